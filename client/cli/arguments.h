@@ -1,0 +1,48 @@
+#ifndef MARKVAL_CLIENT_CLI_ARGUMENTS_H_
+#define MARKVAL_CLIENT_CLI_ARGUMENTS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace markval::cli {
+
+// The command line. `markval COMMAND --help` says what each option means.
+struct Arguments {
+  std::string command;  // Such as "solve" or "models".
+  std::string verb;     // Of a resource command, such as "list".
+  std::string input;    // The file or hosted model to work on.
+  std::string name;     // The resource that a resource command is about.
+
+  std::string server;
+  std::string workspace = "default";
+  std::string output;
+  bool json = false;
+
+  std::optional<double> gamma;
+  std::optional<int32_t> horizon;
+  bool average = false;
+  bool minimize = false;
+  std::optional<double> tolerance;
+  std::optional<double> time_limit;
+  bool q = false;
+  bool occupancy = false;
+  std::string policy;
+  std::string save_policy;
+
+  std::string method;
+  std::optional<double> step_size;
+  std::string session;
+
+  std::string listen = "127.0.0.1:50051";
+  bool insecure = false;
+  int workers = 0;
+  bool until_stdin_closes = false;
+};
+
+// Fills in `arguments`. Returns the exit status if there is no more to do, as after `--help`.
+std::optional<int> Parse(int argc, char** argv, Arguments& arguments);
+
+}  // namespace markval::cli
+
+#endif  // MARKVAL_CLIENT_CLI_ARGUMENTS_H_

@@ -1,0 +1,19 @@
+#ifndef MARKVAL_CLIENT_CLI_COMMANDS_H_
+#define MARKVAL_CLIENT_CLI_COMMANDS_H_
+
+#include "absl/status/statusor.h"
+#include "client/cli/arguments.h"
+#include "client/cpp/client.h"
+
+// Each command prints its result and returns the exit status, or an error for main to print.
+namespace markval::cli {
+
+// `solve` and `evaluate`.
+absl::StatusOr<int> Solve(const client::Client& client, const Arguments& arguments);
+absl::StatusOr<int> Learn(const client::Client& client, const Arguments& arguments);
+// `models`, `policies` and `sessions`.
+absl::StatusOr<int> Manage(const client::Client& client, const Arguments& arguments);
+
+}  // namespace markval::cli
+
+#endif  // MARKVAL_CLIENT_CLI_COMMANDS_H_

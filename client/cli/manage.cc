@@ -1,0 +1,99 @@
+// The commands `models`, `policies` and `sessions`.
+
+#include <utility>
+
+#include "client/cli/commands.h"
+#include "client/cli/input.h"
+
+namespace markval::cli {
+namespace {
+
+using client::Client;
+using Facts = std::vector<std::pair<std::string, Cell>>;
+
+Facts Describe(const v1::Model& model) {
+  return {{"name", model.name()},
+          {"states", int64_t{model.states()}},
+          {"actions", int64_t{model.actions()}},
+          {"pairs", model.pairs()},
+          {"transitions", model.transitions()},
+          {"terminal_states", int64_t{model.terminal_states()}}};
+}
+
+Facts Describe(const v1::Policy& policy) {
+  return {{"name", policy.name()},
+          {"states", int64_t{policy.states()}},
+          {"deterministic", policy.deterministic()}};
+}
+
+Facts Describe(const v1::Session& session) {
+  return {{"name", session.spec().name()},
+          {"method", session.spec().method()},
+          {"gamma", session.spec().gamma()},
+          {"states", int64_t{session.spec().states()}},
+          {"actions", int64_t{session.spec().actions()}},
+          {"transitions", session.transitions()},
+          {"episodes", session.episodes()}};
+}
+
+template <typename Resource>
+absl::Status Show(const absl::StatusOr<Resource>& resource, const Arguments& arguments) {
+  if (!resource.ok()) return InFile(arguments.input, resource.status());
+  Report report{.facts = Describe(*resource), .csv = Table{1}};
+  for (const auto& [name, cell] : report.facts) {
+    report.csv->columns.push_back({name, [value = cell](size_t /*row*/) { return value; }});
+  }
+  return Publish(report, arguments);
+}
+
+template <typename Resource>
+absl::Status Show(const absl::StatusOr<std::vector<Resource>>& all, const Arguments& arguments) {
+  if (!all.ok()) return all.status();
+  Table table{all->size()};
+  for (const auto& [name, cell] : Describe(Resource())) {
+    table.columns.push_back({name, [&, column = table.columns.size()](size_t row) {
+                               return Describe((*all)[row])[column].second;
+                             }});
+  }
+  return Publish({.tables = {table}, .list = arguments.command}, arguments);
+}
+
+absl::Status Models(const Client& client, const Arguments& arguments) {
+  if (arguments.verb == "list") return Show(client.ListModels(), arguments);
+  if (arguments.verb == "get") return Show(client.GetModel(arguments.name), arguments);
+  if (arguments.verb == "delete") return client.DeleteModel(arguments.name);
+  auto file = Open(arguments.input);
+  if (!file.ok()) return file.status();
+  v1::ModelSpec spec;
+  spec.set_name(arguments.name);
+  const auto model = client.LoadModel(spec, *file);
+  if (model.ok()) std::ranges::for_each(model->notes(), Note);
+  return Show(model, arguments);
+}
+
+absl::Status Policies(const Client& client, const Arguments& arguments) {
+  if (arguments.verb == "list") return Show(client.ListPolicies(), arguments);
+  if (arguments.verb == "get") return Show(client.GetPolicy(arguments.name), arguments);
+  if (arguments.verb == "delete") return client.DeletePolicy(arguments.name);
+  const auto policy = PolicyFile(arguments.input);
+  if (!policy.ok()) return policy.status();
+  return Show(client.CreatePolicy(arguments.name, *policy), arguments);
+}
+
+absl::Status Sessions(const Client& client, const Arguments& arguments) {
+  if (arguments.verb == "list") return Show(client.ListSessions(), arguments);
+  if (arguments.verb == "get") return Show(client.GetSession(arguments.name), arguments);
+  return client.DeleteSession(arguments.name);
+}
+
+}  // namespace
+
+absl::StatusOr<int> Manage(const Client& client, const Arguments& arguments) {
+  const absl::Status status = arguments.command == "models"     ? Models(client, arguments)
+                              : arguments.command == "policies" ? Policies(client, arguments)
+                                                                : Sessions(client, arguments);
+  if (!status.ok()) return status;
+  return 0;
+}
+
+}  // namespace markval::cli

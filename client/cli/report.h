@@ -1,0 +1,54 @@
+#ifndef MARKVAL_CLIENT_CLI_REPORT_H_
+#define MARKVAL_CLIENT_CLI_REPORT_H_
+
+#include <cstdint>
+#include <functional>
+#include <ostream>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "client/cli/arguments.h"
+
+namespace markval::cli {
+
+// Nothing, text, a number, a count or a flag.
+using Cell = std::variant<std::monostate, std::string, double, int64_t, bool>;
+
+// Rows that are made on demand, since there may be millions.
+struct Table {
+  struct Column {
+    std::string heading;
+    std::function<Cell(size_t row)> cell;
+    // In JSON, the key of the object that maps each row's leading cells to this one. Empty for
+    // those leading columns.
+    std::string key;
+  };
+
+  size_t rows = 0;
+  std::vector<Column> columns;
+};
+
+// The result of a command, which can be shown in any of the output formats.
+struct Report {
+  std::vector<std::pair<std::string, Cell>> facts;
+  std::vector<Table> tables;
+  // What a CSV file holds, if not the first table.
+  std::optional<Table> csv;
+  // If set, JSON has the first table under this key, as a list with an object for each row.
+  std::string list;
+  // Decimal places of the numbers in tables, for people. Files get every digit.
+  int decimals = 6;
+};
+
+// Prints the report, and writes it to `--output`, which is replaced whole or not at all.
+absl::Status Publish(const Report& report, const Arguments& arguments);
+
+// Text with its control characters escaped, so that it cannot drive a terminal.
+std::string Printable(const std::string& text);
+
+}  // namespace markval::cli
+
+#endif  // MARKVAL_CLIENT_CLI_REPORT_H_

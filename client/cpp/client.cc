@@ -1,0 +1,304 @@
+#include "client/cpp/client.h"
+
+#include <utility>
+
+#include "client/cpp/connection.h"
+#include "proto/chunks.h"
+
+namespace markval::client {
+namespace {
+
+template <typename Stub, typename Request, typename Response>
+using UnaryMethod = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
+
+// A call whose request is just a name.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> ByName(const Connection& connection, Stub& stub,
+                                UnaryMethod<Stub, Request, Response> method,
+                                const std::string& name) {
+  Call call(connection);
+  Request request;
+  request.set_name(name);
+  Response response;
+  const absl::Status status = call.Decode((stub.*method)(&call, request, &response));
+  if (!status.ok()) return status;
+  return response;
+}
+
+template <typename Item, typename Stub, typename Request, typename Response, typename Items>
+absl::StatusOr<std::vector<Item>> AllPages(const Connection& connection, Stub& stub,
+                                           UnaryMethod<Stub, Request, Response> method,
+                                           const Items& items) {
+  std::vector<Item> all;
+  Request request;
+  do {
+    Call call(connection);
+    Response page;
+    const absl::Status status = call.Decode((stub.*method)(&call, request, &page));
+    if (!status.ok()) return status;
+    all.insert(all.end(), items(page).begin(), items(page).end());
+    request.mutable_page()->set_token(page.next_page_token());
+  } while (!request.page().token().empty());
+  return all;
+}
+
+// Writes `request` again and again, with the parts that `fill` deals into it, and closes the
+// stream. What else the request holds is sent once.
+template <typename Stream, typename Request, typename Fill>
+void WriteChunks(Stream& stream, Request& request, const Fill& fill) {
+  for (Chunks chunks;; request.Clear()) {
+    fill(chunks);
+    if (!chunks.Next()) return stream.WriteLast(request, grpc::WriteOptions());
+    if (!stream.Write(request)) return;
+  }
+}
+
+template <typename Stream, typename Request>
+absl::Status WriteFile(Call& call, Stream& stream, Request& request, std::istream& file) {
+  for (bool open = true; open && file; request.Clear()) {
+    std::string& bytes = *request.mutable_file();
+    bytes.resize(Chunks::kBytes);
+    bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
+    open = stream.Write(request);
+  }
+  if (file.bad() || (file.fail() && !file.eof())) {
+    call.TryCancel();
+    stream.Finish();
+    return absl::InvalidArgumentError("the file cannot be read");
+  }
+  stream.WritesDone();
+  return call.Decode(stream.Finish());
+}
+
+void PutLabels(const v1::Labels& labels, Chunks& chunks, v1::Labels* part) {
+  chunks.Put(labels.states(), part->mutable_states());
+  chunks.Put(labels.actions(), part->mutable_actions());
+}
+
+void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::PolicySource* part) {
+  part->set_name(policy.name());
+  part->set_uniform(policy.uniform());
+  chunks.Put(policy.file(), part->mutable_file());
+  if (!policy.has_columns()) return;
+  chunks.Put(policy.columns().state(), part->mutable_columns()->mutable_state());
+  chunks.Put(policy.columns().action(), part->mutable_columns()->mutable_action());
+  chunks.Put(policy.columns().probability(), part->mutable_columns()->mutable_probability());
+  PutLabels(policy.labels(), chunks, part->mutable_labels());
+}
+
+// Joins the messages of a server stream into one. `take` may first remove what is not to be kept.
+template <typename Response, typename Stream, typename Take>
+absl::StatusOr<Response> ReadAll(Call& call, Stream& stream, const Take& take) {
+  Response whole;
+  for (Response part; stream.Read(&part); whole.MergeFrom(part)) take(part);
+  const absl::Status status = call.Decode(stream.Finish());
+  if (!status.ok()) return status;
+  return whole;
+}
+
+template <typename Response, typename Stream>
+absl::StatusOr<v1::Answer> ReadAnswer(Call& call, Stream& stream,
+                                      const ProgressCallback& progress) {
+  auto response = ReadAll<Response>(call, stream, [&](Response& part) {
+    if (part.answer().has_progress() && progress) progress(part.answer().progress());
+    part.mutable_answer()->clear_progress();
+  });
+  if (!response.ok()) return response.status();
+  return std::move(*response->mutable_answer());
+}
+
+// One field of a call's response, or its error.
+template <typename Response, typename Field>
+absl::StatusOr<Field> Pick(const absl::StatusOr<Response>& response,
+                           const Field& (Response::*field)() const) {
+  if (!response.ok()) return response.status();
+  return ((*response).*field)();
+}
+
+template <typename Value>
+absl::StatusOr<Value> Unless(const absl::Status& error, const Value& value) {
+  if (!error.ok()) return error;
+  return value;
+}
+
+using Models = v1::ModelService::Stub;
+using Policies = v1::PolicyService::Stub;
+using Sessions = v1::SessionService::Stub;
+
+}  // namespace
+
+std::string ReasonOf(const absl::Status& status) {
+  return std::string(status.GetPayload("markval-reason").value_or(absl::Cord()));
+}
+
+Client::Client(const std::string& address, std::string workspace)
+    : Client(OpenChannel(address), std::move(workspace)) {}
+
+Client::Client(const std::shared_ptr<grpc::Channel>& channel, std::string workspace)
+    : connection_(
+          new Connection{std::move(workspace), {channel}, {channel}, {channel}, {channel}}) {}
+
+absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
+                                              const v1::Labels& labels) const {
+  Call call(*connection_);
+  v1::CreateModelResponse response;
+  const auto stream = connection_->models.CreateModel(&call, &response);
+  v1::CreateModelRequest request;
+  spec.set_expected_pairs(std::ssize(arrays.state));
+  spec.set_expected_transitions(std::ssize(arrays.next_state));
+  *request.mutable_spec() = std::move(spec);
+  WriteChunks(*stream, request, [&](Chunks& chunks) {
+    v1::ModelColumns& columns = *request.mutable_columns();
+    chunks.Put(arrays.state, columns.mutable_state());
+    chunks.Put(arrays.action, columns.mutable_action());
+    chunks.Put(arrays.reward, columns.mutable_reward());
+    chunks.Put(arrays.successors, columns.mutable_successors());
+    chunks.Put(arrays.termination, columns.mutable_termination());
+    chunks.Put(arrays.next_state, columns.mutable_next_state());
+    chunks.Put(arrays.probability, columns.mutable_probability());
+    chunks.Put(arrays.start, columns.mutable_start());
+    PutLabels(labels, chunks, request.mutable_labels());
+  });
+  const absl::Status status = call.Decode(stream->Finish());
+  return Unless(status, response.model());
+}
+
+absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istream& file) const {
+  Call call(*connection_);
+  v1::CreateModelRequest request;
+  *request.mutable_spec() = spec;
+  v1::CreateModelResponse response;
+  const absl::Status status =
+      WriteFile(call, *connection_->models.CreateModel(&call, &response), request, file);
+  return Unless(status, response.model());
+}
+
+absl::StatusOr<v1::Model> Client::GetModel(const std::string& name) const {
+  return Pick(ByName(*connection_, connection_->models, &Models::GetModel, name),
+              &v1::GetModelResponse::model);
+}
+
+absl::StatusOr<std::vector<v1::Model>> Client::ListModels() const {
+  return AllPages<v1::Model>(*connection_, connection_->models, &Models::ListModels,
+                             [](const auto& page) -> auto& { return page.models(); });
+}
+
+absl::Status Client::DeleteModel(const std::string& name) const {
+  return ByName(*connection_, connection_->models, &Models::DeleteModel, name).status();
+}
+
+absl::StatusOr<v1::Answer> Client::Solve(const v1::Question& question,
+                                         const ProgressCallback& progress,
+                                         const std::string& save_policy) const {
+  Call call(*connection_);
+  const auto stream = connection_->solver.Solve(&call);
+  v1::SolveRequest request;
+  *request.mutable_question() = question;
+  request.set_save_policy(save_policy);
+  WriteChunks(*stream, request, [&](Chunks& chunks) {
+    chunks.Put(question.terminal_values(), request.mutable_question()->mutable_terminal_values());
+  });
+  return ReadAnswer<v1::SolveResponse>(call, *stream, progress);
+}
+
+absl::StatusOr<v1::Answer> Client::Evaluate(const v1::Question& question,
+                                            const v1::PolicySource& policy,
+                                            const ProgressCallback& progress) const {
+  Call call(*connection_);
+  const auto stream = connection_->solver.Evaluate(&call);
+  v1::EvaluateRequest request;
+  *request.mutable_question() = question;
+  WriteChunks(*stream, request, [&](Chunks& chunks) {
+    chunks.Put(question.terminal_values(), request.mutable_question()->mutable_terminal_values());
+    PutPolicy(policy, chunks, request.mutable_policy());
+  });
+  return ReadAnswer<v1::EvaluateResponse>(call, *stream, progress);
+}
+
+absl::StatusOr<v1::Policy> Client::CreatePolicy(const std::string& name,
+                                                const v1::PolicySource& policy) const {
+  Call call(*connection_);
+  v1::CreatePolicyResponse response;
+  const auto stream = connection_->policies.CreatePolicy(&call, &response);
+  v1::CreatePolicyRequest request;
+  request.set_name(name);
+  WriteChunks(*stream, request,
+              [&](Chunks& chunks) { PutPolicy(policy, chunks, request.mutable_policy()); });
+  const absl::Status status = call.Decode(stream->Finish());
+  return Unless(status, response.policy());
+}
+
+absl::StatusOr<v1::Policy> Client::GetPolicy(const std::string& name) const {
+  return Pick(ByName(*connection_, connection_->policies, &Policies::GetPolicy, name),
+              &v1::GetPolicyResponse::policy);
+}
+
+absl::StatusOr<v1::ReadPolicyResponse> Client::ReadPolicy(const std::string& name) const {
+  Call call(*connection_);
+  v1::ReadPolicyRequest request;
+  request.set_name(name);
+  return ReadAll<v1::ReadPolicyResponse>(call, *connection_->policies.ReadPolicy(&call, request),
+                                         [](const auto& /*part*/) {});
+}
+
+absl::StatusOr<std::vector<v1::Policy>> Client::ListPolicies() const {
+  return AllPages<v1::Policy>(*connection_, connection_->policies, &Policies::ListPolicies,
+                              [](const auto& page) -> auto& { return page.policies(); });
+}
+
+absl::Status Client::DeletePolicy(const std::string& name) const {
+  return ByName(*connection_, connection_->policies, &Policies::DeletePolicy, name).status();
+}
+
+absl::StatusOr<v1::Session> Client::CreateSession(const v1::SessionSpec& spec,
+                                                  const v1::PolicySource& policy) const {
+  Call call(*connection_);
+  v1::CreateSessionResponse response;
+  const auto stream = connection_->sessions.CreateSession(&call, &response);
+  v1::CreateSessionRequest request;
+  *request.mutable_spec() = spec;
+  WriteChunks(*stream, request,
+              [&](Chunks& chunks) { PutPolicy(policy, chunks, request.mutable_policy()); });
+  const absl::Status status = call.Decode(stream->Finish());
+  return Unless(status, response.session());
+}
+
+absl::StatusOr<v1::Session> Client::GetSession(const std::string& name) const {
+  return Pick(ByName(*connection_, connection_->sessions, &Sessions::GetSession, name),
+              &v1::GetSessionResponse::session);
+}
+
+absl::StatusOr<std::vector<v1::Session>> Client::ListSessions() const {
+  return AllPages<v1::Session>(*connection_, connection_->sessions, &Sessions::ListSessions,
+                               [](const auto& page) -> auto& { return page.sessions(); });
+}
+
+absl::Status Client::DeleteSession(const std::string& name) const {
+  return ByName(*connection_, connection_->sessions, &Sessions::DeleteSession, name).status();
+}
+
+absl::StatusOr<v1::ImportLogResponse> Client::ImportLog(const std::string& session,
+                                                        std::istream& file) const {
+  Call call(*connection_);
+  v1::ImportLogRequest request;
+  request.set_session(session);
+  v1::ImportLogResponse response;
+  const absl::Status status =
+      WriteFile(call, *connection_->sessions.ImportLog(&call, &response), request, file);
+  return Unless(status, response);
+}
+
+absl::StatusOr<v1::QueryResponse> Client::Query(
+    const std::string& session, std::optional<std::span<const int32_t>> states) const {
+  Call call(*connection_);
+  const auto stream = connection_->sessions.Query(&call);
+  v1::QueryRequest request;
+  request.set_session(session);
+  request.set_all_states(!states);
+  WriteChunks(*stream, request, [&](Chunks& chunks) {
+    if (states) chunks.Put(*states, request.mutable_state());
+  });
+  return ReadAll<v1::QueryResponse>(call, *stream, [](const auto& /*part*/) {});
+}
+
+}  // namespace markval::client

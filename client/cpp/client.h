@@ -1,0 +1,93 @@
+#ifndef MARKVAL_CLIENT_CPP_CLIENT_H_
+#define MARKVAL_CLIENT_CPP_CLIENT_H_
+
+#include <cstdint>
+#include <functional>
+#include <istream>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "markval/v1/model.pb.h"
+#include "markval/v1/policy.pb.h"
+#include "markval/v1/session.pb.h"
+#include "markval/v1/solve.pb.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace markval::client {
+
+struct Connection;
+
+// A whole model, with the columns and meaning of v1::ModelColumns.
+struct ModelArrays {
+  std::span<const int32_t> state;
+  std::span<const int32_t> action;
+  std::span<const double> reward;
+  std::span<const int32_t> successors;
+  std::span<const int32_t> next_state;
+  std::span<const double> probability;
+  std::span<const double> termination;
+  std::span<const double> start;
+};
+
+using ProgressCallback = std::function<void(const v1::Progress&)>;
+
+// The stable word for why a call failed, such as "BAD_MODEL"; empty if the server gave none.
+std::string ReasonOf(const absl::Status& status);
+
+// One workspace of a server. Cheap to copy, and thread-safe. Messages of any size may be passed,
+// and come back whole: the client cuts and joins the chunks. The protos document every field.
+class Client {
+ public:
+  // Connects to HOST:PORT or unix:PATH when first used.
+  explicit Client(const std::string& address, std::string workspace = "default");
+  explicit Client(const std::shared_ptr<grpc::Channel>& channel, std::string workspace = "default");
+
+  absl::StatusOr<v1::Model> CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
+                                        const v1::Labels& labels = {}) const;
+  absl::StatusOr<v1::Model> LoadModel(const v1::ModelSpec& spec, std::istream& file) const;
+  absl::StatusOr<v1::Model> GetModel(const std::string& name) const;
+  absl::StatusOr<std::vector<v1::Model>> ListModels() const;
+  absl::Status DeleteModel(const std::string& name) const;
+
+  // Check the summary's `stop_reason`: an answer that stopped short is still returned.
+  absl::StatusOr<v1::Answer> Solve(const v1::Question& question,
+                                   const ProgressCallback& progress = nullptr,
+                                   const std::string& save_policy = "") const;
+  absl::StatusOr<v1::Answer> Evaluate(const v1::Question& question, const v1::PolicySource& policy,
+                                      const ProgressCallback& progress = nullptr) const;
+
+  absl::StatusOr<v1::Policy> CreatePolicy(const std::string& name,
+                                          const v1::PolicySource& policy) const;
+  absl::StatusOr<v1::Policy> GetPolicy(const std::string& name) const;
+  absl::StatusOr<v1::ReadPolicyResponse> ReadPolicy(const std::string& name) const;
+  absl::StatusOr<std::vector<v1::Policy>> ListPolicies() const;
+  absl::Status DeletePolicy(const std::string& name) const;
+
+  absl::StatusOr<v1::Session> CreateSession(const v1::SessionSpec& spec,
+                                            const v1::PolicySource& policy = {}) const;
+  absl::StatusOr<v1::Session> GetSession(const std::string& name) const;
+  absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
+  absl::Status DeleteSession(const std::string& name) const;
+  absl::StatusOr<v1::ImportLogResponse> ImportLog(const std::string& session,
+                                                  std::istream& file) const;
+  // About the given states, or about all of them, with their labels.
+  absl::StatusOr<v1::QueryResponse> Query(
+      const std::string& session,
+      std::optional<std::span<const int32_t>> states = std::nullopt) const;
+
+ private:
+  friend class Producer;
+
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace markval::client
+
+#endif  // MARKVAL_CLIENT_CPP_CLIENT_H_

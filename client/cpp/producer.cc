@@ -1,0 +1,108 @@
+#include "client/cpp/producer.h"
+
+#include <random>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "client/cpp/connection.h"
+#include "proto/chunks.h"
+
+namespace markval::client {
+namespace {
+
+constexpr size_t kMostUnanswered = 64;
+
+}  // namespace
+
+struct Producer::Stream {
+  explicit Stream(Connection& connection)
+      : call(connection), messages(connection.sessions.Stream(&call)) {}
+
+  Call call;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::StreamRequest, v1::StreamResponse>> messages;
+};
+
+Producer::Producer(const Client& client, std::string session)
+    : connection_(client.connection_), session_(std::move(session)) {}
+
+Producer::~Producer() {
+  if (Flush().ok() && stream_) {
+    stream_->messages->WritesDone();
+    stream_->messages->Finish();
+  }
+}
+
+absl::Status Producer::Send(const TransitionArrays& transitions) {
+  const size_t size = transitions.reward.size();
+  const auto fits = [size](const auto& column) { return column.empty() || column.size() == size; };
+  if (transitions.state.size() != size || transitions.action.size() != size ||
+      transitions.next_state.size() != size || !fits(transitions.terminated) ||
+      !fits(transitions.truncated) || !fits(transitions.lane) || !fits(transitions.probability)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("reward has ", size, " entries; every other column must have as many"));
+  }
+  Chunks chunks;
+  do {
+    request_.Clear();
+    v1::Transitions& batch = *request_.mutable_transitions();
+    chunks.Put(transitions.state, batch.mutable_state());
+    chunks.Put(transitions.action, batch.mutable_action());
+    chunks.Put(transitions.reward, batch.mutable_reward());
+    chunks.Put(transitions.next_state, batch.mutable_next_state());
+    chunks.Put(transitions.terminated, batch.mutable_terminated());
+    chunks.Put(transitions.truncated, batch.mutable_truncated());
+    chunks.Put(transitions.lane, batch.mutable_lane());
+    chunks.Put(transitions.probability, batch.mutable_probability());
+    if (absl::Status status = Write(chunks.index() * Chunks::kRows); !status.ok()) return status;
+  } while (chunks.Next());
+  return absl::OkStatus();
+}
+
+absl::Status Producer::Flush() { return AwaitReplies(0); }
+
+absl::StatusOr<v1::StreamResponse> Producer::Act(std::span<const int32_t> states, bool greedy) {
+  request_.Clear();
+  request_.mutable_act_on()->Add(states.begin(), states.end());
+  request_.set_greedy(greedy);
+  absl::Status status = Write(0);
+  if (status.ok()) status = Flush();
+  if (!status.ok()) return status;
+  return reply_;
+}
+
+absl::Status Producer::Write(size_t offset) {
+  if (!stream_) {
+    stream_ = std::make_unique<Stream>(*connection_);
+    std::random_device random;
+    request_.set_session(session_);
+    request_.set_producer(absl::StrCat(random(), "-", random(), "-", random()));
+    sequence_ = 0;
+  }
+  if (request_.has_transitions()) request_.set_sequence(++sequence_);
+  unanswered_.push_back(offset);
+  return AwaitReplies(stream_->messages->Write(request_) ? kMostUnanswered : 0);
+}
+
+absl::Status Producer::AwaitReplies(size_t allowed_unanswered) {
+  for (; unanswered_.size() > allowed_unanswered; unanswered_.pop_front()) {
+    if (!stream_->messages->Read(&reply_)) return Fail();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Producer::Fail() {
+  absl::Status status = stream_->call.Decode(stream_->messages->Finish());
+  const size_t applied = unanswered_.front();
+  stream_.reset();
+  unanswered_.clear();
+  const auto row = status.GetPayload("markval-row");
+  if (!row) return status;
+  absl::Status placed(
+      status.code(),
+      absl::StrCat("row ", applied + std::stoull(std::string(*row)), ": ", status.message(), "; ",
+                   applied, " rows of that call were applied, and nothing sent since"));
+  placed.SetPayload("markval-reason", absl::Cord(ReasonOf(status)));
+  return placed;
+}
+
+}  // namespace markval::client

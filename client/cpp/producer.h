@@ -1,0 +1,66 @@
+#ifndef MARKVAL_CLIENT_CPP_PRODUCER_H_
+#define MARKVAL_CLIENT_CPP_PRODUCER_H_
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "client/cpp/client.h"
+
+namespace markval::client {
+
+// Transitions, with the columns and meaning of v1::Transitions.
+struct TransitionArrays {
+  std::span<const int32_t> state;
+  std::span<const int32_t> action;
+  std::span<const double> reward;
+  std::span<const int32_t> next_state;
+  std::span<const bool> terminated;
+  std::span<const bool> truncated;
+  std::span<const int32_t> lane;
+  std::span<const double> probability;
+};
+
+// One simulator's stream to a session. Not thread-safe: give each thread its own.
+//
+// A bad row is reported by the call that first hears of it, which may be a later one. The error
+// has its index in its own Send and how many rows of that Send were applied. Nothing sent after it
+// was applied, and the producer can be used again.
+class Producer {
+ public:
+  Producer(const Client& client, std::string session);
+  // Flushes. Call Flush first to learn of errors.
+  ~Producer();
+  Producer(const Producer&) = delete;
+  Producer& operator=(const Producer&) = delete;
+
+  // Sends arrays of any length, and blocks only while too much is unacknowledged.
+  absl::Status Send(const TransitionArrays& transitions);
+  // Returns once all that was sent is applied and safe.
+  absl::Status Flush();
+  // Chooses actions for up to 262,144 states, after all that was sent.
+  absl::StatusOr<v1::StreamResponse> Act(std::span<const int32_t> states, bool greedy = false);
+
+ private:
+  struct Stream;
+
+  // Sends `request_`, whose rows start at `offset` in the caller's arrays.
+  absl::Status Write(size_t offset);
+  absl::Status AwaitReplies(size_t allowed_unanswered);
+  // Ends the broken stream, and says why it broke.
+  absl::Status Fail();
+
+  const std::shared_ptr<Connection> connection_;
+  const std::string session_;
+  std::unique_ptr<Stream> stream_;
+  uint64_t sequence_ = 0;
+  std::deque<size_t> unanswered_;  // The offset of each request that has no reply yet.
+  v1::StreamRequest request_;
+  v1::StreamResponse reply_;
+};
+
+}  // namespace markval::client
+
+#endif  // MARKVAL_CLIENT_CPP_PRODUCER_H_

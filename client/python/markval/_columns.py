@@ -1,0 +1,88 @@
+"""NumPy arrays to and from the packed columns of the wire."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from markval import _wire_pb2 as wire
+from markval.errors import InputError
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int32]
+Columns = Mapping[str, NDArray[Any]]
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+
+ROWS = 1 << 16
+"""The rows of a chunk, which with every column stays well under gRPC's limit on size."""
+
+
+def numbers(name: str, values: ArrayLike) -> NDArray[Any]:
+    """An array of real numbers of any shape and type."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers: {error}", "BAD_OPTION") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} has type {array.dtype}; it must hold numbers", "BAD_OPTION")
+    return array
+
+
+def _vector(name: str, values: ArrayLike, size: int | None) -> NDArray[Any]:
+    array = np.atleast_1d(numbers(name, values))
+    if array.ndim != 1 or size not in (None, len(array)):
+        wanted = "one dimension" if size is None else f"shape ({size},)"
+        raise InputError(f"{name} has shape {array.shape}; it must have {wanted}", "BAD_OPTION")
+    return array
+
+
+def _exactly(name: str, array: NDArray[Any], kind: type[_Scalar], rule: str) -> NDArray[_Scalar]:
+    with np.errstate(invalid="ignore"):
+        result = array.astype(kind, copy=False)
+    if result is not array and not (same := result == array).all():
+        row = int(same.argmin())
+        raise InputError(f"row {row}: {name} is {array[row]}; it must be {rule}", "BAD_OPTION", row)
+    return result
+
+
+def floats(name: str, values: ArrayLike, size: int | None = None) -> Floats:
+    return _vector(name, values, size).astype(np.float64, copy=False)
+
+
+def indices(name: str, values: ArrayLike, size: int | None = None) -> Indices:
+    return _exactly(name, _vector(name, values, size), np.int32, "a whole number below 2**31")
+
+
+def flags(name: str, values: ArrayLike, size: int) -> NDArray[np.bool_]:
+    return _exactly(name, _vector(name, values, size), np.bool_, "true or false")
+
+
+def pack(columns: Columns, begin: int, end: int) -> dict[str, Any]:
+    """Rows `begin` to `end` of each column, as the fields of a message."""
+    return {
+        name: column[begin:end].astype(column.dtype.newbyteorder("<"), copy=False).tobytes()
+        for name, column in columns.items()
+    }
+
+
+def chunks(columns: Columns) -> Iterator[dict[str, Any]]:
+    """The columns as the fields of one message after another; always at least one."""
+    for begin in range(0, max(1, *map(len, columns.values())), ROWS):
+        yield pack(columns, begin, begin + ROWS)
+
+
+def label_chunks(states: Sequence[object], actions: Sequence[object]) -> Iterator[wire.Labels]:
+    step = 1024  # A label has at most 1000 bytes.
+    for begin in range(0, max(len(states), len(actions)), step):
+        yield wire.Labels(
+            states=map(str, states[begin : begin + step]),
+            actions=map(str, actions[begin : begin + step]),
+        )
+
+
+def join(parts: Iterable[bytes], kind: type[_Scalar]) -> NDArray[_Scalar]:
+    stored = np.dtype(kind).newbyteorder("<")
+    return np.concatenate([np.frombuffer(part, stored) for part in parts], dtype=kind)

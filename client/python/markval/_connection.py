@@ -1,0 +1,104 @@
+"""Calls to a server, and their errors."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from markval import _wire_pb2 as wire
+from markval.errors import InputError, MarkvalError, NotFoundError
+
+Path = str | os.PathLike[str]
+_Response = TypeVar("_Response", bound=Message)
+
+_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),  # It would apply even to localhost.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.max_reconnect_backoff_ms", 2_000),
+]
+_ERRORS = {
+    grpc.StatusCode.INVALID_ARGUMENT: InputError,
+    grpc.StatusCode.NOT_FOUND: NotFoundError,
+}
+
+
+class Connection:
+    """One workspace of one server. Methods are named like ``ModelService/GetModel``."""
+
+    def __init__(self, address: str, workspace: str) -> None:
+        if not (workspace.isascii() and workspace.isprintable()):
+            raise InputError(f"the workspace is {workspace!r}; it must be ASCII", "BAD_NAME")
+        self.address = address
+        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self._metadata = (("markval-workspace", workspace),)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def call(self, method: str, request: Message, response: type[_Response]) -> _Response:
+        """Sends one request and returns its response."""
+        try:
+            reply = self._channel.unary_unary(f"/markval.v1.{method}")(
+                request.SerializeToString(), metadata=self._metadata
+            )
+        except grpc.RpcError as error:
+            raise self._decode(error) from None
+        return response.FromString(reply)
+
+    def upload(
+        self, method: str, requests: Iterable[Message], response: type[_Response]
+    ) -> _Response:
+        """Sends many requests and returns the one response."""
+        (reply,) = self.stream(method, requests, response)
+        return reply
+
+    def stream(
+        self, method: str, requests: Iterable[Message], response: type[_Response]
+    ) -> Iterator[_Response]:
+        """Starts a call at once. Dropping its iterator, or an interrupt, cancels it."""
+        serialized = (request.SerializeToString() for request in requests)
+        call = self._channel.stream_stream(f"/markval.v1.{method}")(
+            serialized, metadata=self._metadata
+        )
+
+        def responses() -> Iterator[_Response]:
+            try:
+                yield from map(response.FromString, call)
+            except grpc.RpcError as error:
+                raise self._decode(error) from None
+            finally:
+                call.cancel()
+
+        return responses()
+
+    def list(self, method: str, request: type[Message], response: type[Message]) -> Iterator[Any]:
+        """Every page of a list."""
+        token = ""
+        while True:
+            page: Any = self.call(method, request(page=wire.Page(token=token)), response)
+            yield page
+            if not (token := page.next_page_token):
+                return
+
+    def _decode(self, error: grpc.RpcError) -> MarkvalError:
+        trailers: dict[str, Any] = dict(error.trailing_metadata() or ())
+        message = error.details() or ""
+        if error.code() == grpc.StatusCode.UNAVAILABLE:
+            message = f"cannot reach a server at {self.address} ({message})"
+        row = trailers.get("markval-row")
+        return _ERRORS.get(error.code(), MarkvalError)(
+            message, trailers.get("markval-reason", error.code().name), row and int(row)
+        )
+
+
+def pieces(file: BinaryIO) -> Iterator[bytes]:
+    """The bytes of a file, a message's worth at a time."""
+    return iter(lambda: file.read(1 << 20), b"")
+
+
+def optional(message: Message, field: str) -> Any:
+    """A field's value, or None if it is unset."""
+    return getattr(message, field) if message.HasField(field) else None

@@ -1,0 +1,125 @@
+"""The ways in which users hold a model, turned into one row for each state-action pair."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from markval import _columns
+from markval.errors import InputError
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A model's columns: those of `by_pair` have an entry for each row of `matrix`."""
+
+    matrix: Any
+    by_pair: _columns.Columns
+
+    def chunks(self) -> Iterator[dict[str, Any]]:
+        """The fields of each ModelColumns, cut between rows where possible to save a copy."""
+        first = self.matrix.indptr
+        entries = {
+            "next_state": _columns.indices("P's columns", self.matrix.indices),
+            "probability": _columns.floats("P", self.matrix.data),
+        }
+        pair = entry = 0
+        while pair < len(first) - 1 or entry < first[-1]:
+            reach = first.dtype.type(min(entry + 2 * _columns.ROWS, first[-1]))
+            whole = min(int(np.searchsorted(first, reach, "right")) - 1, pair + _columns.ROWS // 2)
+            end = int(first[whole]) if whole > pair else int(reach)
+            yield _columns.pack(self.by_pair, pair, whole) | _columns.pack(entries, entry, end)
+            pair, entry = whole, end
+
+
+def _matrix(name: str, values: Any) -> Any:
+    array = values if sparse.issparse(values) else _columns.numbers(name, values)
+    if array.ndim != 2 or array.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} has shape {array.shape} and type {array.dtype}; it must be a real matrix",
+            "BAD_MODEL",
+        )
+    return sparse.csr_matrix(array)
+
+
+def from_rows(
+    P: Any, r: ArrayLike, states: ArrayLike, actions: ArrayLike, termination: ArrayLike | None
+) -> Pairs:
+    """Row k of `P` and `r` belongs to action `actions[k]` in state `states[k]`."""
+    matrix = _matrix("P", P)
+    size = matrix.shape[0]
+    by_pair = {
+        "state": _columns.indices("states", states, size),
+        "action": _columns.indices("actions", actions, size),
+        "reward": _columns.floats("r", r, size),
+        "successors": np.diff(matrix.indptr).astype(np.int32, copy=False),
+    }
+    if termination is not None:
+        by_pair["termination"] = _columns.floats("termination", termination, size)
+    return Pairs(matrix, by_pair)
+
+
+def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs:
+    """`P[a][s, y]`, with `r[s, a]`, `r[s]` or `r[a][s, y]`, and `termination[s, a]`."""
+    if sparse.issparse(P) or len(P) == 0 or np.ndim(P[0]) != 2:
+        raise InputError(
+            "P must have shape [A, S, S], or else a row for each pair, with states= and actions=",
+            "BAD_MODEL",
+        )
+    layers = [_matrix(f"P[{action}]", layer) for action, layer in enumerate(P)]
+    count, size = len(layers), layers[0].shape[1]
+    for action, layer in enumerate(layers):
+        if layer.shape != (size, size):
+            raise InputError(
+                f"P[{action}] has shape {layer.shape}; for [A, S, S] it must be {(size, size)}",
+                "BAD_MODEL",
+            )
+
+    def by_pair(name: str, values: Any) -> Any:
+        array = _columns.numbers(name, values.toarray() if sparse.issparse(values) else values)
+        if array.shape == (size,):
+            return np.repeat(array, count)
+        if array.shape != (size, count):
+            raise InputError(
+                f"{name} has shape {array.shape}; it must be [S, A] = {(size, count)}", "BAD_MODEL"
+            )
+        return array.ravel()
+
+    if not sparse.issparse(r) and np.ndim(r) != 0 and len(r) > 0 and np.ndim(r[0]) == 2:
+        r = _expected_rewards(layers, r)
+    states, actions = np.divmod(np.arange(size * count), count)
+    matrix = sparse.vstack(layers, format="csr")[actions * size + states]
+    ends = None if termination is None else by_pair("termination", termination)
+    return from_rows(matrix, by_pair("r", r), states, actions, ends)
+
+
+def _expected_rewards(layers: list[Any], r: Any) -> Any:
+    rewards = [_matrix(f"r[{action}]", layer) for action, layer in enumerate(r)]
+    if [reward.shape for reward in rewards] != [layer.shape for layer in layers]:
+        raise InputError("r has three dimensions, so it must have the shape of P", "BAD_MODEL")
+    ones = np.ones(layers[0].shape[1])
+    return np.column_stack([p.multiply(x) @ ones for p, x in zip(layers, rewards, strict=True)])
+
+
+def from_env(env: Any) -> tuple[Pairs, ArrayLike | None]:
+    """The table of a Gymnasium toy-text environment, and its start distribution."""
+    inner = getattr(env, "unwrapped", env)
+    if not isinstance(table := getattr(inner, "P", None), dict):
+        raise InputError(f"{inner} has no transition table P; stream it to a session", "BAD_MODEL")
+    if getattr(inner, "fickle_passenger", False):
+        raise InputError("a fickle passenger's moves are not in Taxi's table P", "BAD_MODEL")
+    pairs = [(state, action) for state, row in table.items() for action in row]
+    row, chance, successor, reward, ends = np.array(
+        [(k, *outcome) for k, (s, a) in enumerate(pairs) for outcome in table[s][a]], dtype=float
+    ).T
+    row, goes_on = row.astype(int), ends == 0
+    matrix = sparse.csr_matrix(
+        (chance[goes_on], (row[goes_on], successor[goes_on].astype(int))), (len(pairs), len(table))
+    )
+    states, actions = np.array(pairs).T
+    rewards, termination = np.bincount(row, chance * reward), np.bincount(row, chance * ends)
+    start = getattr(inner, "initial_state_distrib", None)
+    return from_rows(matrix, rewards, states, actions, termination), start

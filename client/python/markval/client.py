@@ -1,0 +1,208 @@
+"""The way in: a connection, and the resources of its workspace."""
+
+import atexit
+import itertools
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from numpy.typing import ArrayLike
+from typing_extensions import Self
+
+from markval import _columns, _layouts
+from markval import _wire_pb2 as wire
+from markval._connection import Connection, Path, pieces
+from markval._server import PrivateServer
+from markval.errors import InputError
+from markval.model import Model
+from markval.policy import Policy, PolicyLike, sources
+from markval.session import Session
+
+
+def connect(address: str | None = None, *, workspace: str = "default") -> "Client":
+    """Joins the server at ``HOST:PORT``, or starts a private one whose contents end with it."""
+    return Client(address, workspace)
+
+
+class Client:
+    """One workspace of a server. Use it in a ``with`` block, or call `close`.
+
+    A resource made without a name is scratch: the server frees it after an hour unused.
+    """
+
+    def __init__(self, address: str | None, workspace: str) -> None:
+        self._closing = ExitStack()
+        self._server = None
+        if address is None:
+            self._server = PrivateServer()
+            self._closing.callback(self._server.close)
+            address = self._server.address
+        self._connection = Connection(address, workspace)
+        self._closing.callback(self._connection.close)
+        self._streaming: set[Session] = set()
+        atexit.register(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Flushes every session's stream, then disconnects."""
+        atexit.unregister(self.close)
+        with self._closing:
+            while self._streaming:
+                self._closing.callback(self._streaming.pop().flush)
+
+    def create_model(
+        self,
+        P: Any,
+        r: Any,
+        *,
+        states: ArrayLike | None = None,
+        actions: ArrayLike | None = None,
+        termination: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        gamma: float | None = None,
+        costs: bool = False,
+        state_labels: Sequence[object] = (),
+        action_labels: Sequence[object] = (),
+        name: str = "",
+    ) -> Model:
+        """Hosts a model held in NumPy or SciPy arrays.
+
+        With `states` and `actions`, row k of `P`, `r` and `termination` belongs to action
+        ``actions[k]`` in state ``states[k]``, and a state with no row is terminal. Without them,
+        `P` is ``[A, S, S]`` or a list of A matrices, `r` is ``[S, A]``, ``[S]`` or ``[A, S, S]``,
+        and `termination` is ``[S, A]``.
+
+        `termination` is the chance that a step ends the episode, and counts in its row's sum.
+        """
+        if states is not None and actions is not None:
+            pairs = _layouts.from_rows(P, r, states, actions, termination)
+        elif states is None and actions is None:
+            pairs = _layouts.from_stack(P, r, termination)
+        else:
+            raise InputError("give both states and actions, or neither", "BAD_MODEL")
+        spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs)
+        return self._create(spec, pairs, start, _columns.label_chunks(state_labels, action_labels))
+
+    def model_from_env(self, env: Any, *, name: str = "") -> Model:
+        """Hosts the table of a Gymnasium toy-text environment, without its time limit."""
+        return self._create(wire.ModelSpec(name=name), *_layouts.from_env(env), labels=())
+
+    def load_model(
+        self, path: Path, *, gamma: float | None = None, costs: bool = False, name: str = ""
+    ) -> Model:
+        """Hosts the model in a file."""
+        with open(path, "rb") as file:
+            return self._upload(
+                wire.ModelSpec(name=name, gamma=gamma, costs=costs),
+                (wire.CreateModelRequest(file=piece) for piece in pieces(file)),
+            )
+
+    def model(self, name: str) -> Model:
+        request = wire.GetModelRequest(name=name)
+        reply = self._connection.call("ModelService/GetModel", request, wire.GetModelResponse)
+        return Model(self._connection, reply.model)
+
+    def models(self) -> list[Model]:
+        pages = self._connection.list(
+            "ModelService/ListModels", wire.ListModelsRequest, wire.ListModelsResponse
+        )
+        return [Model(self._connection, model) for page in pages for model in page.models]
+
+    def create_policy(self, policy: PolicyLike, *, name: str = "") -> Policy:
+        """Hosts a policy, in any of the forms of `markval.policy.PolicyLike` but uniform."""
+        requests = [wire.CreatePolicyRequest(name=name, policy=part) for part in sources(policy)]
+        method = "PolicyService/CreatePolicy"
+        reply = self._connection.upload(method, requests, wire.CreatePolicyResponse)
+        return Policy(self._connection, reply.policy)
+
+    def policy(self, name: str) -> Policy:
+        request = wire.GetPolicyRequest(name=name)
+        reply = self._connection.call("PolicyService/GetPolicy", request, wire.GetPolicyResponse)
+        return Policy(self._connection, reply.policy)
+
+    def policies(self) -> list[Policy]:
+        pages = self._connection.list(
+            "PolicyService/ListPolicies", wire.ListPoliciesRequest, wire.ListPoliciesResponse
+        )
+        return [Policy(self._connection, policy) for page in pages for policy in page.policies]
+
+    def create_session(
+        self,
+        name: str = "",
+        *,
+        method: str,
+        gamma: float,
+        states: int = 0,
+        actions: int = 0,
+        policy: PolicyLike | None = None,
+        step_size: float | None = None,
+        epsilon: float | None = None,
+        minimize: bool = False,
+        seed: int = 0,
+    ) -> Session:
+        """Starts a learner. The options are those of ``SessionSpec`` in ``session.proto``."""
+        spec = wire.SessionSpec(
+            name=name,
+            states=states,
+            actions=actions,
+            method=method,
+            gamma=gamma,
+            step_size=step_size,
+            epsilon=epsilon,
+            minimize=minimize,
+            seed=seed,
+        )
+        requests = [wire.CreateSessionRequest(spec=spec)]
+        if policy is not None:
+            requests += [wire.CreateSessionRequest(policy=part) for part in sources(policy)]
+        call = "SessionService/CreateSession"
+        return self._join(
+            self._connection.upload(call, requests, wire.CreateSessionResponse).session
+        )
+
+    def session(self, name: str) -> Session:
+        """An existing session, with a stream of its own."""
+        request = wire.GetSessionRequest(name=name)
+        reply = self._connection.call("SessionService/GetSession", request, wire.GetSessionResponse)
+        return self._join(reply.session)
+
+    def sessions(self) -> list[Session]:
+        pages = self._connection.list(
+            "SessionService/ListSessions", wire.ListSessionsRequest, wire.ListSessionsResponse
+        )
+        return [self._join(session) for page in pages for session in page.sessions]
+
+    def _join(self, session: wire.Session) -> Session:
+        return Session(self._connection, session.spec.name, self._streaming)
+
+    def _create(
+        self,
+        spec: wire.ModelSpec,
+        pairs: _layouts.Pairs,
+        start: ArrayLike | None,
+        labels: Iterable[wire.Labels],
+    ) -> Model:
+        spec.expected_pairs, spec.states = pairs.matrix.shape
+        spec.expected_transitions = pairs.matrix.nnz
+        if spec.states == 0:
+            raise InputError("P has no columns; it needs one for each state", "BAD_MODEL")
+        columns = pairs.chunks()
+        if start is not None:
+            chances = _columns.floats("start", start, spec.states)
+            columns = itertools.chain(columns, _columns.chunks({"start": chances}))
+        requests = itertools.chain(
+            [wire.CreateModelRequest(labels=part) for part in labels],
+            (wire.CreateModelRequest(columns=part) for part in columns),
+        )
+        return self._upload(spec, requests)
+
+    def _upload(self, spec: wire.ModelSpec, data: Iterable[wire.CreateModelRequest]) -> Model:
+        requests = itertools.chain([wire.CreateModelRequest(spec=spec)], data)
+        method = "ModelService/CreateModel"
+        reply = self._connection.upload(method, requests, wire.CreateModelResponse)
+        return Model(self._connection, reply.model)

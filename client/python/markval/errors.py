@@ -1,0 +1,32 @@
+"""What can go wrong."""
+
+
+class MarkvalError(Exception):
+    """A failed call.
+
+    Attributes:
+        reason: A stable word such as ``BAD_MODEL``, listed in ``common.proto``. Where the server
+            gave none it is the gRPC code, such as ``UNAVAILABLE``.
+        row: The index of the row at fault, if one is.
+        applied: After a bad row in ``Session.send``, how many rows of that call were applied.
+    """
+
+    def __init__(
+        self, message: str, reason: str = "", row: int | None = None, applied: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.row = row
+        self.applied = applied
+
+
+class InputError(MarkvalError, ValueError):
+    """An argument, array or file was refused."""
+
+
+class NotFoundError(MarkvalError, LookupError):
+    """No resource has that name."""
+
+
+class NotConvergedWarning(UserWarning):
+    """A solve stopped short of its tolerance. Its error bound still holds."""

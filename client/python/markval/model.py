@@ -1,0 +1,130 @@
+"""Hosted models, and exact questions about them."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypedDict
+
+from numpy.typing import ArrayLike
+from typing_extensions import Unpack
+
+from markval import _columns
+from markval import _wire_pb2 as wire
+from markval._connection import Connection, optional
+from markval.answer import Answer, Progress, gather
+from markval.errors import NotConvergedWarning
+from markval.policy import PolicyLike, sources
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a model holds. `notes` is its import summary."""
+
+    states: int
+    actions: int
+    pairs: int
+    transitions: int
+    stored_rows: int
+    terminal_states: int
+    gamma: float | None
+    costs: bool
+    notes: list[str]
+
+
+class Question(TypedDict, total=False):
+    """The options of `Model.solve` and `Model.evaluate`.
+
+    Attributes:
+        gamma: The discount, from 0 to 1; 1 asks for the total reward. It comes from here or from
+            the model, never from a default.
+        horizon: Stop after this many steps.
+        terminal_values: With a horizon, what each state pays when time runs out.
+        stages: With a horizon, return a row of values and actions for every stage.
+        average: Ask for the long-run average reward of a step.
+        minimize: Treat the rewards as costs.
+        tolerance: The error bound to reach; by default 1e-6, or what rounding allows.
+        time_limit: Return the best answer so far after this many seconds, with a warning.
+        q: Also return action values.
+        occupancy: Also return where the policy spends its time.
+        progress: Called now and then during a long solve. An exception from it cancels the solve.
+    """
+
+    gamma: float | None
+    horizon: int | None
+    terminal_values: ArrayLike | None
+    stages: bool
+    average: bool
+    minimize: bool
+    tolerance: float | None
+    time_limit: float | None
+    q: bool
+    occupancy: bool
+    progress: Callable[[Progress], object] | None
+
+
+class Model:
+    """A Markov decision process on the server."""
+
+    def __init__(self, connection: Connection, message: wire.Model) -> None:
+        self._connection = connection
+        self._message = message
+        self.name = message.name
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, states={self._message.states}, pairs={self._message.pairs})"
+
+    def info(self) -> ModelInfo:
+        message = self._message
+        return ModelInfo(
+            message.states,
+            message.actions,
+            message.pairs,
+            message.transitions,
+            message.stored_rows,
+            message.terminal_states,
+            optional(message, "gamma"),
+            message.costs,
+            list(message.notes),
+        )
+
+    def solve(self, *, save_policy: str = "", **options: Unpack[Question]) -> Answer:
+        """The optimal values and policy. `save_policy` also hosts the policy under that name."""
+        requests = [wire.SolveRequest(question=part) for part in self._question(options)]
+        requests[0].save_policy = save_policy
+        replies = self._connection.stream("SolverService/Solve", requests, wire.SolveResponse)
+        return _finish((reply.answer for reply in replies), options)
+
+    def evaluate(self, policy: PolicyLike, **options: Unpack[Question]) -> Answer:
+        """The values of a policy, in any of the forms of `markval.policy.PolicyLike`."""
+        requests = [wire.EvaluateRequest(question=part) for part in self._question(options)]
+        first, *rest = sources(policy)
+        requests[0].policy.CopyFrom(first)
+        requests += [wire.EvaluateRequest(policy=part) for part in rest]
+        replies = self._connection.stream("SolverService/Evaluate", requests, wire.EvaluateResponse)
+        return _finish((reply.answer for reply in replies), options)
+
+    def delete(self) -> None:
+        request = wire.DeleteModelRequest(name=self.name)
+        self._connection.call("ModelService/DeleteModel", request, wire.DeleteModelResponse)
+
+    def _question(self, options: Question) -> list[wire.Question]:
+        if unknown := options.keys() - Question.__annotations__.keys():
+            raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
+        fields = {k: v for k, v in options.items() if k not in ("terminal_values", "progress")}
+        parts = [wire.Question(model=self.name, labels=True, **fields)]  # type: ignore[arg-type]
+        if (given := options.get("terminal_values")) is not None:
+            values = _columns.floats("terminal_values", given, self._message.states)
+            parts += [wire.Question(**c) for c in _columns.chunks({"terminal_values": values})]
+        return parts
+
+
+def _finish(messages: Iterable[wire.Answer], options: Question) -> Answer:
+    answer = gather(messages, options.get("stages", False), options.get("progress"))
+    if not answer.converged:
+        warnings.warn(
+            f"stopped by {answer.stop_reason.replace('_', ' ')} at an error bound of "
+            f"{answer.error_bound:.2g}, short of the tolerance {answer.tolerance:.2g}",
+            NotConvergedWarning,
+            stacklevel=3,
+        )
+    return answer

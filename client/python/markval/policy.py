@@ -1,0 +1,108 @@
+"""Hosted policies, and the forms in which a policy can be given."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markval import _columns
+from markval import _wire_pb2 as wire
+from markval._connection import Connection, Path, pieces
+from markval.errors import InputError
+
+
+class Policy:
+    """A policy table on the server.
+
+    Attributes:
+        name: Its name in the workspace.
+        states: How many states have a row.
+        deterministic: Whether each of them has one action.
+    """
+
+    def __init__(self, connection: Connection, message: wire.Policy) -> None:
+        self._connection = connection
+        self.name = message.name
+        self.states = message.states
+        self.deterministic = message.deterministic
+
+    def __repr__(self) -> str:
+        return f"Policy({self.name!r}, states={self.states}, deterministic={self.deterministic})"
+
+    def read(self) -> dict[str, dict[str, float]]:
+        """The chance of each action in each state, by label."""
+        parts = list(
+            self._connection.stream(
+                "PolicyService/ReadPolicy",
+                [wire.ReadPolicyRequest(name=self.name)],
+                wire.ReadPolicyResponse,
+            )
+        )
+        states = [label for part in parts for label in part.labels.states]
+        actions = [label for part in parts for label in part.labels.actions]
+        table: dict[str, dict[str, float]] = {}
+        for state, action, chance in zip(
+            _columns.join((part.columns.state for part in parts), np.int32).tolist(),
+            _columns.join((part.columns.action for part in parts), np.int32).tolist(),
+            _columns.join((part.columns.probability for part in parts), np.float64).tolist(),
+            strict=True,
+        ):
+            row = table.setdefault(states[state] if states else str(state), {})
+            row[actions[action] if actions else str(action)] = chance
+        return table
+
+    def delete(self) -> None:
+        request = wire.DeletePolicyRequest(name=self.name)
+        self._connection.call("PolicyService/DeletePolicy", request, wire.DeletePolicyResponse)
+
+
+PolicyLike = Policy | Path | Mapping[Any, Any] | ArrayLike
+"""``"uniform"``; a hosted policy; the path of a table; an action index for each state, with -1 for
+none; an ``[S, A]`` array of chances; or a mapping from state label to an action label, or to a
+mapping from action label to chance."""
+
+
+def sources(policy: PolicyLike) -> list[wire.PolicySource]:
+    """The chunks of a policy in any of its forms."""
+    if isinstance(policy, Policy):
+        return [wire.PolicySource(name=policy.name)]
+    if isinstance(policy, str) and policy == "uniform":
+        return [wire.PolicySource(uniform=True)]
+    if isinstance(policy, str | os.PathLike):
+        with open(policy, "rb") as file:
+            return [wire.PolicySource(file=piece) for piece in pieces(file)] or [
+                wire.PolicySource(file=b"\n")
+            ]
+    if isinstance(policy, Mapping):
+        return _labelled(policy)
+    table = _columns.numbers("policy", policy)
+    if table.ndim == 2:
+        states, actions = np.nonzero(table)
+        return _table(states, actions, table[states, actions])
+    chosen = _columns.indices("policy", table)
+    states = np.flatnonzero(chosen != -1)
+    return _table(states, chosen[states], [])
+
+
+def _table(states: ArrayLike, actions: ArrayLike, chances: ArrayLike) -> list[wire.PolicySource]:
+    columns: _columns.Columns = {
+        "state": _columns.indices("policy", states),
+        "action": _columns.indices("policy", actions),
+        "probability": _columns.floats("policy", chances),
+    }
+    return [wire.PolicySource(columns=wire.PolicyColumns(**c)) for c in _columns.chunks(columns)]
+
+
+def _labelled(policy: Mapping[Any, Any]) -> list[wire.PolicySource]:
+    index: dict[str, int] = {}
+    rows = [
+        (state, index.setdefault(str(action), len(index)), chance)
+        for state, choice in enumerate(policy.values())
+        for action, chance in (choice.items() if isinstance(choice, Mapping) else [(choice, 1)])
+    ]
+    if not rows:
+        raise InputError("the policy has no rows", "BAD_POLICY")
+    labels = _columns.label_chunks(list(policy), list(index))
+    return _table(*zip(*rows, strict=True)) + [wire.PolicySource(labels=part) for part in labels]

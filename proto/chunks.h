@@ -1,0 +1,64 @@
+#ifndef MARKVAL_PROTO_CHUNKS_H_
+#define MARKVAL_PROTO_CHUNKS_H_
+
+#include <google/protobuf/repeated_field.h>
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <utility>
+
+namespace markval {
+
+// Deals columns out to a run of messages, each well under gRPC's limit on size:
+//   do { chunks.Put(a, ...); chunks.Put(b, ...); send } while (chunks.Next());
+// Each Put sets its field to the current message's part of the column.
+class Chunks {
+ public:
+  static constexpr size_t kRows = 1 << 15;
+  static constexpr size_t kBytes = 1 << 20;
+
+  template <typename Column, typename T, typename Project = std::identity>
+  void Put(const Column& column, google::protobuf::RepeatedField<T>* field, Project project = {}) {
+    const auto [begin, end] = Part(column.size(), kRows);
+    field->Clear();
+    if (begin == end) return;
+    field->Reserve(static_cast<int>(end - begin));
+    std::ranges::transform(column.begin() + begin, column.begin() + end,
+                           field->AddNAlreadyReserved(static_cast<int>(end - begin)), project);
+  }
+
+  template <typename Labels>
+  void Put(const Labels& labels, google::protobuf::RepeatedPtrField<std::string>* field) {
+    const auto [begin, end] = Part(labels.size(), 1024);  // A label has at most 1000 bytes.
+    field->Clear();
+    for (size_t i = begin; i < end; ++i) *field->Add() = labels[static_cast<int>(i)];
+  }
+
+  void Put(const std::string& bytes, std::string* field) {
+    const auto [begin, end] = Part(bytes.size(), kBytes);
+    field->assign(bytes, begin, end - begin);
+  }
+
+  // The number of the current message, from 0.
+  size_t index() const { return index_; }
+
+  // Moves to the next message, if any column goes on.
+  bool Next() {
+    ++index_;
+    return std::exchange(more_, false);
+  }
+
+ private:
+  std::pair<size_t, size_t> Part(size_t size, size_t step) {
+    more_ |= (index_ + 1) * step < size;
+    return {std::min(size, index_ * step), std::min(size, (index_ + 1) * step)};
+  }
+
+  size_t index_ = 0;
+  bool more_ = false;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_PROTO_CHUNKS_H_

@@ -1,0 +1,14 @@
+# One library for each layer, linked only to the layers below it.
+function(markval_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  add_library(markval_${name} STATIC ${sources})
+  target_link_libraries(markval_${name} ${ARGN})
+endfunction()
+
+markval_layer(pool PUBLIC absl::function_ref Threads::Threads)
+markval_layer(core PUBLIC markval_pool absl::flat_hash_map absl::statusor absl::strings fmt::fmt
+                          Eigen3::Eigen hwy::hwy)
+markval_layer(formats PUBLIC markval_core PRIVATE ${CSV_LIBRARY} utf8cpp)
+markval_layer(host PUBLIC markval_core PRIVATE markval_formats)
+markval_layer(rpc PUBLIC absl::statusor
+                  PRIVATE markval_host markval_formats markval_proto gRPC::grpc++_reflection)

@@ -1,0 +1,272 @@
+#include "server/core/model/builder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "server/core/limits.h"
+
+namespace markval {
+namespace {
+
+// The most that a hint reserves. A larger model grows from there.
+constexpr int64_t kLargestHint = int64_t{1} << 28;
+
+std::string TerminalNote(const Model& model) {
+  constexpr int kShown = 5;
+  std::string names;
+  for (int32_t state = 0, shown = 0; state < model.dynamics.states() && shown < kShown; ++state) {
+    if (!model.dynamics.terminal(state)) continue;
+    names += (shown++ > 0 ? ", " : "") + Quote(model.spaces->states[state]);
+  }
+  return fmt::format("terminal states, which have no actions and are worth 0: {}{}", names,
+                     model.terminal_states > kShown
+                         ? fmt::format(" and {} more", model.terminal_states - kShown)
+                         : "");
+}
+
+}  // namespace
+
+ModelBuilder::ModelBuilder(int32_t states, int64_t expected_pairs, int64_t expected_transitions)
+    : states_(states) {
+  const size_t pairs = std::clamp<int64_t>(expected_pairs, 0, kLargestHint);
+  state_.reserve(pairs);
+  successors_.reserve(pairs);
+  model_.action.reserve(pairs);
+  model_.reward.reserve(pairs);
+  rows_.Reserve(pairs, std::clamp<int64_t>(expected_transitions, 0, kLargestHint));
+}
+
+absl::Status ModelBuilder::Add(const ModelChunk& chunk) {
+  const size_t pairs = chunk.state.size();
+  if (chunk.action.size() != pairs || chunk.reward.size() != pairs ||
+      chunk.successors.size() != pairs ||
+      (!chunk.termination.empty() && chunk.termination.size() != pairs)) {
+    return Error(kBadModel,
+                 "state, action, reward, successors and termination have {}, {}, {}, {} and {} "
+                 "entries; each needs one for every pair",
+                 pairs, chunk.action.size(), chunk.reward.size(), chunk.successors.size(),
+                 chunk.termination.size());
+  }
+  if (chunk.next_state.size() != chunk.probability.size()) {
+    return Error(kBadModel, "next_state has {} entries and probability has {}; they must match",
+                 chunk.next_state.size(), chunk.probability.size());
+  }
+  if (state_.size() + pairs > kMaxEntries ||
+      rows_.entries() + waiting_next_state_.size() + chunk.next_state.size() > kMaxEntries) {
+    return Error(kOverLimit, "a model may have at most {} pairs and as many transitions",
+                 kMaxEntries);
+  }
+  Append(model_.start, chunk.start);
+  RETURN_IF_ERROR(AddPairs(chunk));
+  return AddSuccessors(chunk.next_state, chunk.probability);
+}
+
+absl::Status ModelBuilder::AddPairs(const ModelChunk& chunk) {
+  const size_t first = state_.size();
+  Append(state_, chunk.state);
+  Append(model_.action, chunk.action);
+  Append(model_.reward, chunk.reward);
+  Append(successors_, chunk.successors);
+  if (!chunk.termination.empty()) termination_.resize(first, 0);
+  Append(termination_, chunk.termination);
+
+  const auto key = [&](size_t pair) { return int64_t{state_[pair]} << 32 | model_.action[pair]; };
+  int64_t previous = first > 0 ? key(first - 1) : -1;
+  int32_t actions = actions_;
+  bool sorted = sorted_;
+  for (size_t i = 0; i < chunk.state.size(); ++i) {
+    const size_t pair = first + i;
+    if (chunk.state[i] < 0 || chunk.state[i] >= states_) {
+      return PairError(pair, fmt::format("the state must be from 0 to {}", states_ - 1));
+    }
+    if (chunk.action[i] < 0 || chunk.action[i] >= kMaxActions) {
+      return PairError(pair, fmt::format("the action must be from 0 to {}", kMaxActions - 1));
+    }
+    if (!(std::abs(chunk.reward[i]) <= kMaxReward)) {
+      return PairError(pair, fmt::format("reward is {}; it must be finite and within {} of zero",
+                                         chunk.reward[i], kMaxReward));
+    }
+    if (chunk.successors[i] < 0) {
+      return PairError(pair, fmt::format("successors is {}; it is a count", chunk.successors[i]));
+    }
+    actions = std::max(actions, chunk.action[i] + 1);
+    sorted &= std::exchange(previous, key(pair)) < key(pair);
+  }
+  actions_ = actions;
+  sorted_ = sorted;
+  return absl::OkStatus();
+}
+
+absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> probability) {
+  const bool waiting = !waiting_next_state_.empty();
+  if (waiting) {
+    Append(waiting_next_state_, next_state);
+    Append(waiting_probability_, probability);
+    next_state = waiting_next_state_;
+    probability = waiting_probability_;
+  }
+  size_t used = 0;
+  for (size_t pair = rows_.pairs(); pair < successors_.size(); ++pair) {
+    const size_t size = successors_[pair];
+    if (size > next_state.size() - used) break;
+    RETURN_IF_ERROR(AddRow(next_state.subspan(used, size), probability.subspan(used, size)));
+    used += size;
+  }
+  if (waiting) {
+    const auto count = static_cast<ptrdiff_t>(used);
+    waiting_next_state_.erase(waiting_next_state_.begin(), waiting_next_state_.begin() + count);
+    waiting_probability_.erase(waiting_probability_.begin(), waiting_probability_.begin() + count);
+  } else {
+    Append(waiting_next_state_, next_state.subspan(used));
+    Append(waiting_probability_, probability.subspan(used));
+  }
+  return absl::OkStatus();
+}
+
+double ModelBuilder::Termination(size_t pair) const {
+  return pair < termination_.size() ? termination_[pair] : 0;
+}
+
+absl::Status ModelBuilder::AddRow(View<int32_t> next_state, View<double> probability) {
+  const double termination = Termination(rows_.pairs());
+  double total = termination;
+  bool valid = termination >= 0;
+  for (size_t i = 0; i < next_state.size(); ++i) {
+    total += probability[i];
+    valid &= (probability[i] >= 0) &
+             (static_cast<uint32_t>(next_state[i]) < static_cast<uint32_t>(states_));
+  }
+  if (!valid || !(std::abs(total - 1) <= kSumTolerance)) {
+    return ExplainRow(next_state, probability, total);
+  }
+  if (std::abs(total - 1) > 1e-12) ++renormalised_;
+  rows_.Add(next_state, probability, termination, total);
+  return absl::OkStatus();
+}
+
+absl::Status ModelBuilder::ExplainRow(View<int32_t> next_state, View<double> probability,
+                                      double total) const {
+  const size_t pair = rows_.pairs();
+  if (const double ending = Termination(pair); !(ending >= 0)) {
+    return PairError(pair, fmt::format("termination is {}; it must be from 0 to 1", ending));
+  }
+  for (size_t i = 0; i < next_state.size(); ++i) {
+    if (next_state[i] < 0 || next_state[i] >= states_) {
+      return PairError(pair, fmt::format("next_state is {}; it must be from 0 to {}", next_state[i],
+                                         states_ - 1));
+    }
+    if (!(probability[i] >= 0)) {
+      return PairError(pair, fmt::format("probability is {} for next_state {}; it must be from 0 "
+                                         "to 1",
+                                         probability[i], next_state[i]));
+    }
+  }
+  return PairError(pair, fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within "
+                                     "{}",
+                                     total, kSumTolerance));
+}
+
+absl::Status ModelBuilder::PairError(size_t pair, const std::string& text) const {
+  const auto name = [](const Labels& labels, int32_t index) {
+    return index >= 0 && index < labels.size() ? Quote(labels[index]) : std::to_string(index);
+  };
+  return AtRow(pair, Error(kBadModel, "state {}, action {}: {}", name(spaces_.states, state_[pair]),
+                           name(spaces_.actions, model_.action[pair]), text));
+}
+
+absl::Status ModelBuilder::FinishLabels() {
+  if (spaces_.states.size() == 0) spaces_.states = Labels(states_);
+  if (spaces_.actions.size() == 0) spaces_.actions = Labels(actions_);
+  if (spaces_.states.size() != states_ || spaces_.actions.size() < actions_) {
+    return Error(kBadModel,
+                 "there are {} state labels and {} action labels, for {} states and {} "
+                 "actions",
+                 spaces_.states.size(), spaces_.actions.size(), states_, actions_);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ModelBuilder::FinishStart() {
+  Array<double>& start = model_.start;
+  if (start.empty()) return absl::OkStatus();
+  if (std::cmp_not_equal(start.size(), states_)) {
+    return Error(kBadModel, "start has {} entries; it needs one for each of the {} states",
+                 start.size(), states_);
+  }
+  long double total = 0;
+  for (int32_t state = 0; state < states_; ++state) {
+    if (!(start[state] >= 0)) {
+      return Error(kBadModel, "start is {} for {}; it must be from 0 to 1", start[state],
+                   spaces_.Name(state));
+    }
+    total += start[state];
+  }
+  if (!(std::abs(total - 1) <= kSumTolerance)) {
+    return Error(kBadModel, "start sums to {:.10g}; it must sum to 1 within {}",
+                 static_cast<double>(total), kSumTolerance);
+  }
+  for (double& chance : start) chance = static_cast<double>(chance / total);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Array<uint32_t>> ModelBuilder::SortPairs(View<uint32_t> first_pair) {
+  Array<uint32_t> order(state_.size());
+  Array<uint32_t> next(first_pair.begin(), first_pair.end());
+  for (uint32_t pair = 0; pair < state_.size(); ++pair) order[next[state_[pair]]++] = pair;
+
+  Array<int32_t> action(order.size());
+  Array<double> reward(order.size());
+  for (int32_t state = 0; state < states_; ++state) {
+    std::sort(order.begin() + first_pair[state], order.begin() + first_pair[state + 1],
+              [&](uint32_t a, uint32_t b) {
+                return std::pair(model_.action[a], a) < std::pair(model_.action[b], b);
+              });
+    for (uint32_t k = first_pair[state]; k < first_pair[state + 1]; ++k) {
+      action[k] = model_.action[order[k]];
+      reward[k] = model_.reward[order[k]];
+      if (k > first_pair[state] && action[k] == action[k - 1]) {
+        return PairError(order[k],
+                         fmt::format("the pair is already given in row {}", order[k - 1]));
+      }
+    }
+  }
+  model_.action = std::move(action);
+  model_.reward = std::move(reward);
+  return order;
+}
+
+absl::StatusOr<Model> ModelBuilder::Finish() && {
+  if (const size_t pair = rows_.pairs(); pair < successors_.size()) {
+    return PairError(pair, fmt::format("successors is {}, but only {} were sent", successors_[pair],
+                                       waiting_next_state_.size()));
+  }
+  if (!waiting_next_state_.empty()) {
+    return Error(kBadModel, "next_state has {} more entries than the successors column counts",
+                 waiting_next_state_.size());
+  }
+  if (state_.empty()) return Error(kBadModel, "the model has no state-action pairs");
+  RETURN_IF_ERROR(FinishLabels());
+  RETURN_IF_ERROR(FinishStart());
+
+  Array<uint32_t> first_pair(states_ + 1, 0);
+  for (const int32_t state : state_) ++first_pair[state + 1];
+  model_.terminal_states =
+      static_cast<int32_t>(std::count(first_pair.begin() + 1, first_pair.end(), 0));
+  std::partial_sum(first_pair.begin(), first_pair.end(), first_pair.begin());
+  Array<uint32_t> order;
+  if (!sorted_) {
+    ASSIGN_OR_RETURN(order, SortPairs(first_pair));
+  }
+  model_.transitions = rows_.entries();
+  model_.dynamics = std::move(rows_).Finish(std::move(first_pair), order);
+  model_.spaces = std::make_shared<const Spaces>(std::move(spaces_));
+  if (model_.terminal_states > 0) model_.notes.push_back(TerminalNote(model_));
+  if (renormalised_ > 0) {
+    model_.notes.push_back(fmt::format("rows renormalised to sum to 1: {}", renormalised_));
+  }
+  return std::move(model_);
+}
+
+}  // namespace markval

@@ -1,0 +1,70 @@
+#ifndef MARKVAL_SERVER_CORE_MODEL_BUILDER_H_
+#define MARKVAL_SERVER_CORE_MODEL_BUILDER_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "server/core/error.h"
+#include "server/core/model/model.h"
+#include "server/core/model/row_store.h"
+
+namespace markval {
+
+// A chunk of a model, with the columns and meaning of ModelColumns in model.proto.
+struct ModelChunk {
+  View<int32_t> state;
+  View<int32_t> action;
+  View<double> reward;
+  View<int32_t> successors;
+  View<double> termination;
+  View<int32_t> next_state;
+  View<double> probability;
+  View<double> start;
+};
+
+// The one place where a model is validated. It works on each chunk as it comes, so a model is
+// never held twice. An error about one pair has that pair's number as its row.
+class ModelBuilder {
+ public:
+  // `states` must be within kMaxStates. The expected sizes are only hints.
+  explicit ModelBuilder(int32_t states, int64_t expected_pairs = 0,
+                        int64_t expected_transitions = 0);
+
+  // Labels may be added here at any time. States and actions without them are numbered.
+  Spaces& spaces() { return spaces_; }
+
+  absl::Status Add(const ModelChunk& chunk);
+  absl::StatusOr<Model> Finish() &&;
+
+ private:
+  absl::Status AddPairs(const ModelChunk& chunk);
+  absl::Status AddSuccessors(View<int32_t> next_state, View<double> probability);
+  double Termination(size_t pair) const;
+  // Checks and stores the row of the first pair that lacks one.
+  absl::Status AddRow(View<int32_t> next_state, View<double> probability);
+  absl::Status ExplainRow(View<int32_t> next_state, View<double> probability, double total) const;
+  absl::Status PairError(size_t pair, const std::string& text) const;
+  absl::Status FinishLabels();
+  absl::Status FinishStart();
+  // Sorts the pairs by state and action, and returns the number under which each was added.
+  absl::StatusOr<Array<uint32_t>> SortPairs(View<uint32_t> first_pair);
+
+  const int32_t states_;
+  int32_t actions_ = 0;
+  Spaces spaces_;
+  Model model_;
+  RowStore rows_;
+  Array<int32_t> state_;
+  Array<int32_t> successors_;
+  Array<double> termination_;  // Ends at the last chunk that had the column.
+  bool sorted_ = true;
+  int64_t renormalised_ = 0;
+
+  // Successors that do not yet make a whole row of a known pair.
+  Array<int32_t> waiting_next_state_;
+  Array<double> waiting_probability_;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_MODEL_BUILDER_H_

@@ -1,0 +1,77 @@
+#include "server/core/model/labels.h"
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+#include <utility>
+
+#include "server/core/limits.h"
+
+namespace markval {
+namespace {
+
+// The integer of which `label` is the usual spelling.
+std::optional<int64_t> AsInteger(std::string_view label) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), value);
+  if (error != std::errc() || end != label.data() + label.size()) return std::nullopt;
+  if (label.size() > 1 && label[label[0] == '-' ? 1 : 0] == '0') return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+std::string Labels::operator[](int32_t index) const {
+  return index < numbered_ ? std::to_string(index) : names_[index - numbered_];
+}
+
+std::optional<int32_t> Labels::Find(std::string_view label) const {
+  if (const auto number = AsInteger(label); number && *number >= 0 && *number < numbered_) {
+    return static_cast<int32_t>(*number);
+  }
+  const auto found = index_.find(absl::string_view(label.data(), label.size()));
+  if (found == index_.end()) return std::nullopt;
+  return found->second;
+}
+
+int32_t Labels::Intern(std::string_view label) {
+  if (const auto known = Find(label)) return *known;
+  if (numbered() && AsInteger(label) == numbered_) return numbered_++;
+  index_.emplace(label, size());
+  names_.emplace_back(label);
+  return size() - 1;
+}
+
+absl::Status Labels::Append(std::string_view label, Reason reason) {
+  if (label.empty() || label.size() > kMaxLabelBytes) {
+    return Error(reason, "label {} has {} bytes; it needs 1 to {}", size(), label.size(),
+                 kMaxLabelBytes);
+  }
+  const int32_t index = size();
+  if (Intern(label) != index) return Error(reason, "the label {} is given twice", Quote(label));
+  return absl::OkStatus();
+}
+
+std::vector<int32_t> Labels::SortIfIntegers() {
+  std::vector<int32_t> moved(size());
+  std::iota(moved.begin(), moved.end(), 0);
+  if (numbered()) return moved;
+  std::vector<std::pair<int64_t, int32_t>> numbers;
+  for (int32_t i = 0; i < size(); ++i) {
+    const auto number = i < numbered_ ? i : AsInteger(names_[i - numbered_]);
+    if (!number) return moved;
+    numbers.emplace_back(*number, i);
+  }
+  std::sort(numbers.begin(), numbers.end());
+  *this = Labels();
+  for (const auto& [number, old] : numbers) moved[old] = Intern(std::to_string(number));
+  return moved;
+}
+
+std::string Spaces::Name(int32_t state) const { return "state " + Quote(states[state]); }
+
+std::string Spaces::Name(int32_t state, int32_t action) const {
+  return Name(state) + ", action " + Quote(actions[action]);
+}
+
+}  // namespace markval

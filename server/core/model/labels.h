@@ -1,0 +1,53 @@
+#ifndef MARKVAL_SERVER_CORE_MODEL_LABELS_H_
+#define MARKVAL_SERVER_CORE_MODEL_LABELS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "server/core/error.h"
+
+namespace markval {
+
+// An append-only dictionary between text and indices. While every label is its own index in
+// decimal, nothing is stored.
+class Labels {
+ public:
+  explicit Labels(int32_t count = 0) : numbered_(count) {}
+
+  int32_t size() const { return numbered_ + static_cast<int32_t>(names_.size()); }
+  // Whether every label is its index.
+  bool numbered() const { return names_.empty(); }
+  std::string operator[](int32_t index) const;
+
+  std::optional<int32_t> Find(std::string_view label) const;
+  // The label's index, which is `size()` if it is new.
+  int32_t Intern(std::string_view label);
+  // Appends a label, refusing one that is repeated, empty or too long.
+  absl::Status Append(std::string_view label, Reason reason);
+
+  // Puts the labels in numeric order if all are integers. Returns each old index's new one.
+  std::vector<int32_t> SortIfIntegers();
+
+ private:
+  int32_t numbered_;  // The first this many labels are their indices.
+  std::vector<std::string> names_;
+  absl::flat_hash_map<std::string, int32_t> index_;
+};
+
+// The states and actions of a model, policy or session.
+struct Spaces {
+  Labels states;
+  Labels actions;
+
+  // "state 'x'" and "state 'x', action 'y'", for messages.
+  std::string Name(int32_t state) const;
+  std::string Name(int32_t state, int32_t action) const;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_MODEL_LABELS_H_

@@ -1,0 +1,68 @@
+#ifndef MARKVAL_SERVER_CORE_MODEL_MODEL_H_
+#define MARKVAL_SERVER_CORE_MODEL_MODEL_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <string>
+#include <vector>
+
+#include "server/core/array.h"
+#include "server/core/model/labels.h"
+
+namespace markval {
+
+// A matrix in compressed sparse rows. The columns of a row are distinct and increasing.
+struct SparseRows {
+  Array<uint32_t> begin = {0};
+  Array<int32_t> column;
+  Array<double> value;
+
+  int32_t size() const { return static_cast<int32_t>(begin.size()) - 1; }
+  auto entries(size_t row) const { return std::views::iota(begin[row], begin[row + 1]); }
+  View<int32_t> columns(size_t row) const {
+    return {column.data() + begin[row], column.data() + begin[row + 1]};
+  }
+};
+
+// Where each state-action pair leads. Pairs are sorted by state, and a state with none is terminal.
+struct Dynamics {
+  Array<uint32_t> first_pair = {0};  // For each state, and one past the last.
+  SparseRows rows;                   // Positive probabilities of successors.
+  Array<uint32_t> row_of_pair;       // Empty where pair k has row k.
+  Array<double> termination;         // The rest of each row's mass. Empty where all are zero.
+  // The most terms that were or will be summed in one row's product, which scales rounding error.
+  int32_t terms = 0;
+  // Whether an episode can end, by termination or at a terminal state.
+  bool leaks = false;
+
+  int32_t states() const { return static_cast<int32_t>(first_pair.size()) - 1; }
+  size_t pair_count() const { return first_pair.back(); }
+  auto pairs(size_t state) const {
+    return std::views::iota(first_pair[state], first_pair[state + 1]);
+  }
+  bool terminal(size_t state) const { return first_pair[state] == first_pair[state + 1]; }
+  uint32_t row(size_t pair) const { return row_of_pair.empty() ? pair : row_of_pair[pair]; }
+  View<int32_t> successors(size_t pair) const { return rows.columns(row(pair)); }
+  double ending(size_t pair) const { return termination.empty() ? 0 : termination[row(pair)]; }
+};
+
+// A validated Markov decision process. Make one with ModelBuilder.
+struct Model {
+  std::shared_ptr<const Spaces> spaces;
+  Dynamics dynamics;
+  Array<int32_t> action;  // For each pair; increasing within a state.
+  Array<double> reward;   // For each pair.
+  Array<double> start;    // For each state, or empty.
+  std::optional<double> gamma;
+  bool costs = false;
+
+  int64_t transitions = 0;
+  int32_t terminal_states = 0;
+  std::vector<std::string> notes;  // The import summary.
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_MODEL_MODEL_H_

@@ -1,0 +1,161 @@
+#include "server/core/model/policy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "server/core/limits.h"
+
+namespace markval {
+namespace {
+
+using Entry = Policy::Entry;
+
+void Sort(Array<Entry>& entries) {
+  const auto before = [](const Entry& a, const Entry& b) {
+    return std::tie(a.state, a.action) < std::tie(b.state, b.action);
+  };
+  if (!std::is_sorted(entries.begin(), entries.end(), before)) {
+    std::sort(entries.begin(), entries.end(), before);
+  }
+}
+
+// Checks one state's entries and makes them sum to 1.
+absl::Status Normalise(std::span<Entry> row, const Spaces& spaces) {
+  double total = 0;
+  for (size_t i = 0; i < row.size(); ++i) {
+    if (i > 0 && row[i].action == row[i - 1].action) {
+      return Error(kBadPolicy, "the policy has {} twice", spaces.Name(row[i].state, row[i].action));
+    }
+    total += row[i].probability;
+  }
+  if (std::abs(total - 1) > kSumTolerance) {
+    return Error(kBadPolicy,
+                 "the policy's probabilities in {} sum to {:.10g}; they must sum to 1 "
+                 "within {}",
+                 spaces.Name(row[0].state), total, kSumTolerance);
+  }
+  for (Entry& entry : row) entry.probability /= total;
+  return absl::OkStatus();
+}
+
+// Whether all of a state's actions have the same reward and successors.
+bool NothingToChoose(const Model& model, int32_t state) {
+  const Dynamics& dynamics = model.dynamics;
+  const auto values = [&](uint32_t pair) {
+    return View<double>(dynamics.rows.value)
+        .subspan(dynamics.rows.begin[dynamics.row(pair)], dynamics.successors(pair).size());
+  };
+  const uint32_t first = dynamics.first_pair[state];
+  return std::ranges::all_of(dynamics.pairs(state), [&](uint32_t pair) {
+    return model.reward[pair] == model.reward[first] &&
+           std::ranges::equal(dynamics.successors(pair), dynamics.successors(first)) &&
+           std::ranges::equal(values(pair), values(first));
+  });
+}
+
+}  // namespace
+
+View<Entry> Policy::Row(int32_t state) const {
+  return std::ranges::equal_range(entries, state, {}, &Entry::state);
+}
+
+double Policy::Chance(int32_t state, int32_t action, int32_t actions) const {
+  if (uniform) return 1.0 / actions;
+  const View<Entry> row = Row(state);
+  const auto found = std::ranges::find(row, action, &Entry::action);
+  return found == row.end() ? 0 : found->probability;
+}
+
+absl::StatusOr<Policy> MakePolicy(Array<Entry> entries, std::shared_ptr<const Spaces> spaces) {
+  const Spaces numbered{Labels(kMaxStates), Labels(kMaxActions)};
+  const Spaces& names = spaces ? *spaces : numbered;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const auto [state, action, probability] = entries[i];
+    if (state < 0 || state >= names.states.size() || action < 0 || action >= names.actions.size()) {
+      return AtRow(i, Error(kBadPolicy,
+                            "the policy has state {} and action {}; they must be from "
+                            "0 to {} and 0 to {}",
+                            state, action, names.states.size() - 1, names.actions.size() - 1));
+    }
+    if (!(probability >= 0 && probability <= 1 + kSumTolerance)) {
+      return AtRow(i, Error(kBadPolicy, "probability is {} for {}; it must be from 0 to 1",
+                            probability, names.Name(state, action)));
+    }
+  }
+  std::erase_if(entries, [](const Entry& entry) { return entry.probability == 0; });
+  Sort(entries);
+  for (auto row = entries.begin(); row != entries.end();) {
+    const auto end = std::find_if(row, entries.end(),
+                                  [&](const Entry& entry) { return entry.state != row->state; });
+    RETURN_IF_ERROR(Normalise({row, end}, names));
+    row = end;
+  }
+  return Policy{.entries = std::move(entries), .spaces = std::move(spaces)};
+}
+
+Policy DeterministicPolicy(const Model& model, View<int32_t> actions) {
+  Policy policy{.spaces = model.spaces};
+  for (int32_t state = 0; state < model.dynamics.states(); ++state) {
+    if (actions[state] >= 0) policy.entries.push_back({state, actions[state], 1});
+  }
+  return policy;
+}
+
+absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
+  const Spaces numbered{Labels(kMaxStates), Labels(kMaxActions)};
+  const Spaces& own = policy.spaces ? *policy.spaces : numbered;
+  const auto find = [&](const Labels& from, const Labels& to, int32_t index) {
+    if (policy.spaces && &from != &to && !(from.numbered() && to.numbered())) {
+      return to.Find(from[index]);
+    }
+    return index < to.size() ? std::optional(index) : std::nullopt;
+  };
+  Policy result{.entries = policy.entries, .uniform = policy.uniform};
+  for (Entry& entry : result.entries) {
+    const auto state = find(own.states, spaces.states, entry.state);
+    const auto action = find(own.actions, spaces.actions, entry.action);
+    if (!state)
+      return Error(kBadPolicy, "the policy has {}, which is unknown", own.Name(entry.state));
+    if (!action) {
+      return Error(kBadPolicy, "the policy has {}, but that action is unknown",
+                   own.Name(entry.state, entry.action));
+    }
+    entry = {*state, *action, entry.probability};
+  }
+  Sort(result.entries);
+  return result;
+}
+
+absl::StatusOr<Array<double>> PairWeights(const Policy& policy, const Model& model) {
+  const Dynamics& dynamics = model.dynamics;
+  ASSIGN_OR_RETURN(const Policy matched, Translate(policy, *model.spaces));
+  Array<double> weights(dynamics.pair_count());
+  auto entry = matched.entries.begin();
+  for (int32_t state = 0; state < dynamics.states(); ++state) {
+    const uint32_t first = dynamics.first_pair[state];
+    const uint32_t last = dynamics.first_pair[state + 1];
+    std::fill(weights.begin() + first, weights.begin() + last,
+              policy.uniform && first < last ? 1.0 / (last - first) : 0.0);
+    if (policy.uniform) continue;
+    const auto row = entry;
+    for (uint32_t pair = first; entry != matched.entries.end() && entry->state == state; ++entry) {
+      while (pair < last && model.action[pair] < entry->action) ++pair;
+      if (pair < last && model.action[pair] == entry->action) {
+        weights[pair] = entry->probability;
+      } else if (first < last) {  // What a table says of a terminal state does not matter.
+        return Error(kBadPolicy, "the policy has {}, but that action is not available there",
+                     model.spaces->Name(state, entry->action));
+      }
+    }
+    if (entry != row || first == last) continue;
+    if (!NothingToChoose(model, state)) {
+      return Error(kBadPolicy, "the policy has no row for {}", model.spaces->Name(state));
+    }
+    weights[first] = 1;
+  }
+  return weights;
+}
+
+}  // namespace markval

@@ -1,0 +1,43 @@
+#ifndef MARKVAL_SERVER_FORMATS_MODEL_TABLE_H_
+#define MARKVAL_SERVER_FORMATS_MODEL_TABLE_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "server/core/model/builder.h"
+#include "server/formats/table.h"
+
+namespace markval {
+
+// Reads a model from a table with one row for each transition, in any order.
+class ModelTable {
+ public:
+  ModelTable();
+
+  absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
+  absl::StatusOr<Model> Finish() &&;
+
+ private:
+  struct Transition {
+    int32_t state;
+    int32_t action;
+    int32_t next_state;  // Negative where the transition terminates.
+    uint32_t line;
+    double probability;
+    double reward;
+  };
+
+  absl::Status ReadRow();
+  // Numbers the labels for good, and sorts the transitions by pair.
+  void Sort();
+  // Refuses a state that is terminal only because its label is another's, mistyped.
+  absl::Status CheckTerminalLabels(const Model& model) const;
+
+  Table table_;
+  Spaces spaces_;
+  Array<Transition> transitions_;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_FORMATS_MODEL_TABLE_H_

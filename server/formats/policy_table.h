@@ -1,0 +1,31 @@
+#ifndef MARKVAL_SERVER_FORMATS_POLICY_TABLE_H_
+#define MARKVAL_SERVER_FORMATS_POLICY_TABLE_H_
+
+#include <string_view>
+
+#include "server/core/model/policy.h"
+#include "server/formats/table.h"
+
+namespace markval {
+
+// Reads a policy from a table with one row for each state and action that it may take. A row with
+// no action, as is written for a terminal state, is passed over.
+class PolicyTable {
+ public:
+  PolicyTable();
+
+  absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
+  absl::StatusOr<Policy> Finish() &&;
+
+ private:
+  absl::Status ReadRow();
+
+  Table table_;
+  Spaces spaces_;
+  Array<Policy::Entry> entries_;
+  Array<int64_t> lines_;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_FORMATS_POLICY_TABLE_H_

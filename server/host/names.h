@@ -1,0 +1,22 @@
+#ifndef MARKVAL_SERVER_HOST_NAMES_H_
+#define MARKVAL_SERVER_HOST_NAMES_H_
+
+#include <string>
+
+#include "server/core/error.h"
+
+namespace markval {
+
+// Checks a name chosen by a user against the rule in common.proto. `what` names it in the error.
+absl::Status CheckName(const std::string& what, const std::string& name);
+
+// A name that no user can choose and that no earlier run of the server will have used.
+std::string NewScratchName();
+bool IsScratchName(const std::string& name);
+
+std::string PageTokenAfter(const std::string& name);
+absl::StatusOr<std::string> NameOfPageToken(const std::string& token);
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_HOST_NAMES_H_

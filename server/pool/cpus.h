@@ -1,0 +1,14 @@
+#ifndef MARKVAL_SERVER_POOL_CPUS_H_
+#define MARKVAL_SERVER_POOL_CPUS_H_
+
+#include <filesystem>
+
+namespace markval {
+
+// The CPUs this process may really use: its affinity mask, capped by the tightest quota among its
+// control groups. `root` is where `proc` and `sys` are mounted.
+int UsableCpus(const std::filesystem::path& root = "/");
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_POOL_CPUS_H_

@@ -1,0 +1,63 @@
+#ifndef MARKVAL_SERVER_POOL_JOB_H_
+#define MARKVAL_SERVER_POOL_JOB_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <numeric>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "server/pool/pool.h"
+
+namespace markval {
+
+// Unwinds a cancelled job, so that no numeric loop has to pass the news up by hand.
+struct Cancelled : std::exception {};
+
+// One computation's access to the pool, and its means of being cancelled.
+class Job {
+ public:
+  // `cancelled` is asked every few milliseconds, by the thread that runs the job.
+  explicit Job(Pool& pool, std::function<bool()> cancelled = nullptr)
+      : pool_(pool), cancelled_(std::move(cancelled)) {}
+
+  // Runs `work` on a worker once the tasks before it have started, and waits for it. A job that is
+  // cancelled while it queues never starts. Rethrows what `work` throws.
+  void RunOnWorker(const std::function<void()>& work);
+
+  // Throws Cancelled if the job is no longer wanted. Cheap enough to call every microsecond.
+  void Poll();
+
+  // Calls `body(begin, end)` in parallel on runs of `grain` that cover [0, size). The runs do not
+  // depend on the number of workers, so neither do results.
+  template <typename Body>
+  void For(size_t size, size_t grain, const Body& body) {
+    pool_.For((size + grain - 1) / grain, [&](size_t chunk) {
+      Poll();
+      body(chunk * grain, std::min(size, (chunk + 1) * grain));
+    });
+  }
+
+  // Like For, and adds up what `body` returns, in order.
+  template <typename Body>
+  auto Sum(size_t size, size_t grain, const Body& body) {
+    using Part = decltype(body(size_t{0}, size_t{0}));
+    std::vector<Part> parts((size + grain - 1) / grain);
+    For(size, grain, [&](size_t begin, size_t end) { parts[begin / grain] = body(begin, end); });
+    return std::accumulate(parts.begin(), parts.end(), Part{});
+  }
+
+ private:
+  Pool& pool_;
+  std::function<bool()> cancelled_;
+  std::thread::id owner_ = std::this_thread::get_id();
+  std::chrono::steady_clock::time_point next_poll_;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_POOL_JOB_H_

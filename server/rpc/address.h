@@ -1,0 +1,16 @@
+#ifndef MARKVAL_SERVER_RPC_ADDRESS_H_
+#define MARKVAL_SERVER_RPC_ADDRESS_H_
+
+#include <string>
+
+#include "server/core/error.h"
+
+namespace markval {
+
+// The address to hand to gRPC for ServerOptions::listen. Refuses one that is malformed, one that
+// other machines can reach unless `insecure`, and a socket file that another server is using.
+absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool insecure);
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_RPC_ADDRESS_H_

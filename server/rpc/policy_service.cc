@@ -1,0 +1,93 @@
+#include <utility>
+
+#include "markval/v1/policy.grpc.pb.h"
+#include "server/rpc/columns.h"
+#include "server/rpc/policy_upload.h"
+#include "server/rpc/resources.h"
+#include "server/rpc/services.h"
+
+namespace markval {
+namespace {
+
+using grpc::ServerContext;
+
+void Describe(const std::string& name, const Policy& policy, v1::Policy* message) {
+  int32_t states = 0;
+  int32_t previous = -1;
+  for (const Policy::Entry& entry : policy.entries) {
+    if (std::exchange(previous, entry.state) != entry.state) ++states;
+  }
+  message->set_name(name);
+  message->set_states(states);
+  message->set_deterministic(std::cmp_equal(states, policy.entries.size()));
+}
+
+class PolicyService final : public v1::PolicyService::Service {
+ public:
+  explicit PolicyService(Host& host) : host_(host), policies_(host.policies(), Describe) {}
+
+  grpc::Status CreatePolicy(ServerContext* context,
+                            grpc::ServerReader<v1::CreatePolicyRequest>* reader,
+                            v1::CreatePolicyResponse* response) override {
+    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+      auto requests = ReadRequests<v1::CreatePolicyRequest>(context, reader);
+      const std::string name = requests.first().name();
+      RETURN_IF_ERROR(host_.policies().CheckFree(workspace, name));
+      PolicyUpload upload;
+      RETURN_IF_ERROR(
+          requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
+      ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
+      if (!policy || policy->entries.empty()) return Error(kBadPolicy, "the policy has no rows");
+      // A copy, so that a scratch policy is not kept alive by a second name.
+      return policies_.Add(workspace, name, std::make_shared<const Policy>(*policy),
+                           response->mutable_policy());
+    });
+  }
+
+  grpc::Status GetPolicy(ServerContext* context, const v1::GetPolicyRequest* request,
+                         v1::GetPolicyResponse* response) override {
+    return policies_.Get(context, request->name(), response->mutable_policy());
+  }
+
+  grpc::Status ReadPolicy(ServerContext* context, const v1::ReadPolicyRequest* request,
+                          grpc::ServerWriter<v1::ReadPolicyResponse>* writer) override {
+    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
+      v1::ReadPolicyResponse response;
+      v1::PolicyColumns& columns = *response.mutable_columns();
+      Chunks chunks;
+      do {
+        chunks.Put(policy->entries, columns.mutable_state(), &Policy::Entry::state);
+        chunks.Put(policy->entries, columns.mutable_action(), &Policy::Entry::action);
+        chunks.Put(policy->entries, columns.mutable_probability(), &Policy::Entry::probability);
+        if (policy->spaces)
+          PutLabels(*policy->spaces, chunks, response.mutable_labels(), /*always=*/true);
+        RETURN_IF_ERROR(Send(writer, response));
+      } while (chunks.Next());
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status ListPolicies(ServerContext* context, const v1::ListPoliciesRequest* request,
+                            v1::ListPoliciesResponse* response) override {
+    return policies_.List(context, request->page(), response->mutable_policies(),
+                          response->mutable_next_page_token());
+  }
+
+  grpc::Status DeletePolicy(ServerContext* context, const v1::DeletePolicyRequest* request,
+                            v1::DeletePolicyResponse* /*response*/) override {
+    return policies_.Delete(context, request->name());
+  }
+
+ private:
+  Host& host_;
+  Resources<const Policy, v1::Policy> policies_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakePolicyService(Host& host) {
+  return std::make_unique<PolicyService>(host);
+}
+
+}  // namespace markval

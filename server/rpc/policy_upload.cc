@@ -1,0 +1,68 @@
+#include "server/rpc/policy_upload.h"
+
+#include <utility>
+
+#include "server/core/limits.h"
+#include "server/rpc/columns.h"
+
+namespace markval {
+namespace {
+
+// Labels for all the indices that one field of `entries` holds.
+Labels Numbered(const Array<Policy::Entry>& entries, int32_t Policy::Entry::* field) {
+  int32_t last = 0;
+  for (const Policy::Entry& entry : entries) last = std::max(last, entry.*field);
+  return Labels(std::min(last, kMaxStates - 1) + 1);
+}
+
+}  // namespace
+
+absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
+  if (!chunk.name().empty()) name_ = chunk.name();
+  uniform_ |= chunk.uniform();
+  has_columns_ |= chunk.has_columns();
+  if (!chunk.file().empty()) {
+    if (!file_) file_.emplace();
+    RETURN_IF_ERROR(file_->Feed(chunk.file()));
+  }
+  const v1::PolicyColumns& columns = chunk.columns();
+  const int size = columns.state_size();
+  if (columns.action_size() != size ||
+      (columns.probability_size() != size && columns.probability_size() != 0)) {
+    return Error(kBadPolicy,
+                 "state, action and probability have {}, {} and {} entries; they must "
+                 "match",
+                 size, columns.action_size(), columns.probability_size());
+  }
+  for (int i = 0; i < size; ++i) {
+    entries_.push_back({columns.state(i), columns.action(i),
+                        columns.probability().empty() ? 1 : columns.probability(i)});
+  }
+  return AppendLabels(chunk.labels(), kBadPolicy, spaces_);
+}
+
+absl::StatusOr<std::shared_ptr<const Policy>> PolicyUpload::Finish(
+    Host& host, const std::string& workspace) && {
+  const auto given = {!name_.empty(), uniform_, file_.has_value(), has_columns_};
+  if (std::ranges::count(given, true) > 1) {
+    return Error(kBadPolicy, "a policy is given by only one of name, uniform, file and columns");
+  }
+  if (!name_.empty()) return host.policies().Get(workspace, name_);
+  Policy policy{.uniform = uniform_};
+  if (file_) {
+    ASSIGN_OR_RETURN(policy, std::move(*file_).Finish());
+  } else if (has_columns_) {
+    std::shared_ptr<Spaces> spaces;
+    if (spaces_.states.size() > 0 || spaces_.actions.size() > 0) {
+      if (spaces_.states.size() == 0) spaces_.states = Numbered(entries_, &Policy::Entry::state);
+      if (spaces_.actions.size() == 0) spaces_.actions = Numbered(entries_, &Policy::Entry::action);
+      spaces = std::make_shared<Spaces>(std::move(spaces_));
+    }
+    ASSIGN_OR_RETURN(policy, MakePolicy(std::move(entries_), std::move(spaces)));
+  } else if (!uniform_) {
+    return nullptr;
+  }
+  return std::make_shared<const Policy>(std::move(policy));
+}
+
+}  // namespace markval

@@ -1,0 +1,32 @@
+#ifndef MARKVAL_SERVER_RPC_POLICY_UPLOAD_H_
+#define MARKVAL_SERVER_RPC_POLICY_UPLOAD_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "markval/v1/policy.pb.h"
+#include "server/formats/policy_table.h"
+#include "server/host/host.h"
+
+namespace markval {
+
+// Gathers the chunks of a PolicySource, whichever call carries them.
+class PolicyUpload {
+ public:
+  absl::Status Add(const v1::PolicySource& chunk);
+  // Null if no chunk held anything.
+  absl::StatusOr<std::shared_ptr<const Policy>> Finish(Host& host, const std::string& workspace) &&;
+
+ private:
+  std::string name_;
+  bool uniform_ = false;
+  std::optional<PolicyTable> file_;
+  bool has_columns_ = false;
+  Array<Policy::Entry> entries_;
+  Spaces spaces_;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_RPC_POLICY_UPLOAD_H_

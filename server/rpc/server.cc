@@ -1,0 +1,69 @@
+#include "server/rpc/server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include "server/pool/cpus.h"
+#include "server/rpc/address.h"
+#include "server/rpc/services.h"
+
+namespace markval {
+
+Server::Server(int workers) : host_(std::make_unique<Host>(workers)) {
+  for (const auto make :
+       {MakeModelService, MakePolicyService, MakeSessionService, MakeSolverService}) {
+    services_.push_back(make(*host_));
+  }
+}
+
+void Server::Tune(grpc::ServerBuilder& builder) {
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Notice a client that has vanished, and let clients check on us likewise.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
+  static const bool kPluginsReady = [] {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    return true;
+  }();
+  static_cast<void>(kPluginsReady);
+
+  grpc::ServerBuilder builder;
+  Tune(builder);
+  std::string address;
+  int port = 0;
+  if (!options.listen.empty()) {
+    ASSIGN_OR_RETURN(address, ListeningAddress(options.listen, options.insecure));
+    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  }
+  std::unique_ptr<Server> server(new Server(options.workers > 0 ? options.workers : UsableCpus()));
+  for (const auto& service : server->services_) builder.RegisterService(service.get());
+  server->server_ = builder.BuildAndStart();
+  if (!server->server_) {
+    return absl::UnavailableError(fmt::format(
+        "cannot listen on {}: it is in use, or not an address of this machine", options.listen));
+  }
+  server->address_ = address.ends_with(":0")
+                         ? address.substr(0, address.size() - 1) + std::to_string(port)
+                         : address;
+  return server;
+}
+
+Server::~Server() {
+  if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+}
+
+int Server::workers() const { return host_->pool().size(); }
+
+std::shared_ptr<grpc::Channel> Server::InProcessChannel() {
+  return server_->InProcessChannel(grpc::ChannelArguments());
+}
+
+}  // namespace markval

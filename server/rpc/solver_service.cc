@@ -1,0 +1,178 @@
+#include <ranges>
+#include <utility>
+
+#include "markval/v1/solve.grpc.pb.h"
+#include "server/rpc/call.h"
+#include "server/rpc/columns.h"
+#include "server/rpc/policy_upload.h"
+#include "server/rpc/services.h"
+
+namespace markval {
+namespace {
+
+using grpc::ServerContext;
+
+SolveOptions Decode(const v1::Question& question) {
+  SolveOptions options{.average = question.average(),
+                       .minimize = question.minimize(),
+                       .q = question.q(),
+                       .occupancy = question.occupancy(),
+                       .stages = question.stages()};
+  if (question.has_gamma()) options.gamma = question.gamma();
+  if (question.has_horizon()) options.horizon = question.horizon();
+  if (question.has_tolerance()) options.tolerance = question.tolerance();
+  if (question.has_time_limit()) options.time_limit = question.time_limit();
+  return options;
+}
+
+v1::StopReason Encode(StopReason reason) {
+  switch (reason) {
+    case StopReason::kConverged:
+      return v1::STOP_REASON_CONVERGED;
+    case StopReason::kTimeLimit:
+      return v1::STOP_REASON_TIME_LIMIT;
+    case StopReason::kRounding:
+      return v1::STOP_REASON_ROUNDING;
+  }
+  return v1::STOP_REASON_UNSPECIFIED;
+}
+
+void Summarise(const Model& model, const Solution& solution, v1::Summary* summary) {
+  summary->set_stop_reason(Encode(solution.stop_reason));
+  summary->set_error_bound(solution.error_bound);
+  summary->set_tolerance(solution.tolerance);
+  if (solution.start_value) summary->set_start_value(*solution.start_value);
+  if (solution.gain) summary->set_gain(*solution.gain);
+  if (solution.occupancy_error) summary->set_occupancy_error(*solution.occupancy_error);
+  summary->set_states(model.dynamics.states());
+  summary->set_actions(model.spaces->actions.size());
+  summary->set_iterations(solution.iterations);
+  summary->set_seconds(solution.seconds);
+}
+
+// One call of Solve or Evaluate, which differ only in what else their requests carry.
+template <typename Response, typename Request>
+class Exchange {
+ public:
+  using Stream = grpc::ServerReaderWriter<Response, Request>;
+
+  Exchange(Host& host, ServerContext* context, Stream* stream)
+      : host_(host), context_(context), stream_(stream) {}
+
+  // Reads the question, and shows every request to `also`.
+  absl::Status Read(const std::string& workspace,
+                    absl::FunctionRef<absl::Status(const Request&)> also) {
+    auto requests = ReadRequests<Request>(context_, stream_);
+    question_ = requests.first().question();
+    ASSIGN_OR_RETURN(model_, host_.models().Get(workspace, question_.model()));
+    return requests.ForEach([&](const Request& request) {
+      Append(terminal_values_, ViewOf(request.question().terminal_values()));
+      return also(request);
+    });
+  }
+
+  const Model& model() const { return *model_; }
+
+  absl::StatusOr<Solution> Answer(const Policy* policy) {
+    SolveOptions options = Decode(question_);
+    options.terminal_values = terminal_values_;
+    options.progress = [&](const Progress& progress) {
+      Response response;
+      v1::Progress& message = *response.mutable_answer()->mutable_progress();
+      message.set_iterations(progress.iterations);
+      message.set_error_bound(progress.error_bound);
+      message.set_tolerance(progress.tolerance);
+      message.set_seconds(progress.seconds);
+      stream_->Write(response);
+    };
+    return host_.Answer(*model_, policy, options, [&] { return context_->IsCancelled(); });
+  }
+
+  absl::Status Reply(const Solution& solution) {
+    Array<int32_t> q_state(solution.q.size());
+    for (int32_t state = 0; !q_state.empty() && state < model_->dynamics.states(); ++state) {
+      for (const uint32_t pair : model_->dynamics.pairs(state)) q_state[pair] = state;
+    }
+    Response response;
+    v1::Answer& answer = *response.mutable_answer();
+    v1::AnswerColumns& columns = *answer.mutable_columns();
+    Summarise(*model_, solution, answer.mutable_summary());
+    Chunks chunks;
+    do {
+      chunks.Put(solution.values, columns.mutable_values());
+      chunks.Put(solution.policy, columns.mutable_policy());
+      chunks.Put(q_state, columns.mutable_q_state());
+      chunks.Put(View<int32_t>(model_->action).first(q_state.size()), columns.mutable_q_action());
+      chunks.Put(solution.q, columns.mutable_q());
+      chunks.Put(solution.occupancy, columns.mutable_occupancy());
+      if (question_.labels()) PutLabels(*model_->spaces, chunks, answer.mutable_labels());
+      RETURN_IF_ERROR(Send(stream_, response));
+      answer.clear_summary();
+    } while (chunks.Next());
+    return absl::OkStatus();
+  }
+
+ private:
+  Host& host_;
+  ServerContext* context_;
+  Stream* stream_;
+  v1::Question question_;
+  Array<double> terminal_values_;
+  std::shared_ptr<const Model> model_;
+};
+
+class SolverService final : public v1::SolverService::Service {
+ public:
+  explicit SolverService(Host& host) : host_(host) {}
+
+  grpc::Status Solve(
+      ServerContext* context,
+      grpc::ServerReaderWriter<v1::SolveResponse, v1::SolveRequest>* stream) override {
+    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+      Exchange exchange(host_, context, stream);
+      std::string name;
+      RETURN_IF_ERROR(exchange.Read(workspace, [&](const v1::SolveRequest& request) {
+        if (request.save_policy().empty()) return absl::OkStatus();
+        if (request.question().has_horizon()) {
+          return Error(kBadOption, "a policy for a horizon changes with time and cannot be saved");
+        }
+        name = request.save_policy();
+        return host_.policies().CheckFree(workspace, name);
+      }));
+      ASSIGN_OR_RETURN(const Solution solution, exchange.Answer(nullptr));
+      if (!name.empty() && solution.stop_reason == StopReason::kConverged) {
+        auto policy =
+            std::make_shared<Policy>(DeterministicPolicy(exchange.model(), solution.policy));
+        RETURN_IF_ERROR(host_.policies().Add(workspace, name, std::move(policy)).status());
+      }
+      return exchange.Reply(solution);
+    });
+  }
+
+  grpc::Status Evaluate(
+      ServerContext* context,
+      grpc::ServerReaderWriter<v1::EvaluateResponse, v1::EvaluateRequest>* stream) override {
+    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+      Exchange exchange(host_, context, stream);
+      PolicyUpload upload;
+      RETURN_IF_ERROR(exchange.Read(workspace, [&](const v1::EvaluateRequest& request) {
+        return upload.Add(request.policy());
+      }));
+      ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
+      if (!policy) return Error(kBadPolicy, "there is no policy to evaluate");
+      ASSIGN_OR_RETURN(const Solution solution, exchange.Answer(policy.get()));
+      return exchange.Reply(solution);
+    });
+  }
+
+ private:
+  Host& host_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeSolverService(Host& host) {
+  return std::make_unique<SolverService>(host);
+}
+
+}  // namespace markval

@@ -1,0 +1,49 @@
+"""Textbook problems as `[A, S, S]` transitions and `[S, A]` rewards, and answers by NumPy."""
+
+import numpy as np
+
+MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+
+
+def forest():
+    """Wait, and risk a fire, or cut."""
+    wait = [[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]]
+    return np.array([wait, [[1, 0, 0]] * 3]), np.array([[0, 0], [0, 1], [4, 2]])
+
+
+def grid(side, wall_reward, step_reward):
+    P, r = np.zeros((4, side**2, side**2)), np.full((side**2, 4), float(step_reward))
+    for state, action in np.ndindex(r.shape):
+        row, column = np.add(divmod(state, side), MOVES[action])
+        inside = 0 <= row < side and 0 <= column < side
+        P[action, state, row * side + column if inside else state] = 1
+        if not inside:
+            r[state, action] = wall_reward
+    return P, r
+
+
+def jumping_grid():
+    """Example 3.5 of Sutton and Barto's Reinforcement Learning."""
+    P, r = grid(5, wall_reward=-1, step_reward=0)
+    for state, target, reward in ((1, 21, 10), (3, 13, 5)):
+        P[:, state], r[state] = np.eye(25)[target], reward
+    return P, r
+
+
+def random_model(seed, states=6, actions=3):
+    rng = np.random.default_rng(seed)
+    return rng.dirichlet(np.ones(states), (actions, states)), rng.normal(size=(states, actions))
+
+
+def policy_value(P, r, policy, gamma):
+    chain = np.einsum("sa,asy->sy", policy, P)
+    return np.linalg.solve(np.eye(len(r)) - gamma * chain, (policy * r).sum(axis=1))
+
+
+def experience(P, r, behaviour, size, seed=0):
+    """Independent transitions from uniform states, as the arguments of `Session.send`."""
+    rng = np.random.default_rng(seed)
+    state = rng.integers(len(r), size=size)
+    action = rng.multinomial(1, behaviour[state]).argmax(axis=1)
+    after = rng.multinomial(1, P[action, state]).argmax(axis=1)
+    return {"state": state, "action": action, "reward": r[state, action], "next_state": after}

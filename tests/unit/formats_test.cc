@@ -1,0 +1,121 @@
+#include <random>
+
+#include "absl/strings/str_replace.h"
+#include "server/formats/log_table.h"
+#include "server/formats/model_table.h"
+#include "server/formats/policy_table.h"
+#include "tests/unit/support.h"
+
+namespace markval {
+namespace {
+
+using testing::ElementsAre;
+
+const std::string& Header() {
+  static const std::string header = "state,action,next_state,probability,reward\n";
+  return header;
+}
+
+std::string Clean() { return Header() + "a,go,a,0.25,4\na,go,b,0.75,8\nb,stay,b,1,-1\n"; }
+
+template <typename Reader>
+auto Read(std::string_view text, size_t piece = 7) -> decltype(std::declval<Reader>().Finish()) {
+  Reader reader;
+  for (size_t at = 0; at < text.size(); at += piece) {
+    RETURN_IF_ERROR(reader.Feed(text.substr(at, piece)));
+  }
+  return std::move(reader).Finish();
+}
+
+TEST(ModelTable, ReadsTheSameModelHoweverItIsSaved) {
+  for (const std::string& text : {
+           Clean(),
+           "\xEF\xBB\xBF" + absl::StrReplaceAll(Clean(), {{"\n", "\r\n"}}),
+           absl::StrReplaceAll(Clean(), {{"\n", "\r"}}),
+           absl::StrReplaceAll(Clean(), {{",", ";"}}),
+           absl::StrReplaceAll(Clean(), {{",", "\t"}}),
+           absl::StrReplaceAll(Clean(), {{",", " , "}, {"\n", "\n\n,,,,\n"}}),
+           std::string(
+               ",R,Prob,Next State,A,S\n0,4,.25,\"a\",go,a\n1,-1,1,b,stay,b\n2,+8,75e-2,b,go,a"),
+       }) {
+    SCOPED_TRACE(text);
+    const Model model = Read<ModelTable>(text).value();
+    EXPECT_EQ(model.spaces->Name(1, 1), "state 'b', action 'stay'");
+    EXPECT_THAT(model.reward, ElementsAre(7, -1));
+    EXPECT_THAT(model.dynamics.rows.value, ElementsAre(0.25, 0.75, 1));
+    EXPECT_THAT(model.notes, ElementsAre());
+  }
+}
+
+TEST(ModelTable, IntegerLabelsAreInNumericOrder) {
+  const Model model = Read<ModelTable>(Header() + "10,1,2.0,1,1\n2,0,-1,1,2\n").value();
+  EXPECT_EQ(model.spaces->states[0] + model.spaces->states[1] + model.spaces->states[2], "-1210");
+  EXPECT_THAT(model.reward, ElementsAre(2, 1));
+}
+
+TEST(ModelTable, ATerminatedRowPaysAndGoesNowhere) {
+  const Model model =
+      Read<ModelTable>("s,a,sp,p,r,done\nx,0,x,0.5,2,False\nx,0,x,0.25,4,1.0\nx,0,,0.25,4,yes\n")
+          .value();
+  EXPECT_THAT(model.reward, ElementsAre(3));
+  EXPECT_EQ(model.dynamics.ending(0), 0.5);
+}
+
+TEST(ModelTable, NamesTheLineAndTheCause) {
+  const auto with = [](const std::string& rows) { return Read<ModelTable>(Clean() + rows); };
+  EXPECT_THAT(with("\nc,go,a,one,0\n"), Fails(kBadFile, "line 6: probability is 'one'"));
+  EXPECT_THAT(with("c,go,a,1,nan\n"), Fails(kBadFile, "line 5: reward is 'nan'"));
+  EXPECT_THAT(with("\"c\nd\",go,a,1,0\r\nc,go,,1,0"),
+              Fails(kBadFile, "line 7: next_state is empty"));
+  EXPECT_THAT(with("c,go,a,1\n"), Fails(kBadFile, "line 5: the row has 4 cells"));
+  EXPECT_THAT(with("c,go,a,0,5,1\n"), Fails(kBadFile, "line 5: the row has 6 cells"));
+  EXPECT_THAT(with("c,go,a,0.5,1\n"), Fails(kBadFile, "line 5: state 'c', action 'go': the prob"));
+  EXPECT_THAT(with("c,go,a,0,1\n"), Fails(kBadFile, "line 5: state 'c', action 'go': the prob"));
+  EXPECT_THAT(with("c,go,a,-1,1\n"), Fails(kBadFile, "line 5: probability is -1"));
+  EXPECT_THAT(with("c,go,A,1,1\n"), Fails(kBadFile, "line 5: next_state 'A' has no actions"));
+  EXPECT_THAT(with("caf\xE9,go,a,1,1\n"), Fails(kBadFile, "line 5: the text is not UTF-8"));
+  EXPECT_THAT(with("\"c,go,a,1,1\n"), Fails(kBadFile, "line 5: a quote is opened"));
+  EXPECT_THAT(Read<ModelTable>(""), Fails(kBadFile, "is empty"));
+  EXPECT_THAT(Read<ModelTable>(Header()), Fails(kBadFile, "no rows"));
+  EXPECT_THAT(Read<ModelTable>("s,a,sp,p,pay\n"),
+              Fails(kBadFile, "no column reward; it has 'pay'"));
+  EXPECT_THAT(Read<ModelTable>("s,state\n"), Fails(kBadFile, "both mean state"));
+  EXPECT_THAT(Read<ModelTable>("s,a,sp,p,r,run\n0,0,0,1,0,1\n0,0,0,1,0,2\n"),
+              Fails(kBadFile, "several models, told apart by 'run'"));
+}
+
+TEST(PolicyTable, ReadsChancesAndPassesOverTerminalStates) {
+  const Policy policy =
+      Read<PolicyTable>("state,action,probability\nx,l,0.5\nx,r,0.5\nend,,\n").value();
+  EXPECT_EQ(policy.entries.size(), 2);
+  EXPECT_EQ(policy.Chance(0, 1, 2), 0.5);
+  EXPECT_THAT(Read<PolicyTable>("state,action,p\nx,l,1\ny,l,2\n"), Fails(kBadPolicy, "line 3"));
+}
+
+TEST(LogTable, AnErrorFromTheLearnerGetsItsLine) {
+  Spaces spaces;
+  LogTable log(spaces, [&](const Batch& batch) { return CheckBatch(batch, 9, 9); });
+  ASSERT_EQ(log.Feed("s,a,r,sp,p\nx,0,1,y,1\n\ny,0,1,x,0\n"), absl::OkStatus());
+  EXPECT_THAT(std::move(log).Finish(), Fails(kBadBatch, "line 4: probability is 0"));
+}
+
+TEST(TableProperty, ADamagedFileGivesAValidModelOrAReason) {
+  const std::string_view alphabet = ",,;\t\"\n\r .-e019ab\xC3\xFF";
+  std::mt19937 random(2);
+  for (int trial = 0; trial < Trials(3000); ++trial) {
+    std::string text = Clean();
+    for (int edits = 1 + trial % 4; edits > 0; --edits) {
+      text.replace(random() % text.size(), random() % 3, random() % 3,
+                   alphabet[random() % alphabet.size()]);
+    }
+    const auto model = Read<ModelTable>(text, 1 + random() % 30);
+    if (model.ok()) {
+      ASSERT_LE(Solved(*model, {.gamma = 0.5})->error_bound, 1e90) << text;
+    } else {
+      ASSERT_THAT(ReasonOf(model.status()), testing::StartsWith("BAD_")) << text;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace markval
