@@ -151,8 +151,7 @@ absl::StatusOr<int> Solve(const client::Client& client, const Arguments& argumen
   if (summary.stop_reason() == v1::STOP_REASON_CONVERGED) return 0;
   Note(fmt::format("not converged: {} at an error bound of {:.2g}, short of the tolerance {:.2g}",
                    summary.stop_reason() == v1::STOP_REASON_TIME_LIMIT
-                       ? "time ran out"
-                       : "rounding stopped the proof",
+                       ? "time ran out" : summary.stop_reason() == v1::STOP_REASON_ROUNDING ? "rounding stopped the proof" : "the solver stalled",
                    summary.error_bound(), summary.tolerance()));
   return 3;
 }

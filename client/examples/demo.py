@@ -34,7 +34,7 @@ class Workshop:
             session.send(state=state, action=action, reward=reward, next_state=after)
 
     def _draw(self, chances: NDArray[np.float64]) -> NDArray[np.int64]:
-        return self._random.multinomial(1, chances).argmax(axis=1).astype(np.int64)
+        return np.nonzero(self._random.multinomial(1, chances))[1]
 
 
 def main() -> None:

@@ -21,14 +21,14 @@ Host::Host(int workers)
 absl::StatusOr<Solution> Host::Answer(const Model& model, const Policy* policy,
                                       const SolveOptions& options,
                                       std::function<bool()> cancelled) {
-  constexpr int64_t kSmallModel = 1 << 14;
+  constexpr size_t kSmallModel = 1 << 14;
   Job job(pool_, std::move(cancelled));
   absl::StatusOr<Solution> solution;
   const auto work = [&] {
     solution =
         policy != nullptr ? Evaluate(model, *policy, options, job) : Solve(model, options, job);
   };
-  if (model.transitions + model.dynamics.states() <= kSmallModel) {
+  if (model.dynamics.transitions + model.dynamics.states() <= kSmallModel) {
     work();
   } else {
     job.RunOnWorker(work);

@@ -32,6 +32,11 @@ class Job {
   // Throws Cancelled if the job is no longer wanted. Cheap enough to call every microsecond.
   void Poll();
 
+  // Polls at every few hundredth step of a tight loop.
+  void PollAt(size_t step) {
+    if (step % 512 == 0) [[unlikely]] Poll();
+  }
+
   // Calls `body(begin, end)` in parallel on runs of `grain` that cover [0, size). The runs do not
   // depend on the number of workers, so neither do results.
   template <typename Body>

@@ -20,7 +20,7 @@ void Describe(const std::string& name, const Model& model, v1::Model* message) {
   message->set_states(model.dynamics.states());
   message->set_actions(model.spaces->actions.size());
   message->set_pairs(static_cast<int64_t>(model.dynamics.pair_count()));
-  message->set_transitions(model.transitions);
+  message->set_transitions(static_cast<int64_t>(model.dynamics.transitions));
   message->set_stored_rows(model.dynamics.rows.size());
   message->set_terminal_states(model.terminal_states);
   if (model.gamma) message->set_gamma(*model.gamma);

@@ -6,6 +6,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+
 #include "server/pool/cpus.h"
 #include "server/rpc/address.h"
 #include "server/rpc/services.h"
@@ -21,6 +22,9 @@ Server::Server(int workers) : host_(std::make_unique<Host>(workers)) {
 
 void Server::Tune(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // A whole chunk fits one frame, and a sender need not wait to start the next.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
   // Notice a client that has vanished, and let clients check on us likewise.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);

@@ -33,6 +33,8 @@ v1::StopReason Encode(StopReason reason) {
       return v1::STOP_REASON_TIME_LIMIT;
     case StopReason::kRounding:
       return v1::STOP_REASON_ROUNDING;
+    case StopReason::kStalled:
+      return v1::STOP_REASON_STALLED;
   }
   return v1::STOP_REASON_UNSPECIFIED;
 }

@@ -1,6 +1,6 @@
 """Times markval beside the best tuned peer, in one run, and rechecks every answer.
 
-    ./dev bench compare solve [--seed 1] [FAMILY ...]
+    ./dev bench compare solve [--seed 1] [--unseen] [--shuffle] [FAMILY ...]
 
 Both sides pass the same test: Bellman residual / (1 - gamma) within 1e-6.
 A peer's time runs from arrays in memory to values. Ours is taken on a freshly
@@ -14,17 +14,19 @@ import argparse
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping
+
 from statistics import geometric_mean
 
 import numpy as np
 import peers
 from families import FAMILIES, Mdp
+from unseen import UNSEEN, shuffled
 
 PEER_SECONDS = 30
 REPEATS = 3
 # task: (geometric mean of "call" ratios, worst "call" ratio, geometric mean of "whole" ratios)
 GOALS = {"solve": (5.0, 2.0, 3.0), "evaluate": (4.0, 2.0, 2.0)}
+UNSEEN_GOAL = (3.0, 1.0, 2.0)
 
 
 def error_bound(task: str, mdp: Mdp, values: np.ndarray) -> float:
@@ -96,39 +98,46 @@ def time_markval(task: str, mdp: Mdp) -> tuple[float, float]:
     return min(calls), min(wholes)
 
 
-def main(families: Mapping[str, Callable[..., Mdp]]) -> int:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("task", choices=GOALS)
-    parser.add_argument("family", nargs="*", help=f"any of {', '.join(families)}; all by default")
+    parser.add_argument("family", nargs="*", help=f"any of {', '.join(FAMILIES | UNSEEN)}")
+    parser.add_argument("--unseen", action="store_true", help="the families that nothing is tuned on")
+    parser.add_argument("--shuffle", action="store_true", help="number the states at random")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--peers-only", action="store_true")
     args = parser.parse_intermixed_args()
     call_ratios, whole_ratios = [], []
-    for family in args.family or families:
-        mdp = families[family](args.scale, args.seed)
+    def make(family: str, scale: float) -> Mdp:
+        mdp = (FAMILIES | UNSEEN)[family](scale, args.seed)
+        return shuffled(mdp) if args.shuffle else mdp
+
+    for family in args.family or (UNSEEN if args.unseen else FAMILIES):
+        mdp = make(family, args.scale)
         ours = None if args.peers_only else time_markval(args.task, mdp)
-        name, seconds = best_peer(args.task, mdp, families[family](args.scale / 10, args.seed))
+        name, seconds = best_peer(args.task, mdp, make(family, args.scale / 10))
         line = f"{family:17}{name:28}{seconds:7.3f} s"
         if ours:
             call_ratios.append(seconds / ours[0])
             whole_ratios.append(seconds / ours[1])
-            line += f"   call {ours[0]:.3f} s {call_ratios[-1]:5.1f}x   whole {ours[1]:.3f} s {whole_ratios[-1]:5.1f}x"
+            line += f"   call {ours[0]:.3f} s {call_ratios[-1]:5.1f}x"
+            line += f"   whole {ours[1]:.3f} s {whole_ratios[-1]:5.1f}x"
         print(line, flush=True)
     if args.peers_only:
         return 0
     got, goal = (
         (geometric_mean(call_ratios), min(call_ratios), geometric_mean(whole_ratios)),
-        GOALS[args.task],
+        UNSEEN_GOAL if args.unseen or args.shuffle else GOALS[args.task],
     )
     print(
         ", ".join(
             f"{label} {g:.1f}x (goal {w:g}x)"
-            for label, g, w in zip(("mean", "worst", "whole"), got, goal)
+            for label, g, w in zip(("mean", "worst", "whole"), got, goal, strict=True)
         )
     )
-    return int(any(g < w for g, w in zip(got, goal)))
+    return int(any(g < w for g, w in zip(got, goal, strict=True)))
 
 
 if __name__ == "__main__":
-    sys.exit(main(FAMILIES))
+    sys.exit(main())

@@ -193,7 +193,7 @@ def mountain_car(scale: float = 1, seed: int = 0) -> Mdp:
 
 
 def forest(scale: float = 1, seed: int = 0) -> Mdp:
-    """Wait or cut a stand that may burn: a very long chain with resets, almost no work per state."""
+    """Wait or cut a stand that may burn: a very long chain with resets, little work a state."""
     n, fire = int(2_000_000 * scale), 0.02 + 0.02 * np.random.default_rng(seed).random()
     successors = np.zeros((n, 2, 2), dtype=int)
     successors[:, 0, 0] = np.minimum(np.arange(n) + 1, n - 1)
@@ -217,8 +217,6 @@ if __name__ == "__main__":
     args = parser.parse_args()
     mdp = FAMILIES[args.family](args.scale, args.seed)
     pairs, size = mdp.transitions.shape
-    print(
-        f"{args.family}: {size} states, {pairs} pairs, {mdp.transitions.nnz} transitions, gamma {mdp.gamma}"
-    )
+    print(f"{size} states, {pairs} pairs, {mdp.transitions.nnz} transitions, gamma {mdp.gamma}")
     if args.csv:
         mdp.write_csv(args.csv)

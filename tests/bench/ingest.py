@@ -19,6 +19,8 @@ from servers import BARE, MARKVAL, running
 import markval
 from markval import _wire_pb2 as wire
 
+from markval._connection import _OPTIONS
+
 ROWS, REPEATS, ACTIONS = 1 << 21, 16, 4
 
 
@@ -44,7 +46,7 @@ def python_bare(address, columns, rows):
         for _ in range(REPEATS)
         for at in range(0, ROWS, rows)
     )
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+    with grpc.insecure_channel(address, _OPTIONS) as channel:
         start = time.perf_counter()
         list(channel.stream_stream("/markval.v1.SessionService/Stream")(requests))
         return REPEATS * ROWS / (time.perf_counter() - start)

@@ -50,7 +50,7 @@ TEST(Builder, SharesOnlyIdenticalRows) {
                                 {1, 0, 3, {{1, 0.5}, {0, 0.5}}}})
                           .value();
   EXPECT_THAT(model.dynamics.row_of_pair, ElementsAre(0, 1, 0));
-  EXPECT_EQ(model.transitions, 6);
+  EXPECT_EQ(model.dynamics.transitions, 6);
 }
 
 TEST(Builder, NamesWhatIsWrong) {

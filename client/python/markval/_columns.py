@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from google.protobuf.message import Message
 from numpy.typing import ArrayLike, NDArray
 
 from markval import _wire_pb2 as wire
@@ -60,10 +61,10 @@ def flags(name: str, values: ArrayLike, size: int) -> NDArray[np.bool_]:
     return _exactly(name, _vector(name, values, size), np.bool_, "true or false")
 
 
-def pack(columns: Columns, begin: int, end: int) -> dict[str, Any]:
-    """Rows `begin` to `end` of each column, as the fields of a message."""
+def cut(columns: Columns, begin: int, end: int) -> dict[str, NDArray[Any]]:
+    """Rows `begin` to `end` of each column, laid out as on the wire."""
     return {
-        name: column[begin:end].astype(column.dtype.newbyteorder("<"), copy=False).tobytes()
+        name: np.ascontiguousarray(column[begin:end], column.dtype.newbyteorder("<"))
         for name, column in columns.items()
     }
 
@@ -71,7 +72,30 @@ def pack(columns: Columns, begin: int, end: int) -> dict[str, Any]:
 def chunks(columns: Columns) -> Iterator[dict[str, Any]]:
     """The columns as the fields of one message after another; always at least one."""
     for begin in range(0, max(1, *map(len, columns.values())), ROWS):
-        yield pack(columns, begin, begin + ROWS)
+        yield {name: part.tobytes() for name, part in cut(columns, begin, begin + ROWS).items()}
+
+
+def serialize(request: Message, field: str, columns: Columns) -> bytes:
+    """`request`, with columns from `cut` as the message in `field`.
+
+    This copies the data once, where filling in the message and serializing it would four times.
+    """
+    outer = request.DESCRIPTOR.fields_by_name[field]
+    inner: Any = outer.message_type
+    parts: list[Any] = []
+    for name, column in columns.items():
+        parts += _heading(inner.fields_by_name[name].number, column.nbytes), column.view(np.uint8)
+    size = sum(map(len, parts))
+    return b"".join([request.SerializeToString(), _heading(outer.number, size), *parts])
+
+
+def _heading(number: int, size: int) -> bytes:
+    """What comes before the `size` bytes of a field whose number is below 16."""
+    heading = [number << 3 | 2]
+    while size > 127:
+        heading.append(size & 127 | 128)
+        size >>= 7
+    return bytes([*heading, size])
 
 
 def label_chunks(states: Sequence[object], actions: Sequence[object]) -> Iterator[wire.Labels]:

@@ -11,10 +11,12 @@ from markval import _wire_pb2 as wire
 from markval.errors import InputError, MarkvalError, NotFoundError
 
 Path = str | os.PathLike[str]
+Request = Message | bytes
 _Response = TypeVar("_Response", bound=Message)
 
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # It would apply even to localhost.
+    ("grpc.http2.write_buffer_size", 4 << 20),  # Prepare one chunk while another is on its way.
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_reconnect_backoff_ms", 2_000),
@@ -41,7 +43,8 @@ class Connection:
     def call(self, method: str, request: Message, response: type[_Response]) -> _Response:
         """Sends one request and returns its response."""
         try:
-            reply = self._channel.unary_unary(f"/markval.v1.{method}")(
+            call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
+            reply = call(
                 request.SerializeToString(), metadata=self._metadata
             )
         except grpc.RpcError as error:
@@ -49,18 +52,19 @@ class Connection:
         return response.FromString(reply)
 
     def upload(
-        self, method: str, requests: Iterable[Message], response: type[_Response]
+        self, method: str, requests: Iterable[Request], response: type[_Response]
     ) -> _Response:
         """Sends many requests and returns the one response."""
         (reply,) = self.stream(method, requests, response)
         return reply
 
     def stream(
-        self, method: str, requests: Iterable[Message], response: type[_Response]
+        self, method: str, requests: Iterable[Request], response: type[_Response]
     ) -> Iterator[_Response]:
         """Starts a call at once. Dropping its iterator, or an interrupt, cancels it."""
-        serialized = (request.SerializeToString() for request in requests)
-        call = self._channel.stream_stream(f"/markval.v1.{method}")(
+        serialized = (r if isinstance(r, bytes) else r.SerializeToString() for r in requests)
+        start: Any = self._channel.stream_stream(f"/markval.v1.{method}")
+        call = start(
             serialized, metadata=self._metadata
         )
 
@@ -74,7 +78,7 @@ class Connection:
 
         return responses()
 
-    def list(self, method: str, request: type[Message], response: type[Message]) -> Iterator[Any]:
+    def list(self, method: str, request: Any, response: type[Message]) -> Iterator[Any]:
         """Every page of a list."""
         token = ""
         while True:
@@ -84,7 +88,8 @@ class Connection:
                 return
 
     def _decode(self, error: grpc.RpcError) -> MarkvalError:
-        trailers: dict[str, Any] = dict(error.trailing_metadata() or ())
+        metadata: Any = error.trailing_metadata()
+        trailers = dict(metadata or ())
         message = error.details() or ""
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             message = f"cannot reach a server at {self.address} ({message})"

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from markval import _columns
+from markval import _wire_pb2 as wire
 from markval.errors import InputError
 
 
@@ -19,10 +20,10 @@ class Pairs:
     matrix: Any
     by_pair: _columns.Columns
 
-    def chunks(self) -> Iterator[dict[str, Any]]:
-        """The fields of each ModelColumns, cut between rows where possible to save a copy."""
+    def requests(self) -> Iterator[bytes]:
+        """The upload, cut between rows where possible, which saves the server a copy."""
         first = self.matrix.indptr
-        entries = {
+        entries: _columns.Columns = {
             "next_state": _columns.indices("P's columns", self.matrix.indices),
             "probability": _columns.floats("P", self.matrix.data),
         }
@@ -31,7 +32,8 @@ class Pairs:
             reach = first.dtype.type(min(entry + 2 * _columns.ROWS, first[-1]))
             whole = min(int(np.searchsorted(first, reach, "right")) - 1, pair + _columns.ROWS // 2)
             end = int(first[whole]) if whole > pair else int(reach)
-            yield _columns.pack(self.by_pair, pair, whole) | _columns.pack(entries, entry, end)
+            part = _columns.cut(self.by_pair, pair, whole) | _columns.cut(entries, entry, end)
+            yield _columns.serialize(wire.CreateModelRequest(), "columns", part)
             pair, entry = whole, end
 
 

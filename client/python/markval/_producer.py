@@ -5,10 +5,11 @@ import uuid
 from collections import deque
 
 from markval import _wire_pb2 as wire
-from markval._connection import Connection
+from markval._columns import Columns, serialize
+from markval._connection import Connection, Request
 from markval.errors import MarkvalError
 
-_MOST_UNANSWERED = 32
+_MOST_UNANSWERED = 8
 
 
 class Producer:
@@ -18,7 +19,7 @@ class Producer:
         self._session = session
         self._sequence = 0
         self._unanswered: deque[int] = deque()  # The first row of each, in the caller's arrays.
-        self._requests: queue.SimpleQueue[wire.StreamRequest | None] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
         self._replies = connection.stream(
             "SessionService/Stream", iter(self._requests.get, None), wire.StreamResponse
         )
@@ -26,14 +27,14 @@ class Producer:
     def __del__(self) -> None:
         self._requests.put(None)
 
-    def write(self, request: wire.StreamRequest, first_row: int = 0) -> None:
+    def write(self, request: wire.StreamRequest, transitions: Columns | None = None, first_row: int = 0) -> None:
         if self._session:
             request.session, request.producer, self._session = self._session, uuid.uuid4().hex, ""
-        if request.HasField("transitions"):
+        if transitions:
             self._sequence += 1
             request.sequence = self._sequence
         self._unanswered.append(first_row)
-        self._requests.put(request)
+        self._requests.put(serialize(request, "transitions", transitions) if transitions else request)
         self.wait(_MOST_UNANSWERED)
 
     def wait(self, unanswered: int = 0) -> wire.StreamResponse:

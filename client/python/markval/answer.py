@@ -32,7 +32,7 @@ class Answer:
             terminal state. Empty from ``evaluate``.
         error_bound: A proven bound on the error of every finite value, rounding included. Under
             average reward it bounds the error of `gain`.
-        stop_reason: ``"converged"``, ``"time_limit"`` or ``"rounding"``.
+        stop_reason: ``"converged"``, ``"time_limit"``, ``"rounding"`` or ``"stalled"``.
         start_value: The mean value over the model's start distribution, if it has one.
         gain: The long-run reward of a step, with ``average=True``.
         occupancy: With ``occupancy=True``, the expected discounted visits to each state, or under

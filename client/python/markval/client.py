@@ -11,7 +11,7 @@ from typing_extensions import Self
 
 from markval import _columns, _layouts
 from markval import _wire_pb2 as wire
-from markval._connection import Connection, Path, pieces
+from markval._connection import Connection, Path, Request, pieces
 from markval._server import PrivateServer
 from markval.errors import InputError
 from markval.model import Model
@@ -191,17 +191,13 @@ class Client:
         spec.expected_transitions = pairs.matrix.nnz
         if spec.states == 0:
             raise InputError("P has no columns; it needs one for each state", "BAD_MODEL")
-        columns = pairs.chunks()
+        first = [wire.CreateModelRequest(labels=part) for part in labels]
         if start is not None:
-            chances = _columns.floats("start", start, spec.states)
-            columns = itertools.chain(columns, _columns.chunks({"start": chances}))
-        requests = itertools.chain(
-            [wire.CreateModelRequest(labels=part) for part in labels],
-            (wire.CreateModelRequest(columns=part) for part in columns),
-        )
-        return self._upload(spec, requests)
+            chances = {"start": _columns.floats("start", start, spec.states)}
+            first += [wire.CreateModelRequest(columns=part) for part in _columns.chunks(chances)]
+        return self._upload(spec, itertools.chain(first, pairs.requests()))
 
-    def _upload(self, spec: wire.ModelSpec, data: Iterable[wire.CreateModelRequest]) -> Model:
+    def _upload(self, spec: wire.ModelSpec, data: Iterable[Request]) -> Model:
         requests = itertools.chain([wire.CreateModelRequest(spec=spec)], data)
         method = "ModelService/CreateModel"
         reply = self._connection.upload(method, requests, wire.CreateModelResponse)

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from markval import _columns
 from markval import _wire_pb2 as wire
@@ -16,6 +16,9 @@ from markval._columns import Floats, Indices
 from markval._connection import Connection, Path, pieces
 from markval._producer import Producer
 from markval.errors import InputError
+
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,9 @@ class Session:
             error.reason, error.applied = "BAD_BATCH", 0
             raise
         with self._stream() as producer:
-            for index, fields in enumerate(_columns.chunks(columns)):
-                producer.write(wire.StreamRequest(transitions=fields), index * _columns.ROWS)
+            for row in range(0, len(rewards), _columns.ROWS):
+                part = _columns.cut(columns, row, row + _columns.ROWS)
+                producer.write(wire.StreamRequest(), part, row)
 
     def flush(self) -> None:
         """Returns once all that was sent is applied and safe."""
@@ -178,5 +182,5 @@ class Session:
         self._streaming.discard(self)
 
 
-def _shaped(answers: Any, states: ArrayLike | None) -> Any:
+def _shaped(answers: NDArray[_Scalar], states: ArrayLike | None) -> NDArray[_Scalar]:
     return answers if states is None else answers.reshape(np.shape(states))[()]

@@ -4,39 +4,15 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "server/core/learn/learner.h"
+#include "server/core/learn/tally_table.h"
 #include "server/core/model/builder.h"
 #include "server/core/solve/solve.h"
 
 namespace markval {
 namespace {
 
-constexpr int32_t kEnd = -1;  // The next state of a transition that terminated.
-
-struct Outcome {
-  int32_t state;
-  int32_t action;
-  int32_t next_state;
-
-  auto operator<=>(const Outcome&) const = default;
-};
-
-struct OutcomeHash {
-  size_t operator()(const Outcome& key) const {
-    const uint64_t states = uint64_t{static_cast<uint32_t>(key.next_state)} << 32 | key.state;
-    const __uint128_t product =
-        __uint128_t{states + key.action * 0xD6E8FEB86659FD93} * 0x9E3779B97F4A7C15;
-    return static_cast<size_t>(product ^ product >> 64);
-  }
-};
-
-struct Tally {
-  double count = 0;
-  double reward = 0;  // The sum.
-};
-
-using Tallies = std::vector<std::pair<Outcome, Tally>>;
+using Tallies = std::vector<Tally>;
 
 struct Table final : Estimate {
   Knowledge At(int32_t state) const override {
@@ -54,7 +30,7 @@ class EmpiricalModel {
       : options_(options), states_(states), actions_(actions) {}
 
   absl::StatusOr<std::shared_ptr<const Estimate>> Fit(Tallies tallies, Job& job) {
-    std::ranges::sort(tallies, {}, &Tallies::value_type::first);
+    std::ranges::sort(tallies, {}, &Tally::outcome);
     ASSIGN_OR_RETURN(Model model, Build(tallies));
     const SolveOptions question{.gamma = options_.gamma, .minimize = options_.minimize};
     ASSIGN_OR_RETURN(const Solution solution, options_.policy
@@ -75,16 +51,16 @@ class EmpiricalModel {
   }
 
  private:
-  using Run = std::span<const Tallies::value_type>;
+  using Run = std::span<const Tally>;
 
   absl::StatusOr<Model> Build(Run tallies) {
     for (int32_t state = 0; state < states_; ++state) {
       const Run seen =
-          std::ranges::equal_range(tallies, state, {}, [](const auto& t) { return t.first.state; });
+          std::ranges::equal_range(tallies, state, {}, [](const auto& t) { return t.outcome.state; });
       const size_t first = state_.size();
       const auto of_action = [&](int32_t action) -> Run {
         return std::ranges::equal_range(seen, action, {},
-                                        [](const auto& t) { return t.first.action; });
+                                        [](const auto& t) { return t.outcome.action; });
       };
       if (options_.policy) {
         options_.policy->ForEach(state, actions_, [&](int32_t action, double chance) {
@@ -92,8 +68,8 @@ class EmpiricalModel {
           policy_.entries.push_back({state, action, chance});
         });
       } else {
-        for (size_t i = 0; i < seen.size(); i += of_action(seen[i].first.action).size()) {
-          AddPair(state, seen[i].first.action, of_action(seen[i].first.action));
+        for (size_t i = 0; i < seen.size(); i += of_action(seen[i].outcome.action).size()) {
+          AddPair(state, seen[i].outcome.action, of_action(seen[i].outcome.action));
         }
       }
       if (state_.size() == first) AddPair(state, 0, {});
@@ -105,8 +81,8 @@ class EmpiricalModel {
   }
 
   void AddPair(int32_t state, int32_t action, Run outcomes) {
-    Tally total;
-    for (const auto& [outcome, tally] : outcomes) {
+    Tally total{};
+    for (const Tally& tally : outcomes) {
       total.count += tally.count;
       total.reward += tally.reward;
     }
@@ -116,12 +92,12 @@ class EmpiricalModel {
     reward_.push_back(outcomes.empty() ? 0 : total.reward / total.count);
     termination_.push_back(untried_.back());
     successors_.push_back(0);
-    for (const auto& [outcome, tally] : outcomes) {
-      if (outcome.next_state == kEnd) {
+    for (const Tally& tally : outcomes) {
+      if (tally.outcome.next_state == Outcome::kEnd) {
         termination_.back() = tally.count / total.count;
       } else {
         ++successors_.back();
-        next_state_.push_back(outcome.next_state);
+        next_state_.push_back(tally.outcome.next_state);
         probability_.push_back(tally.count / total.count);
       }
     }
@@ -146,40 +122,20 @@ class Counts final : public Learner {
     actions_ = actions;
   }
 
-  void Learn(const Batch& batch) override {
-    for (size_t i = 0; i < batch.size(); ++i) {
-      Tally& tally = tallies_[Outcome{batch.state[i], batch.action[i],
-                                      batch.Terminated(i) ? kEnd : batch.next_state[i]}];
-      tally.count += 1;
-      tally.reward += batch.reward[i];
-    }
-  }
+  void Learn(const Batch& batch) override { tallies_.Add(batch); }
 
   Fit BeginFit() const override {
     return [options = options_, states = states_, actions = actions_,
-            tallies = Tallies(tallies_.begin(), tallies_.end())](Job& job) mutable {
+            tallies = tallies_.All()](Job& job) mutable {
       return EmpiricalModel(options, states, actions).Fit(std::move(tallies), job);
     };
   }
 
-  Snapshot Save() const override {
-    Tallies sorted(tallies_.begin(), tallies_.end());
-    std::ranges::sort(sorted, {}, &Tallies::value_type::first);
-    std::vector<double> records;
-    for (const auto& [key, tally] : sorted) {
-      records.insert(records.end(), {1.0 * key.state, 1.0 * key.action, 1.0 * key.next_state,
-                                     tally.count, tally.reward});
-    }
-    return {{"tallies", std::move(records)}};
-  }
+  Snapshot Save() const override { return {{"tallies", tallies_.Save()}}; }
 
   absl::Status Load(const Snapshot& snapshot) override {
-    ASSIGN_OR_RETURN(const View<double> records, Records(snapshot, "tallies", 5));
-    tallies_.clear();
-    for (size_t i = 0; i < records.size(); i += 5) {
-      const auto index = [&](size_t field) { return static_cast<int32_t>(records[i + field]); };
-      tallies_[Outcome{index(0), index(1), index(2)}] = {records[i + 3], records[i + 4]};
-    }
+    ASSIGN_OR_RETURN(const View<double> records, Records(snapshot, "tallies", TallyTable::kRecord));
+    tallies_.Load(records);
     return absl::OkStatus();
   }
 
@@ -187,7 +143,7 @@ class Counts final : public Learner {
   const LearnerOptions options_;
   int32_t states_ = 0;
   int32_t actions_ = 0;
-  absl::flat_hash_map<Outcome, Tally, OutcomeHash> tallies_;
+  TallyTable tallies_;
 };
 
 }  // namespace

@@ -7,12 +7,12 @@
 namespace markval {
 namespace {
 
-struct Method {
+struct Maker {
   std::string_view name;
   absl::StatusOr<std::unique_ptr<Learner>> (*make)(const LearnerOptions&);
 };
 
-constexpr std::array kMethods = {Method{"model", MakeCounts}, Method{"td", MakeTd}};
+constexpr std::array kMethods = {Maker{"model", MakeCounts}, Maker{"td", MakeTd}};
 
 }  // namespace
 
@@ -23,7 +23,7 @@ absl::StatusOr<std::unique_ptr<Learner>> MakeLearner(const LearnerOptions& optio
                  *options.step_size);
   }
   std::string names;
-  for (const Method& method : kMethods) {
+  for (const Maker& method : kMethods) {
     if (method.name == options.method) return method.make(options);
     names += (names.empty() ? "" : ", ") + std::string(method.name);
   }

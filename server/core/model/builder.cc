@@ -111,7 +111,14 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
   for (size_t pair = rows_.pairs(); pair < successors_.size(); ++pair) {
     const size_t size = successors_[pair];
     if (size > next_state.size() - used) break;
-    RETURN_IF_ERROR(AddRow(next_state.subspan(used, size), probability.subspan(used, size)));
+    const RawRow row(next_state.subspan(used, size), probability.subspan(used, size),
+                     pair < termination_.size() ? termination_[pair] : 0);
+    const bool whole = std::abs(row.total - 1) <= 1e-12;
+    if (!(whole && row.clean && row.termination >= 0 && (size == 0 || row.columns.back() < states_))) {
+      RETURN_IF_ERROR(CheckRow(row));
+      if (!whole) ++renormalised_;
+    }
+    rows_.Add(row);
     used += size;
   }
   if (waiting) {
@@ -125,47 +132,22 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
   return absl::OkStatus();
 }
 
-double ModelBuilder::Termination(size_t pair) const {
-  return pair < termination_.size() ? termination_[pair] : 0;
-}
-
-absl::Status ModelBuilder::AddRow(View<int32_t> next_state, View<double> probability) {
-  const double termination = Termination(rows_.pairs());
-  double total = termination;
-  bool valid = termination >= 0;
-  for (size_t i = 0; i < next_state.size(); ++i) {
-    total += probability[i];
-    valid &= (probability[i] >= 0) &
-             (static_cast<uint32_t>(next_state[i]) < static_cast<uint32_t>(states_));
-  }
-  if (!valid || !(std::abs(total - 1) <= kSumTolerance)) {
-    return ExplainRow(next_state, probability, total);
-  }
-  if (std::abs(total - 1) > 1e-12) ++renormalised_;
-  rows_.Add(next_state, probability, termination, total);
-  return absl::OkStatus();
-}
-
-absl::Status ModelBuilder::ExplainRow(View<int32_t> next_state, View<double> probability,
-                                      double total) const {
+absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
   const size_t pair = rows_.pairs();
-  if (const double ending = Termination(pair); !(ending >= 0)) {
-    return PairError(pair, fmt::format("termination is {}; it must be from 0 to 1", ending));
+  if (!(row.termination >= 0)) {
+    return PairError(pair, fmt::format("termination is {}; it must be from 0 to 1", row.termination));
   }
-  for (size_t i = 0; i < next_state.size(); ++i) {
-    if (next_state[i] < 0 || next_state[i] >= states_) {
-      return PairError(pair, fmt::format("next_state is {}; it must be from 0 to {}", next_state[i],
-                                         states_ - 1));
+  for (size_t i = 0; i < row.columns.size(); ++i) {
+    if (row.columns[i] < 0 || row.columns[i] >= states_) {
+      return PairError(pair, fmt::format("next_state is {}; it must be from 0 to {}",
+                                         row.columns[i], states_ - 1));
     }
-    if (!(probability[i] >= 0)) {
-      return PairError(pair, fmt::format("probability is {} for next_state {}; it must be from 0 "
-                                         "to 1",
-                                         probability[i], next_state[i]));
+    if (!(row.weights[i] >= 0)) {
+      return PairError(pair, fmt::format("probability is {} for next_state {}; it must be from 0 to 1", row.weights[i], row.columns[i]));
     }
   }
-  return PairError(pair, fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within "
-                                     "{}",
-                                     total, kSumTolerance));
+  if (std::abs(row.total - 1) <= kSumTolerance) return absl::OkStatus();
+  return PairError(pair, fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}", row.total, kSumTolerance));
 }
 
 absl::Status ModelBuilder::PairError(size_t pair, const std::string& text) const {
@@ -259,7 +241,7 @@ absl::StatusOr<Model> ModelBuilder::Finish() && {
   if (!sorted_) {
     ASSIGN_OR_RETURN(order, SortPairs(first_pair));
   }
-  model_.transitions = rows_.entries();
+  
   model_.dynamics = std::move(rows_).Finish(std::move(first_pair), order);
   model_.spaces = std::make_shared<const Spaces>(std::move(spaces_));
   if (model_.terminal_states > 0) model_.notes.push_back(TerminalNote(model_));

@@ -39,10 +39,8 @@ class ModelBuilder {
  private:
   absl::Status AddPairs(const ModelChunk& chunk);
   absl::Status AddSuccessors(View<int32_t> next_state, View<double> probability);
-  double Termination(size_t pair) const;
-  // Checks and stores the row of the first pair that lacks one.
-  absl::Status AddRow(View<int32_t> next_state, View<double> probability);
-  absl::Status ExplainRow(View<int32_t> next_state, View<double> probability, double total) const;
+  // Checks the row of the first pair that lacks one.
+  absl::Status CheckRow(const RawRow& row) const;
   absl::Status PairError(size_t pair, const std::string& text) const;
   absl::Status FinishLabels();
   absl::Status FinishStart();

@@ -1,7 +1,6 @@
 #include "server/core/model/row_store.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -14,15 +13,6 @@ namespace {
 constexpr int32_t kFreeRows = 1 << 16;
 constexpr size_t kWideRow = 24;
 
-uint64_t HashRow(const int32_t* column, const double* value, size_t size) {
-  uint64_t hash = size;
-  for (size_t i = 0; i < size; ++i) {
-    const uint64_t bits = std::bit_cast<uint64_t>(value[i]);
-    hash = std::rotl(hash, 7) + (bits ^ (bits >> 32) ^ column[i]) * 0x9E3779B97F4A7C15;
-  }
-  return hash;
-}
-
 template <typename T>
 void Trim(Array<T>& array, size_t size) {
   array.resize(size);
@@ -32,94 +22,77 @@ void Trim(Array<T>& array, size_t size) {
 }  // namespace
 
 void RowStore::Reserve(size_t pairs, size_t entries) {
+  SparseRows& rows = dynamics_.rows;
   dynamics_.row_of_pair.reserve(pairs);
-  dynamics_.rows.begin.reserve(pairs + 1);
-  dynamics_.rows.column.resize(std::max(entries, used_));
-  dynamics_.rows.value.resize(std::max(entries, used_));
+  rows.begin.reserve(pairs + 1);
+  rows.column.resize(std::max(entries, rows.column.size()));
+  rows.value.resize(rows.column.size());
 }
 
-void RowStore::Add(View<int32_t> columns, View<double> weights, double termination, double total) {
-  SparseRows& rows = dynamics_.rows;
-  const auto fresh = static_cast<uint32_t>(rows.size());
-  AppendClean(columns, weights, total);
-  termination /= total;
-  const size_t size = used_ - rows.begin.back();
-  entries_ += static_cast<int64_t>(size);
-  dynamics_.terms = std::max(dynamics_.terms, static_cast<int32_t>(columns.size()));
-
-  const bool worth_looking =
-      fresh < kFreeRows || size >= kWideRow || 5 * static_cast<int64_t>(used_) <= 3 * entries_;
-  const uint32_t row = worth_looking ? FindOrRemember(termination) : fresh;
-  dynamics_.row_of_pair.push_back(row);
-  if (row != fresh) {
-    used_ = rows.begin.back();
-    return;
-  }
-  rows.begin.push_back(used_);
-  if (termination > 0 || !dynamics_.termination.empty()) {
-    dynamics_.termination.resize(fresh, 0);
-    dynamics_.termination.push_back(termination);
-  }
-}
-
-void RowStore::AppendClean(View<int32_t> columns, View<double> weights, double total) {
-  SparseRows& rows = dynamics_.rows;
-  if (used_ + columns.size() > rows.column.size()) {
-    Reserve(0, 2 * (used_ + columns.size()));
-  }
-  int32_t* const column = rows.column.data() + used_;
-  double* const value = rows.value.data() + used_;
-  size_t size = columns.size();
-  bool clean = true;
-  int32_t previous = -1;
-  for (size_t i = 0; i < size; ++i) {
-    clean &= (columns[i] > previous) & (weights[i] > 0);
-    previous = column[i] = columns[i];
-    value[i] = weights[i];
-  }
-  if (!clean) {
-    unsorted_.clear();
-    for (size_t i = 0; i < size; ++i) {
-      if (weights[i] > 0) unsorted_.emplace_back(columns[i], weights[i]);
-    }
-    std::sort(unsorted_.begin(), unsorted_.end());
-    size = 0;
-    for (const auto& [successor, weight] : unsorted_) {
-      if (size == 0 || column[size - 1] != successor) {
-        column[size] = successor;
-        value[size++] = 0;
-      }
-      value[size - 1] += weight;
-    }
-  }
+void RowStore::Add(const RawRow& row) {
+  dynamics_.terms = std::max(dynamics_.terms, static_cast<int32_t>(row.columns.size()));
   // A sum that is 1 but for rounding is left alone; the error bounds allow for it.
-  if (std::abs(total - 1) > 2 * std::numeric_limits<double>::epsilon()) {
-    for (size_t i = 0; i < size; ++i) value[i] /= total;
-  }
-  used_ += size;
+  const bool ready = row.clean && std::abs(row.total - 1) <= 2 * std::numeric_limits<double>::epsilon();
+  Store(ready ? row : Cleaned(row));
 }
 
-uint32_t RowStore::FindOrRemember(double termination) {
-  const SparseRows& rows = dynamics_.rows;
-  const int32_t* const column = rows.column.data() + rows.begin.back();
-  const double* const value = rows.value.data() + rows.begin.back();
-  const size_t size = used_ - rows.begin.back();
+RawRow RowStore::Cleaned(const RawRow& row) {
+  unsorted_.clear();
+  for (size_t i = 0; i < row.columns.size(); ++i) {
+    if (row.weights[i] > 0) unsorted_.emplace_back(row.columns[i], row.weights[i] / row.total);
+  }
+  if (!row.clean) std::sort(unsorted_.begin(), unsorted_.end());
+  clean_columns_.clear();
+  clean_weights_.clear();
+  for (const auto& [column, weight] : unsorted_) {
+    if (!clean_columns_.empty() && clean_columns_.back() == column) {
+      clean_weights_.back() += weight;
+    } else {
+      clean_columns_.push_back(column);
+      clean_weights_.push_back(weight);
+    }
+  }
+  return {clean_columns_, clean_weights_, row.termination / row.total};
+}
+
+void RowStore::Store(const RawRow& row) {
+  SparseRows& rows = dynamics_.rows;
   const auto fresh = static_cast<uint32_t>(rows.size());
-  const uint32_t row = row_by_hash_.try_emplace(HashRow(column, value, size), fresh).first->second;
-  if (row == fresh) return fresh;
-  const bool same = rows.columns(row).size() == size &&
-                    std::equal(column, column + size, rows.column.data() + rows.begin[row]) &&
-                    std::memcmp(value, rows.value.data() + rows.begin[row], 8 * size) == 0 &&
-                    termination == (dynamics_.termination.empty() ? 0 : dynamics_.termination[row]);
-  return same ? row : fresh;
+  const size_t size = row.columns.size();
+  const size_t used = rows.begin.back();
+  entries_ += static_cast<int64_t>(size);
+  if (fresh < kFreeRows || size >= kWideRow || 5 * static_cast<int64_t>(used) <= 3 * entries_) {
+    const uint32_t known = row_by_hash_.try_emplace(row.hash, fresh).first->second;
+    if (known != fresh && Equal(known, row)) return dynamics_.row_of_pair.push_back(known);
+  }
+  if (used + size > rows.column.size()) Reserve(0, 2 * (used + size));
+  for (size_t i = 0; i < size; ++i) {
+    rows.column[used + i] = row.columns[i];
+    rows.value[used + i] = row.weights[i];
+  }
+  rows.begin.push_back(used + size);
+  dynamics_.row_of_pair.push_back(fresh);
+  if (row.termination > 0 || !dynamics_.termination.empty()) {
+    dynamics_.termination.resize(fresh, 0);
+    dynamics_.termination.push_back(row.termination);
+  }
+}
+
+bool RowStore::Equal(uint32_t stored, const RawRow& row) const {
+  const SparseRows& rows = dynamics_.rows;
+  return std::equal(row.columns.begin(), row.columns.end(), rows.columns(stored).begin(), rows.columns(stored).end()) &&
+         row.termination == (dynamics_.termination.empty() ? 0 : dynamics_.termination[stored]) &&
+         (row.weights.empty() || std::memcmp(row.weights.data(), &rows.value[rows.begin[stored]],
+                                             row.weights.size_bytes()) == 0);
 }
 
 Dynamics RowStore::Finish(Array<uint32_t> first_pair, View<uint32_t> order) && {
   Dynamics result = std::move(dynamics_);
   result.first_pair = std::move(first_pair);
+  result.transitions = entries_;
   Trim(result.rows.begin, result.rows.begin.size());
-  Trim(result.rows.column, used_);
-  Trim(result.rows.value, used_);
+  Trim(result.rows.column, result.rows.begin.back());
+  Trim(result.rows.value, result.rows.begin.back());
   if (!order.empty()) {
     Array<uint32_t> rows(order.size());
     for (size_t pair = 0; pair < order.size(); ++pair) rows[pair] = result.row_of_pair[order[pair]];

@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_MODEL_ROW_STORE_H_
 #define MARKVAL_SERVER_CORE_MODEL_ROW_STORE_H_
 
+#include <bit>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -10,15 +11,36 @@
 
 namespace markval {
 
+// One pair's successors as given, and what a single pass over them shows. Columns may come in any
+// order and may repeat, and weights may be zero.
+struct RawRow {
+  RawRow(View<int32_t> next_states, View<double> chances, double ending)
+      : columns(next_states), weights(chances), termination(ending), total(ending) {
+    int32_t previous = -1;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const auto bits = std::bit_cast<uint64_t>(weights[i]);
+      hash = std::rotl(hash, 7) + (bits ^ (bits >> 32) ^ columns[i]) * 0x9E3779B97F4A7C15;
+      clean &= (std::exchange(previous, columns[i]) < columns[i]) & (weights[i] > 0);
+      total += weights[i];
+    }
+  }
+
+  View<int32_t> columns;
+  View<double> weights;
+  double termination;
+  double total;
+  bool clean = true;  // Columns increase from 0 or more, and weights are positive.
+  uint64_t hash = 0;
+};
+
 // Collects the successor rows of a model's pairs, in order, storing identical rows once.
 class RowStore {
  public:
   // Room for this many pairs and entries costs nothing until it is used.
   void Reserve(size_t pairs, size_t entries);
 
-  // Gives the next pair the row that these weights make once divided by `total`. Columns may come
-  // in any order and may repeat, and weights may be zero.
-  void Add(View<int32_t> columns, View<double> weights, double termination, double total);
+  // Gives the next pair this row, divided by its total.
+  void Add(const RawRow& row);
 
   size_t pairs() const { return dynamics_.row_of_pair.size(); }
   // Entries over all pairs, as if no row were shared.
@@ -29,16 +51,17 @@ class RowStore {
   Dynamics Finish(Array<uint32_t> first_pair, View<uint32_t> order = {}) &&;
 
  private:
-  // Appends the row to the entries, in the form that SparseRows requires.
-  void AppendClean(View<int32_t> columns, View<double> weights, double total);
-  // The earlier row that equals the entries after the last whole row, or else a new row's number.
-  uint32_t FindOrRemember(double termination);
+  // The same row, clean and summing to 1. It lasts until the next call.
+  RawRow Cleaned(const RawRow& row);
+  void Store(const RawRow& row);
+  bool Equal(uint32_t stored, const RawRow& row) const;
 
-  Dynamics dynamics_;
-  size_t used_ = 0;  // Entries that hold data. The arrays run ahead, so appending needs no checks.
+  Dynamics dynamics_;  // Its entry arrays run ahead of the rows, so appending rarely grows them.
   int64_t entries_ = 0;
   absl::flat_hash_map<uint64_t, uint32_t> row_by_hash_;
   std::vector<std::pair<int32_t, double>> unsorted_;
+  Array<int32_t> clean_columns_;
+  Array<double> clean_weights_;
 };
 
 }  // namespace markval

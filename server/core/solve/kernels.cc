@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+
 HWY_BEFORE_NAMESPACE();
 namespace markval::kernels::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
 
@@ -20,11 +21,20 @@ constexpr Doubles kD;
 constexpr size_t kLanes = hn::MaxLanes(kD);
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// x[index[0]], x[index[1]] and so on.
+// Asks for what comes well after `entry`. Beside scattered reads, hardware does so too late.
+template <typename T>
+HWY_INLINE void Prefetch(const T* entry) {
+  __builtin_prefetch(entry + 256, 0, 0);
+}
+
+// x[index[0]], x[index[1]] and so on. Runs of neighbours are common, and far cheaper to load.
 HWY_INLINE Vector Gather(const double* x, const int32_t* index) {
   const hn::Rebind<int32_t, Doubles> narrow;
   const hn::Rebind<int64_t, Doubles> wide;
-  return hn::GatherIndex(kD, x, hn::PromoteTo(wide, hn::LoadU(narrow, index)));
+  const auto indices = hn::LoadU(narrow, index);
+  const auto run = hn::Add(hn::Set(narrow, index[0]), hn::Iota(narrow, 0));
+  if (hn::AllTrue(narrow, hn::Eq(indices, run))) return hn::LoadU(kD, x + index[0]);
+  return hn::GatherIndex(kD, x, hn::PromoteTo(wide, indices));
 }
 
 HWY_INLINE double RowTimes(const int32_t* column, const double* value, size_t size,
@@ -34,9 +44,9 @@ HWY_INLINE double RowTimes(const int32_t* column, const double* value, size_t si
   if (size >= 2 * kLanes) {
     Vector sums = hn::Zero(kD);
     for (; i + kLanes <= size; i += kLanes) {
-      const bool adjacent = column[i + kLanes - 1] - column[i] == kLanes - 1;
-      const Vector xs = adjacent ? hn::LoadU(kD, x + column[i]) : Gather(x, column + i);
-      sums = hn::MulAdd(hn::LoadU(kD, value + i), xs, sums);
+      Prefetch(column + i);
+      Prefetch(value + i);
+      sums = hn::MulAdd(hn::LoadU(kD, value + i), Gather(x, column + i), sums);
     }
     sum = hn::GetLane(hn::SumOfLanes(kD, sums));
   }
@@ -44,56 +54,91 @@ HWY_INLINE double RowTimes(const int32_t* column, const double* value, size_t si
   return sum;
 }
 
-void MultiplyRows(const uint32_t* begin, size_t count, const int32_t* column, const double* value,
-                  const double* x, double* out) {
+void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column,
+                  const double* value, const double* x, double* out) {
   for (size_t i = 0; i < count; ++i) {
-    out[i] = RowTimes(column + begin[i], value + begin[i], begin[i + 1] - begin[i], x);
+    const uint32_t* const ends = begin + (row != nullptr ? row[i] : i);
+    Prefetch(column + ends[0]);
+    Prefetch(value + ends[0]);
+    Prefetch(value + ends[0] + 8);
+    out[i] = RowTimes(column + ends[0], value + ends[0], ends[1] - ends[0], x);
   }
 }
 
-HWY_INLINE double PairValue(const Pairs& pairs, size_t k) {
-  const size_t j = pairs.row != nullptr ? pairs.row[k] : k - pairs.first_pair[0];
-  return pairs.reward[k] + pairs.gamma * pairs.future[j];
+HWY_INLINE double Future(const Pairs& pairs, size_t k) {
+  return pairs.future[pairs.row != nullptr ? pairs.row[k] : k - pairs.first_pair[0]];
 }
 
-HWY_INLINE Vector PairValues(const Pairs& pairs, size_t k) {
-  const Vector future = pairs.row != nullptr
-                            ? Gather(pairs.future, reinterpret_cast<const int32_t*>(pairs.row) + k)
-                            : hn::LoadU(kD, pairs.future + (k - pairs.first_pair[0]));
-  return hn::MulAdd(hn::Set(kD, pairs.gamma), future, hn::LoadU(kD, pairs.reward + k));
+HWY_INLINE Vector Futures(const Pairs& pairs, size_t k) {
+  if (pairs.row == nullptr) return hn::LoadU(kD, pairs.future + (k - pairs.first_pair[0]));
+  Prefetch(pairs.row + k);
+  return Gather(pairs.future, reinterpret_cast<const int32_t*>(pairs.row) + k);
 }
 
-void BestPairs(const Pairs& all, double slack, double* best, int32_t* choice) {
+HWY_INLINE Vector PairValues(const Pairs& pairs, const double* reward, size_t k) {
+  Prefetch(reward + k);
+  return hn::MulAdd(hn::Set(kD, pairs.gamma), Futures(pairs, k), hn::LoadU(kD, reward + k));
+}
+
+// For a state with at least a vector of pairs. The last vector overlaps the one before.
+HWY_INLINE void BestOfMany(const Pairs& pairs, const double* reward, size_t first, size_t last, double slack,
+                           double& best, int32_t& choice) {
+  Vector tops = PairValues(pairs, reward, last - kLanes);
+  for (size_t k = first; k + kLanes < last; k += kLanes) tops = hn::Max(tops, PairValues(pairs, reward, k));
+  best = hn::GetLane(hn::MaxOfLanes(kD, tops));
+  choice = static_cast<int32_t>(first);
+  for (size_t next = first; next < last; next += kLanes) {
+    const size_t k = std::min(next, last - kLanes);
+    const intptr_t lane = hn::FindFirstTrue(kD, hn::Ge(PairValues(pairs, reward, k), hn::Set(kD, best - slack)));
+    if (lane >= 0) {
+      choice = static_cast<int32_t>(k + lane);
+      return;
+    }
+  }
+}
+
+void BestPairs(const Pairs& all, const double* reward, double slack, double* best, int32_t* choice) {
   const Pairs pairs = all;
   for (size_t state = 0; state < pairs.states; ++state) {
     const size_t first = pairs.first_pair[state];
     const size_t last = pairs.first_pair[state + 1];
+    if (last - first >= std::max<size_t>(kLanes, 8)) {
+      BestOfMany(pairs, reward, first, last, slack, best[state], choice[state]);
+      continue;
+    }
+    Prefetch(reward + first);
     double top = first < last ? -kInfinity : 0;
-    for (size_t k = first; k < last; ++k) top = std::max(top, PairValue(pairs, k));
-    int32_t chosen = -1;
+    int32_t chosen = first < last ? static_cast<int32_t>(first) : -1;
+    // Going down, a pair that ties with the best so far takes its place.
     for (size_t k = last; k-- > first;) {
-      chosen = PairValue(pairs, k) >= top - slack ? static_cast<int32_t>(k) : chosen;
+      const double value = reward[k] + pairs.gamma * Future(pairs, k);
+      const int32_t ties = -static_cast<int32_t>(value >= top - slack);
+      chosen ^= (chosen ^ static_cast<int32_t>(k)) & ties;
+      top = std::max(top, value);
     }
     best[state] = top;
     choice[state] = chosen;
   }
 }
 
-void MeanPairs(const Pairs& all, const double* weight, double* mean) {
+void MeanPairs(const Pairs& all, const double* weight, const double* reward, double* mean) {
   const Pairs pairs = all;
   for (size_t state = 0; state < pairs.states; ++state) {
     size_t k = pairs.first_pair[state];
     const size_t last = pairs.first_pair[state + 1];
+    const auto count = static_cast<int32_t>(last - k);
     double sum = 0;
     if (last - k >= 2 * kLanes) {
       Vector sums = hn::Zero(kD);
       for (; k + kLanes <= last; k += kLanes) {
-        sums = hn::MulAdd(hn::LoadU(kD, weight + k), PairValues(pairs, k), sums);
+        const Vector weights = weight != nullptr ? hn::LoadU(kD, weight + k) : hn::Set(kD, 1);
+        sums = hn::MulAdd(weights, Futures(pairs, k), sums);
       }
       sum = hn::GetLane(hn::SumOfLanes(kD, sums));
     }
-    for (; k < last; ++k) sum += weight[k] * PairValue(pairs, k);
-    mean[state] = sum;
+    for (; k < last; ++k) sum += (weight != nullptr ? weight[k] : 1) * Future(pairs, k);
+    Prefetch(reward + state);
+    mean[state] = reward[state] + pairs.gamma * (weight != nullptr ? sum : sum / std::max(count, 1));
   }
 }
 
@@ -101,7 +146,9 @@ Change Compare(const double* before, const double* after, size_t count) {
   Vector low = hn::Set(kD, kInfinity);
   Vector high = hn::Set(kD, -kInfinity);
   Vector magnitude = hn::Zero(kD);
+  Vector total = hn::Zero(kD);  // Keeps a NaN, which Min and Max may drop.
   const auto add = [&](Vector old, Vector now) HWY_ATTR {
+    total = hn::Add(total, hn::Sub(now, old));
     low = hn::Min(low, hn::Sub(now, old));
     high = hn::Max(high, hn::Sub(now, old));
     magnitude = hn::Max(magnitude, hn::Max(hn::Abs(old), hn::Abs(now)));
@@ -109,6 +156,7 @@ Change Compare(const double* before, const double* after, size_t count) {
   size_t i = 0;
   for (; i + kLanes <= count; i += kLanes) add(hn::LoadU(kD, before + i), hn::LoadU(kD, after + i));
   for (; i < count; ++i) add(hn::Set(kD, before[i]), hn::Set(kD, after[i]));
+  if (!std::isfinite(hn::GetLane(hn::SumOfLanes(kD, total)))) return {-kInfinity, kInfinity, 0};
   return {hn::GetLane(hn::MinOfLanes(kD, low)), hn::GetLane(hn::MaxOfLanes(kD, high)),
           hn::GetLane(hn::MaxOfLanes(kD, magnitude))};
 }
@@ -124,17 +172,17 @@ HWY_EXPORT(BestPairs);
 HWY_EXPORT(MeanPairs);
 HWY_EXPORT(Compare);
 
-void MultiplyRows(const uint32_t* begin, size_t count, const int32_t* column, const double* value,
+void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column, const double* value,
                   const double* x, double* out) {
-  HWY_DYNAMIC_DISPATCH(MultiplyRows)(begin, count, column, value, x, out);
+  HWY_DYNAMIC_DISPATCH(MultiplyRows)(begin, row, count, column, value, x, out);
 }
 
-void BestPairs(const Pairs& pairs, double slack, double* best, int32_t* choice) {
-  HWY_DYNAMIC_DISPATCH(BestPairs)(pairs, slack, best, choice);
+void BestPairs(const Pairs& pairs, const double* reward, double slack, double* best, int32_t* choice) {
+  HWY_DYNAMIC_DISPATCH(BestPairs)(pairs, reward, slack, best, choice);
 }
 
-void MeanPairs(const Pairs& pairs, const double* weight, double* mean) {
-  HWY_DYNAMIC_DISPATCH(MeanPairs)(pairs, weight, mean);
+void MeanPairs(const Pairs& pairs, const double* weight, const double* reward, double* mean) {
+  HWY_DYNAMIC_DISPATCH(MeanPairs)(pairs, weight, reward, mean);
 }
 
 Change Compare(const double* before, const double* after, size_t count) {

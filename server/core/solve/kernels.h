@@ -8,29 +8,28 @@
 // They take raw pointers, since no library type may cross between differently compiled code.
 namespace markval::kernels {
 
-// out[i] = row i times x, for `count` compressed rows whose columns increase.
-void MultiplyRows(const uint32_t* begin, size_t count, const int32_t* column, const double* value,
+// out[i] = compressed row number row[i] times x, or number i if `row` is null.
+void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column, const double* value,
                   const double* x, double* out);
 
-// The pairs of a run of states. The value of pair k is reward[k] + gamma * future[j], where j is
-// row[k], or k - first_pair[0] if `row` is null.
+// The pairs of a run of states. The future of pair k is gamma * future[j], where j is row[k], or
+// k - first_pair[0] if `row` is null.
 struct Pairs {
   const uint32_t* first_pair;
   size_t states;
-  const double* reward;
   const uint32_t* row;
   const double* future;
   double gamma;
 };
 
-// Each state's largest pair value, and its first pair within `slack` of that. A state without
-// pairs gets 0 and -1.
-void BestPairs(const Pairs& pairs, double slack, double* best, int32_t* choice);
+// Each state's largest sum of a pair's reward and future, and its first pair within `slack` of
+// that. A state without pairs gets 0 and -1.
+void BestPairs(const Pairs& pairs, const double* reward, double slack, double* best, int32_t* choice);
 
-// Each state's sum of pair values times `weight`.
-void MeanPairs(const Pairs& pairs, const double* weight, double* mean);
+// Each state's own reward plus the mean of its pairs' futures, by equal weights if `weight` is null.
+void MeanPairs(const Pairs& pairs, const double* weight, const double* reward, double* mean);
 
-// The extremes of after - before, and the largest magnitude in either.
+// The extremes of after - before, which are infinite if one is NaN, and the largest magnitude.
 struct Change {
   double low;
   double high;

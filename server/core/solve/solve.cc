@@ -1,41 +1,151 @@
 #include "server/core/solve/solve.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "server/core/solve/discounted.h"
+#include "server/core/limits.h"
+#include "server/core/solve/criteria.h"
+#include "server/core/solve/derived.h"
+#include "server/core/solve/occupancy.h"
 
 namespace markval {
 namespace {
 
-absl::StatusOr<Solution> Answer(const Model& model, View<double> weights,
-                                const SolveOptions& options, Monitor& monitor) {
-  const std::optional<double> gamma = options.gamma ? options.gamma : model.gamma;
-  if (!gamma) return Error(kBadOption, "there is no discount: give gamma");
-  RETURN_IF_ERROR(CheckGamma(*gamma));
-  if (*gamma == 1 || options.average || options.horizon)
-    return Error(kBadOption, "gamma must be below 1");
-  if (options.tolerance && !(*options.tolerance > 0))
-    return Error(kBadOption, "tolerance is {}; it must be above 0", *options.tolerance);
-  if (options.time_limit && !(*options.time_limit >= 0))
+absl::Status CheckHorizon(const Model& model, const SolveOptions& options) {
+  const Dynamics& dynamics = model.dynamics;
+  if (!options.horizon) {
+    if (options.terminal_values.empty() && !options.stages) return absl::OkStatus();
+    return Error(kBadOption, "terminal_values and stages need a horizon");
+  }
+  if (*options.horizon < 1) {
+    return Error(kBadOption, "horizon is {}; it must be at least 1", *options.horizon);
+  }
+  if (options.occupancy) return Error(kBadOption, "occupancy is not available with a horizon");
+  if (options.stages && int64_t{*options.horizon} * dynamics.states() > kMaxStates) {
+    return Error(kOverLimit, "{} stages of {} states are more than the limit of {} values",
+                 *options.horizon, dynamics.states(), kMaxStates);
+  }
+  const View<double> values = options.terminal_values;
+  if (!values.empty() && std::ssize(values) != dynamics.states()) {
+    return Error(kBadOption, "terminal_values has {} entries; it needs one for each of the {} states",
+                 values.size(), dynamics.states());
+  }
+  for (int32_t state = 0; state < std::ssize(values); ++state) {
+    if (std::abs(values[state]) <= (dynamics.terminal(state) ? 0 : kMaxReward)) continue;
+    return Error(kBadOption, "terminal_values is {} for {}; it must be {}", values[state],
+                 model.spaces->Name(state),
+                 dynamics.terminal(state) ? "0, since the episode ends there" : "finite");
+  }
+  return absl::OkStatus();
+}
+
+// Checks the options, and returns the discount.
+absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options) {
+  if (options.tolerance && !(*options.tolerance > 0 && std::isfinite(*options.tolerance))) {
+    return Error(kBadOption, "tolerance is {}; it must be above 0 and finite", *options.tolerance);
+  }
+  if (options.time_limit && !(*options.time_limit >= 0)) {
     return Error(kBadOption, "time_limit is {}; it must not be negative", *options.time_limit);
-  const bool negate = weights.empty() && (options.minimize || model.costs);
+  }
+  RETURN_IF_ERROR(CheckHorizon(model, options));
+  if (options.average) {
+    if (!options.gamma && !options.horizon) return 1;
+    return Error(kBadOption, "average takes the place of gamma and horizon; give only one");
+  }
+  const std::optional<double> gamma = options.gamma ? options.gamma : model.gamma;
+  if (!gamma && !options.horizon) {
+    return Error(kBadOption, "there is no discount: give gamma, or a horizon, or ask for the average");
+  }
+  RETURN_IF_ERROR(CheckGamma(gamma.value_or(1)));
+  return gamma.value_or(1);
+}
+
+// Without turning 0 into -0.
+void Negate(Array<double>& values) {
+  for (double& value : values) value = 0 - value;
+}
+
+// `next` comes in with the terminal values, and goes out with the values one step after the first.
+absl::StatusOr<Solution> Maximise(const Problem& problem, const Spaces& spaces, double gamma,
+                                  const SolveOptions& options, Array<double>& next,
+                                  Monitor& monitor) {
+  if (!problem.control()) {
+    const bool unbounded = gamma == 1 && !options.horizon;
+    const size_t unused = std::ranges::count(problem.weights, 0);
+    if (unbounded || 2 * unused >= problem.weights.size()) {
+      const Derived chain = ChainOf(problem, monitor.job());
+      ASSIGN_OR_RETURN(Solution solution, Maximise(chain.problem(), spaces, gamma, options, next, monitor));
+      solution.policy.clear();
+      return solution;
+    }
+  }
+  if (options.horizon) return SolveHorizon(problem, gamma, *options.horizon, options.stages, next, monitor);
+  if (options.average) return SolveAverage(problem, spaces, monitor);
+  if (gamma == 1) return SolveTotal(problem, spaces, monitor);
+  return SolveDiscounted(problem, gamma, monitor);
+}
+
+void AddOccupancy(const Model& model, View<double> weights, double gamma, bool average,
+                  Solution& solution, Monitor& monitor) {
+  const int32_t states = model.dynamics.states();
+  const Array<double> start = model.start.empty() ? Array<double>(states, 1.0 / states) : model.start;
+  const Choices choices{solution.policy, weights};
+  Occupancy occupancy = average ? StationaryShares(model.dynamics, choices, start, monitor)
+                                : ExpectedVisits(model.dynamics, choices, start, gamma, monitor);
+  solution.occupancy = std::move(occupancy.states);
+  solution.occupancy_error = occupancy.error;
+  const bool cut_short = monitor.OutOfTime() && occupancy.error > solution.tolerance;
+  if (cut_short) solution.stop_reason = StopReason::kTimeLimit;
+}
+
+// Nothing where both infinities can be started from.
+std::optional<double> StartValue(View<double> start, View<double> values) {
+  long double mean = 0;
+  for (size_t state = 0; state < start.size(); ++state) {
+    if (start[state] > 0) mean += static_cast<long double>(start[state]) * values[state];
+  }
+  if (start.empty() || std::isnan(mean)) return std::nullopt;
+  return static_cast<double>(mean);
+}
+
+// Solves if `policy` is null.
+absl::StatusOr<Solution> Answer(const Model& model, const Policy* policy,
+                                const SolveOptions& options, Job& job) {
+  Monitor monitor(options, job);
+  ASSIGN_OR_RETURN(const double gamma, Discount(model, options));
+  Array<double> weights;
+  if (policy != nullptr) {
+    ASSIGN_OR_RETURN(weights, PairWeights(*policy, model));
+  }
+  Array<double> next(options.terminal_values.begin(), options.terminal_values.end());
+  if (options.horizon) next.resize(model.dynamics.states(), 0);
   Array<double> negated;
-  if (negate) {
-    for (const double reward : model.reward) negated.push_back(-reward);
+  if (policy == nullptr && (options.minimize || model.costs)) {
+    negated = model.reward;
+    Negate(negated);
+    Negate(next);
   }
-  const Problem problem{model.dynamics, negate ? negated : model.reward, weights};
-  Solution solution = SolveDiscounted(problem, *gamma, monitor);
-  if (options.q) solution.q = Bellman(problem, monitor.job()).PairValues(*gamma, solution.values);
-  if (negate) {
-    for (double& value : solution.values) value = 0 - value;
-    for (double& value : solution.q) value = 0 - value;
+  const Problem problem{model.dynamics, negated.empty() ? model.reward : negated, weights};
+  ASSIGN_OR_RETURN(Solution solution, Maximise(problem, *model.spaces, gamma, options, next, monitor));
+
+  if (options.q) {
+    solution.q = PairValues(problem, gamma, options.horizon ? next : solution.values, job);
+    for (double& value : solution.q) value -= solution.gain.value_or(0);
   }
-  for (int32_t& pair : solution.policy) pair = pair < 0 ? -1 : model.action[pair];
-  if (!model.start.empty()) {
-    solution.start_value =
-        std::inner_product(model.start.begin(), model.start.end(), solution.values.begin(), 0.0L);
+  if (options.occupancy) AddOccupancy(model, weights, gamma, options.average, solution, monitor);
+  if (!negated.empty()) {
+    Negate(solution.values);
+    Negate(solution.q);
+    if (solution.gain) solution.gain = 0 - *solution.gain;
   }
+  job.For(solution.policy.size(), Grain(1, 0), [&](size_t begin, size_t end) {
+    for (int32_t& pair : std::span(solution.policy).subspan(begin, end - begin)) {
+      pair = pair < 0 ? -1 : model.action[pair];
+    }
+  });
+  if (!options.average) solution.start_value = StartValue(model.start, solution.values);
+  solution.methods = monitor.methods();
   solution.iterations = monitor.iterations();
   solution.seconds = monitor.seconds();
   return solution;
@@ -49,15 +159,12 @@ absl::Status CheckGamma(double gamma) {
 }
 
 absl::StatusOr<Solution> Solve(const Model& model, const SolveOptions& options, Job& job) {
-  Monitor monitor(options, job);
-  return Answer(model, {}, options, monitor);
+  return Answer(model, nullptr, options, job);
 }
 
 absl::StatusOr<Solution> Evaluate(const Model& model, const Policy& policy,
                                   const SolveOptions& options, Job& job) {
-  Monitor monitor(options, job);
-  ASSIGN_OR_RETURN(const Array<double> weights, PairWeights(policy, model));
-  return Answer(model, weights, options, monitor);
+  return Answer(model, &policy, options, job);
 }
 
 }  // namespace markval

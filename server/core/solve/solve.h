@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_SOLVE_SOLVE_H_
 #define MARKVAL_SERVER_CORE_SOLVE_SOLVE_H_
 
+#include <bitset>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -35,7 +36,11 @@ struct SolveOptions {
   std::function<void(const Progress&)> progress;
 };
 
-enum class StopReason : uint8_t { kConverged, kTimeLimit, kRounding };
+enum class StopReason : uint8_t { kConverged, kTimeLimit, kRounding, kStalled };
+
+// The methods that the solver can pick; see engine.h.
+enum class Method : uint8_t { kIteration, kCore, kDirect, kOrderedSweeps, kTurningPoints, kKrylov, kMultigrid, kElimination, kCount };
+using Methods = std::bitset<static_cast<size_t>(Method::kCount)>;
 
 // The fields mean what they do in Summary and AnswerColumns, in solve.proto.
 struct Solution {
@@ -49,6 +54,7 @@ struct Solution {
   std::optional<double> start_value;
   std::optional<double> gain;
   std::optional<double> occupancy_error;
+  Methods methods;
   int64_t iterations = 0;
   double seconds = 0;
 };

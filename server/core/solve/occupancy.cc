@@ -1,0 +1,129 @@
+#include "server/core/solve/occupancy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "server/core/solve/bellman.h"
+#include "server/core/solve/graph.h"
+#include "server/core/solve/linear_solver.h"
+
+namespace markval {
+namespace {
+
+// Improves x towards x = b + gamma * flows x, calling `adjust` after each round, and returns the sum
+// of the amounts by which it misses that. As in Relaxation, a nearby discount keeps rounds regular.
+double Balance(const SparseRows& flows, double gamma, View<double> b, Array<double>& x,
+               absl::FunctionRef<void()> adjust, Monitor& monitor) {
+  LinearSolver solver(flows, std::min(gamma, 1 - 0x1p-30), monitor);
+  for (double last = kInfinity;;) {
+    Array<double> miss(x.size());
+    Multiply(flows, x, miss, monitor.job());
+    double sum = 0;
+    double largest = 0;
+    double rounding = 0;
+    for (size_t i = 0; i < x.size(); ++i) {
+      miss[i] = b[i] + gamma * miss[i] - x[i];
+      sum += std::abs(miss[i]);
+      largest = std::max(largest, std::abs(miss[i]));
+      rounding += RelativeRounding(static_cast<double>(flows.columns(i).size())) * (x[i] + b[i]);
+    }
+    if (sum <= rounding || !(sum < std::exchange(last, sum) / 2) || monitor.OutOfTime()) {
+      return sum + rounding;
+    }
+    const Array<double> step = solver.Solve(std::move(miss), largest * std::max(1e-6, rounding / sum / 4)).x;
+    for (size_t i = 0; i < x.size(); ++i) x[i] = std::max(x[i] + step[i], 0.0);
+    adjust();
+  }
+}
+
+// The transposed transitions of the states that `keep` accepts.
+template <typename Keep>
+SparseRows Flows(const SparseRows& rows, const Keep& keep, Job& job) {
+  return Transpose(SumRows(rows.size(), rows.size(), rows.column.size(), job,
+                           [&](size_t i, RowSum& sum) {
+                             if (keep(i)) sum.Add(rows, rows.begin[i], rows.begin[i + 1], 1, {});
+                           }),
+                   job);
+}
+
+// A policy's closed classes, and the visits up to and including the first step into one.
+struct Absorption {
+  Absorption(const Dynamics& dynamics, const Choices& choices, View<double> start, Monitor& monitor)
+      : rows(PolicyRows(dynamics, choices, {}, {}, monitor.job())),
+        visits{Array<double>(start.size(), 0)} {
+    Flags taken(dynamics.pair_count(), 0);
+    for (int32_t state = 0; state < dynamics.states(); ++state) {
+      choices.ForEach(dynamics, state, [&](uint32_t pair, double /*weight*/) { taken[pair] = 1; });
+    }
+    classes = Graph(dynamics, monitor.job()).ClosedClasses(taken);
+    const SparseRows flows = Flows(rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
+    visits.error = Balance(flows, 1, start, visits.states, [] {}, monitor);
+  }
+
+  // The sum of x over each class.
+  std::vector<double> Totals(const Array<double>& x) const {
+    std::vector<double> totals(classes.count, 0);
+    for (size_t i = 0; i < x.size(); ++i) {
+      if (classes.of[i] >= 0) totals[classes.of[i]] += x[i];
+    }
+    return totals;
+  }
+
+  SparseRows rows;
+  Components classes;
+  Occupancy visits;
+};
+
+}  // namespace
+
+Occupancy ExpectedVisits(const Dynamics& dynamics, const Choices& choices, View<double> start,
+                         double gamma, Monitor& monitor) {
+  if (gamma < 1) {
+    Occupancy visits{Array<double>(start.size(), 0)};
+    const SparseRows flows = Transpose(PolicyRows(dynamics, choices, {}, {}, monitor.job()), monitor.job());
+    const double miss = Balance(flows, gamma, start, visits.states, [] {}, monitor);
+    visits.error = (miss + RelativeRounding(dynamics.terms) / (1 - gamma)) / (1 - gamma);
+    return visits;
+  }
+  Absorption absorption(dynamics, choices, start, monitor);
+  // Whether a state is reached is a matter of paths, not of numbers that may be tiny.
+  Flags reached(start.size(), 0);
+  std::vector<int32_t> open;
+  const auto reach = [&](int32_t state) {
+    if (!std::exchange(reached[state], 1)) open.push_back(state);
+  };
+  for (int32_t state = 0; state < dynamics.states(); ++state) {
+    if (start[state] > 0) reach(state);
+  }
+  for (size_t i = 0; i < open.size(); ++i) std::ranges::for_each(absorption.rows.columns(open[i]), reach);
+  for (int32_t state = 0; state < dynamics.states(); ++state) {
+    double& visits = absorption.visits.states[state];
+    if (absorption.classes.of[state] >= 0 && !dynamics.terminal(state)) visits = kInfinity;
+    if (!reached[state]) visits = 0;
+  }
+  return std::move(absorption.visits);
+}
+
+Occupancy StationaryShares(const Dynamics& dynamics, const Choices& choices, View<double> start,
+                           Monitor& monitor) {
+  const Absorption absorption(dynamics, choices, start, monitor);
+  const Array<int32_t>& of = absorption.classes.of;
+  const std::vector<double> mass = absorption.Totals(absorption.visits.states);
+  Occupancy shares{Array<double>(of.size(), 1)};
+  Array<double>& x = shares.states;
+  const auto normalise = [&] {
+    const std::vector<double> totals = absorption.Totals(x);
+    for (size_t i = 0; i < x.size(); ++i) {
+      x[i] = of[i] >= 0 && totals[of[i]] > 0 ? x[i] * mass[of[i]] / totals[of[i]] : 0;
+    }
+  };
+  normalise();
+  Array<double> resting(x.size(), 0);  // A terminal state keeps all that enters it.
+  for (size_t i = 0; i < x.size(); ++i) resting[i] = dynamics.terminal(i) ? x[i] : 0;
+  const SparseRows flows = Flows(absorption.rows, [&](size_t i) { return of[i] >= 0; }, monitor.job());
+  shares.error = absorption.visits.error + Balance(flows, 1, resting, x, normalise, monitor);
+  return shares;
+}
+
+}  // namespace markval

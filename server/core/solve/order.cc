@@ -1,0 +1,108 @@
+#include "server/core/solve/order.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/core/solve/graph.h"
+
+namespace markval {
+namespace {
+
+// How much one backup raises a state above `floor`, with its self-loops followed to their end.
+double Promise(const Problem& problem, double gamma, double floor, int32_t state) {
+  const Dynamics& dynamics = problem.dynamics;
+  double best = dynamics.terminal(state) ? -floor : 0;
+  for (const uint32_t pair : dynamics.pairs(state)) {
+    const View<int32_t> next = dynamics.successors(pair);
+    const bool stays = next.size() == 1 && next[0] == state;
+    const double kept = gamma * (1 - dynamics.ending(pair));
+    best = std::max(best, (problem.reward[pair] - (1 - kept) * floor) / (stays ? 1 - kept : 1));
+  }
+  return best;
+}
+
+}  // namespace
+
+double PessimisticValue(const Problem& problem, double gamma) {
+  const Dynamics& dynamics = problem.dynamics;
+  double worst = dynamics.leaks ? 0 : kInfinity;
+  for (int32_t state = 0; state < dynamics.states(); ++state) {
+    double best = -kInfinity;
+    for (const uint32_t pair : dynamics.pairs(state)) best = std::max(best, problem.reward[pair]);
+    if (!dynamics.terminal(state)) worst = std::min(worst, best);
+  }
+  return worst / (1 - gamma);
+}
+
+Order OutwardOrder(const Problem& problem, double gamma, Job& job) {
+  const Dynamics& dynamics = problem.dynamics;
+  const int32_t size = dynamics.states();
+  Flags sink(size, 1);  // Whether the state leads to no other.
+  Lists before;
+  Array<double> promise(size);
+  job.For(2, 1, [&](size_t task, size_t /*end*/) {
+    if (task == 0) {
+      before = GroupBy(size, [&](const auto& add) {
+        for (int32_t state = 0; state < size; ++state) {
+          job.PollAt(state);
+          for (const uint32_t pair : dynamics.pairs(state)) {
+            for (const int32_t next : dynamics.successors(pair)) add(next, state);
+          }
+        }
+      });
+      return;
+    }
+    const double floor = PessimisticValue(problem, gamma);
+    for (int32_t state = 0; state < size; ++state) {
+      promise[state] = Promise(problem, gamma, floor, state);
+      sink[state] = std::ranges::all_of(dynamics.pairs(state), [&](uint32_t pair) {
+        return std::ranges::all_of(dynamics.successors(pair), [&](int32_t y) { return y == state; });
+      });
+    }
+  });
+
+  Order order{Array<int32_t>(size), Array<int32_t>(size, -1)};
+  int32_t placed = 0;
+  int32_t expanded = 0;
+  const auto place = [&](int32_t state) {
+    if (order.rank[state] < 0) order.states[order.rank[state] = placed++] = state;
+  };
+  const auto spread = [&] {
+    for (; expanded < placed; ++expanded) {
+      job.PollAt(expanded);
+      __builtin_prefetch(before[order.states[std::min(expanded + 8, placed - 1)]].data());
+      for (const int32_t state : before[order.states[expanded]]) place(state);
+    }
+  };
+  // Where a large part of the model ties for best, starting from all of it would order nothing.
+  const double top = 0.999 * std::ranges::max(promise);
+  const bool few = 4 * std::ranges::count_if(promise, [&](double p) { return p >= top; }) <= size;
+  for (int32_t state = 0; state < size; ++state) {
+    if (sink[state] ? promise[state] > 1e-3 * top : promise[state] >= top && (few || placed == 0)) {
+      place(state);
+    }
+  }
+  spread();
+  for (int32_t state = 0; state < size; ++state) {
+    if (sink[state]) place(state);
+  }
+  for (int32_t state = size; state-- > 0; place(state)) spread();
+  return order;
+}
+
+bool NumberedLocally(const Dynamics& dynamics) {
+  const int32_t size = dynamics.states();
+  int64_t near = 0;
+  int64_t all = 0;
+  for (int32_t state = 0; state < size; state += 1 + size / 509) {
+    for (const uint32_t pair : dynamics.pairs(state)) {
+      for (const int32_t next : dynamics.successors(pair)) {
+        all += next != state ? 1 : 0;
+        near += next != state && std::abs(next - state) <= size / 16 ? 1 : 0;
+      }
+    }
+  }
+  return 3 * near >= all;
+}
+
+}  // namespace markval
