@@ -39,9 +39,9 @@ Facts Describe(const v1::Session& session) {
 template <typename Resource>
 absl::Status Show(const absl::StatusOr<Resource>& resource, const Arguments& arguments) {
   if (!resource.ok()) return InFile(arguments.input, resource.status());
-  Report report{.facts = Describe(*resource), .csv = Table{1}};
+  Report report{.facts = Describe(*resource), .saved = Table{1}};
   for (const auto& [name, cell] : report.facts) {
-    report.csv->columns.push_back({name, [value = cell](size_t /*row*/) { return value; }});
+    report.saved->columns.push_back({name, [value = cell](size_t /*row*/) { return value; }});
   }
   return Publish(report, arguments);
 }

@@ -21,6 +21,7 @@ std::string Exact(const Cell& cell) {
   if (const auto* flag = std::get_if<bool>(&cell)) return fmt::to_string(*flag);
   const auto* number = std::get_if<double>(&cell);
   if (number == nullptr) return "";
+  if (std::isnan(*number)) return "NaN";
   if (std::isinf(*number)) return *number > 0 ? "Infinity" : "-Infinity";
   return fmt::to_string(*number);
 }
@@ -71,13 +72,15 @@ void WriteJsonList(const Table& table, std::ostream& out) {
   out << ']';
 }
 
-void WriteJson(const Report& report, std::ostream& out) {
+void WriteJson(const Report& report, bool to_file, std::ostream& out) {
   const char* separator = "\n  ";
   const auto key = [&](const std::string& name) {
     out << std::exchange(separator, ",\n  ") << Json(name) << ": ";
   };
   out << '{';
-  for (const Table& table : report.tables) {
+  std::vector<Table> tables = report.tables;
+  if (to_file && report.saved) tables.push_back(*report.saved);
+  for (const Table& table : tables) {
     for (const Table::Column& column : table.columns) {
       if (column.key.empty()) continue;
       key(column.key);
@@ -184,9 +187,9 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
   std::ofstream file(draft, std::ios::binary);
   if (exists && !device) fs::permissions(draft, fs::status(path, error).permissions(), error);
   if (name.ends_with(".json")) {
-    WriteJson(report, file);
-  } else if (report.csv || !report.tables.empty()) {
-    WriteCsv(report.csv ? *report.csv : report.tables[0], file);
+    WriteJson(report, /*to_file=*/true, file);
+  } else if (report.saved || !report.tables.empty()) {
+    WriteCsv(report.saved ? *report.saved : report.tables[0], file);
   }
   file.close();
   if (file && (device || std::rename(draft.c_str(), path.c_str()) == 0)) return absl::OkStatus();
@@ -213,7 +216,7 @@ absl::Status Publish(const Report& report, const Arguments& arguments) {
   const bool saved = !arguments.output.empty();
   const absl::Status written = saved ? WriteFile(report, arguments.output) : absl::OkStatus();
   if (arguments.json) {
-    WriteJson(report, std::cout);
+    WriteJson(report, /*to_file=*/false, std::cout);
   } else {
     // A result that is nowhere else is never cut short, unless a person is watching.
     const bool brief = report.list.empty() && written.ok() && (saved || isatty(STDOUT_FILENO) == 1);

@@ -35,8 +35,8 @@ struct Table {
 struct Report {
   std::vector<std::pair<std::string, Cell>> facts;
   std::vector<Table> tables;
-  // What a CSV file holds, if not the first table.
-  std::optional<Table> csv;
+  // A table for `--output` alone: all of a CSV file, in place of the first, or more of a JSON one.
+  std::optional<Table> saved;
   // If set, JSON has the first table under this key, as a list with an object for each row.
   std::string list;
   // Decimal places of the numbers in tables, for people. Files get every digit.

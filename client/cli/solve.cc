@@ -114,10 +114,14 @@ Report Describe(const v1::Answer& answer, const Arguments& arguments) {
   const v1::Labels& labels = answer.labels();
   Report report{.tables = {StateTable(answer)}};
   if (arguments.horizon && !arguments.output.empty()) {
-    report.csv = report.tables[0];
-    report.csv->rows = columns.values_size();
-    report.csv->columns.insert(report.csv->columns.begin(),
-                               {"stage", [&](int64_t row) { return row / summary.states(); }});
+    report.saved = report.tables[0];
+    report.saved->rows = columns.values_size();
+    report.saved->columns.insert(
+        report.saved->columns.begin(),
+        {"stage", [&](int64_t row) { return std::to_string(row / summary.states()); }});
+    for (Table::Column& column : report.saved->columns) {
+      if (!column.key.empty()) column.key.insert(0, "stage_");
+    }
   }
   if (arguments.q) {
     report.tables.push_back(
@@ -150,8 +154,10 @@ absl::StatusOr<int> Solve(const client::Client& client, const Arguments& argumen
   const v1::Summary& summary = answer->summary();
   if (summary.stop_reason() == v1::STOP_REASON_CONVERGED) return 0;
   Note(fmt::format("not converged: {} at an error bound of {:.2g}, short of the tolerance {:.2g}",
-                   summary.stop_reason() == v1::STOP_REASON_TIME_LIMIT
-                       ? "time ran out" : summary.stop_reason() == v1::STOP_REASON_ROUNDING ? "rounding stopped the proof" : "the solver stalled",
+                   summary.stop_reason() == v1::STOP_REASON_TIME_LIMIT ? "time ran out"
+                   : summary.stop_reason() == v1::STOP_REASON_ROUNDING
+                       ? "rounding stopped the proof"
+                       : "the solver stalled",
                    summary.error_bound(), summary.tolerance()));
   return 3;
 }

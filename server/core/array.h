@@ -7,9 +7,11 @@
 
 namespace markval {
 
-// Large blocks come on huge pages, where the first touch costs a tenth as much.
+// Large blocks come on huge pages, where the first touch costs a tenth as much, and are kept for
+// reuse when freed, until ReleaseSpareBulk.
 void* AllocateBulk(size_t bytes);
 void FreeBulk(void* block, size_t bytes);
+void ReleaseSpareBulk();
 
 template <typename T>
 struct BulkAllocator {

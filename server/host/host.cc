@@ -9,12 +9,13 @@ Host::Host(int workers)
     : pool_(workers), reaper_([this](const std::stop_token& stop) {
         std::mutex mutex;
         std::unique_lock lock(mutex);
-        while (!std::condition_variable_any().wait_for(lock, stop, std::chrono::minutes(1),
+        while (!std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(10),
                                                        [&] { return stop.stop_requested(); })) {
           const auto now = std::chrono::steady_clock::now();
           models_.Expire(now);
           policies_.Expire(now);
           sessions_.Expire(now);
+          ReleaseSpareBulk();
         }
       }) {}
 

@@ -34,7 +34,8 @@ class Job {
 
   // Polls at every few hundredth step of a tight loop.
   void PollAt(size_t step) {
-    if (step % 512 == 0) [[unlikely]] Poll();
+    if (step % 512 == 0) [[unlikely]]
+      Poll();
   }
 
   // Calls `body(begin, end)` in parallel on runs of `grain` that cover [0, size). The runs do not

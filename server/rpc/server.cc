@@ -6,7 +6,6 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-
 #include "server/pool/cpus.h"
 #include "server/rpc/address.h"
 #include "server/rpc/services.h"

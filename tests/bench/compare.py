@@ -14,7 +14,6 @@ import argparse
 import signal
 import sys
 import time
-
 from statistics import geometric_mean
 
 import numpy as np
@@ -102,13 +101,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("task", choices=GOALS)
     parser.add_argument("family", nargs="*", help=f"any of {', '.join(FAMILIES | UNSEEN)}")
-    parser.add_argument("--unseen", action="store_true", help="the families that nothing is tuned on")
+    parser.add_argument(
+        "--unseen", action="store_true", help="the families that nothing is tuned on"
+    )
     parser.add_argument("--shuffle", action="store_true", help="number the states at random")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--peers-only", action="store_true")
     args = parser.parse_intermixed_args()
     call_ratios, whole_ratios = [], []
+
     def make(family: str, scale: float) -> Mdp:
         mdp = (FAMILIES | UNSEEN)[family](scale, args.seed)
         return shuffled(mdp) if args.shuffle else mdp

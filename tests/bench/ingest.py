@@ -18,7 +18,6 @@ from servers import BARE, MARKVAL, running
 
 import markval
 from markval import _wire_pb2 as wire
-
 from markval._connection import _OPTIONS
 
 ROWS, REPEATS, ACTIONS = 1 << 21, 16, 4

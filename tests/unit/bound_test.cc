@@ -19,20 +19,23 @@ class BoundProperty : public testing::Test {
 
   Instance Small(int32_t most_states, std::initializer_list<std::pair<double, double>> rewards) {
     const auto [lowest, highest] = OneOf(rewards);
-    return RandomInstance({.shape = OneOf({Shape::kAnywhere, Shape::kAnywhere, Shape::kRing, Shape::kForward}),
-                           .states = 1 + static_cast<int32_t>(random_() % most_states),
-                           .ending = OneOf({0.0, 0.0, 0.3, 1.0}),
-                           .terminal = OneOf({0.0, 0.0, 0.2}),
-                           .lowest_reward = lowest,
-                           .highest_reward = highest,
-                           .zero_rewards = OneOf({0.0, 0.6})},
-                          random_);
+    return RandomInstance(
+        {.shape = OneOf({Shape::kAnywhere, Shape::kAnywhere, Shape::kRing, Shape::kForward}),
+         .states = 1 + static_cast<int32_t>(random_() % most_states),
+         .ending = OneOf({0.0, 0.0, 0.3, 1.0}),
+         .terminal = OneOf({0.0, 0.0, 0.2}),
+         .lowest_reward = lowest,
+         .highest_reward = highest,
+         .zero_rewards = OneOf({0.0, 0.6})},
+        random_);
   }
 
   // Large enough for the iterative methods, in each of the shapes that call for one of them.
   Recipe Large(int trial) {
     const auto shape = static_cast<Shape>(trial % static_cast<int>(Shape::kCount));
-    const int32_t states = shape == Shape::kAnywhere ? 200 : shape == Shape::kIslands ? 400 : 500 + static_cast<int32_t>(random_() % 200);
+    const int32_t states = shape == Shape::kAnywhere  ? 200
+                           : shape == Shape::kIslands ? 400
+                                                      : 500 + static_cast<int32_t>(random_() % 200);
     return {shape, states, OneOf({2, 3, 20}), 0, 0, -1, -0.1};
   }
 
@@ -40,13 +43,17 @@ class BoundProperty : public testing::Test {
   void Check(const Instance& instance, SolveOptions options) {
     const double gamma = *options.gamma;
     options.q = true;
-    const Model model = Build(instance.states, instance.pairs, std::vector(instance.states, 1.0 / instance.states)).value();
+    const Model model =
+        Build(instance.states, instance.pairs, std::vector(instance.states, 1.0 / instance.states))
+            .value();
     const std::vector<double> weights = RandomWeights(instance, random_);
     const Solution best = Solved(model, options).value();
     const bool proper = gamma < 1 || std::isfinite(best.error_bound);
-    const Exact optimal = OptimalValues(instance, proper ? instance.Taking(best.policy) : weights, gamma);
+    const Exact optimal =
+        OptimalValues(instance, proper ? instance.Taking(best.policy) : weights, gamma);
     const Solution given = Evaluated(model, instance.AsPolicy(weights), options).value();
-    for (const auto& [found, exact] : {std::pair(best, optimal), {given, PolicyValues(instance, weights, gamma)}}) {
+    for (const auto& [found, exact] :
+         {std::pair(best, optimal), {given, PolicyValues(instance, weights, gamma)}}) {
       const Exact q = PairValues(instance, gamma, exact);
       ASSERT_LE(Distance(found.values, exact), found.error_bound);
       ASSERT_LE(Distance(found.q, q), found.error_bound + 0x1p-52 * q.lpNorm<Eigen::Infinity>());
@@ -145,7 +152,8 @@ TEST_F(BoundProperty, TotalWithCyclesAndInfinities) {
     for (const std::vector<double>& policy : AllPolicies(instance)) {
       const Exact total = LongRunOf(instance, policy).total;
       undefined |= total.hasNaN();
-      optimal = optimal.binaryExpr(total, [](long double a, long double b) { return std::fmax(a, b); });
+      optimal =
+          optimal.binaryExpr(total, [](long double a, long double b) { return std::fmax(a, b); });
     }
     const auto best = Solved(model, {.gamma = 1});
     ++seen[!best.ok() ? 3 : optimal.maxCoeff() == HUGE_VALL ? 2 : !optimal.allFinite() ? 1 : 0];
@@ -171,7 +179,8 @@ TEST_F(BoundProperty, FiniteHorizon) {
     for (const Pair& pair : instance.pairs) last[pair.state] = pair.reward;
     const double gamma = OneOf({0.3, 0.99, 1.0});
     const int32_t horizon = OneOf({1, 7, 150});
-    const SolveOptions options{.gamma = gamma, .horizon = horizon, .q = true, .stages = true, .terminal_values = last};
+    const SolveOptions options{
+        .gamma = gamma, .horizon = horizon, .q = true, .stages = true, .terminal_values = last};
     const std::vector<double> weights = RandomWeights(instance, random_);
     const Solution best = Solved(model, options).value();
     const Solution given = Evaluated(model, instance.AsPolicy(weights), options).value();
@@ -202,14 +211,18 @@ TEST_F(BoundProperty, Average) {
     const Model model = Build(instance.states, instance.pairs).value();
     const std::vector<double> weights = RandomWeights(instance, random_);
     Exact optimal = Exact::Constant(instance.states, -HUGE_VALL);
-    for (const auto& policy : AllPolicies(instance)) optimal = optimal.cwiseMax(LongRunOf(instance, policy).gain);
+    for (const auto& policy : AllPolicies(instance))
+      optimal = optimal.cwiseMax(LongRunOf(instance, policy).gain);
     const SolveOptions options{.average = true, .occupancy = true};
     for (const bool control : {true, false}) {
-      const auto found = control ? Solved(model, options) : Evaluated(model, instance.AsPolicy(weights), options);
+      const auto found =
+          control ? Solved(model, options) : Evaluated(model, instance.AsPolicy(weights), options);
       const Exact gain = control ? optimal : LongRunOf(instance, weights).gain;
       if (!found.ok()) {
         ASSERT_THAT(found, Fails(kNoAnswer, "depends on where one starts"));
-        ASSERT_GT(gain.maxCoeff() - (model.dynamics.leaks ? std::min(0.0L, gain.minCoeff()) : gain.minCoeff()), 1e-9);
+        ASSERT_GT(gain.maxCoeff() -
+                      (model.dynamics.leaks ? std::min(0.0L, gain.minCoeff()) : gain.minCoeff()),
+                  1e-9);
         ++refused;
         continue;
       }
@@ -234,14 +247,16 @@ TEST_F(BoundProperty, AverageOnLargeModels) {
       for (auto& [next, chance] : pair.successors) chance *= 1 - 1e-6;
       pair.successors.emplace_back(0, 1e-6);
     }
-    const Solution found = Solved(Build(instance.states, instance.pairs).value(), {.average = true}).value();
+    const Solution found =
+        Solved(Build(instance.states, instance.pairs).value(), {.average = true}).value();
     CheckStop(found, {});
     // The gain is the rate of those returns times the total between them.
     for (Pair& pair : instance.pairs) {
       pair.successors.pop_back();
       pair.termination = 1e-6;
     }
-    ASSERT_NEAR(*found.gain, 1e-6 * OptimalValues(instance, instance.Taking(found.policy), 1)[0], found.error_bound);
+    ASSERT_NEAR(*found.gain, 1e-6 * OptimalValues(instance, instance.Taking(found.policy), 1)[0],
+                found.error_bound);
   }
   EXPECT_TRUE(methods_.all()) << methods_;
 }
@@ -249,14 +264,19 @@ TEST_F(BoundProperty, AverageOnLargeModels) {
 TEST_F(BoundProperty, Occupancy) {
   for (int trial = 0; trial < Trials(48) && !HasFailure(); ++trial) {
     SCOPED_TRACE(trial);
-    const Instance instance = trial % 3 == 0 ? Small(12, {{-1, 1}}) : RandomInstance(Large(trial), random_);
+    const Instance instance =
+        trial % 3 == 0 ? Small(12, {{-1, 1}}) : RandomInstance(Large(trial), random_);
     const std::vector<double> weights = RandomWeights(instance, random_);
-    const Solution found = Evaluated(Build(instance.states, instance.pairs).value(), instance.AsPolicy(weights),
-                                     {.gamma = 0.999, .occupancy = true}).value();
+    const Solution found =
+        Evaluated(Build(instance.states, instance.pairs).value(), instance.AsPolicy(weights),
+                  {.gamma = 0.999, .occupancy = true})
+            .value();
     // Visits times rewards make the mean value.
     const Exact reward = Backup(instance, 0, Exact::Zero(instance.states), weights);
-    const Exact visits = Eigen::VectorXd::Map(found.occupancy.data(), instance.states).cast<long double>();
-    ASSERT_NEAR(visits.dot(reward), PolicyValues(instance, weights, 0.999).mean(), *found.occupancy_error);
+    const Exact visits =
+        Eigen::VectorXd::Map(found.occupancy.data(), instance.states).cast<long double>();
+    ASSERT_NEAR(visits.dot(reward), PolicyValues(instance, weights, 0.999).mean(),
+                *found.occupancy_error);
     ASSERT_LT(*found.occupancy_error, 1e-6);
   }
 }

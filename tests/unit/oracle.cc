@@ -16,7 +16,8 @@ long double Total(const Pair& pair) {
   return total;
 }
 
-Eigen::SparseMatrix<long double> Chain(const Instance& instance, const std::vector<double>& weights) {
+Eigen::SparseMatrix<long double> Chain(const Instance& instance,
+                                       const std::vector<double>& weights) {
   Exact sums = Exact::Zero(instance.states);
   for (size_t k = 0; k < weights.size(); ++k) sums[instance.pairs[k].state] += weights[k];
   std::vector<Eigen::Triplet<long double>> entries;
@@ -69,7 +70,8 @@ std::vector<double> Instance::Taking(View<int32_t> actions) const {
 
 Policy Instance::AsPolicy(const std::vector<double>& weights) const {
   Array<Policy::Entry> entries;
-  for (size_t k = 0; k < pairs.size(); ++k) entries.push_back({pairs[k].state, pairs[k].action, weights[k]});
+  for (size_t k = 0; k < pairs.size(); ++k)
+    entries.push_back({pairs[k].state, pairs[k].action, weights[k]});
   return MakePolicy(entries, nullptr).value();
 }
 
@@ -82,10 +84,14 @@ Instance RandomInstance(const Recipe& recipe, std::mt19937_64& random) {
     if (state > 0 && unit(random) < recipe.terminal) continue;
     const int actions = funnel ? 4 : 1 + static_cast<int>(random() % recipe.most_actions);
     for (int action = 0; action < actions; ++action) {
-      Pair pair{state, action, std::lerp(recipe.lowest_reward, recipe.highest_reward, unit(random))};
+      Pair pair{state, action,
+                std::lerp(recipe.lowest_reward, recipe.highest_reward, unit(random))};
       if (unit(random) < recipe.zero_rewards || (funnel && state == 0)) pair.reward = 0;
       if (unit(random) < recipe.ending) pair.termination = 0.05 + unit(random);
-      for (int outcome = recipe.shape == Shape::kIslands ? 6 : wide ? 3 : static_cast<int>(random() % 4); outcome >= 0; --outcome) {
+      for (int outcome = recipe.shape == Shape::kIslands ? 6
+                         : wide                          ? 3
+                                                         : static_cast<int>(random() % 4);
+           outcome >= 0; --outcome) {
         double weight = 0.05 + unit(random);
         if (funnel && outcome == 0) weight *= 30;
         if (recipe.shape == Shape::kIslands && outcome == 3) weight *= 1e-3;
@@ -105,7 +111,9 @@ std::vector<double> RandomWeights(const Instance& instance, std::mt19937_64& ran
   std::vector<double> weights;
   std::vector<double> sums(instance.states, 0);
   for (const Pair& pair : instance.pairs) {
-    weights.push_back(kind == 0 || pair.action == 0 ? 1 : kind == 1 ? 0 : static_cast<double>(random() % 4));
+    weights.push_back(kind == 0 || pair.action == 0 ? 1
+                      : kind == 1                   ? 0
+                                                    : static_cast<double>(random() % 4));
     sums[pair.state] += weights.back();
   }
   for (size_t k = 0; k < weights.size(); ++k) weights[k] /= sums[instance.pairs[k].state];
@@ -140,7 +148,8 @@ Exact Backup(const Instance& instance, long double gamma, const Exact& values,
   return (sums.array() > 0).select(result.cwiseQuotient(sums), result);
 }
 
-Exact PolicyValues(const Instance& instance, const std::vector<double>& weights, long double gamma) {
+Exact PolicyValues(const Instance& instance, const std::vector<double>& weights,
+                   long double gamma) {
   Eigen::SparseMatrix<long double> matrix(instance.states, instance.states);
   matrix.setIdentity();
   matrix -= gamma * Chain(instance, weights);
@@ -202,7 +211,8 @@ std::vector<std::vector<double>> AllPolicies(const Instance& instance) {
   std::vector<int32_t> actions(instance.states, 0);
   for (int32_t digit = 0; digit < instance.states;) {
     all.push_back(instance.Taking(actions));
-    for (digit = 0; digit < instance.states && ++actions[digit] >= count[digit]; ++digit) actions[digit] = 0;
+    for (digit = 0; digit < instance.states && ++actions[digit] >= count[digit]; ++digit)
+      actions[digit] = 0;
   }
   return all;
 }

@@ -19,7 +19,8 @@ TEST(Solve, TheDefaultToleranceGivesWayToRoundingButAGivenOneDoesNot) {
   EXPECT_EQ(Solved(model, {.gamma = 0.99})->stop_reason, StopReason::kConverged);
   EXPECT_GT(Solved(model, {.gamma = 0.99})->tolerance, 1);
   EXPECT_EQ(Solved(model, {.gamma = 0.99, .tolerance = 1e-6})->stop_reason, StopReason::kRounding);
-  EXPECT_NE(Solved(model, {.gamma = std::nextafter(1.0, 0.0)})->stop_reason, StopReason::kConverged);
+  EXPECT_NE(Solved(model, {.gamma = std::nextafter(1.0, 0.0)})->stop_reason,
+            StopReason::kConverged);
 }
 
 TEST(Solve, TheAnswerDoesNotDependOnTheWorkers) {
@@ -50,16 +51,20 @@ TEST(Total, RandomWalkOfNineteenStates) {
   values.push_back(0);
   std::vector<double> start(21, 0);
   start[10] = 1;
-  const Solution solution = Solved(Build(21, pairs, start).value(), {.gamma = 1, .occupancy = true}).value();
+  const Solution solution =
+      Solved(Build(21, pairs, start).value(), {.gamma = 1, .occupancy = true}).value();
   EXPECT_THAT(solution.values, Near(values, 1e-9));
   EXPECT_NEAR(solution.occupancy[10], 10, 1e-9);
   EXPECT_NEAR(solution.occupancy[0], 0.5, 1e-9);
 }
 
 TEST(Total, UnboundedStatesAreInfiniteAndTheRestAreSolved) {
-  const Model model = Build(4, {{0, 0, 1, {{0, 1}}}, {1, 0, -1, {{1, 1}}},
-                                {2, 0, 100, {{1, 1e-9}}, 1 - 1e-9}, {2, 1, -7, {{3, 1}}},
-                                {3, 0, 0, {{3, 1}}}}).value();
+  const Model model = Build(4, {{0, 0, 1, {{0, 1}}},
+                                {1, 0, -1, {{1, 1}}},
+                                {2, 0, 100, {{1, 1e-9}}, 1 - 1e-9},
+                                {2, 1, -7, {{3, 1}}},
+                                {3, 0, 0, {{3, 1}}}})
+                          .value();
   const Solution solution = Solved(model, {.gamma = 1, .occupancy = true}).value();
   EXPECT_THAT(solution.values, Near({HUGE_VAL, -HUGE_VAL, -7, 0}, 1e-9));
   EXPECT_THAT(solution.occupancy, Near({HUGE_VAL, HUGE_VAL, 0.25, HUGE_VAL}, 1e-9));
@@ -67,21 +72,29 @@ TEST(Total, UnboundedStatesAreInfiniteAndTheRestAreSolved) {
 }
 
 TEST(Total, AnUndefinedTotalIsRefusedByName) {
-  EXPECT_THAT(Solved(Build(3, {{0, 0, 0.1, {{1, 1}}}, {1, 0, 0.2, {{2, 1}}}, {2, 0, -0.3, {{0, 1}}}}).value(), {.gamma = 1}),
-              Fails(kNoAnswer, "state '0' is undefined: it is on a cycle"));
-  EXPECT_THAT(Solved(Build(3, {{0, 0, 1, {{0, 1}}}, {1, 0, -1, {{1, 1}}}, {2, 0, 0, {{0, 0.5}, {1, 0.5}}}}).value(), {.gamma = 1}),
-              Fails(kNoAnswer, "state '2' is undefined"));
+  EXPECT_THAT(
+      Solved(
+          Build(3, {{0, 0, 0.1, {{1, 1}}}, {1, 0, 0.2, {{2, 1}}}, {2, 0, -0.3, {{0, 1}}}}).value(),
+          {.gamma = 1}),
+      Fails(kNoAnswer, "state '0' is undefined: it is on a cycle"));
+  EXPECT_THAT(
+      Solved(Build(3, {{0, 0, 1, {{0, 1}}}, {1, 0, -1, {{1, 1}}}, {2, 0, 0, {{0, 0.5}, {1, 0.5}}}})
+                 .value(),
+             {.gamma = 1}),
+      Fails(kNoAnswer, "state '2' is undefined"));
 }
 
 TEST(Total, ACycleTooCheapToProveAnythingAboutStillEnds) {
-  const Model model = Build(2, {{0, 0, -1e-20, {{1, 1}}}, {1, 0, -1e-20, {{0, 1}}}, {1, 1, -5, {}, 1}}).value();
+  const Model model =
+      Build(2, {{0, 0, -1e-20, {{1, 1}}}, {1, 0, -1e-20, {{0, 1}}}, {1, 1, -5, {}, 1}}).value();
   const Solution solution = Solved(model, {.gamma = 1}).value();
   EXPECT_LE(std::abs(solution.values[0] + 5), solution.error_bound);
   EXPECT_EQ(solution.stop_reason, StopReason::kRounding);
 }
 
 TEST(Average, APeriodicChainHasGainBiasAndShares) {
-  const Model model = Build(3, {{0, 0, 6, {{1, 1}}}, {1, 0, 0, {{2, 1}}}, {2, 0, 0, {{0, 1}}}}, {1, 0, 0}).value();
+  const Model model =
+      Build(3, {{0, 0, 6, {{1, 1}}}, {1, 0, 0, {{2, 1}}}, {2, 0, 0, {{0, 1}}}}, {1, 0, 0}).value();
   const Solution solution = Solved(model, {.average = true, .q = true, .occupancy = true}).value();
   EXPECT_NEAR(*solution.gain, 2, 1e-9);
   EXPECT_THAT(solution.values, Near({0, -4, -2}, 1e-8));
@@ -90,19 +103,22 @@ TEST(Average, APeriodicChainHasGainBiasAndShares) {
 }
 
 TEST(Average, ClassesThatDifferAreNamed) {
-  const Model model = Build(3, {{0, 0, 1, {{0, 1}}}, {1, 0, 3, {{2, 1}}}, {2, 0, 1, {{1, 1}}}}).value();
+  const Model model =
+      Build(3, {{0, 0, 1, {{0, 1}}}, {1, 0, 3, {{2, 1}}}, {2, 0, 1, {{1, 1}}}}).value();
   EXPECT_THAT(Solved(model, {.average = true}),
               Fails(kNoAnswer, "state '1' (2 in all) and the class of state '0' (1 in all)"));
 }
 
 TEST(Horizon, ThePolicyChangesWithTheStage) {
   // Cash in 1 now, or pay 1 to move to a state that pays 2 a step.
-  const Model model = Build(2, {{0, 0, 1, {{0, 1}}}, {0, 1, -1, {{1, 1}}}, {1, 0, 2, {{1, 1}}}}).value();
+  const Model model =
+      Build(2, {{0, 0, 1, {{0, 1}}}, {0, 1, -1, {{1, 1}}}, {1, 0, 2, {{1, 1}}}}).value();
   const Solution solution = Solved(model, {.horizon = 4, .stages = true}).value();
   EXPECT_THAT(solution.values, ElementsAre(5, 8, 3, 6, 2, 4, 1, 2));
   EXPECT_THAT(solution.policy, ElementsAre(1, 0, 0, 0, 0, 0, 0, 0));
   EXPECT_THAT(Solved(model, {.gamma = 0.5, .horizon = 2'000'000'000})->values, Near({2, 4}, 1e-12));
-  EXPECT_THAT(Solved(model, {.horizon = 2'000'000'000, .stages = true}), Fails(kOverLimit, "stages"));
+  EXPECT_THAT(Solved(model, {.horizon = 2'000'000'000, .stages = true}),
+              Fails(kOverLimit, "stages"));
   EXPECT_THAT(Solved(model, {.horizon = 0}), Fails(kBadOption, "horizon is 0"));
   EXPECT_THAT(Solved(model, {.horizon = 3, .average = true}), Fails(kBadOption, "only one"));
 }

@@ -15,7 +15,7 @@ Indices = NDArray[np.int32]
 Columns = Mapping[str, NDArray[Any]]
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
-ROWS = 1 << 16
+ROWS = 1 << 15
 """The rows of a chunk, which with every column stays well under gRPC's limit on size."""
 
 

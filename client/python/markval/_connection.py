@@ -44,9 +44,7 @@ class Connection:
         """Sends one request and returns its response."""
         try:
             call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
-            reply = call(
-                request.SerializeToString(), metadata=self._metadata
-            )
+            reply = call(request.SerializeToString(), metadata=self._metadata)
         except grpc.RpcError as error:
             raise self._decode(error) from None
         return response.FromString(reply)
@@ -64,9 +62,7 @@ class Connection:
         """Starts a call at once. Dropping its iterator, or an interrupt, cancels it."""
         serialized = (r if isinstance(r, bytes) else r.SerializeToString() for r in requests)
         start: Any = self._channel.stream_stream(f"/markval.v1.{method}")
-        call = start(
-            serialized, metadata=self._metadata
-        )
+        call = start(serialized, metadata=self._metadata)
 
         def responses() -> Iterator[_Response]:
             try:

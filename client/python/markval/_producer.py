@@ -27,14 +27,18 @@ class Producer:
     def __del__(self) -> None:
         self._requests.put(None)
 
-    def write(self, request: wire.StreamRequest, transitions: Columns | None = None, first_row: int = 0) -> None:
+    def write(
+        self, request: wire.StreamRequest, transitions: Columns | None = None, first_row: int = 0
+    ) -> None:
         if self._session:
             request.session, request.producer, self._session = self._session, uuid.uuid4().hex, ""
         if transitions:
             self._sequence += 1
             request.sequence = self._sequence
         self._unanswered.append(first_row)
-        self._requests.put(serialize(request, "transitions", transitions) if transitions else request)
+        self._requests.put(
+            serialize(request, "transitions", transitions) if transitions else request
+        )
         self.wait(_MOST_UNANSWERED)
 
     def wait(self, unanswered: int = 0) -> wire.StreamResponse:

@@ -7,6 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 STOP_REASON_CONVERGED: StopReason
 STOP_REASON_ROUNDING: StopReason
+STOP_REASON_STALLED: StopReason
 STOP_REASON_TIME_LIMIT: StopReason
 STOP_REASON_UNSPECIFIED: StopReason
 

@@ -17,7 +17,6 @@ from markval._connection import Connection, Path, pieces
 from markval._producer import Producer
 from markval.errors import InputError
 
-
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 

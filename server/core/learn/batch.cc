@@ -12,8 +12,9 @@ namespace {
 // Names the first entry that is not `valid`. The usual case is one loop with no early exit, which
 // the compiler vectorises.
 template <typename T, typename Valid>
-[[gnu::target_clones("avx2", "default")]] absl::Status CheckColumn(const char* name, View<T> column, const Valid& valid,
-                         const std::string& rule) {
+[[gnu::target_clones("avx2", "default")]] absl::Status CheckColumn(const char* name, View<T> column,
+                                                                   const Valid& valid,
+                                                                   const std::string& rule) {
   uint32_t faults = 0;
   for (const T entry : column) faults += valid(entry) ? 0 : 1;
   if (faults == 0) return absl::OkStatus();
@@ -25,10 +26,13 @@ template <typename T, typename Valid>
 
 int64_t Batch::Episodes() const {
   // As bytes, which the compiler can count many at a time.
-  const auto* one = reinterpret_cast<const uint8_t*>((terminated.empty() ? truncated : terminated).data());
-  const auto* other = reinterpret_cast<const uint8_t*>((truncated.empty() ? terminated : truncated).data());
+  const auto* one =
+      reinterpret_cast<const uint8_t*>((terminated.empty() ? truncated : terminated).data());
+  const auto* other =
+      reinterpret_cast<const uint8_t*>((truncated.empty() ? terminated : truncated).data());
   uint32_t episodes = 0;
-  for (size_t i = 0; i < std::max(terminated.size(), truncated.size()); ++i) episodes += one[i] | other[i];
+  for (size_t i = 0; i < std::max(terminated.size(), truncated.size()); ++i)
+    episodes += one[i] | other[i];
   return episodes;
 }
 

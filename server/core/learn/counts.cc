@@ -55,8 +55,8 @@ class EmpiricalModel {
 
   absl::StatusOr<Model> Build(Run tallies) {
     for (int32_t state = 0; state < states_; ++state) {
-      const Run seen =
-          std::ranges::equal_range(tallies, state, {}, [](const auto& t) { return t.outcome.state; });
+      const Run seen = std::ranges::equal_range(tallies, state, {},
+                                                [](const auto& t) { return t.outcome.state; });
       const size_t first = state_.size();
       const auto of_action = [&](int32_t action) -> Run {
         return std::ranges::equal_range(seen, action, {},

@@ -102,8 +102,8 @@ std::vector<double> TallyTable::Save() const {
   std::ranges::sort(tallies, {}, &Tally::outcome);
   std::vector<double> records;
   for (const auto& [key, count, reward, square] : tallies) {
-    records.insert(records.end(),
-                   {1.0 * key.state, 1.0 * key.action, 1.0 * key.next_state, count, reward, square});
+    records.insert(records.end(), {1.0 * key.state, 1.0 * key.action, 1.0 * key.next_state, count,
+                                   reward, square});
   }
   return records;
 }

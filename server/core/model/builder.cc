@@ -111,15 +111,19 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
   for (size_t pair = rows_.pairs(); pair < successors_.size(); ++pair) {
     const size_t size = successors_[pair];
     if (size > next_state.size() - used) break;
-    const RawRow row(next_state.subspan(used, size), probability.subspan(used, size),
-                     pair < termination_.size() ? termination_[pair] : 0);
+    const View<int32_t> columns = next_state.subspan(used, size);
+    const View<double> weights = probability.subspan(used, size);
+    const double termination = pair < termination_.size() ? termination_[pair] : 0;
+    used += size;
+    if (rows_.AddIfExpected(columns, weights, termination)) continue;
+    const RawRow row(columns, weights, termination);
     const bool whole = std::abs(row.total - 1) <= 1e-12;
-    if (!(whole && row.clean && row.termination >= 0 && (size == 0 || row.columns.back() < states_))) {
+    if (!(whole && row.clean && row.termination >= 0 &&
+          (size == 0 || row.columns.back() < states_))) {
       RETURN_IF_ERROR(CheckRow(row));
       if (!whole) ++renormalised_;
     }
     rows_.Add(row);
-    used += size;
   }
   if (waiting) {
     const auto count = static_cast<ptrdiff_t>(used);
@@ -135,7 +139,8 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
 absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
   const size_t pair = rows_.pairs();
   if (!(row.termination >= 0)) {
-    return PairError(pair, fmt::format("termination is {}; it must be from 0 to 1", row.termination));
+    return PairError(pair,
+                     fmt::format("termination is {}; it must be from 0 to 1", row.termination));
   }
   for (size_t i = 0; i < row.columns.size(); ++i) {
     if (row.columns[i] < 0 || row.columns[i] >= states_) {
@@ -143,11 +148,15 @@ absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
                                          row.columns[i], states_ - 1));
     }
     if (!(row.weights[i] >= 0)) {
-      return PairError(pair, fmt::format("probability is {} for next_state {}; it must be from 0 to 1", row.weights[i], row.columns[i]));
+      return PairError(pair,
+                       fmt::format("probability is {} for next_state {}; it must be from 0 to 1",
+                                   row.weights[i], row.columns[i]));
     }
   }
   if (std::abs(row.total - 1) <= kSumTolerance) return absl::OkStatus();
-  return PairError(pair, fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}", row.total, kSumTolerance));
+  return PairError(
+      pair, fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}", row.total,
+                        kSumTolerance));
 }
 
 absl::Status ModelBuilder::PairError(size_t pair, const std::string& text) const {
@@ -241,7 +250,7 @@ absl::StatusOr<Model> ModelBuilder::Finish() && {
   if (!sorted_) {
     ASSIGN_OR_RETURN(order, SortPairs(first_pair));
   }
-  
+
   model_.dynamics = std::move(rows_).Finish(std::move(first_pair), order);
   model_.spaces = std::make_shared<const Spaces>(std::move(spaces_));
   if (model_.terminal_states > 0) model_.notes.push_back(TerminalNote(model_));

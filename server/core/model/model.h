@@ -13,7 +13,8 @@
 
 namespace markval {
 
-// A matrix in compressed sparse rows. The columns of a row are distinct, and in a Model they increase.
+// A matrix in compressed sparse rows. The columns of a row are distinct, and in a Model they
+// increase.
 struct SparseRows {
   Array<uint32_t> begin = {0};
   Array<int32_t> column;
@@ -32,7 +33,7 @@ struct Dynamics {
   SparseRows rows;                   // Positive probabilities of successors.
   Array<uint32_t> row_of_pair;       // Empty where pair k has row k.
   Array<double> termination;         // The rest of each row's mass. Empty where all are zero.
-  size_t transitions = 0;  // Entries over all pairs, as if no row were shared.
+  size_t transitions = 0;            // Entries over all pairs, as if no row were shared.
   // The most terms that were or will be summed in one row's product, which scales rounding error.
   int32_t terms = 0;
   // Whether an episode can end, by termination or at a terminal state.

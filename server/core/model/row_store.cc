@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 namespace markval {
@@ -32,8 +31,10 @@ void RowStore::Reserve(size_t pairs, size_t entries) {
 void RowStore::Add(const RawRow& row) {
   dynamics_.terms = std::max(dynamics_.terms, static_cast<int32_t>(row.columns.size()));
   // A sum that is 1 but for rounding is left alone; the error bounds allow for it.
-  const bool ready = row.clean && std::abs(row.total - 1) <= 2 * std::numeric_limits<double>::epsilon();
-  Store(ready ? row : Cleaned(row));
+  const bool ready =
+      row.clean && std::abs(row.total - 1) <= 2 * std::numeric_limits<double>::epsilon();
+  if (ready) return Store(row);
+  Store(Cleaned(row));
 }
 
 RawRow RowStore::Cleaned(const RawRow& row) {
@@ -63,8 +64,10 @@ void RowStore::Store(const RawRow& row) {
   entries_ += static_cast<int64_t>(size);
   if (fresh < kFreeRows || size >= kWideRow || 5 * static_cast<int64_t>(used) <= 3 * entries_) {
     const uint32_t known = row_by_hash_.try_emplace(row.hash, fresh).first->second;
-    if (known != fresh && Equal(known, row)) return dynamics_.row_of_pair.push_back(known);
+    if (known != fresh && Equal(known, row.columns, row.weights, row.termination))
+      return Share(known);
   }
+  expected_ = UINT32_MAX;
   if (used + size > rows.column.size()) Reserve(0, 2 * (used + size));
   for (size_t i = 0; i < size; ++i) {
     rows.column[used + i] = row.columns[i];
@@ -76,14 +79,6 @@ void RowStore::Store(const RawRow& row) {
     dynamics_.termination.resize(fresh, 0);
     dynamics_.termination.push_back(row.termination);
   }
-}
-
-bool RowStore::Equal(uint32_t stored, const RawRow& row) const {
-  const SparseRows& rows = dynamics_.rows;
-  return std::equal(row.columns.begin(), row.columns.end(), rows.columns(stored).begin(), rows.columns(stored).end()) &&
-         row.termination == (dynamics_.termination.empty() ? 0 : dynamics_.termination[stored]) &&
-         (row.weights.empty() || std::memcmp(row.weights.data(), &rows.value[rows.begin[stored]],
-                                             row.weights.size_bytes()) == 0);
 }
 
 Dynamics RowStore::Finish(Array<uint32_t> first_pair, View<uint32_t> order) && {

@@ -42,6 +42,17 @@ class RowStore {
   // Gives the next pair this row, divided by its total.
   void Add(const RawRow& row);
 
+  // Gives the next pair a stored row, if that is what this is and a guess finds it. Shared rows
+  // tend to recur at a steady stride, and one found so needs no checking.
+  bool AddIfExpected(View<int32_t> columns, View<double> weights, double termination) {
+    if (expected_ >= static_cast<uint32_t>(dynamics_.rows.size()) ||
+        !Equal(expected_, columns, weights, termination))
+      return false;
+    entries_ += std::ssize(columns);
+    Share(expected_);
+    return true;
+  }
+
   size_t pairs() const { return dynamics_.row_of_pair.size(); }
   // Entries over all pairs, as if no row were shared.
   int64_t entries() const { return entries_; }
@@ -54,10 +65,28 @@ class RowStore {
   // The same row, clean and summing to 1. It lasts until the next call.
   RawRow Cleaned(const RawRow& row);
   void Store(const RawRow& row);
-  bool Equal(uint32_t stored, const RawRow& row) const;
+  bool Equal(uint32_t stored, View<int32_t> columns, View<double> weights,
+             double termination) const {
+    const SparseRows& rows = dynamics_.rows;
+    if (rows.columns(stored).size() != columns.size()) return false;
+    const int32_t* const column = rows.column.data() + rows.begin[stored];
+    const double* const value = rows.value.data() + rows.begin[stored];
+    uint64_t differences = 0;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      differences |= (std::bit_cast<uint64_t>(value[i]) ^ std::bit_cast<uint64_t>(weights[i])) |
+                     static_cast<uint32_t>(column[i] ^ columns[i]);
+    }
+    return differences == 0 &&
+           termination == (dynamics_.termination.empty() ? 0 : dynamics_.termination[stored]);
+  }
+  void Share(uint32_t row) {
+    expected_ = 2 * row - dynamics_.row_of_pair.back();
+    dynamics_.row_of_pair.push_back(row);
+  }
 
   Dynamics dynamics_;  // Its entry arrays run ahead of the rows, so appending rarely grows them.
   int64_t entries_ = 0;
+  uint32_t expected_ = UINT32_MAX;
   absl::flat_hash_map<uint64_t, uint32_t> row_by_hash_;
   std::vector<std::pair<int32_t, double>> unsorted_;
   Array<int32_t> clean_columns_;

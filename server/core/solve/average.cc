@@ -12,12 +12,14 @@
 namespace markval {
 namespace {
 
-// Refuses a problem once the residual proves that two classes of states differ in gain: one that the
-// greedy policy keeps to earns more than another, which no policy can leave.
+// Refuses a problem once the residual proves that two classes of states differ in gain: one that
+// the greedy policy keeps to earns more than another, which no policy can leave.
 class GainCheck {
  public:
   GainCheck(const Dynamics& dynamics, const Spaces& spaces, Job& job)
-      : dynamics_(dynamics), spaces_(spaces), graph_(dynamics, job),
+      : dynamics_(dynamics),
+        spaces_(spaces),
+        graph_(dynamics, job),
         traps_(graph_.ClosedClasses(graph_.AllPairs())) {}
 
   absl::Status Check(const Relaxation& relaxation, double margin) const {

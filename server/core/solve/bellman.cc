@@ -25,8 +25,8 @@ size_t Grain(size_t count, size_t entries) {
 
 void Multiply(const SparseRows& rows, View<double> x, std::span<double> out, Job& job) {
   job.For(rows.size(), Grain(rows.size(), rows.column.size()), [&](size_t begin, size_t end) {
-    kernels::MultiplyRows(&rows.begin[begin], nullptr, end - begin, rows.column.data(), rows.value.data(),
-                          x.data(), &out[begin]);
+    kernels::MultiplyRows(&rows.begin[begin], nullptr, end - begin, rows.column.data(),
+                          rows.value.data(), x.data(), &out[begin]);
   });
 }
 
@@ -35,7 +35,8 @@ void Multiply(const SparseRows& rows, View<double> x, std::span<double> out, Job
 // the rewards too.
 Bellman::Bellman(const Problem& problem, Job& job) : problem_(problem), job_(job) {
   const Dynamics& dynamics = problem.dynamics;
-  if (3 * dynamics.rows.column.size() < 2 * dynamics.transitions) future_.resize(dynamics.rows.size());
+  if (3 * dynamics.rows.column.size() < 2 * dynamics.transitions)
+    future_.resize(dynamics.rows.size());
   double terms = dynamics.terms;
   if (problem.control()) {
     choice_.resize(dynamics.states());
@@ -54,8 +55,8 @@ double Bellman::AverageRewards() {
     bool uniform = true;
 
     Survey operator+(const Survey& other) const {
-      return {std::max(most_pairs, other.most_pairs), std::max(largest_reward, other.largest_reward),
-              uniform && other.uniform};
+      return {std::max(most_pairs, other.most_pairs),
+              std::max(largest_reward, other.largest_reward), uniform && other.uniform};
     }
   };
   const Dynamics& dynamics = problem_.dynamics;
@@ -114,7 +115,8 @@ Residual Bellman::Pass(double gamma, const double* v, std::span<double> out, dou
   const Dynamics& dynamics = problem_.dynamics;
   const SparseRows& rows = dynamics.rows;
   const bool shared = !future_.empty() && v != nullptr;
-  const size_t grain = Grain(out.size(), dynamics.pair_count() + (future_.empty() ? dynamics.transitions : 0));
+  const size_t grain =
+      Grain(out.size(), dynamics.pair_count() + (future_.empty() ? dynamics.transitions : 0));
   Residual residual = job_.Sum(out.size(), grain, [&](size_t begin, size_t end) {
     thread_local Array<double> own;
     const size_t first = dynamics.first_pair[begin];
@@ -137,14 +139,16 @@ Residual Bellman::Pass(double gamma, const double* v, std::span<double> out, dou
       if (problem_.control()) {
         kernels::BestPairs(pairs, problem_.reward.data(), slack, &out[begin], &choice_[begin]);
       } else {
-        kernels::MeanPairs(pairs, uniform_ ? nullptr : problem_.weights.data(), &mean_reward_[begin], &out[begin]);
+        kernels::MeanPairs(pairs, uniform_ ? nullptr : problem_.weights.data(),
+                           &mean_reward_[begin], &out[begin]);
       }
     }
     const kernels::Change change =
         kernels::Compare(v == nullptr ? own.data() : v + begin, &out[begin], end - begin);
     return Residual{change.low, change.high, change.magnitude};
   });
-  residual.rounding = relative_rounding_ * (residual.magnitude + largest_mean_reward_) + problem_.reward_error;
+  residual.rounding =
+      relative_rounding_ * (residual.magnitude + largest_mean_reward_) + problem_.reward_error;
   return residual;
 }
 
@@ -154,8 +158,7 @@ Array<double> PairValues(const Problem& problem, double gamma, View<double> v, J
   Multiply(dynamics.rows, v, future, job);
   Array<double> q(dynamics.pair_count());
   job.For(q.size(), Grain(q.size(), 0), [&](size_t begin, size_t end) {
-    for (size_t k = begin; k < end; ++k)
-      q[k] = problem.reward[k] + gamma * future[dynamics.row(k)];
+    for (size_t k = begin; k < end; ++k) q[k] = problem.reward[k] + gamma * future[dynamics.row(k)];
   });
   return q;
 }

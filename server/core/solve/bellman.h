@@ -22,8 +22,8 @@ inline double RelativeRounding(double terms) { return (2 * terms + 12) * kUnitRo
 // Rewards to maximise over some dynamics, or with `weights`, to average under that policy.
 struct Problem {
   const Dynamics& dynamics;
-  View<double> reward;   // For each pair.
-  View<double> weights;  // For each pair, or empty.
+  View<double> reward;      // For each pair.
+  View<double> weights;     // For each pair, or empty.
   double reward_error = 0;  // How far rounding may have moved a reward.
 
   bool control() const { return weights.empty(); }
@@ -41,7 +41,9 @@ struct Residual {
   double norm() const { return std::max(high, -low); }
   double middle() const { return (low + high) / 2; }
   // How far it is from a constant, which must be 0 where mass leaks.
-  double Radius(const Dynamics& dynamics) const { return dynamics.leaks ? norm() : (high - low) / 2; }
+  double Radius(const Dynamics& dynamics) const {
+    return dynamics.leaks ? norm() : (high - low) / 2;
+  }
   // Of two sets of states together.
   Residual operator+(const Residual& other) const {
     return {std::min(low, other.low), std::max(high, other.high),
@@ -78,13 +80,11 @@ class Bellman {
   // About how many entries a backup reads.
   size_t work() const;
 
-  
-
  private:
   // Prepares for a policy, and returns the most pairs of a state.
   double AverageRewards();
-  void MeanOfJoinedRows(double gamma, const double* v, const uint32_t* row_begin, size_t first_state,
-                        std::span<double> out) const;
+  void MeanOfJoinedRows(double gamma, const double* v, const uint32_t* row_begin,
+                        size_t first_state, std::span<double> out) const;
   // `v` is null for zero.
   Residual Pass(double gamma, const double* v, std::span<double> out, double slack);
 
@@ -94,7 +94,7 @@ class Bellman {
   Array<double> mean_reward_;
   double largest_mean_reward_ = 0;  // Of their magnitudes.
   bool uniform_ = false;
-  bool joined_ = false;  // A state's rows, where adjacent, are multiplied as one.
+  bool joined_ = false;   // A state's rows, where adjacent, are multiplied as one.
   Array<double> future_;  // The product of each row with v, where enough of them are shared.
   Array<int32_t> choice_;
 };

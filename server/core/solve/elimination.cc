@@ -59,7 +59,8 @@ bool Elimination::Factorise(const SparseRows& transitions, double gamma, double 
     lower_.begin.push_back(lower_.column.size());
     upper_.begin.push_back(upper_.column.size());
     job_.Poll();
-    if (lower_.column.size() + upper_.column.size() > most_entries || work > 256 * most_entries) return false;
+    if (lower_.column.size() + upper_.column.size() > most_entries || work > 256 * most_entries)
+      return false;
   }
   return true;
 }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-
 #include "server/core/solve/sweeps.h"
 
 namespace markval {
@@ -13,6 +12,7 @@ namespace {
 // Backups in a row that may fail to halve the residual. Policy iteration can need many.
 constexpr int kPolicyPatience = 40;
 constexpr int kSweepPatience = 8;
+constexpr int kShortWay = 32;  // Over fewer steps than this, the order of sweeps hardly matters.
 // Changes of method without progress, each with four times the patience, before giving up.
 constexpr int kMostSetbacks = 5;
 
@@ -31,7 +31,8 @@ class Engine::Search {
         cold_(v.empty()),
         v_(std::move(v)),
         next_(dynamics_.states()),
-        pace_(bellman_.work(), 12 * (std::max(dynamics_.transitions, bellman_.work()) - bellman_.work())) {
+        pace_(bellman_.work(),
+              12 * (std::max(dynamics_.transitions, bellman_.work()) - bellman_.work())) {
     if (cold_) v_.assign(next_.size(), 0);
   }
 
@@ -39,13 +40,15 @@ class Engine::Search {
     for (;;) {
       Backup(target);
       const double radius = residual_.Radius(dynamics_);
-      if (getenv("X_LOG")) fprintf(stderr, "%.1f ms it %ld radius %.2e goal %.1e core %zu slow %d\n", monitor_.seconds() * 1e3, monitor_.iterations(), radius, goal_, system_ ? system_->core_size() : 0, engine_.slow_);
       if (goal_ > 0 && radius <= goal_) return Finish(StopReason::kConverged);
       if (radius < best_radius_ / 2) idle_ = setbacks_ = 0;
       best_radius_ = radius < best_radius_ / 2 ? radius : best_radius_;
       // Below the rounding allowance a smaller residual proves little more, and may never come.
-      if (radius <= residual_.rounding && (goal_ <= 0 || ++tries_at_floor_ > 3)) {
-        return Finish(StopReason::kRounding);
+      if (radius <= residual_.rounding) {
+        tries_at_floor_ = radius < 0.9 * floor_radius_ ? 0 : tries_at_floor_ + 1;
+        floor_radius_ = std::min(floor_radius_, radius);
+        if (tries_at_floor_ > 1 || (goal_ <= 0 && radius <= residual_.rounding / 16))
+          return Finish(StopReason::kRounding);
       }
       if (monitor_.OutOfTime() || setbacks_ > kMostSetbacks) {
         if (kept_radius_ < radius) {
@@ -61,7 +64,7 @@ class Engine::Search {
  private:
   void Backup(Target target) {
     // Actions closer than this tie. Choosing any of them costs no more than the goal allows.
-    const double slack = std::max(goal_ / 4, residual_.rounding / 4);
+    const double slack = std::max(goal_ / 4, residual_.rounding / 16);
     residual_ = v_is_zero_ ? bellman_.ApplyToZero(next_) : bellman_.Apply(gamma_, v_, next_, slack);
     v_is_zero_ = false;
     goal_ = target(residual_);
@@ -81,7 +84,8 @@ class Engine::Search {
     const double finest = std::max(goal_ / 2, residual_.rounding / 16);
     if (stuck) return Retreat(finest);
     v_.swap(next_);
-    if (!problem_.control() && !engine_.slow_ && v_.size() > Multigrid::kDenseSize && !pace_.Slow(radius, goal_)) {
+    if (!problem_.control() && !engine_.slow_ && v_.size() > Multigrid::kDenseSize &&
+        !pace_.Slow(radius, goal_)) {
       return monitor_.Used(Method::kIteration);
     }
     // Where no mass leaks, the part of the residual that all states share is a constant error.
@@ -93,23 +97,31 @@ class Engine::Search {
     // loosen that, or errors would choose the next policy.
     least_radius_ = std::min(least_radius_, radius);
     const bool final = same_policy || !problem_.control() || dynamics_.pair_count() <= v_.size();
-    const double accuracy = std::max(finest, final ? 0 : least_radius_ * 0.1);
+    const double accuracy =
+        std::max(finest, final ? 0 : least_radius_ * (engine_.slow_ ? 0.3 : 0.1));
     if (problem_.control() && !engine_.slow_) {
       if (!same_policy) NewSystem();
       if (system_->core_size() <= Multigrid::kDenseSize) return Solve(finest);
       ++idle_;
-      if (system_->Iterate(accuracy, bellman_.work(), v_) || monitor_.OutOfTime()) return;
+      // Iteration often speeds up once values have crossed the model. The stronger the discount,
+      // the sooner they must have, and so the longer it is worth waiting.
+      const bool wait = slow_steps_ + 2 < std::min(16.0, 1600 * (1 - gamma_));
+      const size_t least_work = std::max(bellman_.work(), wait ? 24 * system_->work() : 0);
+      if (system_->Iterate(accuracy, least_work, v_) || monitor_.OutOfTime()) return;
+      ++slow_steps_;
+      if (wait) return;
     }
     const bool just_slowed = !std::exchange(engine_.slow_, true);
     if (just_slowed) idle_ = 0;
-    
-    if (SweepsMayPay() && !std::exchange(swept_, true)) return Sweep(finest, kSweepPatience);
+
+    if (SweepsMayPay() && !std::exchange(swept_, true) && order().depth > kShortWay)
+      return Sweep(finest, kSweepPatience);
     if (just_slowed || !same_policy) NewSystem();
     Solve(accuracy);
   }
 
   bool SweepsMayPay() const {
-    return  engine_.sweeps_pay_ && problem_.control() && dynamics_.pair_count() <= 16 * v_.size() &&
+    return engine_.sweeps_pay_ && problem_.control() && dynamics_.pair_count() <= 16 * v_.size() &&
            dynamics_.pair_count() > v_.size() && (!system_ || 2 * system_->core_size() > v_.size());
   }
 
@@ -119,16 +131,23 @@ class Engine::Search {
     system_.reset();
     choice_ = bellman_.choice();
     system_.emplace(problem_, gamma_, Choices{choice_, problem_.weights},
-                    reorder ? &order() : nullptr, engine_.slow_ ? Effort::kFull : engine_.seek_core_ ? Effort::kIfObvious : Effort::kNone, monitor_);
+                    reorder ? &order() : nullptr,
+                    engine_.slow_        ? Effort::kFull
+                    : engine_.seek_core_ ? Effort::kIfObvious
+                                         : Effort::kNone,
+                    monitor_);
     engine_.seek_core_ = system_->core_size() < v_.size();
   }
 
-  void Solve(double accuracy) { idle_ += system_->Solve(accuracy, v_) ? 1 : kPolicyPatience / 4; }
+  void Solve(double accuracy) {
+    idle_ += system_->Solve(accuracy, engine_.rung_, v_) ? 1 : kPolicyPatience / 4;
+  }
 
   void Sweep(double threshold, int patience) {
     system_.reset();
     if (std::exchange(cold_, false)) v_.assign(v_.size(), PessimisticValue(problem_, gamma_));
-    engine_.sweeps_pay_ = SweepInOrder(problem_, gamma_, order(), threshold, patience, v_, monitor_);
+    engine_.sweeps_pay_ =
+        SweepInOrder(problem_, gamma_, order(), threshold, patience, v_, monitor_);
   }
 
   // Policy iteration is getting nowhere. Value iteration cannot fail, only be slow.
@@ -170,8 +189,9 @@ class Engine::Search {
   Pace pace_;
   Array<int32_t> choice_;  // The policy of `system_`.
   std::optional<PolicySystem> system_;
+  int slow_steps_ = 0;
   bool swept_ = false;
-  
+
   double least_radius_ = kInfinity;
 
   Array<double> kept_;  // The best v since the methods stopped being monotone.
@@ -179,6 +199,7 @@ class Engine::Search {
   double best_radius_ = kInfinity;  // As of its last halving.
   int idle_ = 0;
   int setbacks_ = 0;
+  double floor_radius_ = kInfinity;
   int tries_at_floor_ = 0;
 };
 

@@ -38,6 +38,7 @@ class Engine {
 
   Monitor& monitor_;
   std::optional<Order> order_;
+  LinearSolver::Rung rung_ = LinearSolver::Rung::kMultigrid;
   bool slow_ = false;       // Plain iteration was too slow.
   bool seek_core_ = true;   // Policies have had small cores.
   bool sweeps_pay_ = true;  // Ordered sweeps have not yet failed.

@@ -64,7 +64,8 @@ Components Graph::StrongComponents(const Flags& allowed) const {
         path.pop_back();
         continue;
       }
-      const View<int32_t> next = allowed[top.pair] ? dynamics_.successors(top.pair) : View<int32_t>();
+      const View<int32_t> next =
+          allowed[top.pair] ? dynamics_.successors(top.pair) : View<int32_t>();
       for (; top.successor < next.size() && low[next[top.successor]] >= 0; ++top.successor) {
         const int32_t seen = next[top.successor];
         if (result.of[seen] < 0) low[top.state] = std::min(low[top.state], low[seen]);
@@ -157,7 +158,8 @@ void Graph::Attract(const Flags& allowed, Flags& reached, Array<int32_t>& choice
 
 Flags Graph::SurelyEnding(const Flags& goal, Flags& allowed) const {
   Flags ends = goal;
-  for (int32_t state = 0; state < dynamics_.states(); ++state) ends[state] |= dynamics_.terminal(state);
+  for (int32_t state = 0; state < dynamics_.states(); ++state)
+    ends[state] |= dynamics_.terminal(state);
   Array<int32_t> unused(ends.size());
   for (size_t lost = 0;;) {
     Flags reached = ends;

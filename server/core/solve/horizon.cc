@@ -24,7 +24,8 @@ Solution SolveHorizon(const Problem& problem, double gamma, int32_t horizon, boo
       next.swap(v);
       residual = bellman.Apply(gamma, next, v, residual.rounding);
       magnitude = std::max(magnitude, residual.magnitude);
-      solution.error_bound = std::max(solution.error_bound, gamma * solution.error_bound + residual.rounding);
+      solution.error_bound =
+          std::max(solution.error_bound, gamma * solution.error_bound + residual.rounding);
       monitor.Tick();
       if (residual.norm() == 0) {
         settled = true;

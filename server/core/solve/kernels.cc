@@ -10,7 +10,6 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-
 HWY_BEFORE_NAMESPACE();
 namespace markval::kernels::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
 
@@ -81,15 +80,17 @@ HWY_INLINE Vector PairValues(const Pairs& pairs, const double* reward, size_t k)
 }
 
 // For a state with at least a vector of pairs. The last vector overlaps the one before.
-HWY_INLINE void BestOfMany(const Pairs& pairs, const double* reward, size_t first, size_t last, double slack,
-                           double& best, int32_t& choice) {
+HWY_INLINE void BestOfMany(const Pairs& pairs, const double* reward, size_t first, size_t last,
+                           double slack, double& best, int32_t& choice) {
   Vector tops = PairValues(pairs, reward, last - kLanes);
-  for (size_t k = first; k + kLanes < last; k += kLanes) tops = hn::Max(tops, PairValues(pairs, reward, k));
+  for (size_t k = first; k + kLanes < last; k += kLanes)
+    tops = hn::Max(tops, PairValues(pairs, reward, k));
   best = hn::GetLane(hn::MaxOfLanes(kD, tops));
   choice = static_cast<int32_t>(first);
   for (size_t next = first; next < last; next += kLanes) {
     const size_t k = std::min(next, last - kLanes);
-    const intptr_t lane = hn::FindFirstTrue(kD, hn::Ge(PairValues(pairs, reward, k), hn::Set(kD, best - slack)));
+    const intptr_t lane =
+        hn::FindFirstTrue(kD, hn::Ge(PairValues(pairs, reward, k), hn::Set(kD, best - slack)));
     if (lane >= 0) {
       choice = static_cast<int32_t>(k + lane);
       return;
@@ -97,7 +98,8 @@ HWY_INLINE void BestOfMany(const Pairs& pairs, const double* reward, size_t firs
   }
 }
 
-void BestPairs(const Pairs& all, const double* reward, double slack, double* best, int32_t* choice) {
+void BestPairs(const Pairs& all, const double* reward, double slack, double* best,
+               int32_t* choice) {
   const Pairs pairs = all;
   for (size_t state = 0; state < pairs.states; ++state) {
     const size_t first = pairs.first_pair[state];
@@ -138,7 +140,8 @@ void MeanPairs(const Pairs& all, const double* weight, const double* reward, dou
     }
     for (; k < last; ++k) sum += (weight != nullptr ? weight[k] : 1) * Future(pairs, k);
     Prefetch(reward + state);
-    mean[state] = reward[state] + pairs.gamma * (weight != nullptr ? sum : sum / std::max(count, 1));
+    mean[state] =
+        reward[state] + pairs.gamma * (weight != nullptr ? sum : sum / std::max(count, 1));
   }
 }
 
@@ -172,12 +175,13 @@ HWY_EXPORT(BestPairs);
 HWY_EXPORT(MeanPairs);
 HWY_EXPORT(Compare);
 
-void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column, const double* value,
-                  const double* x, double* out) {
+void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column,
+                  const double* value, const double* x, double* out) {
   HWY_DYNAMIC_DISPATCH(MultiplyRows)(begin, row, count, column, value, x, out);
 }
 
-void BestPairs(const Pairs& pairs, const double* reward, double slack, double* best, int32_t* choice) {
+void BestPairs(const Pairs& pairs, const double* reward, double slack, double* best,
+               int32_t* choice) {
   HWY_DYNAMIC_DISPATCH(BestPairs)(pairs, reward, slack, best, choice);
 }
 

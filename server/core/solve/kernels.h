@@ -9,8 +9,8 @@
 namespace markval::kernels {
 
 // out[i] = compressed row number row[i] times x, or number i if `row` is null.
-void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column, const double* value,
-                  const double* x, double* out);
+void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column,
+                  const double* value, const double* x, double* out);
 
 // The pairs of a run of states. The future of pair k is gamma * future[j], where j is row[k], or
 // k - first_pair[0] if `row` is null.
@@ -24,9 +24,11 @@ struct Pairs {
 
 // Each state's largest sum of a pair's reward and future, and its first pair within `slack` of
 // that. A state without pairs gets 0 and -1.
-void BestPairs(const Pairs& pairs, const double* reward, double slack, double* best, int32_t* choice);
+void BestPairs(const Pairs& pairs, const double* reward, double slack, double* best,
+               int32_t* choice);
 
-// Each state's own reward plus the mean of its pairs' futures, by equal weights if `weight` is null.
+// Each state's own reward plus the mean of its pairs' futures, by equal weights if `weight` is
+// null.
 void MeanPairs(const Pairs& pairs, const double* weight, const double* reward, double* mean);
 
 // The extremes of after - before, which are infinite if one is NaN, and the largest magnitude.

@@ -32,8 +32,15 @@ struct Part {
 class BiCgStab {
  public:
   BiCgStab(Preconditioned apply, Array<double>& r, Array<double>& x, Job& job)
-      : apply_(apply), job_(job), r_(r), x_(x), shadow_(r.size()), p_(r.size()), v_(r.size()),
-        y_(r.size()), t_(r.size()) {}
+      : apply_(apply),
+        job_(job),
+        r_(r),
+        x_(x),
+        shadow_(r.size()),
+        p_(r.size()),
+        v_(r.size()),
+        y_(r.size()),
+        t_(r.size()) {}
 
   // Returns the size of the residual.
   double Start() {
@@ -122,7 +129,7 @@ bool Correct(Preconditioned apply, int patience, double target, Array<double>& r
       }
       return false;
     }
-    if (size < kept / 100) {
+    if (size < kept / 30) {
       kept = size;
       kept_x = x;
       kept_residual = residual;

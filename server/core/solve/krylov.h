@@ -11,8 +11,8 @@ namespace markval {
 using Preconditioned = absl::FunctionRef<void(const double* b, double* y, double* product)>;
 
 // Adds to `x` the solution e of A e = `residual`, until no entry of what is left of `residual`
-// exceeds `target`. Returns false, with a good iterate, if time runs out or if `patience` steps in a
-// row gain little.
+// exceeds `target`. Returns false, with a good iterate, if time runs out or if `patience` steps in
+// a row gain little.
 //
 // This is BiCGStab (van der Vorst 1992). Eigen's stops on the 2-norm, runs on one thread, cannot be
 // cancelled, and would multiply by A where our sweeps give that product at half the cost. Methods

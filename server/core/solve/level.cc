@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-
 namespace markval {
 
 Level::Level(const SparseRows& transitions, View<double> mass, double gamma, size_t block, Job& job)

@@ -39,7 +39,7 @@ class Level {
   // A y, for the y of Backward. Spoils x.
   void Product(const double* b, double* x, const double* y, double* product) const;
 
- // The rows that have entries in U and appear in L. This and RoundTrip need a single block.
+  // The rows that have entries in U and appear in L. This and RoundTrip need a single block.
   Array<int32_t> Turns() const;
   // Sweeps forward, taking U x to be `before` at the turns, and then backward. Sets `after` to U x
   // at the turns. A null `b` is zero.

@@ -8,12 +8,17 @@
 namespace markval {
 namespace {
 
-constexpr int kPatience = 20;
+// Steps that may pass without the residual falling to a third.
+constexpr int kShortPatience = 5;
+constexpr int kPatience = 40;
 
 }  // namespace
 
-LinearSolver::LinearSolver(SparseRows transitions, double gamma, Monitor& monitor)
-    : gamma_(gamma), monitor_(monitor), matrix_{.mass = Array<double>(transitions.size(), 1)} {
+LinearSolver::LinearSolver(SparseRows transitions, double gamma, Rung& rung, Monitor& monitor)
+    : gamma_(gamma),
+      rung_(rung),
+      monitor_(monitor),
+      matrix_{.mass = Array<double>(transitions.size(), 1)} {
   matrix_.transitions = std::move(transitions);
   const size_t size = matrix_.size();
   if (size <= Multigrid::kDenseSize || ReversalRate(matrix_.transitions) > 0.05) return;
@@ -33,7 +38,7 @@ bool LinearSolver::SolveAtTurns(const Array<double>& b, double target, Array<dou
     sweeps_->RoundTrip(nullptr, turns_, from, x.data(), product);
     for (size_t i = 0; i < g.size(); ++i) product[i] = (step[i] = from[i]) - product[i];
   };
-  const bool solved = Correct(apply, 2 * kPatience, target, change, g, monitor_);
+  const bool solved = Correct(apply, kPatience, target, change, g, monitor_);
   if (!g.empty()) sweeps_->RoundTrip(b.data(), turns_, g.data(), x.data(), change.data());
   return solved;
 }
@@ -47,26 +52,33 @@ LinearSolver::Result LinearSolver::Solve(Array<double> b, double target) {
     sweeps_.reset();
     std::ranges::fill(result.x, 0);
   }
-  if (!elimination_) {
-    if (!multigrid_) multigrid_.emplace(matrix_, gamma_, monitor_);
-    const auto cycle = [&](const double* from, double* step, double* product) {
-      multigrid_->Cycle(0, from, step, product);
-    };
-    do {
-      result.solved = Correct(cycle, kPatience, target, b, result.x, monitor_);
-      if (result.solved || monitor_.OutOfTime()) return result;
-    } while (multigrid_->Deepen());
-    multigrid_.reset();
-    elimination_.emplace(matrix_.transitions, gamma_, monitor_.job());
+  for (;; rung_ = static_cast<Rung>(static_cast<int>(rung_) + 1)) {
+    result.solved = SolveOnRung(target, b, result.x);
+    if (result.solved || monitor_.OutOfTime() || rung_ == Rung::kElimination) return result;
   }
-  monitor_.Used(Method::kElimination);
-  const auto eliminate = [&](const double* from, double* step, double* product) {
-    elimination_->Solve(from, step);
-    Multiply(matrix_.transitions, {step, b.size()}, {product, b.size()}, monitor_.job());
-    for (size_t i = 0; i < b.size(); ++i) product[i] = step[i] - gamma_ * product[i];
+}
+
+bool LinearSolver::SolveOnRung(double target, Array<double>& residual, Array<double>& x) {
+  const size_t size = x.size();
+  if (rung_ == Rung::kElimination && size > Multigrid::kDenseSize) {
+    monitor_.Used(Method::kElimination);
+    multigrid_.reset();
+    if (!elimination_) elimination_.emplace(matrix_.transitions, gamma_, monitor_.job());
+    const auto eliminate = [&](const double* from, double* step, double* product) {
+      elimination_->Solve(from, step);
+      Multiply(matrix_.transitions, {step, size}, {product, size}, monitor_.job());
+      for (size_t i = 0; i < size; ++i) product[i] = step[i] - gamma_ * product[i];
+    };
+    return Correct(eliminate, kPatience, target, residual, x, monitor_);
+  }
+  if (!multigrid_) multigrid_.emplace(matrix_, gamma_, monitor_);
+  const bool sweeps_only = rung_ == Rung::kSweeps || size <= Multigrid::kDenseSize;
+  const bool first = rung_ == Rung::kMultigrid;
+  if (!sweeps_only && !multigrid_->Deepen(/*frugal=*/first)) return false;
+  const auto cycle = [&](const double* from, double* step, double* product) {
+    multigrid_->Apply(sweeps_only, from, step, product);
   };
-  result.solved = Correct(eliminate, 4 * kPatience, target, b, result.x, monitor_);
-  return result;
+  return Correct(cycle, first ? kShortPatience : kPatience, target, residual, x, monitor_);
 }
 
 }  // namespace markval

@@ -8,15 +8,23 @@
 
 namespace markval {
 
-// Solves (I - gamma P) x = b, for P with no negative entries, with the cheapest of these that works.
+// Solves (I - gamma P) x = b, for P with no negative entries, by a Krylov method.
 //
-// Where states mostly lead one way in the numbering, as in transport, a forward and a backward sweep
-// carry values from one turning point to the next. Only the values at those few states are then
-// unknown, and the Krylov method works on them. Otherwise it works on all states, with a multigrid.
-// Where many traps of different depths defeat that too, the states are eliminated.
+// Where states mostly lead one way in the numbering, as in transport, a forward and a backward
+// sweep carry values from one turning point to the next, and the method works on those few states
+// alone. Otherwise it works on all states, and climbs a ladder of preconditioners until one keeps
+// pace.
 class LinearSolver {
  public:
-  LinearSolver(SparseRows transitions, double gamma, Monitor& monitor);
+  enum class Rung : uint8_t {
+    kMultigrid,      // The fastest on a diffusion, and quickly given up elsewhere.
+    kSweeps,         // Cheap, and stable on any flow.
+    kFullMultigrid,  // Whatever its levels cost, and with patience.
+    kElimination,    // For many traps of different depths.
+  };
+
+  // `rung` is kept by the caller, so that a like system need not climb again.
+  LinearSolver(SparseRows transitions, double gamma, Rung& rung, Monitor& monitor);
 
   // An x whose residual is within `target`, unless `solved` says that it is only the best found.
   struct Result {
@@ -28,7 +36,10 @@ class LinearSolver {
  private:
   bool SolveAtTurns(const Array<double>& b, double target, Array<double>& x);
 
+  bool SolveOnRung(double target, Array<double>& residual, Array<double>& x);
+
   const double gamma_;
+  Rung& rung_;
   Monitor& monitor_;
   Lumped matrix_;
   std::optional<Level> sweeps_;

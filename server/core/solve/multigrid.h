@@ -14,25 +14,26 @@ class Multigrid {
  public:
   static constexpr size_t kDenseSize = 64;
 
-  // Where states mix like a random graph, groups save no work, and it starts with sweeps alone.
-  // `matrix` must outlive it.
+  // `matrix` must outlive it. It starts with the sweeps alone.
   Multigrid(const Lumped& matrix, double gamma, Monitor& monitor);
   ~Multigrid();
   Multigrid(const Multigrid&) = delete;
   Multigrid& operator=(const Multigrid&) = delete;
 
-  // Adds the levels that were left out. Returns false if there were none.
-  bool Deepen();
+  // Adds the coarser levels, and returns whether there are any. If `frugal`, it adds none where
+  // groups save little work, as when states mix like a random graph.
+  bool Deepen(bool frugal);
 
-  // Sets y to about the inverse of the matrix at `depth` times b, and `product`, unless null, to
-  // that matrix times y.
-  void Cycle(size_t depth, const double* b, double* y, double* product);
+  // Sets y to about the inverse of the matrix times b, and `product` to the matrix times y.
+  void Apply(bool sweeps_only, const double* b, double* y, double* product);
 
  private:
   struct Stage;
 
-  void Extend(bool frugal);
-  
+  // Prepares the last stage's sweeps or factors.
+  void Prepare();
+  // Apply, from the stage at `depth` down to `deepest`. `product` may be null.
+  void Cycle(size_t depth, size_t deepest, const double* b, double* y, double* product);
 
   const double gamma_;
   Monitor& monitor_;

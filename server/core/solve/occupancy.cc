@@ -11,11 +11,13 @@
 namespace markval {
 namespace {
 
-// Improves x towards x = b + gamma * flows x, calling `adjust` after each round, and returns the sum
-// of the amounts by which it misses that. As in Relaxation, a nearby discount keeps rounds regular.
+// Improves x towards x = b + gamma * flows x, calling `adjust` after each round, and returns the
+// sum of the amounts by which it misses that. As in Relaxation, a nearby discount keeps rounds
+// regular.
 double Balance(const SparseRows& flows, double gamma, View<double> b, Array<double>& x,
                absl::FunctionRef<void()> adjust, Monitor& monitor) {
-  LinearSolver solver(flows, std::min(gamma, 1 - 0x1p-30), monitor);
+  auto rung = LinearSolver::Rung::kMultigrid;
+  LinearSolver solver(flows, std::min(gamma, 1 - 0x1p-30), rung, monitor);
   for (double last = kInfinity;;) {
     Array<double> miss(x.size());
     Multiply(flows, x, miss, monitor.job());
@@ -31,7 +33,8 @@ double Balance(const SparseRows& flows, double gamma, View<double> b, Array<doub
     if (sum <= rounding || !(sum < std::exchange(last, sum) / 2) || monitor.OutOfTime()) {
       return sum + rounding;
     }
-    const Array<double> step = solver.Solve(std::move(miss), largest * std::max(1e-6, rounding / sum / 4)).x;
+    const Array<double> step =
+        solver.Solve(std::move(miss), largest * std::max(1e-6, rounding / sum / 4)).x;
     for (size_t i = 0; i < x.size(); ++i) x[i] = std::max(x[i] + step[i], 0.0);
     adjust();
   }
@@ -57,7 +60,8 @@ struct Absorption {
       choices.ForEach(dynamics, state, [&](uint32_t pair, double /*weight*/) { taken[pair] = 1; });
     }
     classes = Graph(dynamics, monitor.job()).ClosedClasses(taken);
-    const SparseRows flows = Flows(rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
+    const SparseRows flows =
+        Flows(rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
     visits.error = Balance(flows, 1, start, visits.states, [] {}, monitor);
   }
 
@@ -81,7 +85,8 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const Choices& choices, View<
                          double gamma, Monitor& monitor) {
   if (gamma < 1) {
     Occupancy visits{Array<double>(start.size(), 0)};
-    const SparseRows flows = Transpose(PolicyRows(dynamics, choices, {}, {}, monitor.job()), monitor.job());
+    const SparseRows flows =
+        Transpose(PolicyRows(dynamics, choices, {}, {}, monitor.job()), monitor.job());
     const double miss = Balance(flows, gamma, start, visits.states, [] {}, monitor);
     visits.error = (miss + RelativeRounding(dynamics.terms) / (1 - gamma)) / (1 - gamma);
     return visits;
@@ -96,7 +101,8 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const Choices& choices, View<
   for (int32_t state = 0; state < dynamics.states(); ++state) {
     if (start[state] > 0) reach(state);
   }
-  for (size_t i = 0; i < open.size(); ++i) std::ranges::for_each(absorption.rows.columns(open[i]), reach);
+  for (size_t i = 0; i < open.size(); ++i)
+    std::ranges::for_each(absorption.rows.columns(open[i]), reach);
   for (int32_t state = 0; state < dynamics.states(); ++state) {
     double& visits = absorption.visits.states[state];
     if (absorption.classes.of[state] >= 0 && !dynamics.terminal(state)) visits = kInfinity;
@@ -121,7 +127,8 @@ Occupancy StationaryShares(const Dynamics& dynamics, const Choices& choices, Vie
   normalise();
   Array<double> resting(x.size(), 0);  // A terminal state keeps all that enters it.
   for (size_t i = 0; i < x.size(); ++i) resting[i] = dynamics.terminal(i) ? x[i] : 0;
-  const SparseRows flows = Flows(absorption.rows, [&](size_t i) { return of[i] >= 0; }, monitor.job());
+  const SparseRows flows =
+      Flows(absorption.rows, [&](size_t i) { return of[i] >= 0; }, monitor.job());
   shares.error = absorption.visits.error + Balance(flows, 1, resting, x, normalise, monitor);
   return shares;
 }

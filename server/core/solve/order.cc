@@ -56,7 +56,8 @@ Order OutwardOrder(const Problem& problem, double gamma, Job& job) {
     for (int32_t state = 0; state < size; ++state) {
       promise[state] = Promise(problem, gamma, floor, state);
       sink[state] = std::ranges::all_of(dynamics.pairs(state), [&](uint32_t pair) {
-        return std::ranges::all_of(dynamics.successors(pair), [&](int32_t y) { return y == state; });
+        return std::ranges::all_of(dynamics.successors(pair),
+                                   [&](int32_t y) { return y == state; });
       });
     }
   });
@@ -68,7 +69,11 @@ Order OutwardOrder(const Problem& problem, double gamma, Job& job) {
     if (order.rank[state] < 0) order.states[order.rank[state] = placed++] = state;
   };
   const auto spread = [&] {
-    for (; expanded < placed; ++expanded) {
+    for (int32_t layer_end = expanded, depth = 0; expanded < placed; ++expanded) {
+      if (expanded == layer_end) {
+        layer_end = placed;
+        order.depth = std::max(order.depth, depth++);
+      }
       job.PollAt(expanded);
       __builtin_prefetch(before[order.states[std::min(expanded + 8, placed - 1)]].data());
       for (const int32_t state : before[order.states[expanded]]) place(state);

@@ -11,6 +11,7 @@ namespace markval {
 struct Order {
   Array<int32_t> states;
   Array<int32_t> rank;  // The inverse.
+  int32_t depth = 0;    // The most steps from a state to where the order starts.
 };
 
 // A constant that is no larger than any optimal value, and that no backup lowers.

@@ -11,7 +11,11 @@ namespace markval {
 
 PolicySystem::PolicySystem(const Problem& problem, double gamma, Choices choices,
                            const Order* order, Effort effort, Monitor& monitor)
-    : problem_(problem), gamma_(gamma), choices_(choices), monitor_(monitor), job_(monitor.job()),
+    : problem_(problem),
+      gamma_(gamma),
+      choices_(choices),
+      monitor_(monitor),
+      job_(monitor.job()),
       core_size_(problem.dynamics.states()) {
   if (effort != Effort::kNone && core_size_ > Multigrid::kDenseSize) FindCore(effort);
   Array<int32_t> own_rank;
@@ -64,7 +68,8 @@ void PolicySystem::FindCore(Effort effort) {
     job_.PollAt(state);
     ForEachSuccessor(state, [&](int32_t next) { ++entries[next]; });
   }
-  std::ranges::copy_if(core_, std::back_inserter(tail_), [&](int32_t s) { return entries[s] == 0; });
+  std::ranges::copy_if(core_, std::back_inserter(tail_),
+                       [&](int32_t s) { return entries[s] == 0; });
   for (size_t i = 0; i < tail_.size(); ++i) {
     job_.PollAt(i);
     ForEachSuccessor(tail_[i], [&](int32_t next) {
@@ -101,11 +106,12 @@ void PolicySystem::Scatter(Array<double> core, Array<double>& v) const {
     v[state] += excess / pivot;
   };
   for (size_t i = tail_.size(); i-- > 0; job_.PollAt(i)) solve(tail_[i]);
-  job_.For(entered_.size(), Grain(v.size(), problem_.dynamics.transitions), [&](size_t begin, size_t end) {
-    for (size_t state = begin; state < end; ++state) {
-      if (!entered_[state]) solve(static_cast<int32_t>(state));
-    }
-  });
+  job_.For(entered_.size(), Grain(v.size(), problem_.dynamics.transitions),
+           [&](size_t begin, size_t end) {
+             for (size_t state = begin; state < end; ++state) {
+               if (!entered_[state]) solve(static_cast<int32_t>(state));
+             }
+           });
 }
 
 bool PolicySystem::Iterate(double target, size_t free_work, Array<double>& v) {
@@ -121,16 +127,17 @@ bool PolicySystem::Iterate(double target, size_t free_work, Array<double>& v) {
       x[i] = v[State(i)];
     }
   });
-  Pace pace(rows_.column.size() + 2 * size, free_work);
+  Pace pace(work(), free_work);
   double radius = kInfinity;
   do {
-    const Residual change = job_.Sum(size, Grain(size, rows_.column.size()), [&](size_t begin, size_t end) {
-      kernels::MultiplyRows(&rows_.begin[begin], nullptr, end - begin, rows_.column.data(),
-                            rows_.value.data(), x.data(), &next[begin]);
-      for (size_t i = begin; i < end; ++i) next[i] = reward[i] + gamma_ * next[i];
-      const kernels::Change part = kernels::Compare(&x[begin], &next[begin], end - begin);
-      return Residual{part.low, part.high};
-    });
+    const Residual change =
+        job_.Sum(size, Grain(size, rows_.column.size()), [&](size_t begin, size_t end) {
+          kernels::MultiplyRows(&rows_.begin[begin], nullptr, end - begin, rows_.column.data(),
+                                rows_.value.data(), x.data(), &next[begin]);
+          for (size_t i = begin; i < end; ++i) next[i] = reward[i] + gamma_ * next[i];
+          const kernels::Change part = kernels::Compare(&x[begin], &next[begin], end - begin);
+          return Residual{part.low, part.high};
+        });
     x.swap(next);
     radius = change.Radius(problem_.dynamics);
   } while (radius > target && !pace.Slow(radius, target) && !monitor_.OutOfTime());
@@ -138,14 +145,14 @@ bool PolicySystem::Iterate(double target, size_t free_work, Array<double>& v) {
   return radius <= target;
 }
 
-bool PolicySystem::Solve(double target, Array<double>& v) {
+bool PolicySystem::Solve(double target, LinearSolver::Rung& rung, Array<double>& v) {
   const size_t size = core_size();
   Array<double> residual(size);
   job_.For(size, Grain(v.size(), problem_.dynamics.transitions), [&](size_t begin, size_t end) {
     double unused = 0;
     for (size_t i = begin; i < end; ++i) residual[i] = Excess(State(i), v, unused);
   });
-  if (!solver_) solver_.emplace(std::move(rows_), gamma_, monitor_);
+  if (!solver_) solver_.emplace(std::move(rows_), gamma_, rung, monitor_);
   LinearSolver::Result correction = solver_->Solve(std::move(residual), target);
   job_.For(size, Grain(size, 0), [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) correction.x[i] += v[State(i)];

@@ -25,14 +25,17 @@ class PolicySystem {
                Effort effort, Monitor& monitor);
 
   size_t core_size() const { return core_size_; }
+  // About how many entries an iteration reads.
+  size_t work() const { return rows_.column.size() + 2 * core_size_; }
 
-  // Iterates a deterministic policy's equations on `v`, until their residual's radius is within `target`. Returns false
-  // if they converge too slowly, once about `free_work` entries have been spent.
+  // Iterates a deterministic policy's equations on `v`, until their residual's radius is within
+  // `target`. Returns false if they converge too slowly, once about `free_work` entries have been
+  // spent.
   bool Iterate(double target, size_t free_work, Array<double>& v);
 
   // Solves for `v` until the residual is within `target`. Returns false if that fails. Iterate may
   // not be used afterwards.
-  bool Solve(double target, Array<double>& v);
+  bool Solve(double target, LinearSolver::Rung& rung, Array<double>& v);
 
  private:
   void FindCore(Effort effort);

@@ -13,8 +13,13 @@ constexpr double kLeastEpsilon = 0x1p-44;
 }  // namespace
 
 Relaxation::Relaxation(const Problem& problem, Monitor& monitor)
-    : problem_(problem), monitor_(monitor), bellman_(problem, monitor.job()), engine_(monitor),
-      v_(problem.dynamics.states(), 0), backed_up_(v_.size()), epsilon_(kFirstEpsilon) {}
+    : problem_(problem),
+      monitor_(monitor),
+      bellman_(problem, monitor.job()),
+      engine_(monitor),
+      v_(problem.dynamics.states(), 0),
+      backed_up_(v_.size()),
+      epsilon_(kFirstEpsilon) {}
 
 Residual Relaxation::Measure(double slack) {
   monitor_.Tick();
@@ -27,13 +32,13 @@ void Relaxation::Restart() {
 }
 
 bool Relaxation::Step(absl::FunctionRef<double(int32_t)> offset, double miss, double goal) {
-  if (getenv("X_LOG")) fprintf(stderr, "STEP miss %.2e goal %.2e eps %.1e\n", miss, goal, epsilon_);
   if (!(miss < last_miss_ / 2) && epsilon_ == kLeastEpsilon) ++setbacks_;
   if (!(miss < last_miss_ / 100)) epsilon_ = std::max(epsilon_ / 64, kLeastEpsilon);
   last_miss_ = std::min(last_miss_, miss);
   if (setbacks_ > 3 || monitor_.OutOfTime()) return false;
 
-  // With gamma = 1 / (1 + epsilon) and v = gamma x, the step is x = offset + epsilon v + T(gamma x).
+  // With gamma = 1 / (1 + epsilon) and v = gamma x, the step is x = offset + epsilon v + T(gamma
+  // x).
   const Dynamics& dynamics = problem_.dynamics;
   const double gamma = 1 - epsilon_;
   Array<double> reward(dynamics.pair_count());

@@ -23,8 +23,8 @@ class Relaxation {
   double Excess(int32_t state) const { return backed_up_[state] - v_[state]; }
   const Array<int32_t>& choice() const { return bellman_.choice(); }
 
-  // Takes a step, from where the equation is missed by `miss`, towards missing it by `goal`. Returns
-  // false instead if time is up, or if steps have stopped gaining.
+  // Takes a step, from where the equation is missed by `miss`, towards missing it by `goal`.
+  // Returns false instead if time is up, or if steps have stopped gaining.
   bool Step(absl::FunctionRef<double(int32_t state)> offset, double miss, double goal);
   // Says that the equation has changed, so that a larger miss is no setback.
   void Restart();

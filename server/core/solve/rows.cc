@@ -61,7 +61,8 @@ SparseRows SumRows(size_t rows, size_t columns, size_t work, Job& job,
   job.For(rows, grain, [&](size_t begin, size_t end) {
     const SparseRows part = std::move(parts[begin / grain]);
     const uint32_t first = offset[begin / grain];
-    for (size_t row = begin; row < end; ++row) all.begin[row + 1] = first + part.begin[row - begin + 1];
+    for (size_t row = begin; row < end; ++row)
+      all.begin[row + 1] = first + part.begin[row - begin + 1];
     std::copy(part.column.begin(), part.column.end(), all.column.begin() + first);
     std::copy(part.value.begin(), part.value.end(), all.value.begin() + first);
   });

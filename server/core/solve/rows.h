@@ -17,7 +17,8 @@ class RowSum {
 
   // Adds `scale` times the entries from `begin` to `end` of `from`, with their columns passed
   // through `number`, if it is not empty. Those that it makes negative are dropped.
-  void Add(const SparseRows& from, uint32_t begin, uint32_t end, double scale, View<int32_t> number);
+  void Add(const SparseRows& from, uint32_t begin, uint32_t end, double scale,
+           View<int32_t> number);
   void EndRow() { rows_.begin.push_back(size_); }
 
  private:

@@ -28,7 +28,8 @@ absl::Status CheckHorizon(const Model& model, const SolveOptions& options) {
   }
   const View<double> values = options.terminal_values;
   if (!values.empty() && std::ssize(values) != dynamics.states()) {
-    return Error(kBadOption, "terminal_values has {} entries; it needs one for each of the {} states",
+    return Error(kBadOption,
+                 "terminal_values has {} entries; it needs one for each of the {} states",
                  values.size(), dynamics.states());
   }
   for (int32_t state = 0; state < std::ssize(values); ++state) {
@@ -55,7 +56,8 @@ absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options)
   }
   const std::optional<double> gamma = options.gamma ? options.gamma : model.gamma;
   if (!gamma && !options.horizon) {
-    return Error(kBadOption, "there is no discount: give gamma, or a horizon, or ask for the average");
+    return Error(kBadOption,
+                 "there is no discount: give gamma, or a horizon, or ask for the average");
   }
   RETURN_IF_ERROR(CheckGamma(gamma.value_or(1)));
   return gamma.value_or(1);
@@ -75,12 +77,14 @@ absl::StatusOr<Solution> Maximise(const Problem& problem, const Spaces& spaces, 
     const size_t unused = std::ranges::count(problem.weights, 0);
     if (unbounded || 2 * unused >= problem.weights.size()) {
       const Derived chain = ChainOf(problem, monitor.job());
-      ASSIGN_OR_RETURN(Solution solution, Maximise(chain.problem(), spaces, gamma, options, next, monitor));
+      ASSIGN_OR_RETURN(Solution solution,
+                       Maximise(chain.problem(), spaces, gamma, options, next, monitor));
       solution.policy.clear();
       return solution;
     }
   }
-  if (options.horizon) return SolveHorizon(problem, gamma, *options.horizon, options.stages, next, monitor);
+  if (options.horizon)
+    return SolveHorizon(problem, gamma, *options.horizon, options.stages, next, monitor);
   if (options.average) return SolveAverage(problem, spaces, monitor);
   if (gamma == 1) return SolveTotal(problem, spaces, monitor);
   return SolveDiscounted(problem, gamma, monitor);
@@ -89,7 +93,8 @@ absl::StatusOr<Solution> Maximise(const Problem& problem, const Spaces& spaces, 
 void AddOccupancy(const Model& model, View<double> weights, double gamma, bool average,
                   Solution& solution, Monitor& monitor) {
   const int32_t states = model.dynamics.states();
-  const Array<double> start = model.start.empty() ? Array<double>(states, 1.0 / states) : model.start;
+  const Array<double> start =
+      model.start.empty() ? Array<double>(states, 1.0 / states) : model.start;
   const Choices choices{solution.policy, weights};
   Occupancy occupancy = average ? StationaryShares(model.dynamics, choices, start, monitor)
                                 : ExpectedVisits(model.dynamics, choices, start, gamma, monitor);
@@ -127,7 +132,8 @@ absl::StatusOr<Solution> Answer(const Model& model, const Policy* policy,
     Negate(next);
   }
   const Problem problem{model.dynamics, negated.empty() ? model.reward : negated, weights};
-  ASSIGN_OR_RETURN(Solution solution, Maximise(problem, *model.spaces, gamma, options, next, monitor));
+  ASSIGN_OR_RETURN(Solution solution,
+                   Maximise(problem, *model.spaces, gamma, options, next, monitor));
 
   if (options.q) {
     solution.q = PairValues(problem, gamma, options.horizon ? next : solution.values, job);

@@ -39,7 +39,17 @@ struct SolveOptions {
 enum class StopReason : uint8_t { kConverged, kTimeLimit, kRounding, kStalled };
 
 // The methods that the solver can pick; see engine.h.
-enum class Method : uint8_t { kIteration, kCore, kDirect, kOrderedSweeps, kTurningPoints, kKrylov, kMultigrid, kElimination, kCount };
+enum class Method : uint8_t {
+  kIteration,
+  kCore,
+  kDirect,
+  kOrderedSweeps,
+  kTurningPoints,
+  kKrylov,
+  kMultigrid,
+  kElimination,
+  kCount
+};
 using Methods = std::bitset<static_cast<size_t>(Method::kCount)>;
 
 // The fields mean what they do in Summary and AnswerColumns, in solve.proto.

@@ -44,8 +44,8 @@ class Sweeper {
   Array<int32_t> column_;
   Array<double> value_;
 
-  std::vector<Lists> inputs_;      // For each run of blocks, the blocks that each one reads.
-  std::vector<int64_t> changed_;   // When each block last changed.
+  std::vector<Lists> inputs_;     // For each run of blocks, the blocks that each one reads.
+  std::vector<int64_t> changed_;  // When each block last changed.
   std::vector<int64_t> visited_;
   std::vector<double> peak_;  // Of its change in a sweep.
   int64_t clock_ = 0;

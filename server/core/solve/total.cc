@@ -1,6 +1,6 @@
 // The total reward. What a policy can do for ever decides which totals are finite: gain without
-// limit, idle for nothing, or lose without limit. Each set of states in which it can idle becomes one
-// state that may stop, and what is left goes to SolveTransient.
+// limit, idle for nothing, or lose without limit. Each set of states in which it can idle becomes
+// one state that may stop, and what is left goes to SolveTransient.
 
 #include <algorithm>
 #include <utility>
@@ -13,7 +13,8 @@ namespace markval {
 namespace {
 
 // The sign of the best gain of each of `classes`, which are the only states of `problem` and cannot
-// be left; 0 where it cannot be told from zero. `choice` gets a policy that earns the positive ones.
+// be left; 0 where it cannot be told from zero. `choice` gets a policy that earns the positive
+// ones.
 std::vector<int> GainSigns(const Problem& problem, const Components& classes,
                            Array<int32_t>& choice, Monitor& monitor) {
   Relaxation relaxation(problem, monitor);
@@ -26,7 +27,7 @@ std::vector<int> GainSigns(const Problem& problem, const Components& classes,
     for (int32_t state = 0; state < problem.dynamics.states(); ++state) {
       const int32_t c = classes.of[state];
       gain[c] = gain[c] + Residual{relaxation.Excess(state), relaxation.Excess(state)};
-      
+
       if (signs[c] == 0) choice[state] = relaxation.choice()[state];
     }
     double miss = 0;
@@ -36,16 +37,22 @@ std::vector<int> GainSigns(const Problem& problem, const Components& classes,
     }
     const auto offset = [&](int32_t state) { return -gain[classes.of[state]].middle(); };
     if (miss <= rounding || !relaxation.Step(offset, miss, rounding)) return signs;
-    for (size_t state = 0; state < choice.size(); ++state) level[classes.of[state]] = relaxation.values()[state];
-    for (size_t state = 0; state < choice.size(); ++state) relaxation.values()[state] -= level[classes.of[state]];
+    for (size_t state = 0; state < choice.size(); ++state)
+      level[classes.of[state]] = relaxation.values()[state];
+    for (size_t state = 0; state < choice.size(); ++state)
+      relaxation.values()[state] -= level[classes.of[state]];
   }
 }
 
 class Total {
  public:
   Total(const Problem& problem, const Spaces& spaces, Monitor& monitor)
-      : problem_(problem), dynamics_(problem.dynamics), spaces_(spaces), monitor_(monitor),
-        graph_(dynamics_, monitor.job()), winning_(dynamics_.states(), 0),
+      : problem_(problem),
+        dynamics_(problem.dynamics),
+        spaces_(spaces),
+        monitor_(monitor),
+        graph_(dynamics_, monitor.job()),
+        winning_(dynamics_.states(), 0),
         policy_(dynamics_.states(), -1) {}
 
   absl::StatusOr<Solution> Solve() && {
@@ -53,7 +60,8 @@ class Total {
     RETURN_IF_ERROR(FindPayingCycles());
 
     Flags goal = winning_;
-    for (int32_t state = 0; state < dynamics_.states(); ++state) goal[state] |= idle_.of[state] >= 0;
+    for (int32_t state = 0; state < dynamics_.states(); ++state)
+      goal[state] |= idle_.of[state] >= 0;
     Flags safe = graph_.AllPairs();
     Flags finite = graph_.SurelyEnding(goal, safe);
     Flags may_win = winning_;
@@ -62,7 +70,8 @@ class Total {
     graph_.Attract(safe, winning_, policy_);
     for (int32_t state = 0; state < dynamics_.states(); ++state) {
       if (may_win[state] && !winning_[state]) {
-        return Error(kNoAnswer, "the total reward of {} is undefined: from there it can grow without "
+        return Error(kNoAnswer,
+                     "the total reward of {} is undefined: from there it can grow without "
                      "limit, but only at the risk of falling without limit; use a discount below 1",
                      spaces_.Name(state));
       }
@@ -123,10 +132,13 @@ class Total {
       if (sign != 0) continue;
       const std::string state = spaces_.Name(graph_.StateOf(pair));
       if (monitor_.OutOfTime()) {
-        return Error(kNoAnswer, "time ran out before it was known whether the total of {} is finite", state);
+        return Error(kNoAnswer,
+                     "time ran out before it was known whether the total of {} is finite", state);
       }
-      return Error(kNoAnswer, "the total reward of {} is undefined: it is on a cycle whose gains and "
-                   "losses cancel, so their sum need never settle; use a discount below 1", state);
+      return Error(kNoAnswer,
+                   "the total reward of {} is undefined: it is on a cycle whose gains and "
+                   "losses cancel, so their sum need never settle; use a discount below 1",
+                   state);
     }
     graph_.Attract(inside_, winning_, policy_);
     return absl::OkStatus();
@@ -154,7 +166,8 @@ class Total {
                                                   : -kInfinity;
       // A state still without a choice either stays idle, or is lost whatever it does.
       for (const uint32_t pair : dynamics_.pairs(state)) {
-        if (policy_[state] < 0 && (inside_[pair] || !finite[state])) policy_[state] = static_cast<int32_t>(pair);
+        if (policy_[state] < 0 && (inside_[pair] || !finite[state]))
+          policy_[state] = static_cast<int32_t>(pair);
       }
     }
     solution.values = std::move(values);

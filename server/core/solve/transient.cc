@@ -31,7 +31,8 @@ Side Settle(Relaxation& relaxation, double sign, double least_delta) {
     const double offset = sign * side.delta;
     const double miss = Residual{residual.low + offset, residual.high + offset}.norm();
     side.proven = miss <= side.delta / 2 && slack < side.delta / 4;
-    if (side.proven || !relaxation.Step([&](int32_t /*state*/) { return offset; }, miss, side.delta / 2)) {
+    if (side.proven ||
+        !relaxation.Step([&](int32_t /*state*/) { return offset; }, miss, side.delta / 2)) {
       side.values = relaxation.values();
       return side;
     }
