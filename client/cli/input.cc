@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <sstream>
 
@@ -10,11 +11,12 @@
 
 namespace markval::cli {
 
-absl::StatusOr<std::ifstream> Open(const std::string& path) {
-  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
-  if (file.is_open()) file.peek();  // A directory opens, and fails only when read.
-  if (!file.fail()) {
-    file.clear();
+absl::StatusOr<std::unique_ptr<std::istream>> Open(const std::string& path) {
+  if (path == "-") return std::make_unique<std::istream>(std::cin.rdbuf());
+  auto file = std::make_unique<std::ifstream>(path, std::ios::binary);
+  if (file->is_open()) file->peek();  // A directory opens, and fails only when read.
+  if (!file->fail()) {
+    file->clear();
     return file;
   }
   return absl::InvalidArgumentError(
@@ -31,7 +33,7 @@ absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path) {
   auto file = Open(path);
   if (!file.ok()) return file.status();
   v1::PolicySource policy;
-  policy.set_file((std::ostringstream() << file->rdbuf()).str());
+  policy.set_file((std::ostringstream() << (*file)->rdbuf()).str());
   if (policy.file().empty()) return absl::InvalidArgumentError(path + ": the file is empty");
   return policy;
 }

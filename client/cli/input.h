@@ -1,7 +1,8 @@
 #ifndef MARKVAL_CLIENT_CLI_INPUT_H_
 #define MARKVAL_CLIENT_CLI_INPUT_H_
 
-#include <fstream>
+#include <istream>
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -13,7 +14,7 @@
 namespace markval::cli {
 
 // Opens a file, or standard input for "-".
-absl::StatusOr<std::ifstream> Open(const std::string& path);
+absl::StatusOr<std::unique_ptr<std::istream>> Open(const std::string& path);
 
 // Whether an argument names a resource on the server rather than a file.
 bool IsHosted(const std::string& argument, const Arguments& arguments);

@@ -70,7 +70,7 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
     if (!keep) client.DeleteSession(name).IgnoreError();
   };
 
-  const auto imported = client.ImportLog(name, *file);
+  const auto imported = client.ImportLog(name, **file);
   if (!imported.ok()) return InFile(arguments.input, imported.status());
   keep = !arguments.session.empty();
   const v1::Session& fed = imported->session();

@@ -66,7 +66,7 @@ absl::Status Models(const Client& client, const Arguments& arguments) {
   if (!file.ok()) return file.status();
   v1::ModelSpec spec;
   spec.set_name(arguments.name);
-  const auto model = client.LoadModel(spec, *file);
+  const auto model = client.LoadModel(spec, **file);
   if (model.ok()) std::ranges::for_each(model->notes(), Note);
   return Show(model, arguments);
 }

@@ -181,10 +181,13 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
   namespace fs = std::filesystem;
   std::error_code error;
   const bool exists = fs::exists(name, error);
-  const bool device = exists && !fs::is_regular_file(name, error);  // Such as /dev/stdout.
+  // Such as /dev/stdout, which is added to, even where it leads to a file.
+  const bool device =
+      exists && (!fs::is_regular_file(name, error) || fs::equivalent(name, "/dev/stdout", error) ||
+                 fs::equivalent(name, "/dev/stderr", error));
   const std::string path = exists && !device ? fs::canonical(name, error).string() : name;
   const std::string draft = device ? path : fmt::format("{}.{}.part", path, getpid());
-  std::ofstream file(draft, std::ios::binary);
+  std::ofstream file(draft, device ? std::ios::app : std::ios::trunc);
   if (exists && !device) fs::permissions(draft, fs::status(path, error).permissions(), error);
   if (name.ends_with(".json")) {
     WriteJson(report, /*to_file=*/true, file);

@@ -45,7 +45,7 @@ class ProgressBar {
 absl::StatusOr<v1::Model> Upload(const client::Client& client, const std::string& path) {
   auto file = Open(path);
   if (!file.ok()) return file.status();
-  auto model = client.LoadModel({}, *file);
+  auto model = client.LoadModel({}, **file);
   if (!model.ok()) return InFile(path, model.status());
   Note(fmt::format("{}: {} states, {} actions, {} transitions", path, model->states(),
                    model->actions(), model->transitions()));

@@ -23,7 +23,7 @@ struct Producer::Stream {
 };
 
 Producer::Producer(const Client& client, std::string session)
-    : connection_(client.connection_), session_(std::move(session)) {}
+    : client_(client), session_(std::move(session)) {}
 
 Producer::~Producer() {
   if (Flush().ok() && stream_) {
@@ -61,6 +61,11 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
 absl::Status Producer::Flush() { return AwaitReplies(0); }
 
 absl::StatusOr<v1::StreamResponse> Producer::Act(std::span<const int32_t> states, bool greedy) {
+  if (greedy) {  // A query brings the session's solve up to date.
+    absl::Status ready = Flush();
+    if (ready.ok()) ready = client_.Query(session_, states.first(0)).status();
+    if (!ready.ok()) return ready;
+  }
   request_.Clear();
   request_.mutable_act_on()->Add(states.begin(), states.end());
   request_.set_greedy(greedy);
@@ -72,7 +77,7 @@ absl::StatusOr<v1::StreamResponse> Producer::Act(std::span<const int32_t> states
 
 absl::Status Producer::Write(size_t offset) {
   if (!stream_) {
-    stream_ = std::make_unique<Stream>(*connection_);
+    stream_ = std::make_unique<Stream>(*client_.connection_);
     std::random_device random;
     request_.set_session(session_);
     request_.set_producer(absl::StrCat(random(), "-", random(), "-", random()));

@@ -40,7 +40,8 @@ class Producer {
   absl::Status Send(const TransitionArrays& transitions);
   // Returns once all that was sent is applied and safe.
   absl::Status Flush();
-  // Chooses actions for up to 262,144 states, after all that was sent.
+  // Chooses actions for up to 262,144 states. Greedy ones are the best known from all data so far;
+  // exploring ones never wait for a solve.
   absl::StatusOr<v1::StreamResponse> Act(std::span<const int32_t> states, bool greedy = false);
 
  private:
@@ -52,7 +53,7 @@ class Producer {
   // Ends the broken stream, and says why it broke.
   absl::Status Fail();
 
-  const std::shared_ptr<Connection> connection_;
+  const Client client_;
   const std::string session_;
   std::unique_ptr<Stream> stream_;
   uint64_t sequence_ = 0;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -11,54 +12,90 @@ namespace markval {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kUnit = size_t{1} << 15;  // Large blocks come in multiples of this.
+constexpr size_t kLeastRegion = size_t{64} << 20;
 
-bool IsLarge(size_t bytes) { return bytes >= kHugePage / 2; }
-size_t WholePages(size_t bytes) { return (bytes + kHugePage - 1) / kHugePage * kHugePage; }
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr size_t kLarge = SIZE_MAX;  // The sanitizers must see every block.
+#else
+constexpr size_t kLarge = 4 * kUnit;
+#endif
 
-// Freed blocks, by size. Memory fresh from the system costs more to touch than most passes over it.
-struct Spares {
-  // Returns blocks to the system, smallest first, until they add up to `bytes`.
-  void Release(size_t bytes) {
-    for (size_t released = 0; released < bytes && !blocks.empty();) {
-      const auto spare = blocks.extract(blocks.begin());
-      madvise(spare.mapped(), spare.key(), MADV_DONTNEED);
-      ::operator delete(spare.mapped(), std::align_val_t{kHugePage});
-      released += spare.key();
+size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+// Cuts blocks from regions of huge pages. malloc would take small pages, and hand them back as they
+// are freed; touching them afresh costs more than most passes that a solve makes over them.
+class Heap {
+ public:
+  char* Take(size_t size) {
+    const std::lock_guard lock(mutex_);
+    auto best = free_.end();
+    for (auto range = free_.begin(); range != free_.end(); ++range) {
+      if (range->second >= size && (best == free_.end() || range->second < best->second))
+        best = range;
+    }
+    if (best == free_.end()) best = Grow(size);
+    const auto [block, length] = *best;
+    free_.erase(best);
+    if (length > size) free_.emplace(block + size, length - size);
+    return block;
+  }
+
+  void Give(char* block, size_t size) {
+    const std::lock_guard lock(mutex_);
+    if (const auto after = free_.extract(block + size)) size += after.mapped();
+    auto before = free_.lower_bound(block);
+    if (before != free_.begin() && (--before, before->first + before->second == block)) {
+      before->second += size;
+    } else {
+      free_.emplace(block, size);
     }
   }
 
-  std::mutex mutex;
-  std::multimap<size_t, void*> blocks;
+  void Release() {
+    const std::lock_guard lock(mutex_);
+    Unmap();
+  }
+
+ private:
+  using Ranges = std::map<char*, size_t>;
+
+  void Unmap() {
+    for (const auto& [block, size] : free_) munmap(block, size);
+    free_.clear();
+  }
+
+  // What is free is too small to use, and is returned first so that it does not raise the peak.
+  Ranges::iterator Grow(size_t size) {
+    Unmap();
+    const size_t length = RoundUp(std::max(size, kLeastRegion), kHugePage);
+    void* region =
+        mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (region == MAP_FAILED) throw std::bad_alloc();
+    madvise(region, length, MADV_HUGEPAGE);
+    return free_.emplace(static_cast<char*>(region), length).first;
+  }
+
+  std::mutex mutex_;
+  Ranges free_;
 };
 
-Spares& TheSpares() {
-  static auto* const spares = new Spares;  // Threads may free blocks as the program exits.
-  return *spares;
+Heap& TheHeap() {
+  static auto* const heap = new Heap;  // Threads may free blocks as the program exits.
+  return *heap;
 }
 
 }  // namespace
 
 void* AllocateBulk(size_t bytes) {
-  if (!IsLarge(bytes)) return ::operator new(bytes);
-  const size_t size = WholePages(bytes);
-  Spares& spares = TheSpares();
-  const std::lock_guard lock(spares.mutex);
-  if (const auto spare = spares.blocks.extract(size)) return spare.mapped();
-  spares.Release(size);  // So that keeping spares does not raise the peak.
-  void* block = ::operator new(size, std::align_val_t{kHugePage});
-  madvise(block, size, MADV_HUGEPAGE);
-  return block;
+  return bytes < kLarge ? ::operator new(bytes) : TheHeap().Take(RoundUp(bytes, kUnit));
 }
 
 void FreeBulk(void* block, size_t bytes) {
-  if (!IsLarge(bytes)) return ::operator delete(block);
-  const std::lock_guard lock(TheSpares().mutex);
-  TheSpares().blocks.emplace(WholePages(bytes), block);
+  if (bytes < kLarge) return ::operator delete(block);
+  TheHeap().Give(static_cast<char*>(block), RoundUp(bytes, kUnit));
 }
 
-void ReleaseSpareBulk() {
-  const std::lock_guard lock(TheSpares().mutex);
-  TheSpares().Release(SIZE_MAX);
-}
+void ReleaseSpareBulk() { TheHeap().Release(); }
 
 }  // namespace markval

@@ -38,6 +38,7 @@ std::optional<double> ParseNumber(std::string_view text) {
 
 // `3.0`, which is how a data frame writes 3 in a column that has a gap, without its fraction.
 std::string_view WithoutZeroFraction(std::string_view label) {
+  if (label == "-0.0") return "0";
   const size_t point = label.find_last_not_of('0');
   if (point == std::string_view::npos || point == 0 || point + 1 == label.size() ||
       label[point] != '.') {

@@ -1,10 +1,13 @@
 #include "server/rpc/server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+
+#include <mutex>
 
 #include "server/pool/cpus.h"
 #include "server/rpc/address.h"
@@ -31,12 +34,12 @@ void Server::Tune(grpc::ServerBuilder& builder) {
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
-  static const bool kPluginsReady = [] {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    grpc_init();  // Never undone: shutting gRPC down can wait ten seconds for one of its threads.
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    return true;
-  }();
-  static_cast<void>(kPluginsReady);
+  });
 
   grpc::ServerBuilder builder;
   Tune(builder);

@@ -131,8 +131,8 @@ TEST_F(Service, AProducerLearnsOfABadRowAndGoesOn) {
   ASSERT_EQ(producer.Flush(), absl::OkStatus());
   EXPECT_EQ(client_.ListSessions()->at(0).transitions(), 165'536);
   const std::vector<int32_t> one = {1};
+  EXPECT_THAT(producer.Act(one, /*greedy=*/true)->probability(), ElementsAre(1));
   EXPECT_NEAR(client_.Query(session, one)->values(0), 2, 1e-6);
-  EXPECT_THAT(producer.Act(one, /*greedy=*/true)->action(), ElementsAre(1));
 
   ASSERT_TRUE(client_.DeleteSession(session).ok());
   EXPECT_EQ(client::ReasonOf(producer.Act(one).status()), "NOT_FOUND");

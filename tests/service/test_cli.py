@@ -128,3 +128,11 @@ def test_failures_exit_1(address, maintenance, tmp_path):
     solve = ("solve", maintenance, "--gamma", 0.9)
     assert "cannot reach" in run(*solve, "--server", f"unix:{tmp_path}/none", status=1).stderr
     assert "cannot write" in run(*solve, "--output", tmp_path / "no/p.csv", status=1).stderr
+
+
+def test_output_to_a_redirected_stream_keeps_what_was_there(maintenance, tmp_path):
+    (tmp_path / "all.txt").write_text("earlier\n")
+    with (tmp_path / "all.txt").open("a") as file:
+        command = ["markval", "solve", maintenance, "--gamma", "0.9", "--output", "/dev/stdout"]
+        subprocess.run(command, stdout=file, check=True)
+    assert (tmp_path / "all.txt").read_text().startswith("earlier\nstate,action,value\n")

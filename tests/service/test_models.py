@@ -147,3 +147,8 @@ def test_names(client):
     client.model("forest").delete()
     with pytest.raises(markval.NotFoundError, match="no model named 'forest'"):
         client.model("forest")
+
+
+def test_rewards_by_transition_follow_the_renormalised_row(client):
+    model = client.create_model(np.full((1, 3, 3), 0.333333), np.full((1, 3, 3), 100))
+    assert_allclose(model.solve(gamma=0.99).values, 10_000, rtol=0, atol=1e-6)

@@ -109,3 +109,23 @@ def test_bad_options_and_states_are_named(client):
         client.create_session(method="tdd", **SPACES)
     with pytest.raises(markval.InputError, match="state is 6; it must be from 0 to 5"):
         client.create_session(method="td", **SPACES).values([0, 6])
+
+
+@pytest.mark.parametrize("step_size", [None, 0.0005])
+def test_td_weighs_actions_by_their_full_ratio(client, step_size):
+    action = np.arange(90_000) % 3
+    spaces = {"states": 1, "actions": 3, "gamma": 0}
+    session = client.create_session(
+        method="td", policy=[[0, 0.9, 0.1]], step_size=step_size, **spaces
+    )
+    same = {"state": 0 * action, "next_state": 0 * action, "probability": np.full(90_000, 1 / 3)}
+    session.send(action=action, reward=action == 1, **same)
+    assert session.values(0) == pytest.approx(0.9, abs=0.001)
+
+
+def test_a_bad_question_loses_no_transitions(client):
+    session = client.create_session(method="model", **SPACES)
+    session.send(**problems.experience(P, R, UNIFORM, 200_000))
+    with pytest.raises(markval.InputError, match="whole number"):
+        session.act([0.5])
+    assert session.info().transitions == 200_000

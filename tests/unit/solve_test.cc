@@ -23,6 +23,12 @@ TEST(Solve, TheDefaultToleranceGivesWayToRoundingButAGivenOneDoesNot) {
             StopReason::kConverged);
 }
 
+TEST(Solve, AStrongDiscountDoesNotWidenTies) {
+  const Model model =
+      Build(2, {{0, 0, 0.99998, {{0, 1}}}, {0, 1, 1, {{0, 1}}}, {1, 0, 0, {{1, 1}}}}).value();
+  EXPECT_THAT(Solved(model, {.gamma = 0.01})->policy, ElementsAre(1, 0));
+}
+
 TEST(Solve, TheAnswerDoesNotDependOnTheWorkers) {
   std::mt19937_64 random(4);
   const Instance instance = RandomInstance({.shape = Shape::kGrid, .states = 20'000}, random);
@@ -84,6 +90,14 @@ TEST(Total, AnUndefinedTotalIsRefusedByName) {
       Fails(kNoAnswer, "state '2' is undefined"));
 }
 
+TEST(Total, ACancellingCycleDoesNotMatterWhereTheTotalIsInfinite) {
+  const Model model =
+      Build(3,
+            {{0, 0, 1, {{1, 1}}}, {0, 1, 0, {{2, 1}}}, {1, 0, -1, {{0, 1}}}, {2, 0, 1, {{2, 1}}}})
+          .value();
+  EXPECT_THAT(Solved(model, {.gamma = 1}).value().values, testing::Each(HUGE_VAL));
+}
+
 TEST(Total, ACycleTooCheapToProveAnythingAboutStillEnds) {
   const Model model =
       Build(2, {{0, 0, -1e-20, {{1, 1}}}, {1, 0, -1e-20, {{0, 1}}}, {1, 1, -5, {}, 1}}).value();
@@ -100,6 +114,15 @@ TEST(Average, APeriodicChainHasGainBiasAndShares) {
   EXPECT_THAT(solution.values, Near({0, -4, -2}, 1e-8));
   EXPECT_THAT(solution.q, Near({0, -4, -2}, 1e-8));
   EXPECT_THAT(solution.occupancy, Near({1.0 / 3, 1.0 / 3, 1.0 / 3}, 1e-12));
+}
+
+TEST(Average, AnExitThatIsNeverTakenIsNoClass) {
+  const Model model = Build(2, {{0, 0, 1, {{0, 1 - 1e-6}, {1, 1e-6}}},
+                                {0, 1, 0, {}, 1},
+                                {1, 0, 2, {{1, 1 - 1e-6}, {0, 1e-6}}}})
+                          .value();
+  const Policy stay = MakePolicy({{0, 0, 1}}, nullptr).value();
+  EXPECT_NEAR(*Evaluated(model, stay, {.average = true}).value().gain, 1.5, 1e-6);
 }
 
 TEST(Average, ClassesThatDifferAreNamed) {

@@ -1,7 +1,7 @@
 """Calls to a server, and their errors."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, BinaryIO, TypeVar
 
 import grpc
@@ -17,6 +17,7 @@ _Response = TypeVar("_Response", bound=Message)
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # It would apply even to localhost.
     ("grpc.http2.write_buffer_size", 4 << 20),  # Prepare one chunk while another is on its way.
+    ("SingleThreadedUnaryStream", 1),
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_reconnect_backoff_ms", 2_000),
@@ -58,13 +59,16 @@ class Connection:
 
     def stream(
         self, method: str, requests: Iterable[Request], response: type[_Response]
-    ) -> Iterator[_Response]:
-        """Starts a call at once. Dropping its iterator, or an interrupt, cancels it."""
+    ) -> Generator[_Response, None, None]:
+        """Starts a call at once. Closing its iterator, or an interrupt, cancels it."""
+        path = f"/markval.v1.{method}"
         serialized = (r if isinstance(r, bytes) else r.SerializeToString() for r in requests)
-        start: Any = self._channel.stream_stream(f"/markval.v1.{method}")
-        call = start(serialized, metadata=self._metadata)
+        # A stream of one request is the same on the wire as a lone one, which needs no threads.
+        lone = isinstance(requests, list) and len(requests) == 1
+        start: Any = self._channel.unary_stream(path) if lone else self._channel.stream_stream(path)
+        call = start(next(serialized) if lone else serialized, metadata=self._metadata)
 
-        def responses() -> Iterator[_Response]:
+        def responses() -> Generator[_Response, None, None]:
             try:
                 yield from map(response.FromString, call)
             except grpc.RpcError as error:

@@ -91,6 +91,8 @@ def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs:
         return array.ravel()
 
     if not sparse.issparse(r) and np.ndim(r) != 0 and len(r) > 0 and np.ndim(r[0]) == 2:
+        if termination is not None:
+            raise InputError("with termination, r must be the expected reward [S, A]", "BAD_MODEL")
         r = _expected_rewards(layers, r)
     states, actions = np.divmod(np.arange(size * count), count)
     matrix = sparse.vstack(layers, format="csr")[actions * size + states]
@@ -103,7 +105,9 @@ def _expected_rewards(layers: list[Any], r: Any) -> Any:
     if [reward.shape for reward in rewards] != [layer.shape for layer in layers]:
         raise InputError("r has three dimensions, so it must have the shape of P", "BAD_MODEL")
     ones = np.ones(layers[0].shape[1])
-    return np.column_stack([p.multiply(x) @ ones for p, x in zip(layers, rewards, strict=True)])
+    sums = [p.astype(float).multiply(x) @ ones for p, x in zip(layers, rewards, strict=True)]
+    totals = np.column_stack([p @ ones for p in layers])
+    return np.column_stack(sums) / np.where(totals > 0, totals, 1)
 
 
 def from_env(env: Any) -> tuple[Pairs, ArrayLike | None]:

@@ -17,6 +17,7 @@ class Producer:
 
     def __init__(self, connection: Connection, session: str) -> None:
         self._session = session
+        self.interrupted = False  # Once so, what became of its last requests is unknown.
         self._sequence = 0
         self._unanswered: deque[int] = deque()  # The first row of each, in the caller's arrays.
         self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
@@ -30,6 +31,7 @@ class Producer:
     def write(
         self, request: wire.StreamRequest, transitions: Columns | None = None, first_row: int = 0
     ) -> None:
+        self._check()
         if self._session:
             request.session, request.producer, self._session = self._session, uuid.uuid4().hex, ""
         if transitions:
@@ -43,6 +45,7 @@ class Producer:
 
     def wait(self, unanswered: int = 0) -> wire.StreamResponse:
         """Waits until no more than this many requests lack a reply, and returns the last reply."""
+        self._check()
         reply = wire.StreamResponse()
         while len(self._unanswered) > unanswered:
             applied = self._unanswered.popleft()
@@ -58,3 +61,11 @@ class Producer:
                 )
                 raise type(error)(message, error.reason, row, applied) from None
         return reply
+
+    def _check(self) -> None:
+        if self.interrupted:
+            raise MarkvalError(
+                "the stream was interrupted, and its last transitions may be lost; "
+                "info().transitions says how many were applied",
+                "CANCELLED",
+            )

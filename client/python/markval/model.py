@@ -1,9 +1,10 @@
 """Hosted models, and exact questions about them."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
@@ -92,7 +93,7 @@ class Model:
         requests = [wire.SolveRequest(question=part) for part in self._question(options)]
         requests[0].save_policy = save_policy
         replies = self._connection.stream("SolverService/Solve", requests, wire.SolveResponse)
-        return _finish((reply.answer for reply in replies), options)
+        return _finish(replies, options)
 
     def evaluate(self, policy: PolicyLike, **options: Unpack[Question]) -> Answer:
         """The values of a policy, in any of the forms of `markval.policy.PolicyLike`."""
@@ -101,7 +102,7 @@ class Model:
         requests[0].policy.CopyFrom(first)
         requests += [wire.EvaluateRequest(policy=part) for part in rest]
         replies = self._connection.stream("SolverService/Evaluate", requests, wire.EvaluateResponse)
-        return _finish((reply.answer for reply in replies), options)
+        return _finish(replies, options)
 
     def delete(self) -> None:
         request = wire.DeleteModelRequest(name=self.name)
@@ -118,8 +119,10 @@ class Model:
         return parts
 
 
-def _finish(messages: Iterable[wire.Answer], options: Question) -> Answer:
-    answer = gather(messages, options.get("stages", False), options.get("progress"))
+def _finish(replies: Generator[Any, None, None], options: Question) -> Answer:
+    with closing(replies):
+        messages = (reply.answer for reply in replies)
+        answer = gather(messages, options.get("stages", False), options.get("progress"))
     if not answer.converged:
         warnings.warn(
             f"stopped by {answer.stop_reason.replace('_', ' ')} at an error bound of "

@@ -15,7 +15,7 @@ from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import Connection, Path, pieces
 from markval._producer import Producer
-from markval.errors import InputError
+from markval.errors import InputError, MarkvalError
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
@@ -111,9 +111,9 @@ class Session:
             best = _columns.join((part.policy for part in self._query(states)), np.int32)
             if best.size == np.size(states) and (best >= 0).all():
                 return _shaped(best, states)
-        parts = []
+        column, parts = _columns.indices("states", np.ravel(states)), []
         with self._stream() as producer:
-            for fields in _columns.chunks({"act_on": _columns.indices("states", np.ravel(states))}):
+            for fields in _columns.chunks({"act_on": column}):
                 producer.write(wire.StreamRequest(greedy=not explore, **fields))
                 parts.append(producer.wait().action)
         return _shaped(_columns.join(parts, np.int32), states)
@@ -158,10 +158,10 @@ class Session:
     def _query(self, states: ArrayLike | None) -> list[wire.QueryResponse]:
         self.flush()
         column = _columns.indices("states", [] if states is None else np.ravel(states))
-        requests = (
+        requests = [
             wire.QueryRequest(session=self.name, all_states=states is None, **fields)
             for fields in _columns.chunks({"state": column})
-        )
+        ]
         return list(self._connection.stream("SessionService/Query", requests, wire.QueryResponse))
 
     @contextmanager
@@ -172,8 +172,11 @@ class Session:
                 self._streaming.add(self)
             try:
                 yield self._producer
-            except BaseException:
+            except MarkvalError:
                 self._drop_stream()
+                raise
+            except BaseException:
+                self._producer.interrupted = True
                 raise
 
     def _drop_stream(self) -> None:

@@ -36,8 +36,9 @@ class Td final : public Learner, public Estimate {
       Cell& cell = cells_[batch.state[i]];
       const double future = (batch.Terminated(i) ? 0 : gamma) * cells_[batch.next_state[i]].value;
       const double ratio = options_.policy ? Ratio(batch, i) : 1;
+      if (ratio == 0) continue;
       cell.visits += ratio;
-      const double step = scale * ratio / std::max(ratio, 1 - decay + decay * cell.visits);
+      const double step = std::min(1.0, scale * ratio / (1 - decay + decay * cell.visits));
       cell.value += step * (batch.reward[i] + future - cell.value);
     }
   }

@@ -94,7 +94,7 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, const Spaces& spac
     if (radius <= goal) break;
     if (step > 1 && solution.error_bound > solution.tolerance) {
       if (!check) check.emplace(dynamics, spaces, monitor.job());
-      RETURN_IF_ERROR(check->Check(relaxation, 2 * residual.rounding + 1e-3 * solution.tolerance));
+      RETURN_IF_ERROR(check->Check(relaxation, 2 * residual.rounding + solution.tolerance));
     }
     if (!relaxation.Step([&](int32_t /*state*/) { return -*solution.gain; }, radius, goal)) {
       solution.stop_reason = monitor.OutOfTime() ? StopReason::kTimeLimit : StopReason::kStalled;

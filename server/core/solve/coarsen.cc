@@ -11,11 +11,13 @@ namespace markval {
 namespace {
 
 // Groups the rows from `begin` to `end`, numbered from 0, and returns the number of groups.
-int32_t GroupBlock(const Lumped& matrix, double gamma, size_t begin, size_t end, int32_t* group) {
+int32_t GroupBlock(const Lumped& matrix, double gamma, size_t begin, size_t end, int32_t* group,
+                   Job& job) {
   constexpr int32_t kFree = -2;
   const SparseRows& rows = matrix.transitions;
   std::vector<float> strong(end - begin);  // The least entry of each row that counts as strong.
   for (size_t i = begin; i < end; ++i) {
+    job.PollAt(i);
     double moving = 0;
     double all = 0;
     double largest = 0;
@@ -31,6 +33,7 @@ int32_t GroupBlock(const Lumped& matrix, double gamma, size_t begin, size_t end,
 
   int32_t groups = 0;
   for (size_t root = begin; root < end; ++root) {
+    job.PollAt(root);
     if (group[root] != kFree) continue;
     std::array<int32_t, 4> members = {static_cast<int32_t>(root)};
     size_t count = 1;
@@ -65,7 +68,7 @@ Groups Group(const Lumped& matrix, double gamma, size_t block, Job& job) {
   Groups groups{Array<int32_t>(matrix.size()),
                 std::vector<int32_t>((matrix.size() + block - 1) / block + 1)};
   job.For(matrix.size(), block, [&](size_t begin, size_t end) {
-    groups.first[begin / block + 1] = GroupBlock(matrix, gamma, begin, end, groups.of.data());
+    groups.first[begin / block + 1] = GroupBlock(matrix, gamma, begin, end, groups.of.data(), job);
   });
   std::partial_sum(groups.first.begin(), groups.first.end(), groups.first.begin());
   job.For(matrix.size(), block, [&](size_t begin, size_t end) {

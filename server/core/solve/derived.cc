@@ -1,5 +1,6 @@
 #include "server/core/solve/derived.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -40,6 +41,7 @@ Derived ChainOf(const Problem& problem, Job& job) {
     to.first_pair.push_back(chain.reward.size());
   }
   to.rows.begin.resize(chain.reward.size() + 1);
+  if (std::ranges::count(to.termination, 0) == std::ssize(to.termination)) to.termination.clear();
   to.transitions = to.rows.column.size();
   to.terms = from.terms + static_cast<int32_t>(most_terms);
   return chain;

@@ -13,6 +13,7 @@ Elimination::Elimination(const SparseRows& transitions, double gamma, Job& job)
   const int32_t size = transitions.size();
   std::vector<Eigen::Triplet<float>> entries;
   for (int32_t i = 0; i < size; ++i) {
+    job.PollAt(i);
     entries.emplace_back(i, i, 1);
     for (const int32_t j : transitions.columns(i)) entries.emplace_back(i, j, 1);
   }

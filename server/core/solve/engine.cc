@@ -64,7 +64,7 @@ class Engine::Search {
  private:
   void Backup(Target target) {
     // Actions closer than this tie. Choosing any of them costs no more than the goal allows.
-    const double slack = std::max(goal_ / 4, residual_.rounding / 16);
+    const double slack = std::max(gamma_ * goal_ / 4, residual_.rounding / 16);
     residual_ = v_is_zero_ ? bellman_.ApplyToZero(next_) : bellman_.Apply(gamma_, v_, next_, slack);
     v_is_zero_ = false;
     goal_ = target(residual_);

@@ -23,8 +23,8 @@ Graph::Graph(const Dynamics& dynamics, Job& job)
     : dynamics_(dynamics), job_(job), state_of_pair_(dynamics.pair_count()) {
   entering_ = GroupBy(dynamics.states(), [&](const auto& add) {
     for (int32_t state = 0; state < dynamics.states(); ++state) {
-      job.PollAt(state);
       for (const uint32_t pair : dynamics.pairs(state)) {
+        job.PollAt(pair);
         state_of_pair_[pair] = state;
         for (const int32_t next : dynamics.successors(pair)) {
           if (next != state) add(next, static_cast<int32_t>(pair));
@@ -73,7 +73,7 @@ Components Graph::StrongComponents(const Flags& allowed) const {
       if (top.successor < next.size()) {
         enter(next[top.successor]);
       } else {
-        ++top.pair;
+        job_.PollAt(top.pair++);
         top.successor = 0;
       }
     }

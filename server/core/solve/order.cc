@@ -38,27 +38,23 @@ Order OutwardOrder(const Problem& problem, double gamma, Job& job) {
   const Dynamics& dynamics = problem.dynamics;
   const int32_t size = dynamics.states();
   Flags sink(size, 1);  // Whether the state leads to no other.
-  Lists before;
   Array<double> promise(size);
-  job.For(2, 1, [&](size_t task, size_t /*end*/) {
-    if (task == 0) {
-      before = GroupBy(size, [&](const auto& add) {
-        for (int32_t state = 0; state < size; ++state) {
-          job.PollAt(state);
-          for (const uint32_t pair : dynamics.pairs(state)) {
-            for (const int32_t next : dynamics.successors(pair)) add(next, state);
-          }
-        }
-      });
-      return;
-    }
-    const double floor = PessimisticValue(problem, gamma);
-    for (int32_t state = 0; state < size; ++state) {
+  const double floor = PessimisticValue(problem, gamma);
+  job.For(size, Grain(size, dynamics.pair_count()), [&](size_t begin, size_t end) {
+    for (auto state = static_cast<int32_t>(begin); state < static_cast<int32_t>(end); ++state) {
       promise[state] = Promise(problem, gamma, floor, state);
       sink[state] = std::ranges::all_of(dynamics.pairs(state), [&](uint32_t pair) {
         return std::ranges::all_of(dynamics.successors(pair),
                                    [&](int32_t y) { return y == state; });
       });
+    }
+  });
+  const Lists before = GroupBy(size, [&](const auto& add) {
+    for (int32_t state = 0; state < size; ++state) {
+      for (const uint32_t pair : dynamics.pairs(state)) {
+        job.PollAt(pair);
+        for (const int32_t next : dynamics.successors(pair)) add(next, state);
+      }
     }
   });
 

@@ -24,7 +24,12 @@ PolicySystem::PolicySystem(const Problem& problem, double gamma, Choices choices
     monitor.Used(Method::kCore);
     core_size_ = core_.size();
     if (core_.empty()) return;
-    if (order != nullptr) std::ranges::sort(core_, {}, [&](int32_t s) { return order->rank[s]; });
+    if (order != nullptr) {
+      Flags in_core(entered_.size(), 0);
+      for (const int32_t state : core_) in_core[state] = 1;
+      job_.Poll();
+      std::ranges::copy_if(order->states, core_.begin(), [&](int32_t s) { return in_core[s]; });
+    }
     own_rank.resize(entered_.size());
     for (size_t i = 0; i < core_.size(); ++i) own_rank[core_[i]] = static_cast<int32_t>(i);
     rank = own_rank;

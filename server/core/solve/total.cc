@@ -57,7 +57,7 @@ class Total {
 
   absl::StatusOr<Solution> Solve() && {
     FindFreeCycles();
-    RETURN_IF_ERROR(FindPayingCycles());
+    const std::vector<int32_t> undecided = FindPayingCycles();
 
     Flags goal = winning_;
     for (int32_t state = 0; state < dynamics_.states(); ++state)
@@ -68,6 +68,18 @@ class Total {
     Array<int32_t> unused(may_win.size());
     graph_.Attract(graph_.AllPairs(), may_win, unused);
     graph_.Attract(safe, winning_, policy_);
+    for (const int32_t state : undecided) {
+      if (winning_[state]) continue;
+      if (monitor_.OutOfTime()) {
+        return Error(kNoAnswer,
+                     "time ran out before it was known whether the total of {} is finite",
+                     spaces_.Name(state));
+      }
+      return Error(kNoAnswer,
+                   "the total reward of {} is undefined: it is on a cycle whose gains and losses "
+                   "cancel, so their sum need never settle; use a discount below 1",
+                   spaces_.Name(state));
+    }
     for (int32_t state = 0; state < dynamics_.states(); ++state) {
       if (may_win[state] && !winning_[state]) {
         return Error(kNoAnswer,
@@ -92,13 +104,15 @@ class Total {
     graph_.Attract(inside_, winning_, policy_);
   }
 
-  // Finds the sets in which gains outweigh losses, and refuses those in which they cancel.
-  absl::Status FindPayingCycles() {
+  // Finds the sets in which gains outweigh losses, and returns the states of those in which they
+  // cancel.
+  std::vector<int32_t> FindPayingCycles() {
+    std::vector<int32_t> undecided;
     bool gains = false;
     for (size_t pair = 0; pair < inside_.size(); ++pair) {
       gains |= problem_.reward[pair] > 0 && dynamics_.ending(pair) == 0;
     }
-    if (!gains || std::ranges::min(problem_.reward) >= 0) return absl::OkStatus();
+    if (!gains || std::ranges::min(problem_.reward) >= 0) return undecided;
 
     Flags rest(winning_.size());
     std::ranges::transform(winning_, rest.begin(), std::logical_not());
@@ -114,7 +128,7 @@ class Total {
       if (!staying[pair] || merged.reward[pair] <= 0) continue;
       if (int32_t& own = number[cycles.of[graph.StateOf(pair)]]; own < 0) own = classes.count++;
     }
-    if (classes.count == 0) return absl::OkStatus();
+    if (classes.count == 0) return undecided;
     Components kept;
     for (const int32_t cycle : cycles.of) {
       const bool mixed = cycle >= 0 && number[cycle] >= 0;
@@ -129,19 +143,10 @@ class Total {
       const int32_t pair = merged.origin[mixed.origin[choice[node]]];
       const int sign = signs[classes.of[node]];
       if (sign > 0) Adopt(pair, winning_);
-      if (sign != 0) continue;
-      const std::string state = spaces_.Name(graph_.StateOf(pair));
-      if (monitor_.OutOfTime()) {
-        return Error(kNoAnswer,
-                     "time ran out before it was known whether the total of {} is finite", state);
-      }
-      return Error(kNoAnswer,
-                   "the total reward of {} is undefined: it is on a cycle whose gains and "
-                   "losses cancel, so their sum need never settle; use a discount below 1",
-                   state);
+      if (sign == 0) undecided.push_back(graph_.StateOf(pair));
     }
     graph_.Attract(inside_, winning_, policy_);
-    return absl::OkStatus();
+    return undecided;
   }
 
   Solution SolveFinite(const Flags& finite, const Flags& safe) {
