@@ -44,8 +44,8 @@ class Heap {
   void Give(char* block, size_t size) {
     const std::lock_guard lock(mutex_);
     if (const auto after = free_.extract(block + size)) size += after.mapped();
-    auto before = free_.lower_bound(block);
-    if (before != free_.begin() && (--before, before->first + before->second == block)) {
+    const auto before = std::make_reverse_iterator(free_.lower_bound(block));
+    if (before != free_.rend() && before->first + before->second == block) {
       before->second += size;
     } else {
       free_.emplace(block, size);

@@ -41,7 +41,7 @@ std::string Quote(std::string_view text) {
   constexpr size_t kLongest = 60;
   size_t size = std::min(text.size(), kLongest);
   while (size > 0 && size < text.size() && (text[size] & 0xC0) == 0x80) --size;  // Inside UTF-8.
-  return fmt::format("'{}{}'", absl::Utf8SafeCHexEscape({text.data(), size}),
+  return fmt::format("'{}{}'", absl::Utf8SafeCHexEscape(std::string(text.substr(0, size))),
                      size < text.size() ? "..." : "");
 }
 

@@ -101,9 +101,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("task", choices=GOALS)
     parser.add_argument("family", nargs="*", help=f"any of {', '.join(FAMILIES | UNSEEN)}")
-    parser.add_argument(
-        "--unseen", action="store_true", help="the families that nothing is tuned on"
-    )
+    parser.add_argument("--unseen", action="store_true", help="the second set of families")
     parser.add_argument("--shuffle", action="store_true", help="number the states at random")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0)

@@ -4,7 +4,7 @@
     ./dev bench other_peers [FAMILY ...]
 
 A peer's time is that of its solve alone, once it holds the model. Its error is its distance from
-our answer. Each runs in a process of its own, for at most a minute.
+our answer. Each runs in a process of its own, for at most 20 seconds.
 """
 
 import itertools
@@ -74,9 +74,9 @@ def run(peer, family, *options):
 def race(name, family, ours, *call):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
-            seconds, values = pool.apply_async(run, (call[0], family, *call[1:])).get(60)
+            seconds, values = pool.apply_async(run, (call[0], family, *call[1:])).get(20)
         except multiprocessing.TimeoutError:
-            return print(f"{family:14}{name:14}over 60 s", flush=True)
+            return print(f"{family:14}{name:14}over 20 s", flush=True)
     finite = np.isfinite(ours.values)
     error = np.abs(values[finite] - ours.values[finite]).max()
     print(

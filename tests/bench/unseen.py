@@ -1,4 +1,4 @@
-"""More families, as a check that the solver's choices carry over. It is not tuned on these."""
+"""More families, as a check that the solver's choices carry over."""
 
 from __future__ import annotations
 

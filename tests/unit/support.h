@@ -67,15 +67,15 @@ inline int Trials(int usual) {
   return factor == nullptr ? usual : usual * std::stoi(factor);
 }
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
 // Matches an error with this reason whose text has `text` in it.
 MATCHER_P2(Fails, reason, text, "fails with " + std::string(reason.word) + ": " + text) {
-  const absl::Status& status = StatusOf(arg);
+  const absl::Status status = StatusOf(arg);
   *result_listener << status;
   return ReasonOf(status) == reason.word && status.message().find(text) != absl::string_view::npos;
 }

@@ -15,6 +15,8 @@ Indices = NDArray[np.int32]
 Columns = Mapping[str, NDArray[Any]]
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
+_WIRE_TYPES = {"b": "?", "i": "<i4", "f": "<f8"}
+
 ROWS = 1 << 15
 """The rows of a chunk, which with every column stays well under gRPC's limit on size."""
 
@@ -53,8 +55,12 @@ def floats(name: str, values: ArrayLike, size: int | None = None) -> Floats:
     return _vector(name, values, size).astype(np.float64, copy=False)
 
 
-def indices(name: str, values: ArrayLike, size: int | None = None) -> Indices:
-    return _exactly(name, _vector(name, values, size), np.int32, "a whole number below 2**31")
+def indices(name: str, values: ArrayLike, size: int | None = None) -> NDArray[np.integer[Any]]:
+    """Integers that fit 32 bits. Wider ones are narrowed by `cut`, a chunk at a time."""
+    array = _vector(name, values, size)
+    if array.dtype == np.int64 and array.view(np.uint64).max(initial=0) < 2**31:
+        return array
+    return _exactly(name, array, np.int32, "a whole number below 2**31")
 
 
 def flags(name: str, values: ArrayLike, size: int) -> NDArray[np.bool_]:
@@ -64,7 +70,7 @@ def flags(name: str, values: ArrayLike, size: int) -> NDArray[np.bool_]:
 def cut(columns: Columns, begin: int, end: int) -> dict[str, NDArray[Any]]:
     """Rows `begin` to `end` of each column, laid out as on the wire."""
     return {
-        name: np.ascontiguousarray(column[begin:end], column.dtype.newbyteorder("<"))
+        name: np.ascontiguousarray(column[begin:end], _WIRE_TYPES[column.dtype.kind])
         for name, column in columns.items()
     }
 

@@ -57,7 +57,7 @@ def from_rows(
         "state": _columns.indices("states", states, size),
         "action": _columns.indices("actions", actions, size),
         "reward": _columns.floats("r", r, size),
-        "successors": np.diff(matrix.indptr).astype(np.int32, copy=False),
+        "successors": np.diff(matrix.indptr),
     }
     if termination is not None:
         by_pair["termination"] = _columns.floats("termination", termination, size)

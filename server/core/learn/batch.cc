@@ -12,9 +12,8 @@ namespace {
 // Names the first entry that is not `valid`. The usual case is one loop with no early exit, which
 // the compiler vectorises.
 template <typename T, typename Valid>
-[[gnu::target_clones("avx2", "default")]] absl::Status CheckColumn(const char* name, View<T> column,
-                                                                   const Valid& valid,
-                                                                   const std::string& rule) {
+absl::Status CheckColumn(const char* name, View<T> column, const Valid& valid,
+                         const std::string& rule) {
   uint32_t faults = 0;
   for (const T entry : column) faults += valid(entry) ? 0 : 1;
   if (faults == 0) return absl::OkStatus();

@@ -101,8 +101,11 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const Choices& choices, View<
   for (int32_t state = 0; state < dynamics.states(); ++state) {
     if (start[state] > 0) reach(state);
   }
-  for (size_t i = 0; i < open.size(); ++i)
-    std::ranges::for_each(absorption.rows.columns(open[i]), reach);
+  while (!open.empty()) {
+    const View<int32_t> next = absorption.rows.columns(open.back());
+    open.pop_back();
+    std::ranges::for_each(next, reach);
+  }
   for (int32_t state = 0; state < dynamics.states(); ++state) {
     double& visits = absorption.visits.states[state];
     if (absorption.classes.of[state] >= 0 && !dynamics.terminal(state)) visits = kInfinity;
