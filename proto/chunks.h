@@ -15,12 +15,13 @@ namespace markval {
 // Each Put sets its field to the current message's part of the column.
 class Chunks {
  public:
-  static constexpr size_t kRows = 1 << 15;
   static constexpr size_t kBytes = 1 << 20;
+
+  explicit Chunks(size_t rows = 1 << 15) : rows_(rows) {}
 
   template <typename Column, typename T, typename Project = std::identity>
   void Put(const Column& column, google::protobuf::RepeatedField<T>* field, Project project = {}) {
-    const auto [begin, end] = Part(column.size(), kRows);
+    const auto [begin, end] = Part(column.size(), rows_);
     field->Clear();
     if (begin == end) return;
     field->Reserve(static_cast<int>(end - begin));
@@ -40,8 +41,7 @@ class Chunks {
     field->assign(bytes, begin, end - begin);
   }
 
-  // The number of the current message, from 0.
-  size_t index() const { return index_; }
+  size_t first_row() const { return index_ * rows_; }
 
   // Moves to the next message, if any column goes on.
   bool Next() {
@@ -55,6 +55,7 @@ class Chunks {
     return {std::min(size, index_ * step), std::min(size, (index_ + 1) * step)};
   }
 
+  size_t rows_;
   size_t index_ = 0;
   bool more_ = false;
 };

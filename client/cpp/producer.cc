@@ -10,7 +10,9 @@
 namespace markval::client {
 namespace {
 
-constexpr size_t kMostUnanswered = 64;
+// Small enough that the batches under way stay in cache at both ends.
+constexpr size_t kBatchRows = 8192;
+constexpr size_t kMostUnanswered = 8;
 
 }  // namespace
 
@@ -41,7 +43,7 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
     return absl::InvalidArgumentError(
         absl::StrCat("reward has ", size, " entries; every other column must have as many"));
   }
-  Chunks chunks;
+  Chunks chunks(kBatchRows);
   do {
     request_.Clear();
     v1::Transitions& batch = *request_.mutable_transitions();
@@ -53,7 +55,7 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
     chunks.Put(transitions.truncated, batch.mutable_truncated());
     chunks.Put(transitions.lane, batch.mutable_lane());
     chunks.Put(transitions.probability, batch.mutable_probability());
-    if (absl::Status status = Write(chunks.index() * Chunks::kRows); !status.ok()) return status;
+    if (absl::Status status = Write(chunks.first_row()); !status.ok()) return status;
   } while (chunks.Next());
   return absl::OkStatus();
 }

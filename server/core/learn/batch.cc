@@ -1,7 +1,6 @@
 #include "server/core/learn/batch.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "server/core/limits.h"
@@ -9,16 +8,28 @@
 namespace markval {
 namespace {
 
-// Names the first entry that is not `valid`. The usual case is one loop with no early exit, which
-// the compiler vectorises.
+// The usual case, in which all is well, is one loop with no early exit, which is vectorised.
+[[gnu::target_clones("avx2", "default")]] bool AllBelow(View<int32_t> column, uint32_t end) {
+  uint32_t largest = 0;
+  for (const int32_t entry : column) largest = std::max(largest, static_cast<uint32_t>(entry));
+  return largest < end;
+}
+
+[[gnu::target_clones("avx2", "default")]] bool AllWithin(View<double> column, double low,
+                                                         double high) {
+  int64_t faults = 0;
+  for (const double entry : column) faults += (entry >= low) & (entry <= high) ? 0 : 1;
+  return faults == 0;
+}
+
+// Names the first entry that is not `valid`, which takes a run of entries.
 template <typename T, typename Valid>
 absl::Status CheckColumn(const char* name, View<T> column, const Valid& valid,
                          const std::string& rule) {
-  uint32_t faults = 0;
-  for (const T entry : column) faults += valid(entry) ? 0 : 1;
-  if (faults == 0) return absl::OkStatus();
-  const auto bad = std::ranges::find_if_not(column, valid);
-  return AtRow(bad - column.begin(), Error(kBadBatch, "{} is {}; it must be {}", name, *bad, rule));
+  if (column.empty() || valid(column)) return absl::OkStatus();
+  size_t row = 0;
+  while (valid(column.subspan(row, 1))) ++row;
+  return AtRow(row, Error(kBadBatch, "{} is {}; it must be {}", name, column[row], rule));
 }
 
 }  // namespace
@@ -37,10 +48,7 @@ int64_t Batch::Episodes() const {
 
 absl::Status CheckIndices(const char* name, View<int32_t> column, int32_t count) {
   return CheckColumn(
-      name, column,
-      [count](int32_t index) {
-        return static_cast<uint32_t>(index) < static_cast<uint32_t>(count);
-      },
+      name, column, [count](View<int32_t> run) { return AllBelow(run, count); },
       fmt::format("from 0 to {}", count - 1));
 }
 
@@ -65,12 +73,16 @@ absl::Status CheckBatch(const Batch& batch, int32_t states, int32_t actions) {
   for (absl::Status status :
        {CheckIndices("state", batch.state, states), CheckIndices("action", batch.action, actions),
         CheckColumn(
-            "reward", batch.reward, [](double reward) { return std::abs(reward) <= kMaxReward; },
+            "reward", batch.reward,
+            [](View<double> run) { return AllWithin(run, -kMaxReward, kMaxReward); },
             "finite and within 1e100 of zero"),
         CheckIndices("next_state", batch.next_state, states),
         CheckIndices("lane", batch.lane, std::numeric_limits<int32_t>::max()),
         CheckColumn(
-            "probability", batch.probability, [](double p) { return (p > 0) & (p <= 1); },
+            "probability", batch.probability,
+            [](View<double> run) {
+              return AllWithin(run, std::numeric_limits<double>::denorm_min(), 1);
+            },
             "above 0 and at most 1")}) {
     if (!status.ok() && (first.ok() || RowOf(status) < RowOf(first))) first = std::move(status);
   }
