@@ -12,7 +12,8 @@ namespace {
 
 // Small enough that the batches under way stay in cache at both ends.
 constexpr size_t kBatchRows = 8192;
-constexpr size_t kMostUnanswered = 8;
+constexpr uint64_t kBatchesToAReply = 32;
+constexpr size_t kMostUnanswered = 2;
 
 }  // namespace
 
@@ -60,7 +61,10 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
   return absl::OkStatus();
 }
 
-absl::Status Producer::Flush() { return AwaitReplies(0); }
+absl::Status Producer::Flush() {
+  if (offsets_.empty()) return absl::OkStatus();
+  return Act({}).status();
+}
 
 absl::StatusOr<v1::StreamResponse> Producer::Act(std::span<const int32_t> states, bool greedy) {
   if (greedy) {  // A query brings the session's solve up to date.
@@ -72,7 +76,7 @@ absl::StatusOr<v1::StreamResponse> Producer::Act(std::span<const int32_t> states
   request_.mutable_act_on()->Add(states.begin(), states.end());
   request_.set_greedy(greedy);
   absl::Status status = Write(0);
-  if (status.ok()) status = Flush();
+  if (status.ok()) status = AwaitReplies(0);
   if (!status.ok()) return status;
   return reply_;
 }
@@ -85,25 +89,34 @@ absl::Status Producer::Write(size_t offset) {
     request_.set_producer(absl::StrCat(random(), "-", random(), "-", random()));
     sequence_ = 0;
   }
-  if (request_.has_transitions()) request_.set_sequence(++sequence_);
-  unanswered_.push_back(offset);
-  return AwaitReplies(stream_->messages->Write(request_) ? kMostUnanswered : 0);
+  if (request_.has_transitions()) {
+    request_.set_sequence(++sequence_);
+    request_.set_quiet(sequence_ % kBatchesToAReply != 0);
+    offsets_.push_back(offset);
+  }
+  if (!request_.quiet()) ++unanswered_;
+  // After a failed write, reading on ends with the cause.
+  if (!stream_->messages->Write(request_)) unanswered_ = SIZE_MAX;
+  return AwaitReplies(kMostUnanswered);
 }
 
 absl::Status Producer::AwaitReplies(size_t allowed_unanswered) {
-  for (; unanswered_.size() > allowed_unanswered; unanswered_.pop_front()) {
+  for (; unanswered_ > allowed_unanswered; --unanswered_) {
     if (!stream_->messages->Read(&reply_)) return Fail();
+    while (offsets_.size() > sequence_ - reply_.safe_sequence()) offsets_.pop_front();
   }
   return absl::OkStatus();
 }
 
 absl::Status Producer::Fail() {
   absl::Status status = stream_->call.Decode(stream_->messages->Finish());
-  const size_t applied = unanswered_.front();
+  const std::deque<size_t> offsets = std::exchange(offsets_, {});
   stream_.reset();
-  unanswered_.clear();
+  unanswered_ = 0;
   const auto row = status.GetPayload("markval-row");
-  if (!row) return status;
+  const auto batch = status.GetPayload("markval-sequence");
+  if (!row || !batch || *batch == "0") return status;
+  const size_t applied = offsets.rbegin()[sequence_ - std::stoull(std::string(*batch))];
   absl::Status placed(
       status.code(),
       absl::StrCat("row ", applied + std::stoull(std::string(*row)), ": ", status.message(), "; ",

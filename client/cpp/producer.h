@@ -57,7 +57,8 @@ class Producer {
   const std::string session_;
   std::unique_ptr<Stream> stream_;
   uint64_t sequence_ = 0;
-  std::deque<size_t> unanswered_;  // The offset of each request that has no reply yet.
+  std::deque<size_t> offsets_;  // Of the batches not yet acknowledged, which end at `sequence_`.
+  size_t unanswered_ = 0;
   v1::StreamRequest request_;
   v1::StreamResponse reply_;
 };

@@ -130,8 +130,11 @@ class SessionService final : public v1::SessionService::Service {
           return Error(kNotFound, "the session {} that this stream joined was deleted",
                        Quote(name));
         }
-        RETURN_IF_ERROR(Step(*session, producer, request, response));
-        return Send(stream, response);
+        if (absl::Status status = Step(*session, producer, request, response); !status.ok()) {
+          context->AddTrailingMetadata("markval-sequence", std::to_string(request.sequence()));
+          return status;
+        }
+        return request.quiet() ? absl::OkStatus() : Send(stream, response);
       });
     });
   }

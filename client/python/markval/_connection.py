@@ -94,9 +94,11 @@ class Connection:
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             message = f"cannot reach a server at {self.address} ({message})"
         row = trailers.get("markval-row")
-        return _ERRORS.get(error.code(), MarkvalError)(
+        decoded = _ERRORS.get(error.code(), MarkvalError)(
             message, trailers.get("markval-reason", error.code().name), row and int(row)
         )
+        decoded.sequence = int(trailers.get("markval-sequence", 0))
+        return decoded
 
 
 def pieces(file: BinaryIO) -> Iterator[bytes]:

@@ -9,7 +9,9 @@ from markval._columns import Columns, serialize
 from markval._connection import Connection, Request
 from markval.errors import MarkvalError
 
-_MOST_UNANSWERED = 8
+BATCH_ROWS = 1 << 16
+_BATCHES_TO_A_REPLY = 8
+_MOST_UNANSWERED = 1
 
 
 class Producer:
@@ -19,7 +21,9 @@ class Producer:
         self._session = session
         self.interrupted = False  # Once so, what became of its last requests is unknown.
         self._sequence = 0
-        self._unanswered: deque[int] = deque()  # The first row of each, in the caller's arrays.
+        self._unanswered = 0
+        # Where each batch that is not yet acknowledged starts in its caller's arrays.
+        self._first_rows: deque[int] = deque()
         self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
         self._replies = connection.stream(
             "SessionService/Stream", iter(self._requests.get, None), wire.StreamResponse
@@ -37,29 +41,39 @@ class Producer:
         if transitions:
             self._sequence += 1
             request.sequence = self._sequence
-        self._unanswered.append(first_row)
+            request.quiet = self._sequence % _BATCHES_TO_A_REPLY != 0
+            self._first_rows.append(first_row)
+        self._unanswered += not request.quiet
         self._requests.put(
             serialize(request, "transitions", transitions) if transitions else request
         )
         self.wait(_MOST_UNANSWERED)
 
+    def flush(self) -> None:
+        self._check()
+        if self._first_rows:
+            self.write(wire.StreamRequest())
+            self.wait()
+
     def wait(self, unanswered: int = 0) -> wire.StreamResponse:
         """Waits until no more than this many requests lack a reply, and returns the last reply."""
-        self._check()
         reply = wire.StreamResponse()
-        while len(self._unanswered) > unanswered:
-            applied = self._unanswered.popleft()
+        while self._unanswered > unanswered:
+            self._unanswered -= 1
             try:
                 reply = next(self._replies)
             except MarkvalError as error:
-                if error.row is None:
+                if error.row is None or not error.sequence:
                     raise
+                applied = self._first_rows[error.sequence - self._sequence - 1]
                 row = applied + error.row
                 message = (
                     f"row {row}: {error}; {applied} rows of that call were applied, and nothing "
                     "sent since"
                 )
                 raise type(error)(message, error.reason, row, applied) from None
+            while len(self._first_rows) > self._sequence - reply.safe_sequence:
+                self._first_rows.popleft()
         return reply
 
     def _check(self) -> None:

@@ -458,20 +458,22 @@ class SolveResponse(_message.Message):
     def __init__(self, answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
-    __slots__ = ["act_on", "greedy", "producer", "sequence", "session", "transitions"]
+    __slots__ = ["act_on", "greedy", "producer", "quiet", "sequence", "session", "transitions"]
     ACT_ON_FIELD_NUMBER: _ClassVar[int]
     GREEDY_FIELD_NUMBER: _ClassVar[int]
     PRODUCER_FIELD_NUMBER: _ClassVar[int]
+    QUIET_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
     act_on: bytes
     greedy: bool
     producer: str
+    quiet: bool
     sequence: int
     session: str
     transitions: Transitions
-    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., greedy: bool = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., greedy: bool = ..., quiet: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
     __slots__ = ["action", "probability", "safe_sequence"]

@@ -18,6 +18,7 @@ class MarkvalError(Exception):
         self.reason = reason
         self.row = row
         self.applied = applied
+        self.sequence = 0  # The number of the batch at fault, if one is.
 
 
 class InputError(MarkvalError, ValueError):

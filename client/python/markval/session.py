@@ -14,7 +14,7 @@ from markval import _columns
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import Connection, Path, pieces
-from markval._producer import Producer
+from markval._producer import BATCH_ROWS, Producer
 from markval.errors import InputError, MarkvalError
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
@@ -84,15 +84,15 @@ class Session:
             error.reason, error.applied = "BAD_BATCH", 0
             raise
         with self._stream() as producer:
-            for row in range(0, len(rewards), _columns.ROWS):
-                part = _columns.cut(columns, row, row + _columns.ROWS)
+            for row in range(0, len(rewards), BATCH_ROWS):
+                part = _columns.cut(columns, row, row + BATCH_ROWS)
                 producer.write(wire.StreamRequest(), part, row)
 
     def flush(self) -> None:
         """Returns once all that was sent is applied and safe."""
         if self._producer is not None:
             with self._stream() as producer:
-                producer.wait()
+                producer.flush()
 
     def import_log(self, path: Path) -> list[str]:
         """Applies a log file, whole or not at all, and returns its import summary."""
