@@ -1,5 +1,6 @@
 #include "server/core/array.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -96,6 +97,9 @@ void FreeBulk(void* block, size_t bytes) {
   TheHeap().Give(static_cast<char*>(block), RoundUp(bytes, kUnit));
 }
 
-void ReleaseSpareBulk() { TheHeap().Release(); }
+void ReleaseSpareBulk() {
+  TheHeap().Release();
+  malloc_trim(0);
+}
 
 }  // namespace markval

@@ -6,6 +6,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <malloc.h>
 
 #include <mutex>
 
@@ -23,6 +24,10 @@ Server::Server(int workers) : host_(std::make_unique<Host>(workers)) {
 }
 
 void Server::Tune(grpc::ServerBuilder& builder) {
+  // By default malloc hands gRPC's buffers back after each message, and faults them in for the
+  // next.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);   // NOLINT(concurrency-mt-unsafe)
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);  // NOLINT(concurrency-mt-unsafe)
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // A whole chunk fits one frame, and a sender need not wait to start the next.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);

@@ -1,6 +1,6 @@
 """Times mdpsolver on the benchmark families, and Storm on their shortest-path forms, beside us.
 
-    build/peers/bin/pip install mdpsolver stormpy
+    build/peers/bin/pip install mdpsolver "stormpy<2"
     ./dev bench other_peers [FAMILY ...]
 
 A peer's time is that of its solve alone, once it holds the model. Its error is its distance from
@@ -45,21 +45,20 @@ def mdpsolver(mdp):
 
 def storm(mdp, sound):
     import stormpy
-    from stormpy import storage
 
-    builder = storage.SparseMatrixBuilder(force_dimensions=False, has_custom_row_grouping=True)
+    builder = stormpy.SparseMatrixBuilder(force_dimensions=False, has_custom_row_grouping=True)
     coo = mdp.transitions.tocoo()
     groups = np.flatnonzero(np.diff(mdp.states, prepend=-1)).tolist()
     builder.add_next_values(coo.row.tolist(), coo.col.tolist(), coo.data.tolist(), groups)
-    labels = storage.StateLabeling(len(groups))
+    labels = stormpy.StateLabeling(len(groups))
     for label, states in (
         ("init", [0]),
         ("goal", np.unique(mdp.states[mdp.rewards == 0]).tolist()),
     ):
         labels.add_label(label)
-        labels.set_states(label, storage.BitVector(len(groups), states))
-    costs = storage.SparseRewardModel(optional_state_action_reward_vector=(-mdp.rewards).tolist())
-    model = storage.SparseMdp(storage.SparseModelComponents(builder.build(), labels, {"": costs}))
+        labels.set_states(label, stormpy.BitVector(len(groups), states))
+    costs = stormpy.SparseRewardModel(optional_state_action_reward_vector=(-mdp.rewards).tolist())
+    model = stormpy.SparseMdp(stormpy.SparseModelComponents(builder.build(), labels, {"": costs}))
     environment = stormpy.Environment()
     environment.solver_environment.set_force_sound(sound)
     question = stormpy.parse_properties('Rmin=? [F "goal"]')[0]
