@@ -16,3 +16,8 @@ set_source_files_properties(cli/arguments.cc PROPERTIES COMPILE_OPTIONS -O1)
 add_executable(markval cli/main.cc)
 target_link_libraries(markval PRIVATE markval_cli markval_rpc)
 install(TARGETS markval)
+
+if(MARKVAL_TESTS)
+  add_executable(example_simulator examples/simulator.cc)
+  target_link_libraries(example_simulator PRIVATE markval_client)
+endif()

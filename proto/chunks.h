@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -27,6 +28,14 @@ class Chunks {
     field->Reserve(static_cast<int>(end - begin));
     std::ranges::transform(column.begin() + begin, column.begin() + end,
                            field->AddNAlreadyReserved(static_cast<int>(end - begin)), project);
+  }
+
+  // The same for a column with `width` entries to a row.
+  template <typename T>
+  void Put(std::span<const T> column, size_t width, google::protobuf::RepeatedField<T>* field) {
+    const size_t rows = std::exchange(rows_, rows_ * width);
+    Put(column, field);
+    rows_ = rows;
   }
 
   template <typename Labels>

@@ -7,7 +7,7 @@ endfunction()
 
 markval_layer(pool PUBLIC absl::function_ref Threads::Threads)
 markval_layer(core PUBLIC markval_pool absl::flat_hash_map absl::statusor absl::strings fmt::fmt
-                          Eigen3::Eigen hwy::hwy)
+                          Eigen3::Eigen hwy::hwy PRIVATE nanoflann::nanoflann)
 markval_layer(formats PUBLIC markval_core PRIVATE ${CSV_LIBRARY} utf8cpp)
 markval_layer(host PUBLIC markval_core PRIVATE markval_formats)
 markval_layer(rpc PUBLIC absl::statusor

@@ -25,9 +25,46 @@ void AddClientOptions(CLI::App& command, Arguments& a, bool needs_server) {
   command.add_flag("--json", a.json, "Print the result as JSON");
 }
 
-void AddQuestionOptions(CLI::App& command, Arguments& a) {
+void AddStartOption(CLI::App& command, Arguments& a) {
+  command.add_option("--start", a.start, "The state where episodes start")->type_name("STATE");
+}
+
+void AddModelOptions(CLI::App& command, Arguments& a) {
   command.add_option("MODEL", a.input, "A model table, - for standard input, or a hosted model")
       ->required();
+  AddStartOption(command, a);
+}
+
+void AddFeatureOptions(CLI::App& command, Arguments& a) {
+  command
+      .add_option("--features", a.features,
+                  "Such as grid:81, tiles:8x8, fourier:3 or rbf:9, or a feature table")
+      ->type_name("SPEC");
+  command
+      .add_option("--feature-table", a.feature_table,
+                  "The anchors, or the states' points, for a spec")
+      ->type_name("FILE");
+}
+
+void AddLambdaOptions(CLI::App& command, Arguments& a) {
+  command.add_option("--lambda", a.lambda, "The decay of traces, from 0 to 1 [0]");
+  command.add_flag("--feature-model", a.feature_model,
+                   "Also give the feature-level rewards and transitions");
+}
+
+// A list of numbers with commas between.
+template <typename Set>
+CLI::Option* AddNumbers(CLI::App& command, const std::string& name, const Set& set,
+                        const std::string& about) {
+  return command.add_option_function<std::vector<double>>(name, set, about)
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("X,Y");
+}
+
+void AddQuestionOptions(CLI::App& command, Arguments& a) {
+  AddModelOptions(command, a);
+  AddFeatureOptions(command, a);
   command.add_option("--gamma", a.gamma, "The discount, from 0 to 1; 1 is the total reward");
   command.add_option("--horizon", a.horizon, "Stop after this many steps");
   command.add_flag("--average", a.average, "The long-run average reward of a step");
@@ -45,20 +82,117 @@ CLI::Option* AddPolicyOption(CLI::App& command, Arguments& a) {
       ->type_name("FILE");
 }
 
+void AddSavePolicy(CLI::App& command, Arguments& a) {
+  command.add_option("--save-policy", a.save_policy, "Host the policy under this name")
+      ->type_name("NAME")
+      ->needs("--server");
+}
+
+void AddEvaluate(CLI::App& app, Arguments& a) {
+  CLI::App& evaluate = *AddCommand(app, "evaluate", "Find the values of a policy in a model",
+                                   "evaluate model.csv --policy policy.csv --gamma 0.95");
+  AddPolicyOption(evaluate, a)->required();
+  AddQuestionOptions(evaluate, a);
+  AddLambdaOptions(evaluate, a);
+  evaluate.add_option("--weighting", a.weighting,
+                      "How features weigh the states: stationary or uniform");
+  evaluate
+      .add_option("--state-weights", a.state_weights, "In place of that, a table of state,weight")
+      ->type_name("FILE");
+}
+
+void AddSimulate(CLI::App& app, Arguments& a) {
+  CLI::App& simulate =
+      *AddCommand(app, "simulate", "Write a log of a policy's episodes in a model",
+                  "simulate model.csv --policy uniform --episodes 1000 --output log.csv");
+  AddModelOptions(simulate, a);
+  AddPolicyOption(simulate, a)->required();
+  simulate.add_option("--episodes", a.episodes, "How many")->required();
+  simulate.add_option("--max-steps", a.max_steps, "Truncate an episode after this many")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  simulate.add_option("--seed", a.seed, "The same seed gives the same log")->capture_default_str();
+  AddClientOptions(simulate, a, false);
+}
+
 void AddLearn(CLI::App& app, Arguments& a) {
+  using Spec = v1::SessionSpec;
   CLI::App& learn = *AddCommand(app, "learn", "Learn values from a log of transitions",
                                 "learn log.csv --method model --gamma 0.95");
+  Spec& spec = a.session;
+  const auto number = [&](const std::string& name, void (Spec::*set)(double),
+                          const std::string& about) {
+    learn.add_option_function<double>(
+        name, [&spec, set](double value) { (spec.*set)(value); }, about);
+  };
+  const auto flag = [&](const std::string& name, void (Spec::*set)(bool),
+                        const std::string& about) {
+    learn.add_flag_function(name, [&spec, set](int64_t count) { (spec.*set)(count > 0); }, about);
+  };
+  const auto range = [&](const std::string& name, v1::Range* (Spec::*field)(),
+                         const std::string& about) {
+    const auto set = [&spec, field, name](const std::vector<double>& ends) {
+      if (ends.size() != 2) throw CLI::ValidationError(name, "it must be two numbers, as in 0,1");
+      (spec.*field)()->set_low(ends[0]);
+      (spec.*field)()->set_high(ends[1]);
+    };
+    AddNumbers(learn, name, set, about)->type_name("LOW,HIGH");
+  };
   learn.add_option("LOG", a.input, "A log table, or - for standard input")->required();
-  learn.add_option("--method", a.method, "model or td")->required();
+  learn
+      .add_option("--method", *spec.mutable_method(),
+                  "model, monte-carlo, td, lstd, q, sarsa, melo-ribeiro, interpolated-q or "
+                  "soft-aggregation")
+      ->required();
   learn.add_option("--gamma", a.gamma, "The discount, from 0 to 1")->required();
   AddPolicyOption(learn, a);
-  learn.add_option("--step-size", a.step_size,
-                   "A constant step for td, in place of shrinking ones");
+  AddFeatureOptions(learn, a);
+  AddNumbers(
+      learn, "--low",
+      [&](const auto& x) { spec.mutable_box()->mutable_low()->Assign(x.begin(), x.end()); },
+      "The states are points of a box, with this lowest corner");
+  AddNumbers(
+      learn, "--high",
+      [&](const auto& x) { spec.mutable_box()->mutable_high()->Assign(x.begin(), x.end()); },
+      "Its highest corner");
+  AddLambdaOptions(learn, a);
   learn.add_flag("--minimize", a.minimize, "Treat the rewards as costs");
-  learn.add_option("--session", a.session, "Keep learning in this session, made if it is new")
-      ->type_name("NAME");
+  flag("--replacing-traces", &Spec::set_replacing_traces,
+       "A visit resets a trace, and does not add to it");
+  flag("--every-visit", &Spec::set_every_visit,
+       "For monte-carlo, use every visit and not only the first");
+  flag("--semi-gradient", &Spec::set_semi_gradient, "For q, take plain steps, which can diverge");
+  number("--step-size", &Spec::set_step_size,
+         "The first step, in place of steps chosen to converge");
+  number("--step-decay", &Spec::set_step_decay,
+         "Divide it by 1 + this times the transitions so far");
+  AddNumbers(
+      learn, "--initial-weights", [&](const auto& x) { a.initial_weights = x; },
+      "The weights to start from");
+  number("--epsilon", &Spec::set_epsilon,
+         "The chance that the session explores when it acts [0.1]");
+  number("--temperature", &Spec::set_temperature, "It acts by softmax, at this temperature");
+  number("--exploration-decay", &Spec::set_exploration_decay,
+         "Divide both by 1 + this times the transitions so far");
+  range("--reward-range", &Spec::mutable_reward_range,
+        "What a step can pay, which bounds the interval");
+  range("--return-range", &Spec::mutable_return_range,
+        "What can be earned from any state on, likewise");
+  learn.add_option("--start", a.start, "Give the value of this state, and not of the log's starts")
+      ->type_name("STATE");
+  learn.add_flag("--q", a.q, "Also give the value of each action tried in each state");
+  learn.add_option("--export-model", a.export_model, "For model, write the model that was counted")
+      ->type_name("FILE");
   AddClientOptions(learn, a, false);
-  learn.get_option("--session")->needs("--server");
+  learn
+      .add_option("--session", *spec.mutable_name(),
+                  "Keep learning in this session, made if it is new")
+      ->type_name("NAME")
+      ->needs("--server");
+  learn.add_option("--save-model", a.save_model, "For model, host the model under this name")
+      ->type_name("NAME")
+      ->needs("--server");
+  AddSavePolicy(learn, a);
 }
 
 void AddServe(CLI::App& app, Arguments& a) {
@@ -87,9 +221,10 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool fro
   add("get", "Describe one", " mine");
   add("delete", "Delete one", " mine");
   if (!from_file) return;
-  add("create", "Host one from a file", " mine table.csv")
-      ->add_option("FILE", a.input, "A table, or - for standard input")
-      ->required();
+  add("export", "Write one out", " mine --output table.csv");
+  CLI::App& create = *add("create", "Host one from a file", " mine table.csv");
+  create.add_option("FILE", a.input, "A table, or - for standard input")->required();
+  if (kind == "models") AddStartOption(create, a);
 }
 
 }  // namespace
@@ -105,13 +240,9 @@ std::optional<int> Parse(int argc, char** argv, Arguments& arguments) {
   CLI::App& solve = *AddCommand(app, "solve", "Find the optimal values and policy of a model",
                                 "solve model.csv --gamma 0.95 --output policy.csv");
   AddQuestionOptions(solve, arguments);
-  solve.add_option("--save-policy", arguments.save_policy, "Host the policy under this name")
-      ->type_name("NAME")
-      ->needs("--server");
-  CLI::App& evaluate = *AddCommand(app, "evaluate", "Find the values of a policy in a model",
-                                   "evaluate model.csv --policy policy.csv --gamma 0.95");
-  AddPolicyOption(evaluate, arguments)->required();
-  AddQuestionOptions(evaluate, arguments);
+  AddSavePolicy(solve, arguments);
+  AddEvaluate(app, arguments);
+  AddSimulate(app, arguments);
   AddLearn(app, arguments);
   AddServe(app, arguments);
   AddResources(app, arguments, "models", true);

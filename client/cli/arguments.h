@@ -4,6 +4,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "markval/v1/session.pb.h"
 
 namespace markval::cli {
 
@@ -30,9 +33,23 @@ struct Arguments {
   std::string policy;
   std::string save_policy;
 
-  std::string method;
-  std::optional<double> step_size;
-  std::string session;
+  std::string start;
+
+  std::string features;
+  std::string feature_table;
+  std::optional<double> lambda;
+  std::string weighting;
+  std::string state_weights;
+  bool feature_model = false;
+
+  v1::SessionSpec session;  // With the options that only `learn` has.
+  std::vector<double> initial_weights;
+  std::string save_model;
+  std::string export_model;
+
+  int32_t episodes = 0;
+  int32_t max_steps = 1000;
+  uint64_t seed = 0;
 
   std::string listen = "127.0.0.1:50051";
   bool insecure = false;

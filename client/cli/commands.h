@@ -11,6 +11,7 @@ namespace markval::cli {
 // `solve` and `evaluate`.
 absl::StatusOr<int> Solve(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Learn(const client::Client& client, const Arguments& arguments);
+absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& arguments);
 // `models`, `policies` and `sessions`.
 absl::StatusOr<int> Manage(const client::Client& client, const Arguments& arguments);
 

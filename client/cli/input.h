@@ -5,10 +5,11 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/cli/arguments.h"
 #include "client/cli/report.h"
-#include "markval/v1/policy.pb.h"
+#include "client/cpp/client.h"
 
 // What the commands share: reading their arguments' files, and naming things from them.
 namespace markval::cli {
@@ -23,14 +24,26 @@ absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path);
 // The policy that `--policy` names, which is empty without the option.
 absl::StatusOr<v1::PolicySource> PolicyOption(const Arguments& arguments);
 
+// The table in a file, which is empty if there is no path.
+absl::StatusOr<v1::NumberTable> TableFile(const std::string& path);
+
+// What `--features` and `--feature-table` name.
+struct FeatureOptions {
+  std::string spec;
+  v1::NumberTable table;
+};
+absl::StatusOr<FeatureOptions> Features(const Arguments& arguments);
+
+// Calls `use` with the name of the model that the arguments give, which is uploaded for that long
+// if it is a file.
+absl::Status WithModel(const client::Client& client, const Arguments& arguments,
+                       absl::FunctionRef<absl::Status(const std::string&)> use);
+
 // The same error, with the file's name first if the file is at fault.
 absl::Status InFile(const std::string& path, const absl::Status& status);
 
 // Prints to standard error.
 void Note(const std::string& text);
-
-// The label of a state or action; nothing for -1.
-Cell Label(const google::protobuf::RepeatedPtrField<std::string>& labels, int64_t index);
 
 }  // namespace markval::cli
 

@@ -1,56 +1,184 @@
 // The command `learn`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <google/protobuf/util/message_differencer.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
+#include "client/cli/tables.h"
 
 namespace markval::cli {
 namespace {
 
-v1::SessionSpec Spec(const Arguments& arguments) {
-  v1::SessionSpec spec;
-  spec.set_name(arguments.session);
-  spec.set_method(arguments.method);
-  if (arguments.gamma) spec.set_gamma(*arguments.gamma);
-  if (arguments.step_size) spec.set_step_size(*arguments.step_size);
-  spec.set_minimize(arguments.minimize);
-  return spec;
-}
-
-// The session that `--session` names, provided that it learns what the options ask for.
-absl::StatusOr<v1::Session> Rejoin(const client::Client& client, const Arguments& arguments) {
-  auto session = client.GetSession(arguments.session);
+// The session that `--session` names, provided that no option asks for something else.
+absl::StatusOr<v1::Session> Rejoin(const client::Client& client, const v1::SessionSpec& wanted,
+                                   bool has_tables) {
+  auto session = client.GetSession(wanted.name());
   if (!session.ok()) return session;
-  const v1::SessionSpec& has = session->spec();
-  const v1::SessionSpec wanted = Spec(arguments);
-  if (has.method() == wanted.method() && has.gamma() == wanted.gamma() &&
-      has.step_size() == wanted.step_size() && has.minimize() == wanted.minimize() &&
-      arguments.policy.empty()) {
+  v1::SessionSpec merged = session->spec();
+  if (wanted.has_box()) merged.clear_box();
+  merged.MergeFrom(wanted);
+  if (!has_tables && google::protobuf::util::MessageDifferencer::Equals(merged, session->spec()))
     return session;
-  }
   return absl::InvalidArgumentError(
       fmt::format("session {} already exists; to add to it, repeat its options ({}) and leave out "
-                  "--policy, which it remembers",
-                  arguments.session, has.ShortDebugString()));
+                  "--policy, tables and initial weights, which it remembers",
+                  wanted.name(), session->spec().ShortDebugString()));
 }
 
-Table StateTable(const v1::QueryResponse& learned) {
-  Table table{static_cast<size_t>(learned.values_size())};
-  table.columns.push_back(
-      {"state", [&](int row) { return Label(learned.labels().states(), row); }});
+// The points of a box that the result shows: its integers, if it is one short axis, or else a
+// lattice of up to 11 nodes an axis.
+void AskAboutBox(const v1::Box& box, v1::QueryRequest& query) {
+  const int axes = box.low_size();
+  const double side = box.high(0) - box.low(0);
+  int nodes = std::min(11, static_cast<int>(std::pow(2000, 1.0 / axes)));
+  if (axes == 1 && side > 1 && side <= 2000 && box.low(0) == std::floor(box.low(0)) &&
+      side == std::floor(side)) {
+    nodes = static_cast<int>(side) + 1;
+  }
+  const auto finite = [](double x) { return std::isfinite(x); };
+  if (nodes < 2 || !std::ranges::all_of(box.low(), finite) ||
+      !std::ranges::all_of(box.high(), finite))
+    return;
+  for (int point = 0, stride = static_cast<int>(std::pow(nodes, axes)); point < stride; ++point) {
+    for (int j = 0, step = stride / nodes; j < axes; ++j, step /= nodes) {
+      const int node = point / step % nodes;
+      const double x = (box.low(j) * (nodes - 1 - node) + box.high(j) * node) / (nodes - 1);
+      query.add_state_vector(std::stod(
+          fmt::format("{:.10g}", std::abs(x) < 1e-12 * (box.high(j) - box.low(j)) ? 0 : x)));
+    }
+  }
+}
+
+// The mean value of where `--start` says, or else of where the episodes began.
+absl::StatusOr<v1::QueryResponse> StartValue(const client::Client& client,
+                                             const v1::SessionSpec& spec,
+                                             const v1::QueryResponse& learned,
+                                             const std::string& start) {
+  v1::QueryRequest query;
+  query.set_session(spec.name());
+  query.set_estimate(true);
+  bool known = true;
+  if (spec.has_box()) {
+    for (const auto part : absl::StrSplit(start, ',', absl::SkipEmpty())) {
+      known &= absl::SimpleAtod(part, query.mutable_state_vector()->Add());
+    }
+  } else if (!start.empty()) {
+    int32_t state = 0;
+    while (state < spec.states() && Label(learned.labels().states(), state) != Cell(start)) ++state;
+    known = state < spec.states();
+    query.add_state(state);
+  }
+  if (!known)
+    return absl::InvalidArgumentError(fmt::format("--start is {}, which is not a state", start));
+  return client.Query(query);
+}
+
+Report Describe(const v1::Session& session, const v1::QueryRequest& query,
+                const v1::QueryResponse& learned) {
+  const int axes = session.spec().box().low_size();
+  const int actions = session.spec().actions();
+  const v1::Labels& labels = learned.labels();
+  const auto state = [&, axes](int row) -> Cell {
+    if (axes == 0) return Label(labels.states(), row);
+    return fmt::to_string(
+        fmt::join(std::span(query.state_vector().data() + row * axes, axes), ","));
+  };
+  Table table{static_cast<size_t>(learned.values_size()), {{"state", state}}};
   if (!learned.policy().empty()) {
-    table.columns.push_back(
-        {"action", [&](int row) { return Label(learned.labels().actions(), learned.policy(row)); },
-         "policy"});
+    table.columns.push_back({"action",
+                             [&](int row) { return Label(labels.actions(), learned.policy(row)); },
+                             "policy"});
   }
   table.columns.push_back({"value", [&](int row) { return learned.values(row); }, "values"});
   table.columns.push_back({"coverage", [&](int row) { return learned.coverage(row); }, "coverage"});
-  return table;
+  Report report{.facts = {{"transitions", session.transitions()}, {"episodes", session.episodes()}},
+                .tables = {table}};
+  if (query.q()) {
+    report.tables.push_back(
+        {static_cast<size_t>(learned.q_size()),
+         {{"state", [=](int row) { return state(row / actions); }},
+          {"action", [&, actions](int row) { return Label(labels.actions(), row % actions); }},
+          {"q", [&](int row) { return std::isnan(learned.q(row)) ? Cell() : learned.q(row); },
+           "q"}}});
+  }
+  if (axes > 0) report.facts.emplace_back("clamped", session.clamped());
+  report.facts.emplace_back("guarantee", session.guarantee());
+  if (session.diverged()) report.facts.emplace_back("stop_reason", "diverged");
+  AddWeights(learned.weights(), learned.feature_model(), report);
+  return report;
+}
+
+void AddEstimate(const v1::Estimate& estimate, Report& report) {
+  report.facts.emplace_back("start_value", estimate.value());
+  report.facts.emplace_back("start_coverage", estimate.coverage());
+  if (estimate.has_seldom()) report.facts.emplace_back("seldom", estimate.seldom());
+  if (!estimate.has_interval()) return;
+  report.lists.push_back({"interval", {estimate.interval().low(), estimate.interval().high()}});
+  if (estimate.coverage() < 1 &&
+      std::isinf(estimate.interval().high() - estimate.interval().low())) {
+    Note(
+        "the policy can reach pairs with no data; --reward-range or --return-range would bound the "
+        "interval");
+  } else if (estimate.seldom() > 0.05) {
+    Note(
+        fmt::format("{:.0f}% of the policy's steps are on pairs seen under 100 times, so the "
+                    "interval may be too narrow",
+                    100 * estimate.seldom()));
+  }
+}
+
+// Hosts and writes what the options ask for.
+absl::Status Keep(const client::Client& client, const std::string& session,
+                  const Arguments& arguments) {
+  absl::Status status;
+  if (!arguments.save_policy.empty())
+    status.Update(client.SavePolicy(session, arguments.save_policy).status());
+  if (!arguments.save_model.empty())
+    status.Update(client.SaveModel(session, arguments.save_model).status());
+  if (arguments.export_model.empty()) return status;
+  const auto model = client.SaveModel(session, "");
+  if (!model.ok()) return model.status();
+  std::ranges::for_each(model->notes(), Note);
+  const auto content = client.ReadModel(model->name());
+  client.DeleteModel(model->name()).IgnoreError();
+  status.Update(content.ok() ? WriteFile(ModelReport(*content), arguments.export_model)
+                             : content.status());
+  return status;
+}
+
+absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& session, bool tabular,
+                             const Arguments& arguments,
+                             std::chrono::steady_clock::time_point start) {
+  const v1::SessionSpec& spec = session.spec();
+  v1::QueryRequest query;
+  query.set_session(spec.name());
+  query.set_all_states(!spec.has_box());
+  if (spec.has_box()) AskAboutBox(spec.box(), query);
+  query.set_q(arguments.q);
+  query.set_weights(!tabular && !spec.features().starts_with("knn"));
+  query.set_feature_model(arguments.feature_model);
+  const auto learned = client.Query(query);
+  if (!learned.ok()) return learned.status();
+  const auto mean = StartValue(client, spec, *learned, arguments.start);
+  if (!mean.ok()) return mean.status();
+
+  Report report = Describe(session, query, *learned);
+  AddEstimate(mean->estimate(), report);
+  report.facts.emplace_back(
+      "seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  absl::Status status = Publish(report, arguments);
+  status.Update(Keep(client, spec.name(), arguments));
+  if (!status.ok()) return status;
+  if (!session.warning().empty()) Note("warning: " + session.warning());
+  return session.diverged() ? 3 : 0;
 }
 
 }  // namespace
@@ -61,9 +189,20 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
   if (!file.ok()) return file.status();
   const auto policy = PolicyOption(arguments);
   if (!policy.ok()) return policy.status();
-  auto session = client.CreateSession(Spec(arguments), *policy);
+  const auto features = Features(arguments);
+  if (!features.ok()) return features.status();
+  v1::SessionSpec spec = arguments.session;
+  spec.set_gamma(*arguments.gamma);
+  spec.set_lambda(arguments.lambda.value_or(0));
+  spec.set_minimize(arguments.minimize);
+  const bool has_table = !features->table.file().empty();
+  spec.set_features(features->spec.empty() && has_table ? "raw" : features->spec);
+
+  auto session = client.CreateSession(spec, *policy, features->table, arguments.initial_weights);
   bool keep = absl::IsAlreadyExists(session.status());
-  if (keep) session = Rejoin(client, arguments);
+  if (keep)
+    session = Rejoin(client, spec,
+                     has_table || !arguments.policy.empty() || !arguments.initial_weights.empty());
   if (!session.ok()) return InFile(arguments.policy, session.status());
   const std::string& name = session->spec().name();
   const absl::Cleanup free_session = [&] {
@@ -72,22 +211,15 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
 
   const auto imported = client.ImportLog(name, **file);
   if (!imported.ok()) return InFile(arguments.input, imported.status());
-  keep = !arguments.session.empty();
+  keep = !spec.name().empty();
   const v1::Session& fed = imported->session();
-  Note(fmt::format("{}: {} transitions, {} states, {} actions", arguments.input,
-                   fed.transitions() - session->transitions(), fed.spec().states(),
+  Note(fmt::format("{}: {} transitions, {}{} actions", arguments.input,
+                   fed.transitions() - session->transitions(),
+                   fed.spec().has_box() ? "" : fmt::format("{} states, ", fed.spec().states()),
                    fed.spec().actions()));
-  for (const std::string& note : imported->notes()) Note(note);
-
-  const auto learned = client.Query(name);
-  if (!learned.ok()) return learned.status();
-  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  const Report report{.facts = {{"transitions", fed.transitions()},
-                                {"episodes", fed.episodes()},
-                                {"seconds", seconds.count()}},
-                      .tables = {StateTable(*learned)}};
-  if (absl::Status status = Publish(report, arguments); !status.ok()) return status;
-  return 0;
+  std::ranges::for_each(imported->notes(), Note);
+  const std::string& kind = fed.spec().features();
+  return Conclude(client, fed, kind.empty() || kind == "tabular", arguments, start);
 }
 
 }  // namespace markval::cli

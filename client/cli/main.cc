@@ -37,9 +37,10 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
 
 absl::StatusOr<int> Run(const Arguments& arguments) {
   if (arguments.command == "serve") return Serve(arguments);
-  const auto command = !arguments.verb.empty()        ? Manage
-                       : arguments.command == "learn" ? Learn
-                                                      : Solve;
+  const auto command = !arguments.verb.empty()           ? Manage
+                       : arguments.command == "learn"    ? Learn
+                       : arguments.command == "simulate" ? Simulate
+                                                         : Solve;
   if (!arguments.server.empty()) {
     auto status = command(client::Client(arguments.server, arguments.workspace), arguments);
     if (!absl::IsUnavailable(status.status())) return status;

@@ -4,6 +4,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
+#include "client/cli/tables.h"
 
 namespace markval::cli {
 namespace {
@@ -33,7 +34,10 @@ Facts Describe(const v1::Session& session) {
           {"states", int64_t{session.spec().states()}},
           {"actions", int64_t{session.spec().actions()}},
           {"transitions", session.transitions()},
-          {"episodes", session.episodes()}};
+          {"episodes", session.episodes()},
+          {"features", session.spec().features()},
+          {"diverged", session.diverged()},
+          {"guarantee", session.guarantee()}};
 }
 
 template <typename Resource>
@@ -58,7 +62,19 @@ absl::Status Show(const absl::StatusOr<std::vector<Resource>>& all, const Argume
   return Publish({.tables = {table}, .list = arguments.command}, arguments);
 }
 
+absl::Status ExportPolicy(const Client& client, const Arguments& arguments) {
+  const auto policy = client.GetPolicy(arguments.name);
+  if (!policy.ok()) return policy.status();
+  const auto content = client.ReadPolicy(arguments.name);
+  if (!content.ok()) return content.status();
+  return Publish(PolicyReport(*policy, *content), arguments);
+}
+
 absl::Status Models(const Client& client, const Arguments& arguments) {
+  if (arguments.verb == "export") {
+    const auto model = client.ReadModel(arguments.name);
+    return model.ok() ? Publish(ModelReport(*model), arguments) : model.status();
+  }
   if (arguments.verb == "list") return Show(client.ListModels(), arguments);
   if (arguments.verb == "get") return Show(client.GetModel(arguments.name), arguments);
   if (arguments.verb == "delete") return client.DeleteModel(arguments.name);
@@ -66,12 +82,14 @@ absl::Status Models(const Client& client, const Arguments& arguments) {
   if (!file.ok()) return file.status();
   v1::ModelSpec spec;
   spec.set_name(arguments.name);
+  spec.set_start(arguments.start);
   const auto model = client.LoadModel(spec, **file);
   if (model.ok()) std::ranges::for_each(model->notes(), Note);
   return Show(model, arguments);
 }
 
 absl::Status Policies(const Client& client, const Arguments& arguments) {
+  if (arguments.verb == "export") return ExportPolicy(client, arguments);
   if (arguments.verb == "list") return Show(client.ListPolicies(), arguments);
   if (arguments.verb == "get") return Show(client.GetPolicy(arguments.name), arguments);
   if (arguments.verb == "delete") return client.DeletePolicy(arguments.name);

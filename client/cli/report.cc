@@ -72,7 +72,8 @@ void WriteJsonList(const Table& table, std::ostream& out) {
   out << ']';
 }
 
-void WriteJson(const Report& report, bool to_file, std::ostream& out) {
+// If `saved`, a file has the list already.
+void WriteJson(const Report& report, bool to_file, bool saved, std::ostream& out) {
   const char* separator = "\n  ";
   const auto key = [&](const std::string& name) {
     out << std::exchange(separator, ",\n  ") << Json(name) << ": ";
@@ -87,7 +88,13 @@ void WriteJson(const Report& report, bool to_file, std::ostream& out) {
       WriteJsonColumn(table, column, out);
     }
   }
-  if (!report.list.empty()) {
+  for (const auto& [name, numbers] : report.lists) {
+    key(name);
+    out << '[';
+    for (size_t i = 0; i < numbers.size(); ++i) out << (i > 0 ? ", " : "") << Json(numbers[i]);
+    out << ']';
+  }
+  if (!report.list.empty() && (to_file || !saved)) {
     key(report.list);
     WriteJsonList(report.tables[0], out);
   }
@@ -173,9 +180,17 @@ void WriteText(const Report& report, size_t most_rows, std::ostream& out) {
       text = rough ? fmt::format("{:.3g}", std::get<double>(cell) * 1.005)
                    : fmt::format("{:.{}f}", std::get<double>(cell), report.decimals);
     }
-    out << fmt::format("{:<16} {}\n", name, text);
+    out << fmt::format("{:<19} {}\n", name, text);
+  }
+  for (auto [name, numbers] : report.lists) {
+    std::ranges::replace(name, '_', ' ');
+    out << (numbers.size() > 16
+                ? fmt::format("{:<19} {} numbers; --json gives them\n", name, numbers.size())
+                : fmt::format("{:<19} {:.{}f}\n", name, fmt::join(numbers, ", "), report.decimals));
   }
 }
+
+}  // namespace
 
 absl::Status WriteFile(const Report& report, const std::string& name) {
   namespace fs = std::filesystem;
@@ -190,7 +205,7 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
   std::ofstream file(draft, device ? std::ios::app : std::ios::trunc);
   if (exists && !device) fs::permissions(draft, fs::status(path, error).permissions(), error);
   if (name.ends_with(".json")) {
-    WriteJson(report, /*to_file=*/true, file);
+    WriteJson(report, /*to_file=*/true, /*saved=*/false, file);
   } else if (report.saved || !report.tables.empty()) {
     WriteCsv(report.saved ? *report.saved : report.tables[0], file);
   }
@@ -200,8 +215,6 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
   if (!device) fs::remove(draft, error);
   return absl::InternalError(fmt::format("cannot write {}: {}", name, cause));
 }
-
-}  // namespace
 
 std::string Printable(const std::string& text) {
   std::string safe;
@@ -219,7 +232,9 @@ absl::Status Publish(const Report& report, const Arguments& arguments) {
   const bool saved = !arguments.output.empty();
   const absl::Status written = saved ? WriteFile(report, arguments.output) : absl::OkStatus();
   if (arguments.json) {
-    WriteJson(report, /*to_file=*/false, std::cout);
+    WriteJson(report, /*to_file=*/false, saved && report.data, std::cout);
+  } else if (report.data) {
+    if (!saved) WriteCsv(report.tables[0], std::cout);
   } else {
     // A result that is nowhere else is never cut short, unless a person is watching.
     const bool brief = report.list.empty() && written.ok() && (saved || isatty(STDOUT_FILENO) == 1);

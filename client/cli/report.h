@@ -35,16 +35,23 @@ struct Table {
 struct Report {
   std::vector<std::pair<std::string, Cell>> facts;
   std::vector<Table> tables;
+  // Lists of numbers. People are shown the short ones.
+  std::vector<std::pair<std::string, std::vector<double>>> lists;
   // A table for `--output` alone: all of a CSV file, in place of the first, or more of a JSON one.
   std::optional<Table> saved;
   // If set, JSON has the first table under this key, as a list with an object for each row.
   std::string list;
+  // The first table is the result itself: it is printed as CSV, unless it goes to `--output`.
+  bool data = false;
   // Decimal places of the numbers in tables, for people. Files get every digit.
   int decimals = 6;
 };
 
 // Prints the report, and writes it to `--output`, which is replaced whole or not at all.
 absl::Status Publish(const Report& report, const Arguments& arguments);
+
+// Writes the report to a file: as JSON if its name ends in .json, and else as CSV.
+absl::Status WriteFile(const Report& report, const std::string& name);
 
 // Text with its control characters escaped, so that it cannot drive a terminal.
 std::string Printable(const std::string& text);

@@ -7,10 +7,10 @@
 #include <cmath>
 #include <iostream>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
+#include "client/cli/tables.h"
 
 namespace markval::cli {
 namespace {
@@ -42,33 +42,18 @@ class ProgressBar {
   bool shown_ = false;
 };
 
-absl::StatusOr<v1::Model> Upload(const client::Client& client, const std::string& path) {
-  auto file = Open(path);
-  if (!file.ok()) return file.status();
-  auto model = client.LoadModel({}, **file);
-  if (!model.ok()) return InFile(path, model.status());
-  Note(fmt::format("{}: {} states, {} actions, {} transitions", path, model->states(),
-                   model->actions(), model->transitions()));
-  for (const std::string& note : model->notes()) Note(note);
-  return model;
-}
-
-absl::StatusOr<v1::Answer> Ask(const client::Client& client, const Arguments& arguments) {
-  const auto policy = PolicyOption(arguments);
-  if (!policy.ok()) return policy.status();
-  const bool hosted = IsHosted(arguments.input, arguments);
-  const auto model = hosted ? client.GetModel(arguments.input) : Upload(client, arguments.input);
-  if (absl::IsNotFound(model.status())) {
-    return absl::NotFoundError(fmt::format("there is no file {}, and {}", arguments.input,
-                                           std::string(model.status().message())));
-  }
-  if (!model.ok()) return model.status();
-  const absl::Cleanup free_upload = [&] {
-    if (!hosted) client.DeleteModel(model->name()).IgnoreError();
-  };
-
+absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
+  auto features = Features(arguments);
+  if (!features.ok()) return features.status();
+  auto weights = TableFile(arguments.state_weights);
+  if (!weights.ok()) return weights.status();
   v1::Question question;
-  question.set_model(model->name());
+  question.set_features(features->spec);
+  *question.mutable_feature_table() = std::move(features->table);
+  *question.mutable_state_weights() = *std::move(weights);
+  question.set_weighting(arguments.weighting);
+  question.set_feature_model(arguments.feature_model);
+  if (arguments.lambda) question.set_lambda(*arguments.lambda);
   if (arguments.gamma) question.set_gamma(*arguments.gamma);
   if (arguments.horizon) question.set_horizon(*arguments.horizon);
   if (arguments.tolerance) question.set_tolerance(*arguments.tolerance);
@@ -79,11 +64,24 @@ absl::StatusOr<v1::Answer> Ask(const client::Client& client, const Arguments& ar
   question.set_occupancy(arguments.occupancy);
   question.set_stages(arguments.horizon && !arguments.output.empty());
   question.set_labels(true);
-  ProgressBar bar;
-  const auto show = [&](const v1::Progress& progress) { bar.Show(progress); };
-  if (arguments.command == "solve") return client.Solve(question, show, arguments.save_policy);
-  auto answer = client.Evaluate(question, *policy, show);
-  return answer.ok() ? std::move(answer) : InFile(arguments.policy, answer.status());
+  return question;
+}
+
+absl::StatusOr<v1::Answer> Ask(const client::Client& client, const Arguments& arguments) {
+  const auto policy = PolicyOption(arguments);
+  if (!policy.ok()) return policy.status();
+  auto question = Question(arguments);
+  if (!question.ok()) return question.status();
+  absl::StatusOr<v1::Answer> answer;
+  const absl::Status status = WithModel(client, arguments, [&](const std::string& model) {
+    question->set_model(model);
+    ProgressBar bar;
+    const auto show = [&](const v1::Progress& progress) { bar.Show(progress); };
+    answer = arguments.command == "solve" ? client.Solve(*question, show, arguments.save_policy)
+                                          : client.Evaluate(*question, *policy, show);
+    return InFile(arguments.policy, answer.status());
+  });
+  return status.ok() ? std::move(answer) : status;
 }
 
 Table StateTable(const v1::Answer& answer) {
@@ -133,6 +131,14 @@ Report Describe(const v1::Answer& answer, const Arguments& arguments) {
   if (summary.has_gain()) report.facts.emplace_back("gain", summary.gain());
   if (summary.has_start_value()) report.facts.emplace_back("start_value", summary.start_value());
   report.facts.emplace_back("error_bound", summary.error_bound());
+  if (summary.has_approximation()) {
+    const v1::Approximation& cost = summary.approximation();
+    report.facts.emplace_back("feature_error", cost.error());
+    report.facts.emplace_back("least_error", cost.least_error());
+    if (cost.has_bound()) report.facts.emplace_back("feature_error_bound", cost.bound());
+    if (cost.has_rank()) report.facts.emplace_back("rank", int64_t{cost.rank()});
+    AddWeights(answer.weights(), answer.feature_model(), report);
+  }
   if (summary.has_occupancy_error()) {
     report.facts.emplace_back("occupancy_error", summary.occupancy_error());
   }

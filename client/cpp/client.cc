@@ -11,18 +11,26 @@ namespace {
 template <typename Stub, typename Request, typename Response>
 using UnaryMethod = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
 
-// A call whose request is just a name.
 template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> ByName(const Connection& connection, Stub& stub,
-                                UnaryMethod<Stub, Request, Response> method,
-                                const std::string& name) {
+absl::StatusOr<Response> Unary(const Connection& connection, Stub& stub,
+                               UnaryMethod<Stub, Request, Response> method,
+                               const Request& request) {
   Call call(connection);
-  Request request;
-  request.set_name(name);
   Response response;
   const absl::Status status = call.Decode((stub.*method)(&call, request, &response));
   if (!status.ok()) return status;
   return response;
+}
+
+// A call whose request is just a name, and that of a session if it has room for one.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> ByName(const Connection& connection, Stub& stub,
+                                UnaryMethod<Stub, Request, Response> method,
+                                const std::string& name, const std::string& session = "") {
+  Request request;
+  request.set_name(name);
+  if constexpr (requires { request.session(); }) request.set_session(session);
+  return Unary(connection, stub, method, request);
 }
 
 template <typename Item, typename Stub, typename Request, typename Response, typename Items>
@@ -32,12 +40,10 @@ absl::StatusOr<std::vector<Item>> AllPages(const Connection& connection, Stub& s
   std::vector<Item> all;
   Request request;
   do {
-    Call call(connection);
-    Response page;
-    const absl::Status status = call.Decode((stub.*method)(&call, request, &page));
-    if (!status.ok()) return status;
-    all.insert(all.end(), items(page).begin(), items(page).end());
-    request.mutable_page()->set_token(page.next_page_token());
+    const absl::StatusOr<Response> page = Unary(connection, stub, method, request);
+    if (!page.ok()) return page.status();
+    all.insert(all.end(), items(*page).begin(), items(*page).end());
+    request.mutable_page()->set_token(page->next_page_token());
   } while (!request.page().token().empty());
   return all;
 }
@@ -86,11 +92,27 @@ void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::PolicySource*
   PutLabels(policy.labels(), chunks, part->mutable_labels());
 }
 
+void PutTable(const v1::NumberTable& table, Chunks& chunks, v1::NumberTable* part) {
+  part->set_columns(table.columns());
+  chunks.Put(table.file(), part->mutable_file());
+  chunks.Put(table.entries(), part->mutable_entries());
+  chunks.Put(table.column(), part->mutable_column());
+  chunks.Put(table.value(), part->mutable_value());
+}
+
+void PutQuestion(const v1::Question& question, Chunks& chunks, v1::Question* part) {
+  chunks.Put(question.terminal_values(), part->mutable_terminal_values());
+  if (question.has_feature_table())
+    PutTable(question.feature_table(), chunks, part->mutable_feature_table());
+  if (question.has_state_weights())
+    PutTable(question.state_weights(), chunks, part->mutable_state_weights());
+}
+
 // Joins the messages of a server stream into one. `take` may first remove what is not to be kept.
-template <typename Response, typename Stream, typename Take>
-absl::StatusOr<Response> ReadAll(Call& call, Stream& stream, const Take& take) {
+template <typename Response, typename Stream, typename Take = std::identity>
+absl::StatusOr<Response> ReadAll(Call& call, Stream& stream, const Take& take = {}) {
   Response whole;
-  for (Response part; stream.Read(&part); whole.MergeFrom(part)) take(part);
+  for (Response part; stream.Read(&part); whole.MergeFrom(part)) static_cast<void>(take(part));
   const absl::Status status = call.Decode(stream.Finish());
   if (!status.ok()) return status;
   return whole;
@@ -187,6 +209,22 @@ absl::Status Client::DeleteModel(const std::string& name) const {
   return ByName(*connection_, connection_->models, &Models::DeleteModel, name).status();
 }
 
+absl::StatusOr<v1::ReadModelResponse> Client::ReadModel(const std::string& name) const {
+  Call call(*connection_);
+  v1::ReadModelRequest request;
+  request.set_name(name);
+  return ReadAll<v1::ReadModelResponse>(call, *connection_->models.ReadModel(&call, request));
+}
+
+absl::StatusOr<v1::SimulateResponse> Client::Simulate(const v1::SimulateRequest& request) const {
+  Call call(*connection_);
+  const auto stream = connection_->models.Simulate(&call);
+  v1::SimulateRequest part = request;
+  WriteChunks(*stream, part,
+              [&](Chunks& chunks) { PutPolicy(request.policy(), chunks, part.mutable_policy()); });
+  return ReadAll<v1::SimulateResponse>(call, *stream);
+}
+
 absl::StatusOr<v1::Answer> Client::Solve(const v1::Question& question,
                                          const ProgressCallback& progress,
                                          const std::string& save_policy) const {
@@ -195,9 +233,8 @@ absl::StatusOr<v1::Answer> Client::Solve(const v1::Question& question,
   v1::SolveRequest request;
   *request.mutable_question() = question;
   request.set_save_policy(save_policy);
-  WriteChunks(*stream, request, [&](Chunks& chunks) {
-    chunks.Put(question.terminal_values(), request.mutable_question()->mutable_terminal_values());
-  });
+  WriteChunks(*stream, request,
+              [&](Chunks& chunks) { PutQuestion(question, chunks, request.mutable_question()); });
   return ReadAnswer<v1::SolveResponse>(call, *stream, progress);
 }
 
@@ -209,7 +246,7 @@ absl::StatusOr<v1::Answer> Client::Evaluate(const v1::Question& question,
   v1::EvaluateRequest request;
   *request.mutable_question() = question;
   WriteChunks(*stream, request, [&](Chunks& chunks) {
-    chunks.Put(question.terminal_values(), request.mutable_question()->mutable_terminal_values());
+    PutQuestion(question, chunks, request.mutable_question());
     PutPolicy(policy, chunks, request.mutable_policy());
   });
   return ReadAnswer<v1::EvaluateResponse>(call, *stream, progress);
@@ -237,8 +274,11 @@ absl::StatusOr<v1::ReadPolicyResponse> Client::ReadPolicy(const std::string& nam
   Call call(*connection_);
   v1::ReadPolicyRequest request;
   request.set_name(name);
-  return ReadAll<v1::ReadPolicyResponse>(call, *connection_->policies.ReadPolicy(&call, request),
-                                         [](const auto& /*part*/) {});
+  return ReadAll<v1::ReadPolicyResponse>(call, *connection_->policies.ReadPolicy(&call, request));
+}
+
+absl::StatusOr<v1::ActResponse> Client::Act(const v1::ActRequest& request) const {
+  return Unary(*connection_, connection_->policies, &Policies::Act, request);
 }
 
 absl::StatusOr<std::vector<v1::Policy>> Client::ListPolicies() const {
@@ -251,14 +291,19 @@ absl::Status Client::DeletePolicy(const std::string& name) const {
 }
 
 absl::StatusOr<v1::Session> Client::CreateSession(const v1::SessionSpec& spec,
-                                                  const v1::PolicySource& policy) const {
+                                                  const v1::PolicySource& policy,
+                                                  const v1::NumberTable& feature_table,
+                                                  std::span<const double> initial_weights) const {
   Call call(*connection_);
   v1::CreateSessionResponse response;
   const auto stream = connection_->sessions.CreateSession(&call, &response);
   v1::CreateSessionRequest request;
   *request.mutable_spec() = spec;
-  WriteChunks(*stream, request,
-              [&](Chunks& chunks) { PutPolicy(policy, chunks, request.mutable_policy()); });
+  WriteChunks(*stream, request, [&](Chunks& chunks) {
+    PutPolicy(policy, chunks, request.mutable_policy());
+    PutTable(feature_table, chunks, request.mutable_feature_table());
+    chunks.Put(initial_weights, request.mutable_initial_weights());
+  });
   const absl::Status status = call.Decode(stream->Finish());
   return Unless(status, response.session());
 }
@@ -288,17 +333,29 @@ absl::StatusOr<v1::ImportLogResponse> Client::ImportLog(const std::string& sessi
   return Unless(status, response);
 }
 
-absl::StatusOr<v1::QueryResponse> Client::Query(
-    const std::string& session, std::optional<std::span<const int32_t>> states) const {
+absl::StatusOr<v1::QueryResponse> Client::Query(const v1::QueryRequest& request) const {
   Call call(*connection_);
   const auto stream = connection_->sessions.Query(&call);
-  v1::QueryRequest request;
-  request.set_session(session);
-  request.set_all_states(!states);
-  WriteChunks(*stream, request, [&](Chunks& chunks) {
-    if (states) chunks.Put(*states, request.mutable_state());
+  v1::QueryRequest part = request;
+  WriteChunks(*stream, part, [&](Chunks& chunks) {
+    chunks.Put(request.state(), part.mutable_state());
+    chunks.Put(request.state_vector(), part.mutable_state_vector());
+    chunks.Put(request.allowed(), part.mutable_allowed());
+    chunks.Put(request.chance(), part.mutable_chance());
   });
-  return ReadAll<v1::QueryResponse>(call, *stream, [](const auto& /*part*/) {});
+  return ReadAll<v1::QueryResponse>(call, *stream);
+}
+
+absl::StatusOr<v1::Policy> Client::SavePolicy(const std::string& session,
+                                              const std::string& name) const {
+  return Pick(ByName(*connection_, connection_->sessions, &Sessions::SavePolicy, name, session),
+              &v1::SavePolicyResponse::policy);
+}
+
+absl::StatusOr<v1::Model> Client::SaveModel(const std::string& session,
+                                            const std::string& name) const {
+  return Pick(ByName(*connection_, connection_->sessions, &Sessions::SaveModel, name, session),
+              &v1::SaveModelResponse::model);
 }
 
 }  // namespace markval::client

@@ -5,7 +5,7 @@
 #include <functional>
 #include <istream>
 #include <memory>
-#include <optional>
+
 #include <span>
 #include <string>
 #include <vector>
@@ -55,6 +55,8 @@ class Client {
   absl::StatusOr<v1::Model> GetModel(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Model>> ListModels() const;
   absl::Status DeleteModel(const std::string& name) const;
+  absl::StatusOr<v1::ReadModelResponse> ReadModel(const std::string& name) const;
+  absl::StatusOr<v1::SimulateResponse> Simulate(const v1::SimulateRequest& request) const;
 
   // Check the summary's `stop_reason`: an answer that stopped short is still returned.
   absl::StatusOr<v1::Answer> Solve(const v1::Question& question,
@@ -67,20 +69,22 @@ class Client {
                                           const v1::PolicySource& policy) const;
   absl::StatusOr<v1::Policy> GetPolicy(const std::string& name) const;
   absl::StatusOr<v1::ReadPolicyResponse> ReadPolicy(const std::string& name) const;
+  absl::StatusOr<v1::ActResponse> Act(const v1::ActRequest& request) const;
   absl::StatusOr<std::vector<v1::Policy>> ListPolicies() const;
   absl::Status DeletePolicy(const std::string& name) const;
 
   absl::StatusOr<v1::Session> CreateSession(const v1::SessionSpec& spec,
-                                            const v1::PolicySource& policy = {}) const;
+                                            const v1::PolicySource& policy = {},
+                                            const v1::NumberTable& feature_table = {},
+                                            std::span<const double> initial_weights = {}) const;
   absl::StatusOr<v1::Session> GetSession(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
   absl::Status DeleteSession(const std::string& name) const;
   absl::StatusOr<v1::ImportLogResponse> ImportLog(const std::string& session,
                                                   std::istream& file) const;
-  // About the given states, or about all of them, with their labels.
-  absl::StatusOr<v1::QueryResponse> Query(
-      const std::string& session,
-      std::optional<std::span<const int32_t>> states = std::nullopt) const;
+  absl::StatusOr<v1::QueryResponse> Query(const v1::QueryRequest& request) const;
+  absl::StatusOr<v1::Policy> SavePolicy(const std::string& session, const std::string& name) const;
+  absl::StatusOr<v1::Model> SaveModel(const std::string& session, const std::string& name) const;
 
  private:
   friend class Producer;

@@ -38,13 +38,17 @@ Producer::~Producer() {
 absl::Status Producer::Send(const TransitionArrays& transitions) {
   const size_t size = transitions.reward.size();
   const auto fits = [size](const auto& column) { return column.empty() || column.size() == size; };
-  if (transitions.state.size() != size || transitions.action.size() != size ||
-      transitions.next_state.size() != size || !fits(transitions.terminated) ||
+  const size_t numbers = transitions.state_vector.size();
+  const size_t dimension = size == 0 ? 0 : numbers / size;
+  const size_t indices = numbers == 0 ? size : 0;
+  if (transitions.state.size() != indices || transitions.next_state.size() != indices ||
+      numbers != size * dimension || transitions.next_state_vector.size() != numbers ||
+      transitions.action.size() != size || !fits(transitions.terminated) ||
       !fits(transitions.truncated) || !fits(transitions.lane) || !fits(transitions.probability)) {
     return absl::InvalidArgumentError(
-        absl::StrCat("reward has ", size, " entries; every other column must have as many"));
+        absl::StrCat("reward has ", size, " entries; every other column must have as many rows"));
   }
-  Chunks chunks(kBatchRows);
+  Chunks chunks(std::max<size_t>(kBatchRows / (1 + dimension / 2), 1));
   do {
     request_.Clear();
     v1::Transitions& batch = *request_.mutable_transitions();
@@ -56,6 +60,8 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
     chunks.Put(transitions.truncated, batch.mutable_truncated());
     chunks.Put(transitions.lane, batch.mutable_lane());
     chunks.Put(transitions.probability, batch.mutable_probability());
+    chunks.Put(transitions.state_vector, dimension, batch.mutable_state_vector());
+    chunks.Put(transitions.next_state_vector, dimension, batch.mutable_next_state_vector());
     if (absl::Status status = Write(chunks.first_row()); !status.ok()) return status;
   } while (chunks.Next());
   return absl::OkStatus();
@@ -63,22 +69,30 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
 
 absl::Status Producer::Flush() {
   if (offsets_.empty()) return absl::OkStatus();
-  return Act({}).status();
+  request_.Clear();
+  return Ask();
 }
 
-absl::StatusOr<v1::StreamResponse> Producer::Act(std::span<const int32_t> states, bool greedy) {
+absl::StatusOr<v1::StreamResponse> Producer::Act(const StateArrays& states, bool greedy) {
   if (greedy) {  // A query brings the session's solve up to date.
+    v1::QueryRequest nothing;
+    nothing.set_session(session_);
     absl::Status ready = Flush();
-    if (ready.ok()) ready = client_.Query(session_, states.first(0)).status();
+    if (ready.ok()) ready = client_.Query(nothing).status();
     if (!ready.ok()) return ready;
   }
   request_.Clear();
-  request_.mutable_act_on()->Add(states.begin(), states.end());
+  request_.mutable_act_on()->Add(states.state.begin(), states.state.end());
+  request_.mutable_act_on_vector()->Add(states.state_vector.begin(), states.state_vector.end());
+  request_.mutable_allowed()->Add(states.allowed.begin(), states.allowed.end());
   request_.set_greedy(greedy);
-  absl::Status status = Write(0);
-  if (status.ok()) status = AwaitReplies(0);
-  if (!status.ok()) return status;
+  if (absl::Status status = Ask(); !status.ok()) return status;
   return reply_;
+}
+
+absl::Status Producer::Ask() {
+  const absl::Status status = Write(0);
+  return status.ok() ? AwaitReplies(0) : status;
 }
 
 absl::Status Producer::Write(size_t offset) {

@@ -21,6 +21,15 @@ struct TransitionArrays {
   std::span<const bool> truncated;
   std::span<const int32_t> lane;
   std::span<const double> probability;
+  std::span<const double> state_vector;
+  std::span<const double> next_state_vector;
+};
+
+// States to act on, with the columns and meaning of v1::StreamRequest.
+struct StateArrays {
+  std::span<const int32_t> state;
+  std::span<const double> state_vector;
+  std::span<const bool> allowed;
 };
 
 // One simulator's stream to a session. Not thread-safe: give each thread its own.
@@ -40,15 +49,18 @@ class Producer {
   absl::Status Send(const TransitionArrays& transitions);
   // Returns once all that was sent is applied and safe.
   absl::Status Flush();
-  // Chooses actions for up to 262,144 states. Greedy ones are the best known from all data so far;
-  // exploring ones never wait for a solve.
-  absl::StatusOr<v1::StreamResponse> Act(std::span<const int32_t> states, bool greedy = false);
+  // Chooses actions for up to 262,144 states, in 4 MiB. Greedy ones are the best known from all
+  // data so far. Exploring ones never wait for a solve, and with the Send before take one round
+  // trip.
+  absl::StatusOr<v1::StreamResponse> Act(const StateArrays& states, bool greedy = false);
 
  private:
   struct Stream;
 
   // Sends `request_`, whose rows start at `offset` in the caller's arrays.
   absl::Status Write(size_t offset);
+  // Sends `request_`, which has no transitions, and waits for its reply.
+  absl::Status Ask();
   absl::Status AwaitReplies(size_t allowed_unanswered);
   // Ends the broken stream, and says why it broke.
   absl::Status Fail();

@@ -28,6 +28,8 @@ class Workshop:
     def run(self, policy: NDArray[np.float64], weeks: int, session: markval.Session) -> None:
         for _ in range(weeks):
             state = self._state
+            # Some machines are second-hand, so that every state keeps being seen.
+            state[:100] = self._random.integers(len(self.chance), size=100)
             action = self._draw(policy[state])
             self._state = after = self._draw(self.chance[state, action])
             reward = self._reward[state, action, after]

@@ -57,12 +57,16 @@ std::string Quote(std::string_view text);
 #define MARKVAL_JOIN_INNER(a, b) a##b
 #define MARKVAL_JOIN(a, b) MARKVAL_JOIN_INNER(a, b)
 
-#define RETURN_IF_ERROR(expression)                           \
-  do {                                                        \
-    if (absl::Status failure = (expression); !failure.ok()) { \
-      return failure;                                         \
-    }                                                         \
+#define RETURN_IF_ERROR(expression) \
+  MARKVAL_RETURN_IF_ERROR(MARKVAL_JOIN(failure_, __COUNTER__), expression)
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared.
+#define MARKVAL_RETURN_IF_ERROR(name, expression)       \
+  do {                                                  \
+    if (absl::Status name = (expression); !name.ok()) { \
+      return name;                                      \
+    }                                                   \
   } while (false)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
 #define ASSIGN_OR_RETURN(target, expression)                                                  \

@@ -2,6 +2,9 @@
 #define MARKVAL_SERVER_CORE_LIMITS_H_
 
 #include <cstdint>
+#include <string_view>
+
+#include "absl/status/status.h"
 
 namespace markval {
 
@@ -11,11 +14,28 @@ inline constexpr int32_t kMaxActions = 10'000'000;
 // Pairs, transitions, and stages times states: each fits 31 bits.
 inline constexpr int64_t kMaxEntries = 2'000'000'000;
 inline constexpr int32_t kMaxLabelBytes = 1000;
+// The numbers in a point, and the features of a dense basis.
+inline constexpr int32_t kMaxDenseFeatures = 1 << 16;
+// The weights of a dense least-squares system, and the features of a dense feature-level model.
+inline constexpr int32_t kMaxDenseSystem = 4096;
+// Episodes that a session follows at once.
+inline constexpr int32_t kMaxLanes = 1 << 16;
 
 // How far from 1 probabilities may sum and still be renormalised.
 inline constexpr double kSumTolerance = 1e-5;
 // The largest reward, which leaves room for sums and squares of values to stay finite.
 inline constexpr double kMaxReward = 1e100;
+// The same for a coordinate, a feature or an importance ratio.
+inline constexpr double kMaxFactor = 1e30;
+inline constexpr double kLeastSide = 1 / kMaxFactor;  // Of a box.
+
+// Refuses an option that is outside [0, 1].
+absl::Status CheckShare(std::string_view name, double value);
+
+// Refuses what would take more than half of the machine's memory.
+absl::Status CheckMemory(std::string_view what, double bytes);
+// The same for so many weights, of so many bytes each, which must also be numbered in 30 bits.
+absl::Status CheckWeights(double count, double bytes);
 
 }  // namespace markval
 

@@ -14,7 +14,7 @@
 namespace markval {
 
 // Reads transitions from a table and hands them on in batches, so memory does not grow with the
-// log. New labels are added to `spaces`.
+// log. New labels are added to `spaces`. Each episode id has a lane.
 class LogTable {
  public:
   LogTable(Spaces& spaces, std::function<absl::Status(const Batch&)> on_batch);
@@ -28,13 +28,17 @@ class LogTable {
   template <typename T>
   using Cells = std::array<T, kBatchRows>;
   struct Rows {
-    Cells<int32_t> state, action, next_state;
+    Cells<int32_t> state, action, next_state, lane;
+    Array<double> point, next_point;
     Cells<double> reward, probability;
     Cells<bool> terminated, truncated;
     Cells<int64_t> line;
   };
 
   absl::Status ReadRow();
+  absl::Status ReadStates();
+  // Puts labels that are all integers in numeric order, so that `2` is likely to be index 2.
+  void Renumber();
   absl::Status Flush();
 
   Spaces& spaces_;
@@ -42,6 +46,7 @@ class LogTable {
   Table table_;
   const std::unique_ptr<Rows> rows_ = std::make_unique<Rows>();
   size_t size_ = 0;
+  bool new_states_, new_actions_;  // Whether all their labels come from the rows not yet handed on.
 };
 
 }  // namespace markval

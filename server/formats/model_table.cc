@@ -1,14 +1,13 @@
 #include "server/formats/model_table.h"
 
 #include <algorithm>
-#include <cmath>
-#include <tuple>
+
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "server/core/limits.h"
+
 #include "server/formats/columns.h"
 
 namespace markval {
@@ -31,82 +30,50 @@ ModelTable::ModelTable()
              [this] { return ReadRow(); }) {}
 
 absl::Status ModelTable::ReadRow() {
-  Transition row{.next_state = -1, .line = static_cast<uint32_t>(table_.line())};
+  Transition row{.row = static_cast<uint32_t>(table_.line())};
   ASSIGN_OR_RETURN(row.state, table_.Label(kState, spaces_.states));
   ASSIGN_OR_RETURN(row.action, table_.Label(kAction, spaces_.actions));
   ASSIGN_OR_RETURN(row.probability, table_.Number(kProbability));
   ASSIGN_OR_RETURN(row.reward, table_.Number(kReward));
   ASSIGN_OR_RETURN(const bool terminated, table_.Flag(kTerminated));
-  if (row.probability < 0 || row.probability > 1 + kSumTolerance) {
-    return Error(kBadFile, "line {}: probability is {}; it must be from 0 to 1", row.line,
-                 row.probability);
-  }
+  row.next_state = row.state;
   if (!terminated || !table_.Text(kNextState).empty()) {
-    ASSIGN_OR_RETURN(const int32_t next_state, table_.Label(kNextState, spaces_.states));
-    if (!terminated) row.next_state = next_state;
+    ASSIGN_OR_RETURN(row.next_state, table_.Label(kNextState, spaces_.states));
   }
+  if (terminated) row.next_state = ~row.next_state;
   transitions_.push_back(row);
   return absl::OkStatus();
 }
 
-void ModelTable::Sort() {
+void ModelTable::Renumber() {
   const std::vector<int32_t> state = spaces_.states.SortIfIntegers();
   const std::vector<int32_t> action = spaces_.actions.SortIfIntegers();
   for (Transition& row : transitions_) {
     row.state = state[row.state];
     row.action = action[row.action];
-    if (row.next_state >= 0) row.next_state = state[row.next_state];
+    row.next_state = row.next_state < 0 ? ~state[~row.next_state] : state[row.next_state];
   }
-  const auto key = [](const Transition& row) { return std::tie(row.state, row.action, row.line); };
-  if (!std::ranges::is_sorted(transitions_, {}, key)) std::ranges::sort(transitions_, {}, key);
 }
 
 absl::StatusOr<Model> ModelTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
-  Sort();
+  Renumber();
   ModelBuilder builder(spaces_.states.size(), 0, std::ssize(transitions_));
   builder.spaces() = std::move(spaces_);
-  Array<int32_t> next_state;
-  Array<double> probability;
-  for (auto row = transitions_.begin(); row != transitions_.end();) {
-    const Transition& first = *row;
+  absl::StatusOr<Model> built = BuildFromTransitions(transitions_, std::move(builder));
+  if (const auto line = RowOf(built.status())) {
+    const Transition& first = *std::ranges::find(transitions_, *line, &Transition::row);
     double total = 0;
-    double reward = 0;
-    double shared_reward = NAN;  // That of every possible outcome, if they agree. It is exact.
-    double termination = 0;
-    next_state.clear();
-    probability.clear();
-    for (; row != transitions_.end() && row->state == first.state && row->action == first.action;
-         ++row) {
-      if (row->probability == 0) continue;
-      shared_reward = total == 0 || row->reward == shared_reward ? row->reward : NAN;
-      total += row->probability;
-      reward += row->probability * row->reward;
-      if (row->next_state < 0) {
-        termination += row->probability;
-      } else {
-        next_state.push_back(row->next_state);
-        probability.push_back(row->probability);
-      }
+    for (const Transition& row : transitions_) {
+      if (row.state == first.state && row.action == first.action) total += row.probability;
     }
-    if (total > 0) reward = std::isnan(shared_reward) ? reward / total : shared_reward;
-    const auto successors = static_cast<int32_t>(next_state.size());
-    const absl::Status status = builder.Add({{&first.state, 1},
-                                             {&first.action, 1},
-                                             {&reward, 1},
-                                             {&successors, 1},
-                                             {&termination, 1},
-                                             next_state,
-                                             probability});
-    if (!status.ok()) {
-      const bool mixed = total > 1.5 && !table_.ignored().empty();
-      return Error(
-          kBadFile, "line {}: {}{}", first.line, std::string(status.message()),
-          mixed ? "; does the file hold several models, told apart by " + table_.ignored() + "?"
-                : "");
-    }
+    const bool mixed = total > 1.5 && !table_.ignored().empty();
+    return Error(
+        kBadFile, "line {}: {}{}", *line, std::string(built.status().message()),
+        mixed ? "; does the file hold several models, told apart by " + table_.ignored() + "?"
+              : "");
   }
-  ASSIGN_OR_RETURN(Model model, std::move(builder).Finish());
+  ASSIGN_OR_RETURN(Model model, std::move(built));
   RETURN_IF_ERROR(CheckTerminalLabels(model));
   if (!table_.ignored().empty()) model.notes.push_back("ignored columns: " + table_.ignored());
   return model;
@@ -127,7 +94,7 @@ absl::Status ModelTable::CheckTerminalLabels(const Model& model) const {
     return Error(kBadFile,
                  "line {}: next_state {} has no actions, but {} has; spell them alike, or "
                  "more differently if they are two states",
-                 use->line, Quote(labels[twin->second]), Quote(labels[state]));
+                 use->row, Quote(labels[twin->second]), Quote(labels[state]));
   }
   return absl::OkStatus();
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "server/core/model/builder.h"
+#include "server/core/model/outcomes.h"
 #include "server/formats/table.h"
 
 namespace markval {
@@ -18,18 +18,9 @@ class ModelTable {
   absl::StatusOr<Model> Finish() &&;
 
  private:
-  struct Transition {
-    int32_t state;
-    int32_t action;
-    int32_t next_state;  // Negative where the transition terminates.
-    uint32_t line;
-    double probability;
-    double reward;
-  };
-
   absl::Status ReadRow();
-  // Numbers the labels for good, and sorts the transitions by pair.
-  void Sort();
+  // Numbers the labels for good.
+  void Renumber();
   // Refuses a state that is terminal only because its label is another's, mistyped.
   absl::Status CheckTerminalLabels(const Model& model) const;
 

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "server/core/limits.h"
 
 namespace markval {
@@ -24,6 +28,10 @@ std::string Folded(std::string_view text) {
     if (c != ' ' && c != '_' && c != '-') folded += absl::ascii_tolower(c);
   }
   return folded;
+}
+
+bool GoesBy(const Column& column, const std::string& folded) {
+  return std::ranges::any_of(column.names, [&](auto own) { return Folded(own) == folded; });
 }
 
 std::optional<double> ParseNumber(std::string_view text) {
@@ -60,7 +68,10 @@ std::string_view WithoutGuard(std::string_view label) {
 }  // namespace
 
 Table::Table(std::vector<Column> columns, std::function<absl::Status()> on_row)
-    : columns_(std::move(columns)), on_row_(std::move(on_row)), position_(columns_.size(), -1) {
+    : columns_(std::move(columns)),
+      on_row_(std::move(on_row)),
+      position_(columns_.size(), -1),
+      parts_(columns_.size()) {
   csv_init(&parser_, CSV_STRICT_FINI | CSV_STRICT | CSV_REPALL_NL);
   csv_set_blk_size(&parser_, kHeadBytes);
 }
@@ -148,13 +159,12 @@ absl::Status Table::HandleHeader() {
   for (size_t position = 0; position < cell_ends_.size(); ++position) {
     header_.emplace_back(Cell(position));
     const std::string name = Folded(header_.back());
-    const auto column = std::ranges::find_if(columns_, [&](const Column& candidate) {
-      return std::ranges::any_of(candidate.names, [&](auto own) { return Folded(own) == name; });
-    });
+    const auto column =
+        std::ranges::find_if(columns_, [&](const Column& c) { return GoesBy(c, name); });
     if (column == columns_.end()) {
-      if (!name.empty() && ignored_.size() < 500) {
-        ignored_ += (ignored_.empty() ? "" : ", ") + Quote(header_.back());
-      }
+      // A data frame's index has no name, or after a second saving this one.
+      if (!name.empty() && !name.starts_with("unnamed:"))
+        others_.push_back(static_cast<int>(position));
       continue;
     }
     int& known = position_[column - columns_.begin()];
@@ -165,12 +175,45 @@ absl::Status Table::HandleHeader() {
     known = static_cast<int>(position);
   }
   for (size_t column = 0; column < columns_.size(); ++column) {
-    if (columns_[column].required && position_[column] < 0) {
-      return Error(kBadFile, "line {}: the header has no column {}{}", line_,
-                   columns_[column].names[0], ignored_.empty() ? "" : "; it has " + ignored_);
+    if (position_[column] < 0) GatherPoint(column);
+    if (!columns_[column].required || position_[column] >= 0) continue;
+    if (!columns_[column].point && !parts_[column].empty()) {
+      return Error(
+          kBadFile,
+          "line {}: {} is in numbered columns, which need a box of states; give low and high",
+          line_, columns_[column].names[0]);
     }
+    return Error(kBadFile, "line {}: the header has no column {}{}", line_,
+                 columns_[column].names[0], others_.empty() ? "" : "; it has " + ignored());
   }
   return absl::OkStatus();
+}
+
+void Table::GatherPoint(size_t column) {
+  std::map<int, int> by_number;
+  for (const int position : others_) {
+    const std::string name =
+        absl::StrReplaceAll(Folded(header_[position]), {{"[", ""}, {"]", ""}, {".", ""}});
+    const size_t digits = name.find_last_not_of("0123456789") + 1;
+    int number = 0;
+    if (absl::SimpleAtoi(name.substr(digits), &number) &&
+        GoesBy(columns_[column], name.substr(0, digits))) {
+      by_number.emplace(number, position);
+    }
+  }
+  for (const auto& [number, position] : by_number) parts_[column].push_back(position);
+  if (!columns_[column].point || by_number.empty()) return;
+  position_[column] = parts_[column][0];
+  const std::set<int> taken(parts_[column].begin(), parts_[column].end());
+  std::erase_if(others_, [&](int position) { return taken.contains(position); });
+}
+
+std::string Table::ignored() const {
+  std::string names;
+  for (const int position : others_) {
+    if (names.size() < 500) names += (names.empty() ? "" : ", ") + Quote(header_[position]);
+  }
+  return names;
 }
 
 std::string_view Table::Cell(size_t position) const {
@@ -180,18 +223,36 @@ std::string_view Table::Cell(size_t position) const {
 
 std::string_view Table::Text(int column) const { return Cell(position_[column]); }
 
-absl::Status Table::CellError(int column, std::string_view rule) const {
-  const std::string_view text = Text(column);
+absl::Status Table::CellError(int position, std::string_view rule) const {
+  const std::string_view text = Cell(position);
   if (!utf8::is_valid(text)) {
     return Error(kBadFile, "line {}: the text is not UTF-8; save the file as CSV UTF-8", line());
   }
-  return Error(kBadFile, "line {}: {} is {}; it must be {}", line(), header_[position_[column]],
+  return Error(kBadFile, "line {}: {} is {}; it must be {}", line(), header_[position],
                text.empty() ? "empty" : Quote(text), rule);
 }
 
-absl::StatusOr<double> Table::Number(int column) const {
-  if (const auto number = ParseNumber(Text(column))) return *number;
-  return CellError(column, "a finite number, such as 0.25");
+absl::StatusOr<double> Table::NumberAt(int position) const {
+  if (const auto number = ParseNumber(Cell(position))) return *number;
+  return CellError(position, "a finite number, such as 0.25");
+}
+
+absl::Status Table::Point(int column, size_t dimension, Array<double>& numbers) const {
+  const std::vector<int>& parts = parts_[column];
+  if (parts.empty()) {
+    const size_t size = numbers.size() + dimension;
+    if (AppendPoint(Text(column), numbers) && numbers.size() == size) return absl::OkStatus();
+    return CellError(position_[column],
+                     fmt::format("a point of {} finite numbers, as the box is", dimension));
+  }
+  if (parts.size() != dimension) {
+    return Error(kBadFile, "{} has {} numbered columns, and the box has {} axes",
+                 columns_[column].names[0], parts.size(), dimension);
+  }
+  for (const int position : parts) {
+    ASSIGN_OR_RETURN(numbers.emplace_back(), NumberAt(position));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> Table::Flag(int column) const {
@@ -200,14 +261,14 @@ absl::StatusOr<bool> Table::Flag(int column) const {
   const std::string word = Folded(Text(column));
   if (word == "true" || word == "yes") return true;
   if (word == "false" || word == "no") return false;
-  return CellError(column, "1 or 0, true or false, or yes or no");
+  return CellError(position_[column], "1 or 0, true or false, or yes or no");
 }
 
 absl::StatusOr<int32_t> Table::Label(int column, Labels& labels) const {
   const std::string_view label = WithoutZeroFraction(WithoutGuard(Text(column)));
   if (const auto known = labels.Find(label)) return *known;
   if (label.empty() || label.size() > kMaxLabelBytes || !utf8::is_valid(label)) {
-    return CellError(column, fmt::format("a label of 1 to {} bytes", kMaxLabelBytes));
+    return CellError(position_[column], fmt::format("a label of 1 to {} bytes", kMaxLabelBytes));
   }
   if (labels.size() == kMaxStates) {
     return Error(kOverLimit, "line {}: there are more than {} labels", line(), kMaxStates);

@@ -19,22 +19,12 @@ Host::Host(int workers)
         }
       }) {}
 
-absl::StatusOr<Solution> Host::Answer(const Model& model, const Policy* policy,
-                                      const SolveOptions& options,
-                                      std::function<bool()> cancelled) {
+void Host::Run(const Model& model, std::function<bool()> cancelled,
+               absl::FunctionRef<void(Job&)> work) {
   constexpr size_t kSmallModel = 1 << 14;
   Job job(pool_, std::move(cancelled));
-  absl::StatusOr<Solution> solution;
-  const auto work = [&] {
-    solution =
-        policy != nullptr ? Evaluate(model, *policy, options, job) : Solve(model, options, job);
-  };
-  if (model.dynamics.transitions + model.dynamics.states() <= kSmallModel) {
-    work();
-  } else {
-    job.RunOnWorker(work);
-  }
-  return solution;
+  if (model.dynamics.transitions + model.dynamics.states() <= kSmallModel) return work(job);
+  job.RunOnWorker([&] { work(job); });
 }
 
 }  // namespace markval

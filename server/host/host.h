@@ -6,7 +6,7 @@
 
 #include "server/core/model/model.h"
 #include "server/core/model/policy.h"
-#include "server/core/solve/solve.h"
+
 #include "server/host/registry.h"
 #include "server/host/session.h"
 #include "server/pool/pool.h"
@@ -23,11 +23,9 @@ class Host {
   Registry<const Policy>& policies() { return policies_; }
   Registry<Session>& sessions() { return sessions_; }
 
-  // Evaluates `policy`, or solves if it is null, and waits for the result. Solves take turns on the
-  // workers, except those too small to be worth the wait. Throws Cancelled once `cancelled` says
-  // so.
-  absl::StatusOr<Solution> Answer(const Model& model, const Policy* policy,
-                                  const SolveOptions& options, std::function<bool()> cancelled);
+  // Does some `work` on a model, and waits for it. Such jobs take turns on the workers, except
+  // those too small to be worth the wait. Throws Cancelled once `cancelled` says so.
+  void Run(const Model& model, std::function<bool()> cancelled, absl::FunctionRef<void(Job&)> work);
 
  private:
   Pool pool_;  // First, so that it outlives the sessions that post to it.

@@ -8,9 +8,17 @@
 namespace markval {
 namespace {
 
+// Named producers are numbered after these.
+constexpr int32_t kLog = 0;
+constexpr int32_t kUnnamed = 1;
+
 absl::Status CheckOptions(const SessionOptions& options) {
-  if (options.states < 0 || options.actions < 0 ||
-      (options.states == 0) != (options.actions == 0)) {
+  if (!options.box.low.empty() || !options.box.high.empty()) {
+    if (options.states != 0 || options.actions < 0) {
+      return Error(kBadOption, "with a box, states must be 0 and actions must not be negative");
+    }
+  } else if (options.states < 0 || options.actions < 0 ||
+             (options.states == 0) != (options.actions == 0)) {
     return Error(kBadOption,
                  "states is {} and actions is {}; both must be positive, or both zero "
                  "for a session fed by logs",
@@ -20,120 +28,119 @@ absl::Status CheckOptions(const SessionOptions& options) {
     return Error(kOverLimit, "states is {} and actions is {}; the limits are {} and {}",
                  options.states, options.actions, kMaxStates, kMaxActions);
   }
-  if (!(options.epsilon >= 0 && options.epsilon <= 1)) {
-    return Error(kBadOption, "epsilon is {}; it must be from 0 to 1", options.epsilon);
-  }
   return absl::OkStatus();
+}
+
+absl::Status NoActions() {
+  return Error(kNoAnswer, "the session has no actions until it is given a log");
 }
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Session>> Session::Create(SessionOptions options, Pool& pool) {
   RETURN_IF_ERROR(CheckOptions(options));
-  State state{.spaces = std::make_shared<Spaces>(Labels(options.states), Labels(options.actions))};
-  if (auto& policy = options.learner.policy) {
-    if (options.states == 0 && policy->spaces) state.spaces = policy->spaces;
-    ASSIGN_OR_RETURN(Policy matched, Translate(*policy, *state.spaces));
-    policy = std::make_shared<Policy>(std::move(matched));
-  }
-  ASSIGN_OR_RETURN(state.learner, MakeLearner(options.learner));
-  state.learner->Grow(state.spaces->states.size(), state.spaces->actions.size());
-  return std::shared_ptr<Session>(new Session(std::move(options), std::move(state), pool));
+  Spaces spaces{Labels(options.states), Labels(options.actions), options.box};
+  ASSIGN_OR_RETURN(auto trainer, Trainer::Create(options.learner, std::move(spaces), pool));
+  return std::shared_ptr<Session>(new Session(std::move(options), std::move(trainer), pool));
 }
 
-Session::Session(SessionOptions options, State state, Pool& pool)
-    : options_(std::move(options)), pool_(pool), state_(std::move(state)), random_(options_.seed) {}
+Session::Session(SessionOptions options, std::unique_ptr<Trainer> trainer, Pool& pool)
+    : options_(std::move(options)),
+      matched_(static_cast<const LearnerOptions&>(trainer->setup())),
+      pool_(pool),
+      trainer_(std::move(trainer)),
+      random_(options_.seed) {}
 
 Session::Info Session::info() const {
   const std::lock_guard lock(mutex_);
-  Info info{options_, state_.transitions, state_.episodes};
-  info.options.states = state_.spaces->states.size();
-  info.options.actions = state_.spaces->actions.size();
-  return info;
+  const Spaces& spaces = *trainer_->spaces();
+  return {spaces.states.size(),       spaces.actions.size(),           trainer_->totals(),
+          trainer_->lanes().breaks(), trainer_->learner().guarantee(), trainer_->Warning()};
 }
 
-absl::Status Session::Apply(State& state, const Batch& batch) const {
-  RETURN_IF_ERROR(CheckBatch(batch, state.spaces->states.size(), state.spaces->actions.size()));
-  if (const auto& policy = options_.learner.policy; policy && !policy->uniform) {
-    for (size_t i = 0; i < batch.size(); ++i) {
-      if (!policy->Row(batch.state[i]).empty()) continue;
-      return AtRow(
-          i, Error(kBadBatch, "the policy has no row for {}", state.spaces->Name(batch.state[i])));
-    }
-  }
-  RETURN_IF_ERROR(state.learner->Check(batch));
-  state.learner->Learn(batch);
-  state.transitions += static_cast<int64_t>(batch.size());
-  state.episodes += batch.Episodes();
-  return absl::OkStatus();
+std::vector<Trainer::Period> Session::history() const {
+  const std::lock_guard lock(mutex_);
+  return trainer_->history();
 }
 
 absl::StatusOr<uint64_t> Session::Feed(const std::string& producer, uint64_t sequence,
                                        const Batch& batch) {
   const std::lock_guard feeding(feed_mutex_);
-  const auto known = sequences_.find(producer);
-  const uint64_t last = known == sequences_.end() ? 0 : known->second;
+  Producer sender{kUnnamed, 0};
   if (!producer.empty()) {
+    const auto known = producers_.find(producer);
+    sender = known != producers_.end()
+                 ? known->second
+                 : Producer{kUnnamed + 1 + static_cast<int32_t>(producers_.size()), 0};
     if (sequence == 0) return Error(kBadBatch, "sequence is 0; a producer's batches count from 1");
-    if (sequence <= last) return last;
-    if (sequence > last + 1) {
+    if (sequence <= sender.sequence) return sender.sequence;
+    if (sequence > sender.sequence + 1) {
       return Error(kSequenceGap, "sequence is {}; the next batch from producer {} must be {}",
-                   sequence, Quote(producer), last + 1);
+                   sequence, Quote(producer), sender.sequence + 1);
     }
   }
   const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(Apply(state_, batch));
-  if (!producer.empty()) sequences_[producer] = sequence;
+  if (trainer_->spaces()->actions.size() == 0) return NoActions();
+  RETURN_IF_ERROR(trainer_->Apply(sender.number, batch));
+  if (!producer.empty()) producers_[producer] = {sender.number, sequence};
   return sequence;
 }
 
 absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source) {
   const std::lock_guard feeding(feed_mutex_);
-  const auto spaces = std::make_shared<Spaces>(*state_.spaces);
-  State draft{spaces, nullptr, state_.transitions, state_.episodes};
-  ASSIGN_OR_RETURN(draft.learner, MakeLearner(options_.learner));
-  draft.learner->Grow(spaces->states.size(), spaces->actions.size());
-  RETURN_IF_ERROR(draft.learner->Load(state_.learner->Save()));
-
-  LogTable log(*spaces, [&](const Batch& batch) {
-    draft.learner->Grow(spaces->states.size(), spaces->actions.size());
-    return Apply(draft, batch);
-  });
+  std::unique_lock lock(mutex_);
+  ASSIGN_OR_RETURN(std::unique_ptr<Trainer> draft, trainer_->Clone());
+  lock.unlock();
+  const int64_t breaks = draft->lanes().breaks();
+  const int64_t clamped = draft->totals().clamped;
+  LogTable log(*draft->spaces(), [&](const Batch& batch) { return draft->Apply(kLog, batch); });
   RETURN_IF_ERROR(source([&](std::string_view bytes) { return log.Feed(bytes); }));
   ASSIGN_OR_RETURN(std::vector<std::string> notes, std::move(log).Finish());
-  const std::lock_guard lock(mutex_);
-  std::swap(state_, draft);
+  draft->Close(kLog);
+  if (const int64_t more = draft->lanes().breaks() - breaks; more > 0) {
+    notes.push_back(
+        fmt::format("episode breaks, where a state is not the last next state: {}", more));
+  }
+  if (const int64_t more = draft->totals().clamped - clamped; more > 0) {
+    notes.push_back(fmt::format("transitions outside the box, and moved to its edge: {}", more));
+  }
+  lock.lock();
+  trainer_.swap(draft);
   return notes;
 }
 
-const Estimate* Session::estimate() const {
-  const Estimate* current = state_.learner->current();
-  return current != nullptr ? current : fitted_.get();
+Learned Session::learned() const {
+  const Learner& learner = trainer_->learner();
+  if (learner.current() != nullptr || !fitted_.estimate) {
+    return {learner.current(), matched_, trainer_->spaces(), learner.controls()};
+  }
+  return {fitted_.estimate.get(), matched_, fitted_.spaces, learner.controls()};
 }
 
 absl::Status Session::Refit(Job& job) {
   std::unique_lock lock(mutex_);
-  const int64_t wanted = state_.transitions;
-  if (state_.learner->current() != nullptr || fitted_transitions_ >= wanted)
+  if (trainer_->spaces()->actions.size() == 0) return NoActions();
+  const int64_t wanted = trainer_->totals().transitions;
+  if (trainer_->learner().current() != nullptr || fitted_.transitions >= wanted)
     return absl::OkStatus();
   lock.unlock();
   std::unique_lock fitting(fit_mutex_, std::defer_lock);
   while (!fitting.try_lock_for(std::chrono::milliseconds(10))) job.Poll();
   lock.lock();
-  if (fitted_transitions_ >= wanted) return absl::OkStatus();
-  const int64_t transitions = state_.transitions;
-  const Learner::Fit fit = state_.learner->BeginFit();
+  if (fitted_.transitions >= wanted) return absl::OkStatus();
+  Fitted fitted{nullptr, trainer_->spaces(), trainer_->totals().transitions};
+  const Learner::Fit fit = trainer_->learner().BeginFit();
   lock.unlock();
-  ASSIGN_OR_RETURN(std::shared_ptr<const Estimate> fitted, fit(job));
+  ASSIGN_OR_RETURN(fitted.estimate, fit(job));
   lock.lock();
-  fitted_.swap(fitted);
-  fitted_transitions_ = transitions;
+  std::swap(fitted_, fitted);
   return absl::OkStatus();
 }
 
 void Session::RefitInBackground() {
-  if (state_.learner->current() != nullptr || fitted_transitions_ == state_.transitions ||
-      fitting_in_background_ || Clock::now() < next_background_fit_) {
+  if (trainer_->learner().current() != nullptr ||
+      fitted_.transitions == trainer_->totals().transitions || fitting_in_background_ ||
+      Clock::now() < next_background_fit_) {
     return;
   }
   fitting_in_background_ = true;
@@ -154,58 +161,62 @@ void Session::RefitInBackground() {
   });
 }
 
-absl::StatusOr<Session::Choice> Session::Choose(int32_t state, bool greedy) {
-  const int32_t actions = state_.spaces->actions.size();
-  const auto draw = [&] { return std::uniform_real_distribution()(random_); };
-  const auto any = [&] { return std::uniform_int_distribution(0, actions - 1)(random_); };
-  if (state_.learner->controls()) {
-    const int32_t best = estimate() != nullptr ? estimate()->At(state).action : -1;
-    const double epsilon = best < 0 ? 1 : greedy ? 0 : options_.epsilon;
-    const int32_t action = draw() < epsilon ? any() : best;
-    return Choice{action, epsilon / actions + (action == best ? 1 - epsilon : 0)};
-  }
-  const auto& policy = options_.learner.policy;
-  if (!policy) {
-    return Error(kNoAnswer, "the session cannot act: it has no policy, and method {} learns none",
-                 options_.learner.method);
-  }
-  if (policy->uniform) return Choice{any(), 1.0 / actions};
-  const View<Policy::Entry> row = policy->Row(state);
-  if (row.empty()) {
-    return Error(kBadBatch, "the policy has no row for {}", state_.spaces->Name(state));
-  }
-  size_t i = 0;
-  for (double rest = draw(); i + 1 < row.size() && rest >= row[i].probability; ++i) {
-    rest -= row[i].probability;
-  }
-  return Choice{row[i].action, row[i].probability};
-}
-
-absl::StatusOr<std::vector<Session::Choice>> Session::Act(View<int32_t> states, bool greedy) {
-  std::vector<Choice> choices(states.size());
+absl::StatusOr<std::vector<Choice>> Session::Act(const States& states, View<bool> allowed,
+                                                 bool greedy) {
   const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(CheckIndices("act_on", states, state_.spaces->states.size()));
-  if (state_.learner->controls()) RefitInBackground();
-  for (size_t i = 0; i < states.size(); ++i) {
-    ASSIGN_OR_RETURN(choices[i], Choose(states[i], greedy));
+  if (trainer_->spaces()->actions.size() == 0) return NoActions();
+  if (trainer_->learner().controls()) RefitInBackground();
+  Learned last = learned();
+  // A fit from before a log added labels is of no use.
+  const Spaces& now = *trainer_->spaces();
+  if (last.spaces->states.size() != now.states.size() ||
+      last.spaces->actions.size() != now.actions.size()) {
+    last.estimate = nullptr;
+    last.spaces = trainer_->spaces();
   }
-  return choices;
+  return last.Act(states, allowed, trainer_->totals().transitions, greedy, random_);
 }
 
-absl::StatusOr<Session::Answers> Session::Query(std::optional<View<int32_t>> states, Job& job) {
-  if (info().options.states == 0) {
-    return Error(kNoAnswer, "the session has no states until it is given a log");
-  }
+absl::StatusOr<Answers> Session::Query(const Inquiry& inquiry, Job& job) {
+  RETURN_IF_ERROR(Refit(job));
+  std::unique_lock lock(mutex_);
+  const Learned now = learned();
+  const Fitted fitted = fitted_;
+  std::string warning = trainer_->Warning();
+  StateList starts;
+  if (inquiry.estimate) starts.Add(trainer_->lanes().starts());
+  if (fitted.estimate) lock.unlock();
+  ASSIGN_OR_RETURN(Answers answers, now.Answer(inquiry, starts.view(), job));
+  answers.warning = std::move(warning);
+  return answers;
+}
+
+absl::StatusOr<Policy> Session::SavePolicy(Job& job) {
   RETURN_IF_ERROR(Refit(job));
   const std::lock_guard lock(mutex_);
-  const int32_t count = state_.spaces->states.size();
-  if (states) RETURN_IF_ERROR(CheckIndices("state", *states, count));
-  Answers answers{std::vector<Knowledge>(states ? states->size() : count),
-                  state_.learner->controls(), state_.spaces};
-  for (size_t i = 0; i < answers.states.size(); ++i) {
-    answers.states[i] = estimate()->At(states ? (*states)[i] : static_cast<int32_t>(i));
+  Learned now = learned();
+  if (fitted_.estimate || dimension() == 0) return now.Greedy(fitted_.estimate);
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Trainer> frozen, trainer_->Clone());
+  now.estimate = frozen->learner().current();
+  return now.Greedy(frozen);
+}
+
+absl::StatusOr<Model> Session::SaveModel(Job& job) {
+  RETURN_IF_ERROR(Refit(job));
+  const std::lock_guard lock(mutex_);
+  const Learned now = learned();
+  ASSIGN_OR_RETURN(Model model, now.estimate->model());
+  const bool table = trainer_->setup().map().traits().table;
+  model.spaces =
+      table ? now.spaces : std::make_shared<Spaces>(model.spaces->states, now.spaces->actions);
+  model.gamma = matched_.gamma;
+  model.costs = matched_.minimize;
+  model.notes.clear();
+  if (model.terminal_states > 0) {
+    model.notes.push_back(
+        fmt::format("states that were never left, and so are terminal: {}", model.terminal_states));
   }
-  return answers;
+  return model;
 }
 
 }  // namespace markval

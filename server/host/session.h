@@ -1,20 +1,18 @@
 #ifndef MARKVAL_SERVER_HOST_SESSION_H_
 #define MARKVAL_SERVER_HOST_SESSION_H_
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "server/core/learn/learner.h"
+#include "server/core/learn/answers.h"
+#include "server/core/learn/trainer.h"
 
 namespace markval {
 
@@ -23,8 +21,9 @@ struct SessionOptions {
   int32_t states = 0;
   int32_t actions = 0;
   LearnerOptions learner;  // Its policy is not yet matched to the session.
-  double epsilon = 0.1;
+  Box box;
   uint64_t seed = 0;
+  std::string request;  // The options as the caller wrote them, to be given back.
 };
 
 // One learner and its spaces, shared by any number of streams and queries. Thread-safe: callers
@@ -33,18 +32,12 @@ struct SessionOptions {
 class Session : public std::enable_shared_from_this<Session> {
  public:
   struct Info {
-    SessionOptions options;  // With the current sizes.
-    int64_t transitions = 0;
-    int64_t episodes = 0;
-  };
-  struct Choice {
-    int32_t action;
-    double probability;
-  };
-  struct Answers {
-    std::vector<Knowledge> states;
-    bool controls;
-    std::shared_ptr<const Spaces> spaces;
+    int32_t states;
+    int32_t actions;
+    Trainer::Totals totals;
+    int64_t breaks;
+    std::string guarantee;
+    std::string warning;
   };
   // Passes each piece of a file to its argument, and stops at the first error.
   using FileSource =
@@ -52,7 +45,10 @@ class Session : public std::enable_shared_from_this<Session> {
 
   static absl::StatusOr<std::shared_ptr<Session>> Create(SessionOptions options, Pool& pool);
 
+  const SessionOptions& options() const { return options_; }
+  size_t dimension() const { return options_.box.dimension(); }
   Info info() const;
+  std::vector<Trainer::Period> history() const;
 
   // Applies a batch whole or not at all, unless `producer` has sent this `sequence` before. Returns
   // the producer's last sequence number. A batch with no producer is always applied.
@@ -63,43 +59,47 @@ class Session : public std::enable_shared_from_this<Session> {
   absl::StatusOr<std::vector<std::string>> ImportLog(FileSource source);
 
   // Never waits for a fit: it uses the last one, and starts the next on the pool.
-  absl::StatusOr<std::vector<Choice>> Act(View<int32_t> states, bool greedy);
+  absl::StatusOr<std::vector<Choice>> Act(const States& states, View<bool> allowed, bool greedy);
 
-  // What all batches so far say about `states`, or about every state if there is no list.
-  absl::StatusOr<Answers> Query(std::optional<View<int32_t>> states, Job& job);
+  // Each of these reflects all batches so far.
+  absl::StatusOr<Answers> Query(const Inquiry& inquiry, Job& job);
+  absl::StatusOr<Policy> SavePolicy(Job& job);
+  absl::StatusOr<Model> SaveModel(Job& job);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  // All that batches change.
-  struct State {
+  struct Producer {
+    int32_t number;
+    uint64_t sequence;
+  };
+  // A fit, and the spaces that it is of.
+  struct Fitted {
+    std::shared_ptr<const Estimate> estimate;
     std::shared_ptr<const Spaces> spaces;
-    std::unique_ptr<Learner> learner;
-    int64_t transitions = 0;
-    int64_t episodes = 0;
+    int64_t transitions = -1;
   };
 
-  Session(SessionOptions options, State state, Pool& pool);
+  Session(SessionOptions options, std::unique_ptr<Trainer> trainer, Pool& pool);
 
-  absl::Status Apply(State& state, const Batch& batch) const;
   // Brings `fitted_` up to the batches applied before the call, where the learner needs that.
   absl::Status Refit(Job& job);
   void RefitInBackground();
-  const Estimate* estimate() const;
-  absl::StatusOr<Choice> Choose(int32_t state, bool greedy);
+  // With `mutex_` held. It lasts as long as that is, or as `fitted_.estimate` does.
+  Learned learned() const;
 
   const SessionOptions options_;
+  const LearnerOptions matched_;  // Those of every trainer.
   Pool& pool_;
 
   // Locks are taken in this order.
-  std::mutex feed_mutex_;  // Held by whoever may change `state_`; guards `sequences_`.
+  std::mutex feed_mutex_;  // Held by whoever may feed `trainer_`; guards `producers_`.
   std::timed_mutex fit_mutex_;
   mutable std::mutex mutex_;  // Guards the rest.
 
-  std::map<std::string, uint64_t> sequences_;
-  State state_;
-  std::shared_ptr<const Estimate> fitted_;
-  int64_t fitted_transitions_ = -1;
+  std::map<std::string, Producer> producers_;
+  std::unique_ptr<Trainer> trainer_;
+  Fitted fitted_;
   bool fitting_in_background_ = false;
   Clock::time_point next_background_fit_;
   std::mt19937_64 random_;

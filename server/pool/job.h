@@ -25,6 +25,8 @@ class Job {
   explicit Job(Pool& pool, std::function<bool()> cancelled = nullptr)
       : pool_(pool), cancelled_(std::move(cancelled)) {}
 
+  Pool& pool() const { return pool_; }
+
   // Runs `work` on a worker once the tasks before it have started, and waits for it. A job that is
   // cancelled while it queues never starts. Rethrows what `work` throws.
   void RunOnWorker(const std::function<void()>& work);

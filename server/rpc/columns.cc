@@ -17,4 +17,37 @@ void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, bool al
   if (always || !spaces.actions.numbered()) chunks.Put(spaces.actions, labels->mutable_actions());
 }
 
+absl::Status CheckStatesToActOn(const States& states) {
+  constexpr size_t kMost = 1 << 18;
+  if (states.size() <= kMost) return absl::OkStatus();
+  return Error(kOverLimit, "there are {} states to act on; the limit is {} a request",
+               states.size(), kMost);
+}
+
+Box Decode(const v1::Box& box) {
+  return {{box.low().begin(), box.low().end()}, {box.high().begin(), box.high().end()}};
+}
+
+void Encode(const Box& box, v1::Box* message) {
+  message->mutable_low()->Assign(box.low.begin(), box.low.end());
+  message->mutable_high()->Assign(box.high.begin(), box.high.end());
+}
+
+void PutWeights(const Weights& weights, Chunks& chunks, v1::Weights* part) {
+  part->set_features(weights.features);
+  chunks.Put(weights.values, part->mutable_values());
+  chunks.Put(weights.thin, part->mutable_thin());
+}
+
+void PutFeatureModel(const FeatureModel& model, Chunks& chunks, v1::FeatureModel* part) {
+  const SparseRows& rows = model.transitions;
+  chunks.Put(model.reward, part->mutable_reward());
+  chunks.Put(rows.column, part->mutable_row(), [&](const int32_t& entry) {
+    return std::ranges::upper_bound(rows.begin, &entry - rows.column.data()) - rows.begin.begin() -
+           1;
+  });
+  chunks.Put(rows.column, part->mutable_column());
+  chunks.Put(rows.value, part->mutable_transition());
+}
+
 }  // namespace markval

@@ -2,9 +2,11 @@
 #define MARKVAL_SERVER_RPC_COLUMNS_H_
 
 #include "markval/v1/common.pb.h"
+#include "markval/v1/features.pb.h"
 #include "proto/chunks.h"
 #include "server/core/array.h"
 #include "server/core/error.h"
+#include "server/core/learn/estimate.h"
 #include "server/core/model/labels.h"
 
 // Columns and labels, to and from the wire.
@@ -15,10 +17,26 @@ View<T> ViewOf(const google::protobuf::RepeatedField<T>& field) {
   return {field.data(), static_cast<size_t>(field.size())};
 }
 
+// Keeps the reply to one request under gRPC's limit.
+absl::Status CheckStatesToActOn(const States& states);
+
+Box Decode(const v1::Box& box);
+void Encode(const Box& box, v1::Box* message);
+
 absl::Status AppendLabels(const v1::Labels& labels, Reason reason, Spaces& spaces);
 
 // Sets `labels` to the current chunk's part. Numbered labels are left out unless `always`.
 void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, bool always = false);
+
+void PutWeights(const Weights& weights, Chunks& chunks, v1::Weights* part);
+void PutFeatureModel(const FeatureModel& model, Chunks& chunks, v1::FeatureModel* part);
+
+template <typename Response>
+void PutChoices(const std::vector<Choice>& choices, Response& response) {
+  Chunks all(choices.size());
+  all.Put(choices, response.mutable_action(), &Choice::action);
+  all.Put(choices, response.mutable_probability(), &Choice::probability);
+}
 
 }  // namespace markval
 

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "markval/v1/policy.grpc.pb.h"
+#include "server/core/limits.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
@@ -11,20 +12,9 @@ namespace {
 
 using grpc::ServerContext;
 
-void Describe(const std::string& name, const Policy& policy, v1::Policy* message) {
-  int32_t states = 0;
-  int32_t previous = -1;
-  for (const Policy::Entry& entry : policy.entries) {
-    if (std::exchange(previous, entry.state) != entry.state) ++states;
-  }
-  message->set_name(name);
-  message->set_states(states);
-  message->set_deterministic(std::cmp_equal(states, policy.entries.size()));
-}
-
 class PolicyService final : public v1::PolicyService::Service {
  public:
-  explicit PolicyService(Host& host) : host_(host), policies_(host.policies(), Describe) {}
+  explicit PolicyService(Host& host) : host_(host), policies_(host.policies(), DescribePolicy) {}
 
   grpc::Status CreatePolicy(ServerContext* context,
                             grpc::ServerReader<v1::CreatePolicyRequest>* reader,
@@ -37,7 +27,8 @@ class PolicyService final : public v1::PolicyService::Service {
       RETURN_IF_ERROR(
           requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
-      if (!policy || policy->entries.empty()) return Error(kBadPolicy, "the policy has no rows");
+      if (!policy || (policy->entries.empty() && !policy->rule))
+        return Error(kBadPolicy, "the policy has no rows");
       // A copy, so that a scratch policy is not kept alive by a second name.
       return policies_.Add(workspace, name, std::make_shared<const Policy>(*policy),
                            response->mutable_policy());
@@ -55,15 +46,35 @@ class PolicyService final : public v1::PolicyService::Service {
       ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
       v1::ReadPolicyResponse response;
       v1::PolicyColumns& columns = *response.mutable_columns();
+      const Weights weights =
+          policy->rule ? Weights{policy->rule->weights, policy->rule->feature_count} : Weights{};
       Chunks chunks;
       do {
         chunks.Put(policy->entries, columns.mutable_state(), &Policy::Entry::state);
         chunks.Put(policy->entries, columns.mutable_action(), &Policy::Entry::action);
         chunks.Put(policy->entries, columns.mutable_probability(), &Policy::Entry::probability);
+        if (policy->rule) PutWeights(weights, chunks, response.mutable_weights());
         if (policy->spaces)
           PutLabels(*policy->spaces, chunks, response.mutable_labels(), /*always=*/true);
         RETURN_IF_ERROR(Send(writer, response));
       } while (chunks.Next());
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Act(ServerContext* context, const v1::ActRequest* request,
+                   v1::ActResponse* response) override {
+    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
+      const Spaces numbered{Labels(kMaxStates), Labels()};
+      const Spaces& spaces = policy->spaces ? *policy->spaces : numbered;
+      const States states{ViewOf(request->state()), ViewOf(request->state_vector()),
+                          spaces.box.dimension()};
+      RETURN_IF_ERROR(CheckStates("state", states, spaces));
+      RETURN_IF_ERROR(CheckStatesToActOn(states));
+      std::mt19937_64 random(request->seed());
+      ASSIGN_OR_RETURN(const auto choices, markval::Act(*policy, states, spaces, {}, random));
+      PutChoices(choices, *response);
       return absl::OkStatus();
     });
   }
@@ -85,6 +96,20 @@ class PolicyService final : public v1::PolicyService::Service {
 };
 
 }  // namespace
+
+void DescribePolicy(const std::string& name, const Policy& policy, v1::Policy* message) {
+  int32_t states = 0;
+  int32_t previous = -1;
+  for (const Policy::Entry& entry : policy.entries) {
+    if (std::exchange(previous, entry.state) != entry.state) ++states;
+  }
+  message->set_name(name);
+  message->set_states(states);
+  message->set_deterministic(std::cmp_equal(states, policy.entries.size()));
+  if (!policy.rule) return;
+  Encode(policy.spaces->box, message->mutable_box());
+  message->set_features(policy.rule->features);
+}
 
 std::unique_ptr<grpc::Service> MakePolicyService(Host& host) {
   return std::make_unique<PolicyService>(host);

@@ -5,6 +5,8 @@
 
 #include <memory>
 
+#include "markval/v1/model.pb.h"
+#include "markval/v1/policy.pb.h"
 #include "server/host/host.h"
 
 // The gRPC services, each in its own file. A handler decodes, calls the host, and encodes.
@@ -14,6 +16,9 @@ std::unique_ptr<grpc::Service> MakeModelService(Host& host);
 std::unique_ptr<grpc::Service> MakePolicyService(Host& host);
 std::unique_ptr<grpc::Service> MakeSessionService(Host& host);
 std::unique_ptr<grpc::Service> MakeSolverService(Host& host);
+
+void DescribeModel(const std::string& name, const Model& model, v1::Model* message);
+void DescribePolicy(const std::string& name, const Policy& policy, v1::Policy* message);
 
 }  // namespace markval
 

@@ -1,10 +1,13 @@
 #include <utility>
 
 #include "markval/v1/session.grpc.pb.h"
+#include "server/core/limits.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
 #include "server/rpc/services.h"
+#include "server/rpc/session_spec.h"
+#include "server/rpc/table_upload.h"
 
 namespace markval {
 namespace {
@@ -12,70 +15,74 @@ namespace {
 using grpc::ServerContext;
 
 constexpr size_t kMaxProducerBytes = 128;
-// Keeps the reply to one request under gRPC's limit.
-constexpr int kMaxStatesToActOn = 1 << 18;
 
-absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& spec) {
-  if (!spec.has_gamma()) return Error(kBadOption, "there is no discount: give gamma");
-  SessionOptions options{
-      .states = spec.states(),
-      .actions = spec.actions(),
-      .learner = {.method = spec.method(), .gamma = spec.gamma(), .minimize = spec.minimize()},
-      .seed = spec.seed()};
-  if (spec.has_step_size()) options.learner.step_size = spec.step_size();
-  if (spec.has_epsilon()) options.epsilon = spec.epsilon();
-  return options;
-}
-
-Batch Decode(const v1::Transitions& batch) {
-  return {ViewOf(batch.state()),      ViewOf(batch.action()),     ViewOf(batch.reward()),
-          ViewOf(batch.next_state()), ViewOf(batch.terminated()), ViewOf(batch.truncated()),
-          ViewOf(batch.lane()),       ViewOf(batch.probability())};
-}
-
-void Describe(const std::string& name, const Session& session, v1::Session* message) {
-  const Session::Info info = session.info();
-  const LearnerOptions& learner = info.options.learner;
-  v1::SessionSpec& spec = *message->mutable_spec();
-  spec.set_name(name);
-  spec.set_states(info.options.states);
-  spec.set_actions(info.options.actions);
-  spec.set_method(learner.method);
-  spec.set_gamma(learner.gamma);
-  if (learner.step_size) spec.set_step_size(*learner.step_size);
-  spec.set_epsilon(info.options.epsilon);
-  spec.set_minimize(learner.minimize);
-  spec.set_seed(info.options.seed);
-  message->set_transitions(info.transitions);
-  message->set_episodes(info.episodes);
+Batch BatchOf(const v1::Transitions& batch, size_t dimension) {
+  return {{ViewOf(batch.state()), ViewOf(batch.state_vector()), dimension},
+          ViewOf(batch.action()),
+          ViewOf(batch.reward()),
+          {ViewOf(batch.next_state()), ViewOf(batch.next_state_vector()), dimension},
+          ViewOf(batch.terminated()),
+          ViewOf(batch.truncated()),
+          ViewOf(batch.lane()),
+          ViewOf(batch.probability())};
 }
 
 // Fills in the reply to one request of a stream. Its `safe_sequence` carries over.
 absl::Status Step(Session& session, const std::string& producer, const v1::StreamRequest& request,
                   v1::StreamResponse& response) {
-  if (request.act_on_size() > kMaxStatesToActOn) {
-    return Error(kOverLimit, "act_on has {} entries; the limit is {} a request",
-                 request.act_on_size(), kMaxStatesToActOn);
-  }
+  const States states{ViewOf(request.act_on()), ViewOf(request.act_on_vector()),
+                      session.dimension()};
+  RETURN_IF_ERROR(CheckStatesToActOn(states));
   if (request.has_transitions()) {
-    ASSIGN_OR_RETURN(const uint64_t safe,
-                     session.Feed(producer, request.sequence(), Decode(request.transitions())));
+    const Batch batch = BatchOf(request.transitions(), session.dimension());
+    ASSIGN_OR_RETURN(const uint64_t safe, session.Feed(producer, request.sequence(), batch));
     response.set_safe_sequence(safe);
   }
   response.clear_action();
   response.clear_probability();
-  if (request.act_on().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto choices, session.Act(ViewOf(request.act_on()), request.greedy()));
-  for (const auto [action, probability] : choices) {
-    response.add_action(action);
-    response.add_probability(probability);
-  }
+  if (states.index.empty() && states.numbers.empty()) return absl::OkStatus();
+  const auto choices = session.Act(states, ViewOf(request.allowed()), request.greedy());
+  // The batch was applied, so this is no row of it.
+  if (!choices.ok())
+    return Prefixed(fmt::format("state {} to act on", RowOf(choices.status()).value_or(0)),
+                    choices.status());
+  PutChoices(*choices, response);
+  return absl::OkStatus();
+}
+
+void Encode(const MeanValue& mean, v1::Estimate* message) {
+  message->set_value(mean.value);
+  message->set_coverage(mean.coverage);
+  if (mean.interval) Encode(*mean.interval, message->mutable_interval());
+  if (mean.seldom) message->set_seldom(*mean.seldom);
+}
+
+template <typename Stream>
+absl::Status SendAnswers(const Answers& answers, bool state_labels, Stream* stream) {
+  v1::QueryResponse response;
+  response.set_warning(answers.warning);
+  if (answers.mean) Encode(*answers.mean, response.mutable_estimate());
+  const Spaces actions{Labels(), answers.spaces->actions};
+  Chunks chunks(1 << 14);
+  do {
+    chunks.Put(answers.states, response.mutable_values(), &Knowledge::value);
+    chunks.Put(answers.states, response.mutable_coverage(), &Knowledge::coverage);
+    if (answers.controls) chunks.Put(answers.states, response.mutable_policy(), &Knowledge::action);
+    chunks.Put(answers.q, response.mutable_q());
+    PutLabels(state_labels ? *answers.spaces : actions, chunks, response.mutable_labels());
+    if (answers.weights) PutWeights(*answers.weights, chunks, response.mutable_weights());
+    if (answers.feature_model)
+      PutFeatureModel(*answers.feature_model, chunks, response.mutable_feature_model());
+    RETURN_IF_ERROR(Send(stream, response));
+    response.clear_warning();
+    response.clear_estimate();
+  } while (chunks.Next());
   return absl::OkStatus();
 }
 
 class SessionService final : public v1::SessionService::Service {
  public:
-  explicit SessionService(Host& host) : host_(host), sessions_(host.sessions(), Describe) {}
+  explicit SessionService(Host& host) : host_(host), sessions_(host.sessions(), DescribeSession) {}
 
   grpc::Status CreateSession(ServerContext* context,
                              grpc::ServerReader<v1::CreateSessionRequest>* reader,
@@ -85,10 +92,17 @@ class SessionService final : public v1::SessionService::Service {
       const v1::SessionSpec spec = requests.first().spec();
       RETURN_IF_ERROR(host_.sessions().CheckFree(workspace, spec.name()));
       ASSIGN_OR_RETURN(SessionOptions options, Decode(spec));
-      PolicyUpload upload;
-      RETURN_IF_ERROR(
-          requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
-      ASSIGN_OR_RETURN(options.learner.policy, std::move(upload).Finish(host_, workspace));
+      PolicyUpload policy;
+      TableUpload table("feature_table");
+      const auto weights = std::make_shared<Array<double>>();
+      RETURN_IF_ERROR(requests.ForEach([&](const v1::CreateSessionRequest& request) {
+        Append(*weights, ViewOf(request.initial_weights()));
+        RETURN_IF_ERROR(table.Add(request.feature_table()));
+        return policy.Add(request.policy());
+      }));
+      if (!weights->empty()) options.learner.initial_weights = weights;
+      ASSIGN_OR_RETURN(options.learner.features.table, std::move(table).Finish());
+      ASSIGN_OR_RETURN(options.learner.policy, std::move(policy).Finish(host_, workspace));
       ASSIGN_OR_RETURN(const auto session, Session::Create(std::move(options), host_.pool()));
       return sessions_.Add(workspace, spec.name(), session, response->mutable_session());
     });
@@ -96,7 +110,12 @@ class SessionService final : public v1::SessionService::Service {
 
   grpc::Status GetSession(ServerContext* context, const v1::GetSessionRequest* request,
                           v1::GetSessionResponse* response) override {
-    return sessions_.Get(context, request->name(), response->mutable_session());
+    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, request->name()));
+      DescribeSession(request->name(), *session, response->mutable_session());
+      AddHistory(*session, response->mutable_session());
+      return absl::OkStatus();
+    });
   }
 
   grpc::Status ListSessions(ServerContext* context, const v1::ListSessionsRequest* request,
@@ -150,7 +169,7 @@ class SessionService final : public v1::SessionService::Service {
       };
       ASSIGN_OR_RETURN(const auto notes, session->ImportLog(file));
       response->mutable_notes()->Assign(notes.begin(), notes.end());
-      Describe(name, *session, response->mutable_session());
+      DescribeSession(name, *session, response->mutable_session());
       return absl::OkStatus();
     });
   }
@@ -160,33 +179,53 @@ class SessionService final : public v1::SessionService::Service {
       grpc::ServerReaderWriter<v1::QueryResponse, v1::QueryRequest>* stream) override {
     return Handle(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::QueryRequest>(context, stream);
-      const bool all = requests.first().all_states();
-      ASSIGN_OR_RETURN(const auto session,
-                       host_.sessions().Get(workspace, requests.first().session()));
-      Array<int32_t> states;
+      const v1::QueryRequest& first = requests.first();
+      Inquiry inquiry{first.all_states(), first.q(), first.weights(), first.feature_model(),
+                      first.estimate()};
+      ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, first.session()));
+      v1::QueryRequest whole;
       RETURN_IF_ERROR(requests.ForEach([&](const v1::QueryRequest& request) {
-        Append(states, ViewOf(request.state()));
-        return absl::OkStatus();
+        whole.MergeFrom(request);
+        return CheckMemory("the states of a query",
+                           4.0 * static_cast<double>(whole.SpaceUsedLong()));
       }));
+      inquiry.states = {ViewOf(whole.state()), ViewOf(whole.state_vector()), session->dimension()};
+      inquiry.allowed = ViewOf(whole.allowed());
+      inquiry.chances = ViewOf(whole.chance());
       Job job(host_.pool(), [&] { return context->IsCancelled(); });
-      ASSIGN_OR_RETURN(
-          const Session::Answers answers,
-          session->Query(all ? std::nullopt : std::optional<View<int32_t>>(states), job));
-      v1::QueryResponse response;
-      Chunks chunks;
-      do {
-        chunks.Put(answers.states, response.mutable_values(), &Knowledge::value);
-        chunks.Put(answers.states, response.mutable_coverage(), &Knowledge::coverage);
-        if (answers.controls)
-          chunks.Put(answers.states, response.mutable_policy(), &Knowledge::action);
-        if (all) PutLabels(*answers.spaces, chunks, response.mutable_labels());
-        RETURN_IF_ERROR(Send(stream, response));
-      } while (chunks.Next());
-      return absl::OkStatus();
+      ASSIGN_OR_RETURN(const Answers answers, session->Query(inquiry, job));
+      return SendAnswers(answers, inquiry.all_states, stream);
     });
   }
 
+  grpc::Status SavePolicy(ServerContext* context, const v1::SavePolicyRequest* request,
+                          v1::SavePolicyResponse* response) override {
+    return Save(context, *request, &Session::SavePolicy,
+                Resources<const Policy, v1::Policy>(host_.policies(), DescribePolicy),
+                response->mutable_policy());
+  }
+
+  grpc::Status SaveModel(ServerContext* context, const v1::SaveModelRequest* request,
+                         v1::SaveModelResponse* response) override {
+    return Save(context, *request, &Session::SaveModel,
+                Resources<const Model, v1::Model>(host_.models(), DescribeModel),
+                response->mutable_model());
+  }
+
  private:
+  template <typename Request, typename T, typename Message>
+  grpc::Status Save(ServerContext* context, const Request& request,
+                    absl::StatusOr<T> (Session::*make)(Job&), Resources<const T, Message> resources,
+                    Message* message) {
+    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, request.session()));
+      Job job(host_.pool(), [&] { return context->IsCancelled(); });
+      ASSIGN_OR_RETURN(T made, ((*session).*make)(job));
+      return resources.Add(workspace, request.name(), std::make_shared<const T>(std::move(made)),
+                           message);
+    });
+  }
+
   Host& host_;
   Resources<Session, v1::Session> sessions_;
 };

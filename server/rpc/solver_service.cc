@@ -2,10 +2,12 @@
 #include <utility>
 
 #include "markval/v1/solve.grpc.pb.h"
+#include "server/core/linear/approximate.h"
 #include "server/rpc/call.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/services.h"
+#include "server/rpc/table_upload.h"
 
 namespace markval {
 namespace {
@@ -52,6 +54,13 @@ void Summarise(const Model& model, const Solution& solution, v1::Summary* summar
   summary->set_seconds(solution.seconds);
 }
 
+void Summarise(const Approximation& found, v1::Approximation* message) {
+  message->set_error(found.error);
+  message->set_least_error(found.least_error);
+  if (found.bound) message->set_bound(*found.bound);
+  if (found.rank) message->set_rank(*found.rank);
+}
+
 // One call of Solve or Evaluate, which differ only in what else their requests carry.
 template <typename Response, typename Request>
 class Exchange {
@@ -69,13 +78,18 @@ class Exchange {
     ASSIGN_OR_RETURN(model_, host_.models().Get(workspace, question_.model()));
     return requests.ForEach([&](const Request& request) {
       Append(terminal_values_, ViewOf(request.question().terminal_values()));
+      RETURN_IF_ERROR(feature_table_.Add(request.question().feature_table()));
+      RETURN_IF_ERROR(state_weights_.Add(request.question().state_weights()));
       return also(request);
     });
   }
 
   const Model& model() const { return *model_; }
 
-  absl::StatusOr<Solution> Answer(const Policy* policy) {
+  const Solution& solution() const { return found_.solution; }
+
+  // Solves if `policy` is null.
+  absl::Status Answer(const Policy* policy) {
     SolveOptions options = Decode(question_);
     options.terminal_values = terminal_values_;
     options.progress = [&](const Progress& progress) {
@@ -87,10 +101,22 @@ class Exchange {
       message.set_seconds(progress.seconds);
       stream_->Write(response);
     };
-    return host_.Answer(*model_, policy, options, [&] { return context_->IsCancelled(); });
+    ApproximateOptions approximate{
+        {question_.features()}, {}, question_.weighting(), {}, question_.feature_model()};
+    if (question_.has_lambda()) approximate.lambda = question_.lambda();
+    ASSIGN_OR_RETURN(approximate.features.table, std::move(feature_table_).Finish());
+    ASSIGN_OR_RETURN(approximate.state_weights, std::move(state_weights_).Finish());
+    absl::StatusOr<Approximation> found;
+    host_.Run(
+        *model_, [&] { return context_->IsCancelled(); },
+        [&](Job& job) { found = AnswerWith(*model_, policy, options, approximate, job); });
+    ASSIGN_OR_RETURN(found_, std::move(found));
+    return absl::OkStatus();
   }
 
-  absl::Status Reply(const Solution& solution) {
+  absl::Status Reply() {
+    const Solution& solution = found_.solution;
+    const Weights weights{std::move(found_.weights), found_.features};
     Array<int32_t> q_state(solution.q.size());
     for (int32_t state = 0; !q_state.empty() && state < model_->dynamics.states(); ++state) {
       for (const uint32_t pair : model_->dynamics.pairs(state)) q_state[pair] = state;
@@ -99,6 +125,7 @@ class Exchange {
     v1::Answer& answer = *response.mutable_answer();
     v1::AnswerColumns& columns = *answer.mutable_columns();
     Summarise(*model_, solution, answer.mutable_summary());
+    if (weights.features > 0) Summarise(found_, answer.mutable_summary()->mutable_approximation());
     Chunks chunks;
     do {
       chunks.Put(solution.values, columns.mutable_values());
@@ -107,6 +134,8 @@ class Exchange {
       chunks.Put(View<int32_t>(model_->action).first(q_state.size()), columns.mutable_q_action());
       chunks.Put(solution.q, columns.mutable_q());
       chunks.Put(solution.occupancy, columns.mutable_occupancy());
+      if (weights.features > 0) PutWeights(weights, chunks, answer.mutable_weights());
+      if (found_.model) PutFeatureModel(*found_.model, chunks, answer.mutable_feature_model());
       if (question_.labels()) PutLabels(*model_->spaces, chunks, answer.mutable_labels());
       RETURN_IF_ERROR(Send(stream_, response));
       answer.clear_summary();
@@ -120,7 +149,10 @@ class Exchange {
   Stream* stream_;
   v1::Question question_;
   Array<double> terminal_values_;
+  TableUpload feature_table_{"feature_table"};
+  TableUpload state_weights_{"state_weights"};
   std::shared_ptr<const Model> model_;
+  Approximation found_;
 };
 
 class SolverService final : public v1::SolverService::Service {
@@ -141,13 +173,14 @@ class SolverService final : public v1::SolverService::Service {
         name = request.save_policy();
         return host_.policies().CheckFree(workspace, name);
       }));
-      ASSIGN_OR_RETURN(const Solution solution, exchange.Answer(nullptr));
+      RETURN_IF_ERROR(exchange.Answer(nullptr));
+      const Solution& solution = exchange.solution();
       if (!name.empty() && solution.stop_reason == StopReason::kConverged) {
         auto policy =
             std::make_shared<Policy>(DeterministicPolicy(exchange.model(), solution.policy));
         RETURN_IF_ERROR(host_.policies().Add(workspace, name, std::move(policy)).status());
       }
-      return exchange.Reply(solution);
+      return exchange.Reply();
     });
   }
 
@@ -162,8 +195,8 @@ class SolverService final : public v1::SolverService::Service {
       }));
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
       if (!policy) return Error(kBadPolicy, "there is no policy to evaluate");
-      ASSIGN_OR_RETURN(const Solution solution, exchange.Answer(policy.get()));
-      return exchange.Reply(solution);
+      RETURN_IF_ERROR(exchange.Answer(policy.get()));
+      return exchange.Reply();
     });
   }
 

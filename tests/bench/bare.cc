@@ -16,7 +16,8 @@ class Sink final : public v1::SessionService::Service {
       grpc::ServerContext* /*context*/,
       grpc::ServerReaderWriter<v1::StreamResponse, v1::StreamRequest>* stream) override {
     for (v1::StreamRequest request; stream->Read(&request);) {
-      if (!request.act_on().empty()) stream->Write({});
+      const int states = request.act_on_size() + request.act_on_vector_size();
+      if (states > 0) stream->Write({});
     }
     return grpc::Status::OK;
   }

@@ -6,24 +6,14 @@
 // FOLDER has one file of raw numbers for each column.
 
 #include <chrono>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
-#include <valarray>
 
 #include "client/cpp/connection.h"
 #include "client/cpp/producer.h"
+#include "tests/bench/columns.h"
 
 namespace markval {
 namespace {
-
-template <typename T>
-std::valarray<T> Load(const std::filesystem::path& path) {
-  std::valarray<T> column(std::filesystem::file_size(path) / sizeof(T));
-  std::ifstream(path, std::ios::binary)
-      .read(reinterpret_cast<char*>(&column[0]), column.size() * sizeof(T));
-  return column;
-}
 
 bool SendBare(const std::string& address, const client::TransitionArrays& all, int repeats,
               size_t rows) {
@@ -57,22 +47,16 @@ bool SendToSession(const std::string& address, const client::TransitionArrays& a
 }
 
 int Main(const std::vector<std::string>& arguments) {
-  const std::filesystem::path folder = arguments.at(2);
+  const Columns columns(arguments.at(2));
   const int repeats = std::stoi(arguments.at(3));
-  const auto state = Load<int32_t>(folder / "state");
-  const auto action = Load<int32_t>(folder / "action");
-  const auto reward = Load<double>(folder / "reward");
-  const auto next_state = Load<int32_t>(folder / "next_state");
-  const auto terminated = Load<bool>(folder / "terminated");
-  const auto view = [](const auto& column) { return std::span(&column[0], column.size()); };
-  const client::TransitionArrays all{view(state), view(action), view(reward), view(next_state),
-                                     view(terminated)};
+  const client::TransitionArrays all{columns.state, columns.action, columns.reward,
+                                     columns.next_state, columns.terminated};
   const auto start = std::chrono::steady_clock::now();
   const bool sent = arguments.at(4) == "bare"
                         ? SendBare(arguments[1], all, repeats, std::stoul(arguments.at(5)))
                         : SendToSession(arguments[1], all, repeats, arguments.at(5));
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  std::cout << static_cast<double>(repeats * reward.size()) / seconds.count() << '\n';
+  std::cout << static_cast<double>(repeats * all.reward.size()) / seconds.count() << '\n';
   return sent ? 0 : 1;
 }
 

@@ -23,32 +23,33 @@ from markval._connection import _OPTIONS
 ROWS, REPEATS, ACTIONS = 1 << 21, 16, 4
 
 
-def transitions(states):
+def transitions(states, size=ROWS):
     rng = np.random.default_rng(0)
     successors = rng.integers(states, size=(states, ACTIONS, 4), dtype=np.int32)
-    state = rng.integers(states, size=ROWS, dtype=np.int32)
-    action = rng.integers(ACTIONS, size=ROWS, dtype=np.int32)
+    state = rng.integers(states, size=size, dtype=np.int32)
+    action = rng.integers(ACTIONS, size=size, dtype=np.int32)
     return {
         "state": state,
         "action": action,
-        "reward": rng.random(ROWS),
-        "next_state": successors[state, action, rng.integers(4, size=ROWS)],
-        "terminated": rng.random(ROWS) < 0.01,
+        "reward": rng.random(size),
+        "next_state": successors[state, action, rng.integers(4, size=size)],
+        "terminated": rng.random(size) < 0.01,
     }
 
 
-def python_bare(address, columns, rows):
+def python_bare(address, columns, rows, repeats=REPEATS):
+    size = len(columns["reward"])
     requests = (
         wire.StreamRequest(
             transitions={name: column[at : at + rows].tobytes() for name, column in columns.items()}
         ).SerializeToString()
-        for _ in range(REPEATS)
-        for at in range(0, ROWS, rows)
+        for _ in range(repeats)
+        for at in range(0, size, rows)
     )
     with grpc.insecure_channel(address, _OPTIONS) as channel:
         start = time.perf_counter()
         list(channel.stream_stream("/markval.v1.SessionService/Stream")(requests))
-        return REPEATS * ROWS / (time.perf_counter() - start)
+        return repeats * size / (time.perf_counter() - start)
 
 
 def python_session(session, columns):

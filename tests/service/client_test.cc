@@ -131,11 +131,14 @@ TEST_F(Service, AProducerLearnsOfABadRowAndGoesOn) {
   ASSERT_EQ(producer.Flush(), absl::OkStatus());
   EXPECT_EQ(client_.ListSessions()->at(0).transitions(), 165'536);
   const std::vector<int32_t> one = {1};
-  EXPECT_THAT(producer.Act(one, /*greedy=*/true)->probability(), ElementsAre(1));
-  EXPECT_NEAR(client_.Query(session, one)->values(0), 2, 1e-6);
+  EXPECT_THAT(producer.Act({one}, /*greedy=*/true)->probability(), ElementsAre(1));
+  v1::QueryRequest query;
+  query.set_session(session);
+  query.add_state(1);
+  EXPECT_NEAR(client_.Query(query)->values(0), 2, 1e-6);
 
   ASSERT_TRUE(client_.DeleteSession(session).ok());
-  EXPECT_EQ(client::ReasonOf(producer.Act(one).status()), "NOT_FOUND");
+  EXPECT_EQ(client::ReasonOf(producer.Act({one}).status()), "NOT_FOUND");
 }
 
 TEST_F(Service, ABatchResentOnANewStreamCountsOnce) {

@@ -47,3 +47,37 @@ def experience(P, r, behaviour, size, seed=0):
     action = rng.multinomial(1, behaviour[state]).argmax(axis=1)
     after = rng.multinomial(1, P[action, state]).argmax(axis=1)
     return {"state": state, "action": action, "reward": r[state, action], "next_state": after}
+
+
+def chain(client, P, r, start=None):
+    """Hosts a chain with one action, whose rows end the episode with the chance that they lack."""
+    P = np.asarray(P, float)
+    ending = np.maximum(1 - P.sum(axis=1, keepdims=True), 0)
+    start = None if start is None else np.eye(len(P))[start]
+    return client.create_model(P[None], np.asarray(r, float), termination=ending, start=start)
+
+
+def walk(client, size, left, right):
+    """A fair walk from the middle, which is paid for leaving on either side."""
+    r = np.zeros(size)
+    r[[0, -1]] = left / 2, right / 2
+    return chain(client, (np.eye(size, k=1) + np.eye(size, k=-1)) / 2, r, start=size // 2)
+
+
+def boyan(client):
+    """Boyan's chain, and its four hat features."""
+    P = (np.eye(13, k=-1) + np.eye(13, k=-2)) / 2
+    P[1, 0] = 1
+    hats = np.maximum(0, 1 - abs(np.arange(13)[:, None] - [12, 8, 4, 0]) / 4)
+    return chain(client, P, [0, -2] + [-3] * 11, start=12), hats
+
+
+def td_fixed_point(P, r, X, weights, gamma, lambda_):
+    """The values at which TD(lambda) settles on a chain, by the textbook's equations."""
+    eye = np.eye(len(P))
+    Z = X.T * weights @ np.linalg.inv(eye - gamma * lambda_ * P)
+    return X @ np.linalg.lstsq(Z @ (eye - gamma * P) @ X, Z @ r, rcond=1e-11)[0]
+
+
+def stationary(P):
+    return np.linalg.matrix_power((P + np.eye(len(P))) / 2, 1 << 16)[0]

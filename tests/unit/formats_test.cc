@@ -88,13 +88,13 @@ TEST(PolicyTable, ReadsChancesAndPassesOverTerminalStates) {
   const Policy policy =
       Read<PolicyTable>("state,action,probability\nx,l,0.5\nx,r,0.5\nend,,\n").value();
   EXPECT_EQ(policy.entries.size(), 2);
-  EXPECT_EQ(policy.Chance(0, 1, 2), 0.5);
+  EXPECT_EQ(policy.Row(0)[1].probability, 0.5);
   EXPECT_THAT(Read<PolicyTable>("state,action,p\nx,l,1\ny,l,2\n"), Fails(kBadPolicy, "line 3"));
 }
 
 TEST(LogTable, AnErrorFromTheLearnerGetsItsLine) {
   Spaces spaces;
-  LogTable log(spaces, [&](const Batch& batch) { return CheckBatch(batch, 9, 9); });
+  LogTable log(spaces, [&](const Batch& batch) { return CheckBatch(batch, spaces); });
   ASSERT_EQ(log.Feed("s,a,r,sp,p\nx,0,1,y,1\n\ny,0,1,x,0\n"), absl::OkStatus());
   EXPECT_THAT(std::move(log).Finish(), Fails(kBadBatch, "line 4: probability is 0"));
 }

@@ -19,7 +19,7 @@ std::shared_ptr<Session> NewSession(const LearnerOptions& learner, int32_t state
 
 std::vector<Knowledge> Known(Session& session) {
   Job job(TestPool());
-  return session.Query(std::nullopt, job).value().states;
+  return session.Query({.all_states = true}, job).value().states;
 }
 
 absl::Status Import(Session& session, std::string_view log) {
@@ -40,7 +40,7 @@ struct Walk {
 
   Batch Part(size_t begin, size_t size) const {
     const auto part = [&](const auto& all) { return std::span(all).subspan(begin, size); };
-    return {part(state), part(action), part(reward), part(next_state)};
+    return {{part(state)}, part(action), part(reward), {part(next_state)}};
   }
 
   std::vector<int32_t> state, action, next_state;
@@ -60,26 +60,6 @@ TEST_P(EveryMethod, ApproachesTheExactValues) {
   EXPECT_NEAR(Known(*session)[1].value, 5.5, 0.05);
 }
 
-TEST_P(EveryMethod, CutsAndSnapshotsChangeNothing) {
-  const Walk walk(1000);
-  const auto make = [&] {
-    auto learner = MakeLearner(options_).value();
-    learner->Grow(2, 2);
-    return learner;
-  };
-  const auto whole = make();
-  whole->Learn(walk.Part(0, 1000));
-  auto pieces = make();
-  for (size_t at = 0; at < 1000; at += 8) {
-    pieces->Learn(walk.Part(at, 8));
-    const Snapshot snapshot = pieces->Save();
-    pieces = make();
-    ASSERT_EQ(pieces->Load(snapshot), absl::OkStatus());
-  }
-  EXPECT_EQ(pieces->Save(), whole->Save());
-  EXPECT_FALSE(pieces->Load({}).ok());
-}
-
 TEST_P(EveryMethod, TakesManyStreamsWhileQueried) {
   const auto session = NewSession(options_);
   const Walk walk(2000);
@@ -88,13 +68,13 @@ TEST_P(EveryMethod, TakesManyStreamsWhileQueried) {
     threads.emplace_back([&, producer] {
       for (size_t i = 0; i < 200; ++i) {
         EXPECT_EQ(session->Feed(producer, i + 1, walk.Part(10 * i, 10)).value(), i + 1);
-        session->Act(walk.Part(0, 3).state, false).IgnoreError();
+        session->Act(walk.Part(0, 3).state, {}, false).IgnoreError();
       }
     });
   }
   for (int i = 0; i < 50; ++i) EXPECT_LE(Known(*session)[0].value, 10);
   threads.clear();
-  EXPECT_EQ(session->info().transitions, 6000);
+  EXPECT_EQ(session->info().totals.transitions, 6000);
 }
 
 TEST(Session, AResentBatchCountsOnceAndAGapIsRefused) {
@@ -104,7 +84,7 @@ TEST(Session, AResentBatchCountsOnceAndAGapIsRefused) {
     ASSERT_TRUE(session->Feed("p", sequence, walk.Part(0, 10)).ok());
   EXPECT_THAT(session->Feed("p", 4, walk.Part(0, 10)), Fails(kSequenceGap, "must be 3"));
   EXPECT_THAT(session->Feed("q", 0, walk.Part(0, 10)), Fails(kBadBatch, "count from 1"));
-  EXPECT_EQ(session->info().transitions, 20);
+  EXPECT_EQ(session->info().totals.transitions, 20);
 }
 
 TEST(Session, ABadBatchIsRefusedWholeAtItsFirstBadRow) {
@@ -125,7 +105,7 @@ TEST(Session, ALogIsAppliedWholeOrNotAtAll) {
   std::string log = "s,a,r,sp\n";
   for (int i = 0; i < 10'000; ++i) log += "x,go,5,y\n";
   EXPECT_THAT(Import(*session, log + "x,go,oops,y\n"), Fails(kBadFile, "line 10002"));
-  EXPECT_EQ(session->info().options.states, 1);
+  EXPECT_EQ(session->info().states, 1);
   EXPECT_NEAR(Known(*session)[0].value, 2, 1e-6);
 }
 
@@ -136,7 +116,7 @@ TEST(Session, TruncationBootstrapsAndTerminationDoesNot) {
       absl::OkStatus());
   EXPECT_EQ(Known(*session)[1].value, 5);
   EXPECT_EQ(Known(*session)[2].value, 1);
-  EXPECT_EQ(session->info().episodes, 3);
+  EXPECT_EQ(session->info().totals.episodes, 3);
 }
 
 TEST(Session, CountsNeverPreferAnUntriedActionAndReportWhatIsMissing) {

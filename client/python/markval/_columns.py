@@ -1,5 +1,6 @@
 """NumPy arrays to and from the packed columns of the wire."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -63,7 +64,7 @@ def indices(name: str, values: ArrayLike, size: int | None = None) -> NDArray[np
     return _exactly(name, array, np.int32, "a whole number below 2**31")
 
 
-def flags(name: str, values: ArrayLike, size: int) -> NDArray[np.bool_]:
+def flags(name: str, values: ArrayLike, size: int | None = None) -> NDArray[np.bool_]:
     return _exactly(name, _vector(name, values, size), np.bool_, "true or false")
 
 
@@ -75,10 +76,17 @@ def cut(columns: Columns, begin: int, end: int) -> dict[str, NDArray[Any]]:
     }
 
 
+def rows_within(columns: Columns, size: int, most: int) -> int:
+    """How many rows fit in `size` bytes, from 1 to `most`."""
+    width = sum(column.itemsize * math.prod(column.shape[1:]) for column in columns.values())
+    return max(1, min(most, size // width))
+
+
 def chunks(columns: Columns) -> Iterator[dict[str, Any]]:
     """The columns as the fields of one message after another; always at least one."""
-    for begin in range(0, max(1, *map(len, columns.values())), ROWS):
-        yield {name: part.tobytes() for name, part in cut(columns, begin, begin + ROWS).items()}
+    rows = rows_within(columns, 2 << 20, ROWS)
+    for begin in range(0, max(1, *map(len, columns.values())), rows):
+        yield {name: part.tobytes() for name, part in cut(columns, begin, begin + rows).items()}
 
 
 def serialize(request: Message, field: str, columns: Columns) -> bytes:
@@ -90,7 +98,8 @@ def serialize(request: Message, field: str, columns: Columns) -> bytes:
     inner: Any = outer.message_type
     parts: list[Any] = []
     for name, column in columns.items():
-        parts += _heading(inner.fields_by_name[name].number, column.nbytes), column.view(np.uint8)
+        data = column.reshape(-1).view(np.uint8)
+        parts += _heading(inner.fields_by_name[name].number, len(data)), data
     size = sum(map(len, parts))
     return b"".join([request.SerializeToString(), _heading(outer.number, size), *parts])
 
@@ -111,6 +120,13 @@ def label_chunks(states: Sequence[object], actions: Sequence[object]) -> Iterato
             states=map(str, states[begin : begin + step]),
             actions=map(str, actions[begin : begin + step]),
         )
+
+
+def join_labels(parts: list[wire.Labels], states: int, actions: int) -> tuple[list[str], list[str]]:
+    return (
+        [label for part in parts for label in part.states] or list(map(str, range(states))),
+        [label for part in parts for label in part.actions] or list(map(str, range(actions))),
+    )
 
 
 def join(parts: Iterable[bytes], kind: type[_Scalar]) -> NDArray[_Scalar]:

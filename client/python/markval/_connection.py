@@ -106,6 +106,12 @@ def pieces(file: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: file.read(1 << 20), b"")
 
 
+def file_pieces(path: Path) -> list[bytes]:
+    """The same for a small file. An empty one is a blank line, so that the server says so."""
+    with open(path, "rb") as file:
+        return list(pieces(file)) or [b"\n"]
+
+
 def optional(message: Message, field: str) -> Any:
     """A field's value, or None if it is unset."""
     return getattr(message, field) if message.HasField(field) else None

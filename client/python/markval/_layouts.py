@@ -20,6 +20,10 @@ class Pairs:
     matrix: Any
     by_pair: _columns.Columns
 
+    @property
+    def states(self) -> int:
+        return int(self.matrix.shape[1])
+
     def requests(self) -> Iterator[bytes]:
         """The upload, cut between rows where possible, which saves the server a copy."""
         first = self.matrix.indptr
@@ -35,6 +39,17 @@ class Pairs:
             part = _columns.cut(self.by_pair, pair, whole) | _columns.cut(entries, entry, end)
             yield _columns.serialize(wire.CreateModelRequest(), "columns", part)
             pair, entry = whole, end
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A model's columns, with an entry for each transition."""
+
+    states: int
+    columns: _columns.Columns
+
+    def requests(self) -> Iterator[wire.CreateModelRequest]:
+        return (wire.CreateModelRequest(outcomes=part) for part in _columns.chunks(self.columns))
 
 
 def _matrix(name: str, values: Any) -> Any:
@@ -64,7 +79,7 @@ def from_rows(
     return Pairs(matrix, by_pair)
 
 
-def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs:
+def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs | Outcomes:
     """`P[a][s, y]`, with `r[s, a]`, `r[s]` or `r[a][s, y]`, and `termination[s, a]`."""
     if sparse.issparse(P) or len(P) == 0 or np.ndim(P[0]) != 2:
         raise InputError(
@@ -93,39 +108,46 @@ def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs:
     if not sparse.issparse(r) and np.ndim(r) != 0 and len(r) > 0 and np.ndim(r[0]) == 2:
         if termination is not None:
             raise InputError("with termination, r must be the expected reward [S, A]", "BAD_MODEL")
-        r = _expected_rewards(layers, r)
+        return _with_rewards(layers, r)
     states, actions = np.divmod(np.arange(size * count), count)
     matrix = sparse.vstack(layers, format="csr")[actions * size + states]
     ends = None if termination is None else by_pair("termination", termination)
     return from_rows(matrix, by_pair("r", r), states, actions, ends)
 
 
-def _expected_rewards(layers: list[Any], r: Any) -> Any:
+def _with_rewards(layers: list[Any], r: Any) -> Outcomes:
     rewards = [_matrix(f"r[{action}]", layer) for action, layer in enumerate(r)]
     if [reward.shape for reward in rewards] != [layer.shape for layer in layers]:
         raise InputError("r has three dimensions, so it must have the shape of P", "BAD_MODEL")
-    ones = np.ones(layers[0].shape[1])
-    sums = [p.astype(float).multiply(x) @ ones for p, x in zip(layers, rewards, strict=True)]
-    totals = np.column_stack([p @ ones for p in layers])
-    return np.column_stack(sums) / np.where(totals > 0, totals, 1)
+    parts = []
+    for action, (layer, reward) in enumerate(zip(layers, rewards, strict=True)):
+        # A row with no entries gets a zero, so that its sum is refused and not taken for terminal.
+        entries, empty = layer.tocoo(), np.flatnonzero(np.diff(layer.indptr) == 0)
+        state, successor = np.append(entries.row, empty), np.append(entries.col, empty)
+        chance = np.append(entries.data, 0.0 * empty)
+        pays = np.asarray(reward[state, successor]).ravel()
+        parts.append((state, np.full(len(state), action), successor, chance, pays))
+    return _outcomes(layers[0].shape[1], *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def from_env(env: Any) -> tuple[Pairs, ArrayLike | None]:
+def _outcomes(states: int, *columns: ArrayLike) -> Outcomes:
+    kinds: dict[str, Any] = {
+        **dict.fromkeys(("state", "action", "next_state"), _columns.indices),
+        **dict.fromkeys(("probability", "reward"), _columns.floats),
+        "terminated": _columns.flags,
+    }
+    given = zip(kinds.items(), columns, strict=False)
+    return Outcomes(states, {name: convert(name, column) for (name, convert), column in given})
+
+
+def from_env(env: Any) -> tuple[Outcomes, ArrayLike | None]:
     """The table of a Gymnasium toy-text environment, and its start distribution."""
     inner = getattr(env, "unwrapped", env)
     if not isinstance(table := getattr(inner, "P", None), dict):
         raise InputError(f"{inner} has no transition table P; stream it to a session", "BAD_MODEL")
     if getattr(inner, "fickle_passenger", False):
         raise InputError("a fickle passenger's moves are not in Taxi's table P", "BAD_MODEL")
-    pairs = [(state, action) for state, row in table.items() for action in row]
-    row, chance, successor, reward, ends = np.array(
-        [(k, *outcome) for k, (s, a) in enumerate(pairs) for outcome in table[s][a]], dtype=float
-    ).T
-    row, goes_on = row.astype(int), ends == 0
-    matrix = sparse.csr_matrix(
-        (chance[goes_on], (row[goes_on], successor[goes_on].astype(int))), (len(pairs), len(table))
-    )
-    states, actions = np.array(pairs).T
-    rewards, termination = np.bincount(row, chance * reward), np.bincount(row, chance * ends)
+    rows = [(s, a, *outcome) for s in table for a in table[s] for outcome in table[s][a]]
+    state, action, chance, successor, reward, ends = np.array(rows, dtype=float).T
     start = getattr(inner, "initial_state_distrib", None)
-    return from_rows(matrix, rewards, states, actions, termination), start
+    return _outcomes(len(table), state, action, successor, chance, reward, ends), start

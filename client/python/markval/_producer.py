@@ -33,7 +33,11 @@ class Producer:
         self._requests.put(None)
 
     def write(
-        self, request: wire.StreamRequest, transitions: Columns | None = None, first_row: int = 0
+        self,
+        request: wire.StreamRequest,
+        transitions: Columns | None = None,
+        first_row: int = 0,
+        reply: bool = False,
     ) -> None:
         self._check()
         if self._session:
@@ -41,7 +45,7 @@ class Producer:
         if transitions:
             self._sequence += 1
             request.sequence = self._sequence
-            request.quiet = self._sequence % _BATCHES_TO_A_REPLY != 0
+            request.quiet = not reply and self._sequence % _BATCHES_TO_A_REPLY != 0
             self._first_rows.append(first_row)
         self._unanswered += not request.quiet
         self._requests.put(
@@ -49,11 +53,16 @@ class Producer:
         )
         self.wait(_MOST_UNANSWERED)
 
+    def ask(
+        self, request: wire.StreamRequest, transitions: Columns | None = None
+    ) -> wire.StreamResponse:
+        self.write(request, transitions, reply=True)
+        return self.wait()
+
     def flush(self) -> None:
         self._check()
         if self._first_rows:
-            self.write(wire.StreamRequest())
-            self.wait()
+            self.ask(wire.StreamRequest())
 
     def wait(self, unanswered: int = 0) -> wire.StreamResponse:
         """Waits until no more than this many requests lack a reply, and returns the last reply."""

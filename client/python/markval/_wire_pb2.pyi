@@ -11,17 +11,41 @@ STOP_REASON_STALLED: StopReason
 STOP_REASON_TIME_LIMIT: StopReason
 STOP_REASON_UNSPECIFIED: StopReason
 
+class ActRequest(_message.Message):
+    __slots__ = ["name", "seed", "state", "state_vector"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    seed: int
+    state: bytes
+    state_vector: bytes
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., seed: _Optional[int] = ...) -> None: ...
+
+class ActResponse(_message.Message):
+    __slots__ = ["action", "probability"]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    action: bytes
+    probability: bytes
+    def __init__(self, action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
+
 class Answer(_message.Message):
-    __slots__ = ["columns", "labels", "progress", "summary"]
+    __slots__ = ["columns", "feature_model", "labels", "progress", "summary", "weights"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     columns: AnswerColumns
+    feature_model: FeatureModel
     labels: Labels
     progress: Progress
     summary: Summary
-    def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., columns: _Optional[_Union[AnswerColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
+    weights: Weights
+    def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., columns: _Optional[_Union[AnswerColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ...) -> None: ...
 
 class AnswerColumns(_message.Message):
     __slots__ = ["occupancy", "policy", "q", "q_action", "q_state", "values"]
@@ -39,17 +63,39 @@ class AnswerColumns(_message.Message):
     values: bytes
     def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., q_state: _Optional[bytes] = ..., q_action: _Optional[bytes] = ..., q: _Optional[bytes] = ..., occupancy: _Optional[bytes] = ...) -> None: ...
 
+class Approximation(_message.Message):
+    __slots__ = ["bound", "error", "least_error", "rank"]
+    BOUND_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    LEAST_ERROR_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    bound: float
+    error: float
+    least_error: float
+    rank: int
+    def __init__(self, error: _Optional[float] = ..., least_error: _Optional[float] = ..., bound: _Optional[float] = ..., rank: _Optional[int] = ...) -> None: ...
+
+class Box(_message.Message):
+    __slots__ = ["high", "low"]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    high: bytes
+    low: bytes
+    def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
+
 class CreateModelRequest(_message.Message):
-    __slots__ = ["columns", "file", "labels", "spec"]
+    __slots__ = ["columns", "file", "labels", "outcomes", "spec"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     columns: ModelColumns
     file: bytes
     labels: Labels
+    outcomes: Outcomes
     spec: ModelSpec
-    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ...) -> None: ...
 
 class CreateModelResponse(_message.Message):
     __slots__ = ["model"]
@@ -72,12 +118,16 @@ class CreatePolicyResponse(_message.Message):
     def __init__(self, policy: _Optional[_Union[Policy, _Mapping]] = ...) -> None: ...
 
 class CreateSessionRequest(_message.Message):
-    __slots__ = ["policy", "spec"]
+    __slots__ = ["feature_table", "initial_weights", "policy", "spec"]
+    FEATURE_TABLE_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
+    feature_table: NumberTable
+    initial_weights: bytes
     policy: PolicySource
     spec: SessionSpec
-    def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., initial_weights: _Optional[bytes] = ...) -> None: ...
 
 class CreateSessionResponse(_message.Message):
     __slots__ = ["session"]
@@ -115,6 +165,18 @@ class DeleteSessionResponse(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
 
+class Estimate(_message.Message):
+    __slots__ = ["coverage", "interval", "seldom", "value"]
+    COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    SELDOM_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    coverage: float
+    interval: Range
+    seldom: float
+    value: float
+    def __init__(self, value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., coverage: _Optional[float] = ..., seldom: _Optional[float] = ...) -> None: ...
+
 class EvaluateRequest(_message.Message):
     __slots__ = ["policy", "question"]
     POLICY_FIELD_NUMBER: _ClassVar[int]
@@ -128,6 +190,18 @@ class EvaluateResponse(_message.Message):
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     answer: Answer
     def __init__(self, answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
+
+class FeatureModel(_message.Message):
+    __slots__ = ["column", "reward", "row", "transition"]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    TRANSITION_FIELD_NUMBER: _ClassVar[int]
+    column: bytes
+    reward: bytes
+    row: bytes
+    transition: bytes
+    def __init__(self, reward: _Optional[bytes] = ..., row: _Optional[bytes] = ..., column: _Optional[bytes] = ..., transition: _Optional[bytes] = ...) -> None: ...
 
 class GetModelRequest(_message.Message):
     __slots__ = ["name"]
@@ -278,20 +352,52 @@ class ModelColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., successors: _Optional[bytes] = ..., termination: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., start: _Optional[bytes] = ...) -> None: ...
 
 class ModelSpec(_message.Message):
-    __slots__ = ["costs", "expected_pairs", "expected_transitions", "gamma", "name", "states"]
+    __slots__ = ["costs", "expected_pairs", "expected_transitions", "gamma", "name", "start", "states"]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_PAIRS_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     costs: bool
     expected_pairs: int
     expected_transitions: int
     gamma: float
     name: str
+    start: str
     states: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ...) -> None: ...
+
+class NumberTable(_message.Message):
+    __slots__ = ["column", "columns", "entries", "file", "value"]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    column: bytes
+    columns: int
+    entries: bytes
+    file: bytes
+    value: bytes
+    def __init__(self, file: _Optional[bytes] = ..., columns: _Optional[int] = ..., entries: _Optional[bytes] = ..., column: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
+
+class Outcomes(_message.Message):
+    __slots__ = ["action", "next_state", "probability", "reward", "state", "terminated"]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    NEXT_STATE_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    TERMINATED_FIELD_NUMBER: _ClassVar[int]
+    action: bytes
+    next_state: bytes
+    probability: bytes
+    reward: bytes
+    state: bytes
+    terminated: bytes
+    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ...) -> None: ...
 
 class Page(_message.Message):
     __slots__ = ["size", "token"]
@@ -301,15 +407,29 @@ class Page(_message.Message):
     token: str
     def __init__(self, size: _Optional[int] = ..., token: _Optional[str] = ...) -> None: ...
 
+class Period(_message.Message):
+    __slots__ = ["mean_return", "td_error", "transitions"]
+    MEAN_RETURN_FIELD_NUMBER: _ClassVar[int]
+    TD_ERROR_FIELD_NUMBER: _ClassVar[int]
+    TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    mean_return: float
+    td_error: float
+    transitions: int
+    def __init__(self, transitions: _Optional[int] = ..., mean_return: _Optional[float] = ..., td_error: _Optional[float] = ...) -> None: ...
+
 class Policy(_message.Message):
-    __slots__ = ["deterministic", "name", "states"]
+    __slots__ = ["box", "deterministic", "features", "name", "states"]
+    BOX_FIELD_NUMBER: _ClassVar[int]
     DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
+    box: Box
     deterministic: bool
+    features: str
     name: str
     states: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., deterministic: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., deterministic: bool = ..., box: _Optional[_Union[Box, _Mapping]] = ..., features: _Optional[str] = ...) -> None: ...
 
 class PolicyColumns(_message.Message):
     __slots__ = ["action", "probability", "state"]
@@ -348,42 +468,75 @@ class Progress(_message.Message):
     def __init__(self, iterations: _Optional[int] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class QueryRequest(_message.Message):
-    __slots__ = ["all_states", "session", "state"]
+    __slots__ = ["all_states", "allowed", "chance", "estimate", "feature_model", "q", "session", "state", "state_vector", "weights"]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
     ALL_STATES_FIELD_NUMBER: _ClassVar[int]
+    CHANCE_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATE_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    Q_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     all_states: bool
+    allowed: bytes
+    chance: bytes
+    estimate: bool
+    feature_model: bool
+    q: bool
     session: str
     state: bytes
-    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., state: _Optional[bytes] = ...) -> None: ...
+    state_vector: bytes
+    weights: bool
+    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ...) -> None: ...
 
 class QueryResponse(_message.Message):
-    __slots__ = ["coverage", "labels", "policy", "values"]
+    __slots__ = ["coverage", "estimate", "feature_model", "labels", "policy", "q", "values", "warning", "weights"]
     COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    ESTIMATE_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
+    Q_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     coverage: bytes
+    estimate: Estimate
+    feature_model: FeatureModel
     labels: Labels
     policy: bytes
+    q: bytes
     values: bytes
-    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
+    warning: str
+    weights: Weights
+    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ["average", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "stages", "terminal_values", "time_limit", "tolerance"]
+    __slots__ = ["average", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "stages", "state_weights", "terminal_values", "time_limit", "tolerance", "weighting"]
     AVERAGE_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_TABLE_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     HORIZON_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    LAMBDA_FIELD_NUMBER: _ClassVar[int]
     MINIMIZE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
+    STATE_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_VALUES_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTING_FIELD_NUMBER: _ClassVar[int]
     average: bool
+    feature_model: bool
+    feature_table: NumberTable
+    features: str
     gamma: float
     horizon: int
     labels: bool
@@ -392,10 +545,34 @@ class Question(_message.Message):
     occupancy: bool
     q: bool
     stages: bool
+    state_weights: NumberTable
     terminal_values: bytes
     time_limit: float
     tolerance: float
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[bytes] = ...) -> None: ...
+    weighting: str
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[bytes] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., **kwargs) -> None: ...
+
+class Range(_message.Message):
+    __slots__ = ["high", "low"]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    high: float
+    low: float
+    def __init__(self, low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+
+class ReadModelRequest(_message.Message):
+    __slots__ = ["name"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class ReadModelResponse(_message.Message):
+    __slots__ = ["labels", "outcomes"]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    labels: Labels
+    outcomes: Outcomes
+    def __init__(self, outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
 
 class ReadPolicyRequest(_message.Message):
     __slots__ = ["name"]
@@ -404,44 +581,129 @@ class ReadPolicyRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class ReadPolicyResponse(_message.Message):
-    __slots__ = ["columns", "labels"]
+    __slots__ = ["columns", "labels", "weights"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     columns: PolicyColumns
     labels: Labels
-    def __init__(self, columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
+    weights: Weights
+    def __init__(self, columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ...) -> None: ...
+
+class SaveModelRequest(_message.Message):
+    __slots__ = ["name", "session"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    session: str
+    def __init__(self, session: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+
+class SaveModelResponse(_message.Message):
+    __slots__ = ["model"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+
+class SavePolicyRequest(_message.Message):
+    __slots__ = ["name", "session"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    session: str
+    def __init__(self, session: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+
+class SavePolicyResponse(_message.Message):
+    __slots__ = ["policy"]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    policy: Policy
+    def __init__(self, policy: _Optional[_Union[Policy, _Mapping]] = ...) -> None: ...
 
 class Session(_message.Message):
-    __slots__ = ["episodes", "spec", "transitions"]
+    __slots__ = ["breaks", "clamped", "diverged", "episodes", "guarantee", "history", "spec", "transitions", "warning"]
+    BREAKS_FIELD_NUMBER: _ClassVar[int]
+    CLAMPED_FIELD_NUMBER: _ClassVar[int]
+    DIVERGED_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
+    GUARANTEE_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
+    breaks: int
+    clamped: int
+    diverged: bool
     episodes: int
+    guarantee: str
+    history: _containers.RepeatedCompositeFieldContainer[Period]
     spec: SessionSpec
     transitions: int
-    def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., transitions: _Optional[int] = ..., episodes: _Optional[int] = ...) -> None: ...
+    warning: str
+    def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., transitions: _Optional[int] = ..., episodes: _Optional[int] = ..., breaks: _Optional[int] = ..., clamped: _Optional[int] = ..., guarantee: _Optional[str] = ..., diverged: bool = ..., warning: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Period, _Mapping]]] = ...) -> None: ...
 
 class SessionSpec(_message.Message):
-    __slots__ = ["actions", "epsilon", "gamma", "method", "minimize", "name", "seed", "states", "step_size"]
+    __slots__ = ["actions", "box", "epsilon", "every_visit", "exploration_decay", "features", "gamma", "method", "minimize", "name", "replacing_traces", "return_range", "reward_range", "seed", "semi_gradient", "states", "step_decay", "step_size", "temperature"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    BOX_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
+    EVERY_VISIT_FIELD_NUMBER: _ClassVar[int]
+    EXPLORATION_DECAY_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
+    LAMBDA_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     MINIMIZE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    REPLACING_TRACES_FIELD_NUMBER: _ClassVar[int]
+    RETURN_RANGE_FIELD_NUMBER: _ClassVar[int]
+    REWARD_RANGE_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    SEMI_GRADIENT_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
+    STEP_DECAY_FIELD_NUMBER: _ClassVar[int]
     STEP_SIZE_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
     actions: int
+    box: Box
     epsilon: float
+    every_visit: bool
+    exploration_decay: float
+    features: str
     gamma: float
     method: str
     minimize: bool
     name: str
+    replacing_traces: bool
+    return_range: Range
+    reward_range: Range
     seed: int
+    semi_gradient: bool
     states: int
+    step_decay: float
     step_size: float
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., method: _Optional[str] = ..., gamma: _Optional[float] = ..., step_size: _Optional[float] = ..., epsilon: _Optional[float] = ..., minimize: bool = ..., seed: _Optional[int] = ...) -> None: ...
+    temperature: float
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., method: _Optional[str] = ..., gamma: _Optional[float] = ..., features: _Optional[str] = ..., minimize: bool = ..., replacing_traces: bool = ..., every_visit: bool = ..., semi_gradient: bool = ..., step_size: _Optional[float] = ..., step_decay: _Optional[float] = ..., epsilon: _Optional[float] = ..., temperature: _Optional[float] = ..., exploration_decay: _Optional[float] = ..., seed: _Optional[int] = ..., reward_range: _Optional[_Union[Range, _Mapping]] = ..., return_range: _Optional[_Union[Range, _Mapping]] = ..., **kwargs) -> None: ...
+
+class SimulateRequest(_message.Message):
+    __slots__ = ["episodes", "max_steps", "model", "policy", "seed"]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    episodes: int
+    max_steps: int
+    model: str
+    policy: PolicySource
+    seed: int
+    def __init__(self, model: _Optional[str] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ..., episodes: _Optional[int] = ..., max_steps: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
+
+class SimulateResponse(_message.Message):
+    __slots__ = ["labels", "transitions"]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    labels: Labels
+    transitions: Transitions
+    def __init__(self, transitions: _Optional[_Union[Transitions, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
 
 class SolveRequest(_message.Message):
     __slots__ = ["question", "save_policy"]
@@ -458,8 +720,10 @@ class SolveResponse(_message.Message):
     def __init__(self, answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
-    __slots__ = ["act_on", "greedy", "producer", "quiet", "sequence", "session", "transitions"]
+    __slots__ = ["act_on", "act_on_vector", "allowed", "greedy", "producer", "quiet", "sequence", "session", "transitions"]
     ACT_ON_FIELD_NUMBER: _ClassVar[int]
+    ACT_ON_VECTOR_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
     GREEDY_FIELD_NUMBER: _ClassVar[int]
     PRODUCER_FIELD_NUMBER: _ClassVar[int]
     QUIET_FIELD_NUMBER: _ClassVar[int]
@@ -467,13 +731,15 @@ class StreamRequest(_message.Message):
     SESSION_FIELD_NUMBER: _ClassVar[int]
     TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
     act_on: bytes
+    act_on_vector: bytes
+    allowed: bytes
     greedy: bool
     producer: str
     quiet: bool
     sequence: int
     session: str
     transitions: Transitions
-    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., greedy: bool = ..., quiet: bool = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., act_on_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., greedy: bool = ..., quiet: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
     __slots__ = ["action", "probability", "safe_sequence"]
@@ -486,8 +752,9 @@ class StreamResponse(_message.Message):
     def __init__(self, safe_sequence: _Optional[int] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ["actions", "error_bound", "gain", "iterations", "occupancy_error", "seconds", "start_value", "states", "stop_reason", "tolerance"]
+    __slots__ = ["actions", "approximation", "error_bound", "gain", "iterations", "occupancy_error", "seconds", "start_value", "states", "stop_reason", "tolerance"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    APPROXIMATION_FIELD_NUMBER: _ClassVar[int]
     ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
     GAIN_FIELD_NUMBER: _ClassVar[int]
     ITERATIONS_FIELD_NUMBER: _ClassVar[int]
@@ -498,6 +765,7 @@ class Summary(_message.Message):
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
     actions: int
+    approximation: Approximation
     error_bound: float
     gain: float
     iterations: int
@@ -507,27 +775,41 @@ class Summary(_message.Message):
     states: int
     stop_reason: StopReason
     tolerance: float
-    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ...) -> None: ...
+    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ...) -> None: ...
 
 class Transitions(_message.Message):
-    __slots__ = ["action", "lane", "next_state", "probability", "reward", "state", "terminated", "truncated"]
+    __slots__ = ["action", "lane", "next_state", "next_state_vector", "probability", "reward", "state", "state_vector", "terminated", "truncated"]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     LANE_FIELD_NUMBER: _ClassVar[int]
     NEXT_STATE_FIELD_NUMBER: _ClassVar[int]
+    NEXT_STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     action: bytes
     lane: bytes
     next_state: bytes
+    next_state_vector: bytes
     probability: bytes
     reward: bytes
     state: bytes
+    state_vector: bytes
     terminated: bytes
     truncated: bytes
-    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., lane: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., lane: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., next_state_vector: _Optional[bytes] = ...) -> None: ...
+
+class Weights(_message.Message):
+    __slots__ = ["features", "thin", "values"]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    THIN_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    features: int
+    thin: bytes
+    values: bytes
+    def __init__(self, values: _Optional[bytes] = ..., features: _Optional[int] = ..., thin: _Optional[bytes] = ...) -> None: ...
 
 class StopReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -9,6 +9,7 @@ import numpy as np
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices, join
 from markval._connection import optional
+from markval.features import FeatureModel, join_model, join_weights
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class Progress:
     error_bound: float
     tolerance: float
     seconds: float
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """What features cost; see ``Approximation`` in ``solve.proto``."""
+
+    error: float
+    least_error: float
+    bound: float | None
+    rank: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +49,10 @@ class Answer:
         occupancy: With ``occupancy=True``, the expected discounted visits to each state, or under
             average reward its long-run share of steps.
         occupancy_error: See ``Summary`` in ``solve.proto``.
+        approximation: With features, their error beside the bound that theory gives. `values` are
+            then the features', and `error_bound` includes their distance from the exact ones.
+        weights: With features. From ``solve`` there is a column for each action.
+        feature_model: With ``feature_model=True``.
         seconds: The time that the server took.
     """
 
@@ -47,6 +62,9 @@ class Answer:
     stop_reason: str
     start_value: float | None
     gain: float | None
+    approximation: Approximation | None
+    weights: Floats | None = field(repr=False)
+    feature_model: FeatureModel | None = field(repr=False)
     occupancy: Floats | None = field(repr=False)
     occupancy_error: float | None = field(repr=False)
     tolerance: float = field(repr=False)
@@ -89,16 +107,23 @@ def gather(
     summary, labels = wire.Summary(), wire.Labels()
     names = ("values", "policy", "q_state", "q_action", "q", "occupancy")
     parts: dict[str, list[bytes]] = {name: [] for name in names}
+    weights: list[wire.Weights] = []
+    model: list[wire.FeatureModel] = []
     for message in messages:
         if progress is not None and message.HasField("progress"):
             now = message.progress
             progress(Progress(now.iterations, now.error_bound, now.tolerance, now.seconds))
         summary.MergeFrom(message.summary)
         labels.MergeFrom(message.labels)
+        if message.HasField("weights"):
+            weights.append(message.weights)
+        if message.HasField("feature_model"):
+            model.append(message.feature_model)
         for name, column in parts.items():
             column.append(getattr(message.columns, name))
     shape = (-1, summary.states) if stages else (-1,)
     occupancy = join(parts["occupancy"], np.float64)
+    cost = optional(summary, "approximation")
     return Answer(
         values=join(parts["values"], np.float64).reshape(shape),
         policy=join(parts["policy"], np.int32).reshape(shape),
@@ -106,6 +131,12 @@ def gather(
         stop_reason=wire.StopReason.Name(summary.stop_reason).removeprefix("STOP_REASON_").lower(),
         start_value=optional(summary, "start_value"),
         gain=optional(summary, "gain"),
+        approximation=cost
+        and Approximation(
+            cost.error, cost.least_error, optional(cost, "bound"), optional(cost, "rank")
+        ),
+        weights=join_weights(weights) if weights else None,
+        feature_model=join_model(model) if model else None,
         occupancy=occupancy if len(occupancy) else None,
         occupancy_error=optional(summary, "occupancy_error"),
         tolerance=summary.tolerance,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Self
 
@@ -14,9 +15,11 @@ from markval import _wire_pb2 as wire
 from markval._connection import Connection, Path, Request, pieces
 from markval._server import PrivateServer
 from markval.errors import InputError
+from markval.features import FeaturesLike, TableLike, encode_features
 from markval.model import Model
 from markval.policy import Policy, PolicyLike, sources
 from markval.session import Session
+from markval.spaces import Box, encode_box, env_spaces
 
 
 def connect(address: str | None = None, *, workspace: str = "default") -> "Client":
@@ -79,6 +82,7 @@ class Client:
 
         `termination` is the chance that a step ends the episode, and counts in its row's sum.
         """
+        pairs: _layouts.Pairs | _layouts.Outcomes
         if states is not None and actions is not None:
             pairs = _layouts.from_rows(P, r, states, actions, termination)
         elif states is None and actions is None:
@@ -93,12 +97,18 @@ class Client:
         return self._create(wire.ModelSpec(name=name), *_layouts.from_env(env), labels=())
 
     def load_model(
-        self, path: Path, *, gamma: float | None = None, costs: bool = False, name: str = ""
+        self,
+        path: Path,
+        *,
+        gamma: float | None = None,
+        costs: bool = False,
+        start: object = "",
+        name: str = "",
     ) -> Model:
-        """Hosts the model in a file."""
+        """Hosts the model in a file. `start` is the label of the state where episodes start."""
         with open(path, "rb") as file:
             return self._upload(
-                wire.ModelSpec(name=name, gamma=gamma, costs=costs),
+                wire.ModelSpec(name=name, gamma=gamma, costs=costs, start=str(start)),
                 (wire.CreateModelRequest(file=piece) for piece in pieces(file)),
             )
 
@@ -137,29 +147,69 @@ class Client:
         *,
         method: str,
         gamma: float,
-        states: int = 0,
-        actions: int = 0,
+        states: int | Box | None = None,
+        actions: int | None = None,
+        env: Any = None,
+        features: FeaturesLike | None = None,
+        feature_table: TableLike | None = None,
         policy: PolicyLike | None = None,
+        lambda_: float = 0,
+        replacing_traces: bool = False,
+        every_visit: bool = False,
+        semi_gradient: bool = False,
         step_size: float | None = None,
+        step_decay: float = 0,
+        initial_weights: ArrayLike | None = None,
         epsilon: float | None = None,
+        temperature: float | None = None,
+        exploration_decay: float = 0,
         minimize: bool = False,
+        reward_range: tuple[float, float] | None = None,
+        return_range: tuple[float, float] | None = None,
         seed: int = 0,
     ) -> Session:
-        """Starts a learner. The options are those of ``SessionSpec`` in ``session.proto``."""
+        """Starts a learner. The options are those of ``SessionSpec`` in ``session.proto``.
+
+        `states` is a number or a `Box`. A Gymnasium `env` gives the states and actions that are
+        left out; with neither, they come from logs. `markval.features.FeaturesLike` has the forms
+        of `features`, and `feature_table` holds the anchors or points that a spec needs.
+        """
+        if env is not None:
+            own_states, own_actions = env_spaces(env)
+            states = states or (own_states if isinstance(own_states, Box) else own_states.size)
+            actions = actions or own_actions.size
+        text, table = encode_features(features, feature_table)
         spec = wire.SessionSpec(
             name=name,
-            states=states,
+            states=0 if isinstance(states, Box) else states,
+            box=encode_box(states) if isinstance(states, Box) else None,
             actions=actions,
             method=method,
             gamma=gamma,
+            features=text,
+            replacing_traces=replacing_traces,
+            every_visit=every_visit,
+            semi_gradient=semi_gradient,
             step_size=step_size,
+            step_decay=step_decay,
             epsilon=epsilon,
+            temperature=temperature,
+            exploration_decay=exploration_decay,
             minimize=minimize,
+            reward_range=_range(reward_range),
+            return_range=_range(return_range),
             seed=seed,
         )
+        setattr(spec, "lambda", lambda_)
         requests = [wire.CreateSessionRequest(spec=spec)]
+        requests += [wire.CreateSessionRequest(feature_table=part) for part in table]
         if policy is not None:
             requests += [wire.CreateSessionRequest(policy=part) for part in sources(policy)]
+        if initial_weights is not None:
+            first = {
+                "initial_weights": _columns.floats("initial_weights", np.ravel(initial_weights))
+            }
+            requests += [wire.CreateSessionRequest(**part) for part in _columns.chunks(first)]
         call = "SessionService/CreateSession"
         return self._join(
             self._connection.upload(call, requests, wire.CreateSessionResponse).session
@@ -178,17 +228,18 @@ class Client:
         return [self._join(session) for page in pages for session in page.sessions]
 
     def _join(self, session: wire.Session) -> Session:
-        return Session(self._connection, session.spec.name, self._streaming)
+        return Session(self._connection, session.spec, self._streaming)
 
     def _create(
         self,
         spec: wire.ModelSpec,
-        pairs: _layouts.Pairs,
+        pairs: _layouts.Pairs | _layouts.Outcomes,
         start: ArrayLike | None,
         labels: Iterable[wire.Labels],
     ) -> Model:
-        spec.expected_pairs, spec.states = pairs.matrix.shape
-        spec.expected_transitions = pairs.matrix.nnz
+        spec.states = pairs.states
+        if isinstance(pairs, _layouts.Pairs):
+            spec.expected_pairs, spec.expected_transitions = pairs.matrix.shape[0], pairs.matrix.nnz
         if spec.states == 0:
             raise InputError("P has no columns; it needs one for each state", "BAD_MODEL")
         first = [wire.CreateModelRequest(labels=part) for part in labels]
@@ -202,3 +253,10 @@ class Client:
         method = "ModelService/CreateModel"
         reply = self._connection.upload(method, requests, wire.CreateModelResponse)
         return Model(self._connection, reply.model)
+
+
+def _range(ends: tuple[float, float] | None) -> wire.Range | None:
+    if ends is None:
+        return None
+    low, high = _columns.floats("a range", ends, 2)
+    return wire.Range(low=low, high=high)

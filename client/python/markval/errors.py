@@ -31,3 +31,7 @@ class NotFoundError(MarkvalError, LookupError):
 
 class NotConvergedWarning(UserWarning):
     """A solve stopped short of its tolerance. Its error bound still holds."""
+
+
+class EstimateWarning(UserWarning):
+    """What a session has learned cannot be trusted: it diverged, or has no data for the answer."""

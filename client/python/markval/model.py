@@ -1,12 +1,14 @@
 """Hosted models, and exact questions about them."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Unpack
 
 from markval import _columns
@@ -14,6 +16,7 @@ from markval import _wire_pb2 as wire
 from markval._connection import Connection, optional
 from markval.answer import Answer, Progress, gather
 from markval.errors import NotConvergedWarning
+from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
 from markval.policy import PolicyLike, sources
 
 
@@ -47,6 +50,14 @@ class Question(TypedDict, total=False):
         time_limit: Return the best answer so far after this many seconds, with a warning.
         q: Also return action values.
         occupancy: Also return where the policy spends its time.
+        features: Answer as these features would with all the data there is: `evaluate` gives the
+            limit of TD(lambda), and `solve` that of anchored Q-learning. See
+            `markval.features.FeaturesLike`.
+        feature_table: The point of each state, for a spec that needs one.
+        lambda_: For `evaluate` with features, from 0 to 1.
+        weighting: For the same, ``"stationary"`` (the default) or ``"uniform"`` state weights.
+        state_weights: In place of that, a weight for each state.
+        feature_model: Also return the feature-level rewards and transitions.
         progress: Called now and then during a long solve. An exception from it cancels the solve.
     """
 
@@ -60,7 +71,28 @@ class Question(TypedDict, total=False):
     time_limit: float | None
     q: bool
     occupancy: bool
+    features: FeaturesLike | None
+    feature_table: TableLike | None
+    lambda_: float | None
+    weighting: str
+    state_weights: TableLike | None
+    feature_model: bool
     progress: Callable[[Progress], object] | None
+
+
+_NOT_SCALAR = {
+    "terminal_values",
+    "progress",
+    "features",
+    "feature_table",
+    "lambda_",
+    "state_weights",
+}
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("state", "action", "next_state", "lane"), np.int32),
+    **dict.fromkeys(("reward", "probability"), np.float64),
+    **dict.fromkeys(("terminated", "truncated"), np.bool_),
+}
 
 
 class Model:
@@ -104,6 +136,41 @@ class Model:
         replies = self._connection.stream("SolverService/Evaluate", requests, wire.EvaluateResponse)
         return _finish(replies, options)
 
+    def simulate(
+        self, policy: PolicyLike, *, episodes: int, max_steps: int = 1000, seed: int = 0
+    ) -> dict[str, NDArray[Any]]:
+        """A policy's episodes, as the arguments of `Session.send`. ``lane`` numbers them.
+
+        They begin from the model's start distribution or, if it has none, anywhere.
+        """
+        requests = [
+            wire.SimulateRequest(
+                model=self.name, episodes=episodes, max_steps=max_steps, seed=seed
+            ),
+            *(wire.SimulateRequest(policy=part) for part in sources(policy)),
+        ]
+        replies = self._connection.stream("ModelService/Simulate", requests, wire.SimulateResponse)
+        return _join([reply.transitions for reply in replies])
+
+    def read(self) -> dict[str, NDArray[Any]]:
+        """The columns of a model table, with a row for each transition, and indices for labels."""
+        requests = [wire.ReadModelRequest(name=self.name)]
+        replies = self._connection.stream(
+            "ModelService/ReadModel", requests, wire.ReadModelResponse
+        )
+        return _join([reply.outcomes for reply in replies])
+
+    def labels(self) -> tuple[list[str], list[str]]:
+        """The label of each state and of each action."""
+        requests = [wire.ReadModelRequest(name=self.name)]
+        replies = self._connection.stream(
+            "ModelService/ReadModel", requests, wire.ReadModelResponse
+        )
+        with closing(replies):
+            first = itertools.takewhile(lambda reply: reply.HasField("labels"), replies)
+            parts = [reply.labels for reply in first]
+        return _columns.join_labels(parts, self._message.states, self._message.actions)
+
     def delete(self) -> None:
         request = wire.DeleteModelRequest(name=self.name)
         self._connection.call("ModelService/DeleteModel", request, wire.DeleteModelResponse)
@@ -111,12 +178,22 @@ class Model:
     def _question(self, options: Question) -> list[wire.Question]:
         if unknown := options.keys() - Question.__annotations__.keys():
             raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
-        fields = {k: v for k, v in options.items() if k not in ("terminal_values", "progress")}
-        parts = [wire.Question(model=self.name, labels=True, **fields)]  # type: ignore[arg-type]
+        fields: dict[str, Any] = {k: v for k, v in options.items() if k not in _NOT_SCALAR}
+        fields["lambda"] = options.get("lambda_")
+        spec, table = encode_features(options.get("features"), options.get("feature_table"))
+        weights = table_chunks("state_weights", options.get("state_weights"))
+        parts = [wire.Question(model=self.name, labels=True, features=spec, **fields)]
+        parts += [wire.Question(feature_table=part) for part in table]
+        parts += [wire.Question(state_weights=part) for part in weights]
         if (given := options.get("terminal_values")) is not None:
             values = _columns.floats("terminal_values", given, self._message.states)
             parts += [wire.Question(**c) for c in _columns.chunks({"terminal_values": values})]
         return parts
+
+
+def _join(parts: list[Any]) -> dict[str, NDArray[Any]]:
+    names = (field.name for field in parts[0].DESCRIPTOR.fields if field.name in _TYPES)
+    return {name: _columns.join((getattr(p, name) for p in parts), _TYPES[name]) for name in names}
 
 
 def _finish(replies: Generator[Any, None, None], options: Question) -> Answer:

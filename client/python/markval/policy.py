@@ -9,17 +9,22 @@ from numpy.typing import ArrayLike
 
 from markval import _columns
 from markval import _wire_pb2 as wire
-from markval._connection import Connection, Path, pieces
-from markval.errors import InputError
+from markval._columns import Floats, Indices
+from markval._connection import Connection, Path, file_pieces
+from markval.environments import Score, score
+from markval.errors import InputError, MarkvalError
+from markval.features import join_weights
+from markval.spaces import decode_box, state_column
 
 
 class Policy:
-    """A policy table on the server.
+    """A policy on the server: a table, or a rule that a session learned for states in a box.
 
     Attributes:
         name: Its name in the workspace.
         states: How many states have a row.
         deterministic: Whether each of them has one action.
+        box, features: Of a rule, its states and the spec of its features.
     """
 
     def __init__(self, connection: Connection, message: wire.Policy) -> None:
@@ -27,19 +32,46 @@ class Policy:
         self.name = message.name
         self.states = message.states
         self.deterministic = message.deterministic
+        self.box = decode_box(message.box)
+        self.features = message.features
 
     def __repr__(self) -> str:
+        if self.box:
+            return f"Policy({self.name!r}, features={self.features!r})"
         return f"Policy({self.name!r}, states={self.states}, deterministic={self.deterministic})"
 
+    def act(self, states: ArrayLike, *, seed: int | None = None) -> Indices:
+        """An action for each state, drawn by its chance."""
+        column, shape = state_column("states", states, self.box)
+        rng = np.random.default_rng(seed)
+        parts = []
+        for fields in _columns.chunks({"state_vector" if self.box else "state": column}):
+            request = wire.ActRequest(name=self.name, seed=int(rng.integers(2**63)), **fields)
+            parts.append(self._connection.call("PolicyService/Act", request, wire.ActResponse))
+        return _columns.join((part.action for part in parts), np.int32).reshape(shape)[()]
+
+    def score(
+        self, env: Any, *, episodes: int = 100, seed: int | None = None, max_steps: int = 100_000
+    ) -> Score:
+        """The mean undiscounted return in a Gymnasium environment or vector environment."""
+        rng = np.random.default_rng(seed)
+
+        def act(states: ArrayLike, _: object) -> Indices:
+            return self.act(states, seed=int(rng.integers(2**63)))
+
+        return score(act, env, episodes, seed, max_steps)
+
+    def weights(self) -> Floats:
+        """Of a rule, the weights of its action values, as from `Session.weights`."""
+        if not self.box:
+            raise MarkvalError("the policy is a table; read() gives it", "NO_ANSWER")
+        return join_weights([part.weights for part in self._read()])
+
     def read(self) -> dict[str, dict[str, float]]:
-        """The chance of each action in each state, by label."""
-        parts = list(
-            self._connection.stream(
-                "PolicyService/ReadPolicy",
-                [wire.ReadPolicyRequest(name=self.name)],
-                wire.ReadPolicyResponse,
-            )
-        )
+        """Of a table, the chance of each action in each state, by label."""
+        if self.box:
+            raise MarkvalError("the policy is a rule; weights() and act() give it", "NO_ANSWER")
+        parts = self._read()
         states = [label for part in parts for label in part.labels.states]
         actions = [label for part in parts for label in part.labels.actions]
         table: dict[str, dict[str, float]] = {}
@@ -57,6 +89,11 @@ class Policy:
         request = wire.DeletePolicyRequest(name=self.name)
         self._connection.call("PolicyService/DeletePolicy", request, wire.DeletePolicyResponse)
 
+    def _read(self) -> list[wire.ReadPolicyResponse]:
+        requests = [wire.ReadPolicyRequest(name=self.name)]
+        method = "PolicyService/ReadPolicy"
+        return list(self._connection.stream(method, requests, wire.ReadPolicyResponse))
+
 
 PolicyLike = Policy | Path | Mapping[Any, Any] | ArrayLike
 """``"uniform"``; a hosted policy; the path of a table; an action index for each state, with -1 for
@@ -71,10 +108,7 @@ def sources(policy: PolicyLike) -> list[wire.PolicySource]:
     if isinstance(policy, str) and policy == "uniform":
         return [wire.PolicySource(uniform=True)]
     if isinstance(policy, str | os.PathLike):
-        with open(policy, "rb") as file:
-            return [wire.PolicySource(file=piece) for piece in pieces(file)] or [
-                wire.PolicySource(file=b"\n")
-            ]
+        return [wire.PolicySource(file=piece) for piece in file_pieces(policy)]
     if isinstance(policy, Mapping):
         return _labelled(policy)
     table = _columns.numbers("policy", policy)

@@ -2,34 +2,26 @@
 
 import itertools
 import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markval import _columns
+from markval import _columns, environments
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import Connection, Path, pieces
 from markval._producer import BATCH_ROWS, Producer
-from markval.errors import InputError, MarkvalError
-
-_Scalar = TypeVar("_Scalar", bound=np.generic)
-
-
-@dataclass(frozen=True)
-class SessionInfo:
-    """What a session holds. `episodes` counts the terminated and truncated transitions."""
-
-    method: str
-    gamma: float
-    states: int
-    actions: int
-    transitions: int
-    episodes: int
+from markval.environments import Columns, Score, Training
+from markval.errors import EstimateWarning, InputError, MarkvalError
+from markval.features import FeatureModel, join_model, join_weights
+from markval.model import Model
+from markval.policy import Policy
+from markval.session_info import Estimate, SessionInfo, decode_estimate, decode_info
+from markval.spaces import Box, decode_box, env_spaces, state_column
 
 
 class Session:
@@ -39,8 +31,12 @@ class Session:
     and answer in the same shape. Threads may share the object, and then take turns.
     """
 
-    def __init__(self, connection: Connection, name: str, streaming: set["Session"]) -> None:
-        self.name = name
+    def __init__(
+        self, connection: Connection, spec: wire.SessionSpec, streaming: set["Session"]
+    ) -> None:
+        self.name = spec.name
+        self._box = decode_box(spec.box)
+        self._suffix = "_vector" if self._box else ""  # Of the wire's columns of states.
         self._connection = connection
         self._streaming = streaming  # The sessions that the client must flush when it closes.
         self._lock = threading.Lock()
@@ -70,9 +66,7 @@ class Session:
             rewards = _columns.floats("reward", reward)
             columns: dict[str, Any] = {"reward": rewards}
             for name, values, convert in (
-                ("state", state, _columns.indices),
                 ("action", action, _columns.indices),
-                ("next_state", next_state, _columns.indices),
                 ("terminated", terminated, _columns.flags),
                 ("truncated", truncated, _columns.flags),
                 ("lane", lane, _columns.indices),
@@ -80,13 +74,20 @@ class Session:
             ):
                 if values is not None:
                     columns[name] = convert(name, values, len(rewards))
+            for name, values in (("state", state), ("next_state", next_state)):
+                column, _ = state_column(name, values, self._box)
+                if len(column) != len(rewards):
+                    raise InputError(
+                        f"{name} has shape {np.shape(values)}; it must hold {len(rewards)} states"
+                    )
+                columns[name + self._suffix] = column
         except InputError as error:
             error.reason, error.applied = "BAD_BATCH", 0
             raise
+        rows = _columns.rows_within(columns, 2 << 20, BATCH_ROWS)
         with self._stream() as producer:
-            for row in range(0, len(rewards), BATCH_ROWS):
-                part = _columns.cut(columns, row, row + BATCH_ROWS)
-                producer.write(wire.StreamRequest(), part, row)
+            for row in range(0, len(rewards), rows):
+                producer.write(wire.StreamRequest(), _columns.cut(columns, row, row + rows), row)
 
     def flush(self) -> None:
         """Returns once all that was sent is applied and safe."""
@@ -105,64 +106,224 @@ class Session:
             method = "SessionService/ImportLog"
             return list(self._connection.upload(method, requests, wire.ImportLogResponse).notes)
 
-    def act(self, states: ArrayLike, *, explore: bool = True) -> Indices:
-        """Actions to take. Without `explore` they are the best known, from all data so far."""
+    def act(
+        self, states: ArrayLike, *, explore: bool = True, allowed: ArrayLike | None = None
+    ) -> Indices:
+        """Actions to take. Without `explore` they are the best known, from all data so far.
+
+        `allowed` has a flag for each state and action, which says if it may be taken.
+        """
         if not explore:
-            best = _columns.join((part.policy for part in self._query(states)), np.int32)
-            if best.size == np.size(states) and (best >= 0).all():
-                return _shaped(best, states)
-        column, parts = _columns.indices("states", np.ravel(states)), []
+            parts, shape = self._query(states, allowed)
+            best = _columns.join((part.policy for part in parts), np.int32)
+            if best.size == np.prod(shape) and (best >= 0).all():
+                return best.reshape(shape)[()]
+        return self.choose(states, explore=explore, allowed=allowed)[0]
+
+    def choose(
+        self, states: ArrayLike, *, explore: bool = True, allowed: ArrayLike | None = None
+    ) -> tuple[Indices, Floats]:
+        """Actions and their chances, in one round trip that never waits for a solve."""
+        columns, shape = self._states("act_on", states, allowed)
+        replies = []
         with self._stream() as producer:
-            for fields in _columns.chunks({"act_on": column}):
-                producer.write(wire.StreamRequest(greedy=not explore, **fields))
-                parts.append(producer.wait().action)
-        return _shaped(_columns.join(parts, np.int32), states)
+            for fields in _columns.chunks(columns):
+                replies.append(producer.ask(wire.StreamRequest(greedy=not explore, **fields)))
+        actions = _columns.join([reply.action for reply in replies], np.int32)
+        chances = _columns.join([reply.probability for reply in replies], np.float64)
+        return actions.reshape(shape)[()], chances.reshape(shape)[()]
+
+    def train(
+        self,
+        env: Any,
+        steps: int,
+        *,
+        seed: int | None = None,
+        progress: bool | Callable[[Training], object] = True,
+    ) -> Training:
+        """Resets a Gymnasium environment or vector environment, and learns from at least `steps`.
+
+        Progress is shown on standard error, or passed to a function. An ``action_mask`` in the
+        environment's info is honoured.
+        """
+        self._check_fits(env)
+        lanes = environments.Lanes(env, seed)
+        small = lanes.states.nbytes + 16 * lanes.count < 1 << 19
+
+        def exchange(rows: Columns | None, states: Any, allowed: Any) -> Columns:
+            if not small:
+                if rows:
+                    self.send(**rows)
+                return dict(
+                    zip(
+                        ("action", "probability"), self.choose(states, allowed=allowed), strict=True
+                    )
+                )
+            asked = {"act_on" + self._suffix: states}
+            if allowed is not None:
+                asked["allowed"] = allowed
+            if rows and self._box:
+                rows["state_vector"], rows["next_state_vector"] = (
+                    rows.pop("state"),
+                    rows.pop("next_state"),
+                )
+            request = wire.StreamRequest(**next(_columns.chunks(asked)))
+            with self._stream() as producer:
+                reply = producer.ask(request, rows and _columns.cut(rows, 0, lanes.count))
+            return {
+                "action": np.frombuffer(reply.action, "<i4"),
+                "probability": np.frombuffer(reply.probability, "<f8"),
+            }
+
+        training, rest = environments.train(exchange, lanes, steps, progress)
+        if rest:
+            self.send(**rest)
+        self._warn(self.info().warning, stacklevel=3)
+        return training
+
+    def score(
+        self, env: Any, *, episodes: int = 100, seed: int | None = None, max_steps: int = 100_000
+    ) -> Score:
+        """The mean undiscounted return of the greedy policy, which learns nothing from it."""
+        self._check_fits(env)
+        self._query([])  # Brings a solve up to date.
+
+        def act(states: Any, allowed: Any) -> Indices:
+            return self.choose(states, explore=False, allowed=allowed)[0]
+
+        return environments.score(act, env, episodes, seed, max_steps)
 
     def values(self, states: ArrayLike | None = None) -> Floats:
-        """The learned values of these states, or of all."""
-        return _shaped(_columns.join((p.values for p in self._query(states)), np.float64), states)
+        """The learned values of these states, or of all finite ones. Warns if any has no data."""
+        parts, shape = self._query(states)
+        coverage = _columns.join((part.coverage for part in parts), np.float64)
+        if states is not None and (unknown := np.count_nonzero(coverage == 0)):
+            self._warn(f"there is no data for {unknown} of these {len(coverage)} states", 3)
+        return _columns.join((part.values for part in parts), np.float64).reshape(shape)[()]
+
+    def q(self, states: ArrayLike | None = None) -> Floats:
+        """The value of each action in these states; NaN where it was never tried."""
+        parts, shape = self._query(states, q=True)
+        values = _columns.join((part.q for part in parts), np.float64)
+        count = sum(len(part.values) for part in parts) // 8
+        return values.reshape(*shape, len(values) // max(count, 1))
 
     def coverage(self, states: ArrayLike | None = None) -> Floats:
         """From 0 to 1, how much of each value rests on data; see ``QueryResponse``."""
-        return _shaped(_columns.join((p.coverage for p in self._query(states)), np.float64), states)
+        parts, shape = self._query(states)
+        return _columns.join((part.coverage for part in parts), np.float64).reshape(shape)[()]
+
+    def estimate(self, start: ArrayLike | None = None) -> Estimate:
+        """The mean value of where episodes start, with an interval where the method has one.
+
+        `start` is one state, a chance for each finite state, or equally likely points of a box. By
+        default it is where the episodes in the data began.
+        """
+        if start is None or self._box or np.ndim(start) == 0:
+            parts, _ = self._query([] if start is None else start, estimate=True)
+        else:
+            parts, _ = self._query(None, chance=_columns.floats("start", start), estimate=True)
+        return decode_estimate(parts[0].estimate)
+
+    def weights(self) -> Floats:
+        """The weights, with a row for each feature where it has one for each action."""
+        return join_weights([part.weights for part in self._query([], weights=True)[0]])
+
+    def thin_anchors(self) -> Indices:
+        """The places in `weights`, one to a row, of the anchors with under 10 visits."""
+        parts = [part.weights for part in self._query([], weights=True)[0]]
+        thin = _columns.join((part.thin for part in parts), np.int32)
+        return np.transpose(np.unravel_index(thin, join_weights(parts).shape)).astype(np.int32)
+
+    def feature_model(self) -> FeatureModel:
+        """The feature-level model that ``lstd`` with lambda 0, or ``model``, has estimated."""
+        return join_model([part.feature_model for part in self._query([], feature_model=True)[0]])
+
+    def save_policy(self, name: str = "") -> Policy:
+        """Hosts the greedy policy as it stands."""
+        self.flush()
+        request = wire.SavePolicyRequest(session=self.name, name=name)
+        reply = self._connection.call("SessionService/SavePolicy", request, wire.SavePolicyResponse)
+        return Policy(self._connection, reply.policy)
+
+    def save_model(self, name: str = "") -> Model:
+        """Hosts the model that a ``model`` session has counted, with the pairs that were tried."""
+        self.flush()
+        request = wire.SaveModelRequest(session=self.name, name=name)
+        reply = self._connection.call("SessionService/SaveModel", request, wire.SaveModelResponse)
+        return Model(self._connection, reply.model)
 
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each state and of each action, which logs extend."""
-        parts, info = self._query(None), self.info()
-        states = [label for part in parts for label in part.labels.states]
-        actions = [label for part in parts for label in part.labels.actions]
-        return (
-            states or list(map(str, range(info.states))),
-            actions or list(map(str, range(info.actions))),
-        )
+        parts, _ = self._query([] if self._box else None)
+        states = sum(len(part.values) for part in parts) // 8
+        return _columns.join_labels([part.labels for part in parts], states, self.info().actions)
 
     def info(self) -> SessionInfo:
         self.flush()
         request = wire.GetSessionRequest(name=self.name)
         reply = self._connection.call("SessionService/GetSession", request, wire.GetSessionResponse)
-        session, spec = reply.session, reply.session.spec
-        return SessionInfo(
-            spec.method,
-            spec.gamma,
-            spec.states,
-            spec.actions,
-            session.transitions,
-            session.episodes,
-        )
+        return decode_info(reply.session)
 
     def delete(self) -> None:
         self._drop_stream()
         request = wire.DeleteSessionRequest(name=self.name)
         self._connection.call("SessionService/DeleteSession", request, wire.DeleteSessionResponse)
 
-    def _query(self, states: ArrayLike | None) -> list[wire.QueryResponse]:
+    def _states(
+        self, field: str, states: ArrayLike, allowed: ArrayLike | None
+    ) -> tuple[dict[str, NDArray[Any]], tuple[int, ...]]:
+        """The columns of a request about some states, and the shape of its answers."""
+        if self._box and np.size(states) == 0:
+            states = np.empty((0, len(self._box.low)))
+        column, shape = state_column("states", states, self._box)
+        columns = {field + self._suffix: column}
+        if allowed is not None and len(column) > 0:
+            if np.shape(allowed)[:-1] != shape or np.size(allowed) == 0:
+                raise InputError(
+                    f"allowed has shape {np.shape(allowed)}; it needs a row for each state",
+                    "BAD_OPTION",
+                )
+            flags = _columns.flags("allowed", np.ravel(allowed))
+            columns["allowed"] = flags.reshape(len(column), -1)
+        return columns, shape
+
+    def _query(
+        self,
+        states: ArrayLike | None,
+        allowed: ArrayLike | None = None,
+        chance: Floats | None = None,
+        **wanted: Any,
+    ) -> tuple[list[wire.QueryResponse], tuple[int, ...]]:
+        columns, shape = self._states("state", [] if states is None else states, allowed)
+        if chance is not None:
+            columns["chance"] = chance
         self.flush()
-        column = _columns.indices("states", [] if states is None else np.ravel(states))
         requests = [
-            wire.QueryRequest(session=self.name, all_states=states is None, **fields)
-            for fields in _columns.chunks({"state": column})
+            wire.QueryRequest(session=self.name, all_states=states is None, **wanted, **fields)
+            for fields in _columns.chunks(columns)
         ]
-        return list(self._connection.stream("SessionService/Query", requests, wire.QueryResponse))
+        parts = list(self._connection.stream("SessionService/Query", requests, wire.QueryResponse))
+        self._warn(parts[0].warning, stacklevel=4)
+        return parts, (-1,) if states is None else shape
+
+    def _warn(self, text: str, stacklevel: int) -> None:
+        if text:
+            warnings.warn(f"session {self.name}: {text}", EstimateWarning, stacklevel=stacklevel)
+
+    def _check_fits(self, env: Any) -> None:
+        def size(states: Any) -> str:
+            if isinstance(states, Box):
+                return f"a box of {len(states.low)} axes"
+            return f"{getattr(states, 'size', states)} states"
+
+        info, (states, actions) = self.info(), env_spaces(env)
+        if (size(states), actions.size) != (size(info.states), info.actions):
+            raise InputError(
+                f"the environment has {size(states)} and {actions.size} actions, and the session "
+                f"has {size(info.states)} and {info.actions}",
+                "BAD_OPTION",
+            )
 
     @contextmanager
     def _stream(self) -> Iterator[Producer]:
@@ -182,7 +343,3 @@ class Session:
     def _drop_stream(self) -> None:
         self._producer = None
         self._streaming.discard(self)
-
-
-def _shaped(answers: NDArray[_Scalar], states: ArrayLike | None) -> NDArray[_Scalar]:
-    return answers if states is None else answers.reshape(np.shape(states))[()]

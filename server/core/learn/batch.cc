@@ -25,34 +25,53 @@ namespace {
 // Names the first entry that is not `valid`, which takes a run of entries.
 template <typename T, typename Valid>
 absl::Status CheckColumn(const char* name, View<T> column, const Valid& valid,
-                         const std::string& rule) {
+                         std::string_view rule) {
   if (column.empty() || valid(column)) return absl::OkStatus();
   size_t row = 0;
   while (valid(column.subspan(row, 1))) ++row;
   return AtRow(row, Error(kBadBatch, "{} is {}; it must be {}", name, column[row], rule));
 }
 
+absl::Status CheckIndices(const char* name, View<int32_t> column, int32_t count) {
+  const auto valid = [count](View<int32_t> run) { return AllBelow(run, count); };
+  if (column.empty() || valid(column)) return absl::OkStatus();
+  return CheckColumn(name, column, valid, fmt::format("from 0 to {}", count - 1));
+}
+
+absl::Status CheckShape(const char* name, const States& states, const Spaces& spaces) {
+  const size_t dimension = spaces.box.dimension();
+  if (dimension == 0 ? !states.numbers.empty() : !states.index.empty()) {
+    return Error(kBadBatch, "{} holds {}, but the states are {}", name,
+                 dimension == 0 ? "points" : "indices", dimension == 0 ? "finite" : "points");
+  }
+  if (dimension == 0 || states.numbers.size() % dimension == 0) return absl::OkStatus();
+  return Error(kBadBatch, "{} has {} numbers, and each point needs {}", name, states.numbers.size(),
+               dimension);
+}
+
 }  // namespace
 
-int64_t Batch::Episodes() const {
-  // As bytes, which the compiler can count many at a time.
-  const auto* one =
-      reinterpret_cast<const uint8_t*>((terminated.empty() ? truncated : terminated).data());
-  const auto* other =
-      reinterpret_cast<const uint8_t*>((truncated.empty() ? terminated : truncated).data());
-  uint32_t episodes = 0;
-  for (size_t i = 0; i < std::max(terminated.size(), truncated.size()); ++i)
-    episodes += one[i] | other[i];
-  return episodes;
+Batch Batch::Part(size_t begin, size_t count) const {
+  const auto part = [&](auto column) {
+    return column.empty() ? column : column.subspan(begin, count);
+  };
+  return {state.Part(begin, count), part(action),    part(reward), next_state.Part(begin, count),
+          part(terminated),         part(truncated), part(lane),   part(probability)};
 }
 
-absl::Status CheckIndices(const char* name, View<int32_t> column, int32_t count) {
-  return CheckColumn(
-      name, column, [count](View<int32_t> run) { return AllBelow(run, count); },
-      fmt::format("from 0 to {}", count - 1));
+absl::Status CheckStates(const char* name, const States& states, const Spaces& spaces) {
+  RETURN_IF_ERROR(CheckShape(name, states, spaces));
+  RETURN_IF_ERROR(CheckIndices(name, states.index, spaces.states.size()));
+  const absl::Status status = CheckColumn(
+      name, states.numbers,
+      [](View<double> run) { return AllWithin(run, -kMaxFactor, kMaxFactor); },
+      "finite and within 1e30 of zero");
+  return status.ok() ? status : AtRow(*RowOf(status) / states.dimension, status);
 }
 
-absl::Status CheckBatch(const Batch& batch, int32_t states, int32_t actions) {
+absl::Status CheckBatch(const Batch& batch, const Spaces& spaces) {
+  RETURN_IF_ERROR(CheckShape("state", batch.state, spaces));
+  RETURN_IF_ERROR(CheckShape("next_state", batch.next_state, spaces));
   struct Shape {
     const char* name;
     size_t size;
@@ -71,19 +90,18 @@ absl::Status CheckBatch(const Batch& batch, int32_t states, int32_t actions) {
   }
   absl::Status first;
   for (absl::Status status :
-       {CheckIndices("state", batch.state, states), CheckIndices("action", batch.action, actions),
+       {CheckStates("state", batch.state, spaces),
+        CheckIndices("action", batch.action, spaces.actions.size()),
         CheckColumn(
             "reward", batch.reward,
             [](View<double> run) { return AllWithin(run, -kMaxReward, kMaxReward); },
             "finite and within 1e100 of zero"),
-        CheckIndices("next_state", batch.next_state, states),
+        CheckStates("next_state", batch.next_state, spaces),
         CheckIndices("lane", batch.lane, std::numeric_limits<int32_t>::max()),
         CheckColumn(
             "probability", batch.probability,
-            [](View<double> run) {
-              return AllWithin(run, std::numeric_limits<double>::denorm_min(), 1);
-            },
-            "above 0 and at most 1")}) {
+            [](View<double> run) { return AllWithin(run, 1 / kMaxFactor, 1); },
+            "from 1e-30 to 1")}) {
     if (!status.ok() && (first.ok() || RowOf(status) < RowOf(first))) first = std::move(status);
   }
   return first;

@@ -3,17 +3,17 @@
 
 #include <cstdint>
 
-#include "server/core/array.h"
 #include "server/core/error.h"
+#include "server/core/model/labels.h"
 
 namespace markval {
 
 // Transitions, with the columns and meaning of Transitions in session.proto.
 struct Batch {
-  View<int32_t> state;
+  States state;
   View<int32_t> action;
   View<double> reward;
-  View<int32_t> next_state;
+  States next_state;
   View<bool> terminated;
   View<bool> truncated;
   View<int32_t> lane;
@@ -22,14 +22,14 @@ struct Batch {
   size_t size() const { return reward.size(); }
   bool Terminated(size_t i) const { return !terminated.empty() && terminated[i]; }
   bool Truncated(size_t i) const { return !truncated.empty() && truncated[i]; }
-  int64_t Episodes() const;
+  Batch Part(size_t begin, size_t count) const;
 };
 
 // Checks shapes and ranges. An error about one transition has the first such as its row.
-absl::Status CheckBatch(const Batch& batch, int32_t states, int32_t actions);
+absl::Status CheckBatch(const Batch& batch, const Spaces& spaces);
 
-// Checks that every entry of the column `name` is in [0, count).
-absl::Status CheckIndices(const char* name, View<int32_t> column, int32_t count);
+// Checks that the column `name` holds states of `spaces`. Points may lie outside its box.
+absl::Status CheckStates(const char* name, const States& states, const Spaces& spaces);
 
 }  // namespace markval
 

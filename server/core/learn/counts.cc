@@ -1,156 +1,210 @@
-// The method `model`: count what was seen, and solve the model that the counts estimate.
+// The method `model`: count what was seen, and solve the model that the counts estimate. With
+// features, a transition from x to y counts x[i] * y[j] times from anchor i to anchor j.
 
-#include <algorithm>
-#include <tuple>
+#include <numeric>
 #include <utility>
 
-#include "server/core/learn/learner.h"
-#include "server/core/learn/tally_table.h"
-#include "server/core/model/builder.h"
-#include "server/core/solve/solve.h"
+#include "server/core/learn/anchor_table.h"
+#include "server/core/learn/empirical.h"
+#include "server/core/limits.h"
 
 namespace markval {
 namespace {
 
-using Tallies = std::vector<Tally>;
-
-struct Table final : Estimate {
-  Knowledge At(int32_t state) const override {
-    return static_cast<size_t>(state) < states.size() ? states[state] : Knowledge{};
-  }
-
-  std::vector<Knowledge> states;
-};
-
-// The model of the tallies, in which a pair that is needed but was never tried ends the episode
-// and pays nothing. Every state needs a pair, and a given policy needs all that it takes.
-class EmpiricalModel {
+class Fitted final : public Estimate {
  public:
-  EmpiricalModel(const LearnerOptions& options, int32_t states, int32_t actions)
-      : options_(options), states_(states), actions_(actions) {}
+  Fitted(const std::shared_ptr<const Setup>& setup, Empirical fit, int32_t actions)
+      : setup_(*setup), fit_(std::move(fit)), actions_(actions), table_(setup) {}
 
-  absl::StatusOr<std::shared_ptr<const Estimate>> Fit(Tallies tallies, Job& job) {
-    std::ranges::sort(tallies, {}, &Tally::outcome);
-    ASSIGN_OR_RETURN(Model model, Build(tallies));
-    const SolveOptions question{.gamma = options_.gamma, .minimize = options_.minimize};
-    ASSIGN_OR_RETURN(const Solution solution, options_.policy
-                                                  ? Evaluate(model, policy_, question, job)
-                                                  : Solve(model, question, job));
-    if (!options_.policy) policy_ = DeterministicPolicy(model, solution.policy);
-
-    // Paying 1 at each untried pair gives the discounted chance of reaching one.
-    model.reward = untried_;
-    ASSIGN_OR_RETURN(const Solution missing, Evaluate(model, policy_, question, job));
-    auto table = std::make_shared<Table>();
-    for (int32_t state = 0; state < states_; ++state) {
-      const bool chosen = !options_.policy && untried_[model.dynamics.first_pair[state]] == 0;
-      table->states.push_back({solution.values[state], chosen ? solution.policy[state] : -1,
-                               std::clamp(1 - missing.values[state], 0.0, 1.0)});
+  // Fills in the action values of the anchors.
+  absl::Status Tabulate() {
+    const Dynamics& dynamics = fit_.model.dynamics;
+    RETURN_IF_ERROR(table_.Grow(dynamics.states(), actions_));
+    for (int32_t state = 0; state < dynamics.states(); ++state) {
+      ForEachTried(state, [&](uint32_t pair, int32_t action) {
+        table_.anchors[state * actions_ + action] = {Finite(fit_.solution.q[pair]), 1};
+        table_.visits[state * actions_ + action] = fit_.count[pair];
+      });
     }
-    return table;
+    return absl::OkStatus();
   }
+
+  double Reported(const Row& row) const {
+    double sum = 0;
+    double known = 0;
+    row.ForEach([&](int32_t i, double x) {
+      if (x == 0 || fit_.coverage[i] == 0) return;
+      sum += x * fit_.solution.values[i];
+      known += x;
+    });
+    return known == 0 ? fit_.fill : std::isnan(sum) ? -HUGE_VAL : sum / known;
+  }
+  double Coverage(const Row& row) const { return std::min(row.Times(fit_.coverage.data()), 1.0); }
+
+  void Assess(const States& states, bool exploring, std::span<Knowledge> known,
+              std::span<double> q) const override {
+    if (setup_.map().traits().table) return AssessStates(states.index, known, q);
+    if (setup_.policy) return AssessValues(setup_.map(), *this, states, known);
+    table_.Assess(states, exploring, known, q);
+    EncodeRuns(setup_.map(), states, [&](size_t first, const Encoded& rows, size_t count) {
+      for (size_t i = 0; i < count; ++i) {
+        Knowledge& state = known[first + i];
+        state.coverage = Coverage(rows[i]);
+        if (std::abs(state.value) > kMaxReward * kMaxReward) state.value *= HUGE_VAL;
+      }
+    });
+  }
+
+  MeanValue Mean(const States& states, View<double> chances, Job& job) const override {
+    if (!setup_.map().traits().table || (!setup_.policy && actions_ > 1))
+      return Estimate::Mean(states, chances, job);
+    Array<double> start(fit_.coverage.size(), 0);
+    for (size_t i = 0; i < chances.size(); ++i) start[states.index[i]] += chances[i];
+    return fit_.Interval(start, job);
+  }
+
+  absl::StatusOr<Weights> weights() const override {
+    if (setup_.policy) return Weights{fit_.solution.values, fit_.model.dynamics.states()};
+    Fitted copy = *this;
+    RETURN_IF_ERROR(copy.Tabulate());
+    return copy.table_.weights();
+  }
+
+  absl::StatusOr<FeatureModel> feature_model(Job& job) const override { return fit_.Chain(job); }
+  absl::StatusOr<Model> model() const override { return fit_.Tried(); }
 
  private:
-  using Run = std::span<const Tally>;
+  // Infinite values, which only gamma 1 gives, must survive being multiplied by 0.
+  static double Finite(double value) { return std::clamp(value, -1e300, 1e300); }
 
-  absl::StatusOr<Model> Build(Run tallies) {
-    for (int32_t state = 0; state < states_; ++state) {
-      const Run seen = std::ranges::equal_range(tallies, state, {},
-                                                [](const auto& t) { return t.outcome.state; });
-      const size_t first = state_.size();
-      const auto of_action = [&](int32_t action) -> Run {
-        return std::ranges::equal_range(seen, action, {},
-                                        [](const auto& t) { return t.outcome.action; });
-      };
-      if (options_.policy) {
-        options_.policy->ForEach(state, actions_, [&](int32_t action, double chance) {
-          AddPair(state, action, of_action(action));
-          policy_.entries.push_back({state, action, chance});
-        });
-      } else {
-        for (size_t i = 0; i < seen.size(); i += of_action(seen[i].outcome.action).size()) {
-          AddPair(state, seen[i].outcome.action, of_action(seen[i].outcome.action));
-        }
-      }
-      if (state_.size() == first) AddPair(state, 0, {});
-    }
-    ModelBuilder builder(states_);
-    RETURN_IF_ERROR(builder.Add(
-        {state_, action_, reward_, successors_, termination_, next_state_, probability_}));
-    return std::move(builder).Finish();
-  }
-
-  void AddPair(int32_t state, int32_t action, Run outcomes) {
-    Tally total{};
-    for (const Tally& tally : outcomes) {
-      total.count += tally.count;
-      total.reward += tally.reward;
-    }
-    state_.push_back(state);
-    action_.push_back(action);
-    untried_.push_back(outcomes.empty() ? 1 : 0);
-    reward_.push_back(outcomes.empty() ? 0 : total.reward / total.count);
-    termination_.push_back(untried_.back());
-    successors_.push_back(0);
-    for (const Tally& tally : outcomes) {
-      if (tally.outcome.next_state == Outcome::kEnd) {
-        termination_.back() = tally.count / total.count;
-      } else {
-        ++successors_.back();
-        next_state_.push_back(tally.outcome.next_state);
-        probability_.push_back(tally.count / total.count);
-      }
+  template <typename Visit>
+  void ForEachTried(int32_t state, const Visit& visit) const {
+    for (const uint32_t pair : fit_.model.dynamics.pairs(state)) {
+      if (fit_.count[pair] > 0) visit(pair, fit_.model.action[pair]);
     }
   }
 
-  const LearnerOptions& options_;
-  const int32_t states_;
+  void AssessStates(View<int32_t> states, std::span<Knowledge> known, std::span<double> q) const {
+    std::ranges::fill(q, NAN);
+    for (size_t i = 0; i < states.size(); ++i) {
+      const int32_t state = states[i];
+
+      known[i] = {fit_.solution.values[state], -1, fit_.coverage[state]};
+      if (setup_.policy) continue;
+      ForEachTried(state, [&](uint32_t pair, int32_t action) {
+        known[i].action = fit_.solution.policy[state];
+        if (!q.empty()) q[i * actions_ + action] = fit_.solution.q[pair];
+      });
+    }
+  }
+
+  const Setup& setup_;
+  const Empirical fit_;
   const int32_t actions_;
-  Array<int32_t> state_, action_, successors_, next_state_;
-  Array<double> reward_, termination_, probability_, untried_;
-  Policy policy_;
+  AnchorTable table_;  // Filled only for control with features.
 };
 
 class Counts final : public Learner {
  public:
-  explicit Counts(LearnerOptions options) : options_(std::move(options)) {}
+  using Learner::Learner;
 
-  bool controls() const override { return !options_.policy; }
+  bool controls() const override { return !setup().policy; }
 
-  void Grow(int32_t states, int32_t actions) override {
-    states_ = states;
-    actions_ = actions;
+  std::string guarantee() const override {
+    if (!setup().map().traits().table) {
+      return "converges to the values of a model over anchors, which depends on the behaviour";
+    }
+    return controls() ? "converges to Q*, if every action keeps being tried in every state"
+                      : "converges to the policy's values, if all it does keeps being tried";
   }
 
-  void Learn(const Batch& batch) override { tallies_.Add(batch); }
+  absl::Status Grow(int32_t features, int32_t actions) override {
+    const bool table = setup().map().traits().table;
+    RETURN_IF_ERROR(CheckWeights(features, 200));
+    if (!table) RETURN_IF_ERROR(CheckWeights(1.0 * features * actions, 40));
+    if (!table && setup().policy) Widen(intended_, actions_, features, actions);
+    features_ = features;
+    actions_ = actions;
+    return tallies_.Grow(features, actions);
+  }
 
-  Fit BeginFit() const override {
-    return [options = options_, states = states_, actions = actions_,
-            tallies = tallies_.All()](Job& job) mutable {
-      return EmpiricalModel(options, states, actions).Fit(std::move(tallies), job);
+  void Learn(const Steps& steps, Health& /*health*/) override {
+    if (!setup().map().traits().table) return LearnAnchors(steps);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const int32_t ended = -static_cast<int32_t>(steps.Terminated(i));
+      tallies_.Add({steps.state.index[i], steps.action[i], steps.next_state.index[i] | ended}, 1,
+                   steps.reward[i]);
+    }
+  }
+
+  Fit BeginFit() override {
+    return [setup = shared_setup(), policy = AnchorPolicy(), states = features_, actions = actions_,
+            copy = tallies_.Take()](
+               Job& job) mutable -> absl::StatusOr<std::shared_ptr<const Estimate>> {
+      ASSIGN_OR_RETURN(Empirical fit,
+                       Empirical::Fit(copy.Sorted(), states, actions, policy.get(), *setup, job));
+      auto fitted = std::make_shared<Fitted>(setup, std::move(fit), actions);
+      if (!setup->map().traits().table && !policy) RETURN_IF_ERROR(fitted->Tabulate());
+      return fitted;
     };
   }
 
-  Snapshot Save() const override { return {{"tallies", tallies_.Save()}}; }
-
-  absl::Status Load(const Snapshot& snapshot) override {
-    ASSIGN_OR_RETURN(const View<double> records, Records(snapshot, "tallies", TallyTable::kRecord));
-    tallies_.Load(records);
-    return absl::OkStatus();
+  void Exchange(Archive& archive) override {
+    archive("tallies", tallies_);
+    archive("intended", intended_);
   }
 
  private:
-  const LearnerOptions options_;
-  int32_t states_ = 0;
+  void LearnAnchors(const Steps& steps) {
+    constexpr double kNegligible = 1e-12;  // A share that is only rounding.
+    setup().map().Encode(steps.state, rows_);
+    setup().map().Encode(steps.next_state, next_rows_);
+    if (setup().policy) setup().policy->Chances(steps.state, actions_, chances_);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const Row next = next_rows_[i];
+      rows_[i].ForEach([&](int32_t from, double share) {
+        if (share < kNegligible) return;
+        const auto add = [&](int32_t to, double part) {
+          if (part >= kNegligible)
+            tallies_.Add({from, steps.action[i], to}, share * part, steps.reward[i]);
+        };
+        steps.Terminated(i) || next.size == 0 ? add(Outcome::kEnd, 1) : next.ForEach(add);
+        if (!setup().policy) return;
+        for (const uint32_t e : chances_.entries(i)) {
+          intended_[from * actions_ + chances_.column[e]] += share * chances_.value[e];
+        }
+      });
+    }
+  }
+
+  // At an anchor, the policy does what it would on average in the states seen around it.
+  std::shared_ptr<const Policy> AnchorPolicy() const {
+    if (intended_.empty()) return setup().policy;
+    auto policy = std::make_shared<Policy>();
+    for (int32_t anchor = 0; anchor < features_; ++anchor) {
+      const View<double> row = View<double>(intended_).subspan(anchor * actions_, actions_);
+      const double total = std::reduce(row.begin(), row.end());
+      for (int32_t action = 0; action < actions_; ++action) {
+        if (row[action] > 0) policy->entries.push_back({anchor, action, row[action] / total});
+      }
+    }
+    return policy;
+  }
+
+  int32_t features_ = 0;
   int32_t actions_ = 0;
   TallyTable tallies_;
+  std::vector<double> intended_;
+
+  Encoded rows_, next_rows_;
+  SparseRows chances_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Learner>> MakeCounts(const LearnerOptions& options) {
-  if (options.step_size) return Error(kBadOption, "method model takes no step_size");
-  return std::make_unique<Counts>(options);
+MadeLearner MakeCounts(const std::shared_ptr<const Setup>& setup) {
+  RETURN_IF_ERROR(CheckMemberships(*setup));
+  return std::make_unique<Counts>(setup);
 }
 
 }  // namespace markval

@@ -1,42 +1,136 @@
 #include "server/core/learn/learner.h"
 
 #include <array>
+#include <cmath>
 
-#include "server/core/solve/solve.h"
+#include "server/core/limits.h"
 
 namespace markval {
 namespace {
 
-struct Maker {
-  std::string_view name;
-  absl::StatusOr<std::unique_ptr<Learner>> (*make)(const LearnerOptions&);
+// The options that only some methods take.
+enum Takes : uint16_t {
+  kPolicy = 1,
+  kLambda = 2,
+  kReplacing = 4,
+  kEveryVisit = 8,
+  kSemiGradient = 16,
+  kSteps = 32,
+  kExploration = 64,
+  kReturnRange = 128,
+  kNetwork = 256,
+  kNeighbors = 512,
+  kControl = kSteps | kExploration,
+  kGradient = kLambda | kReplacing | kSteps | kNetwork,
 };
 
-constexpr std::array kMethods = {Maker{"model", MakeCounts}, Maker{"td", MakeTd}};
+struct Maker {
+  std::string_view name;
+  MadeLearner (*make)(const std::shared_ptr<const Setup>&);
+  int takes;
+};
+
+constexpr std::array kMethods = {
+    Maker{"model", MakeCounts, kPolicy | kExploration | kReturnRange},
+    Maker{"monte-carlo", MakeMonteCarlo, kPolicy | kEveryVisit | kSteps | kNetwork | kNeighbors},
+    Maker{"td", MakeTd, kPolicy | kGradient},
+    Maker{"lstd", MakeLstd, kPolicy | kLambda},
+    Maker{"q", MakeAnchored, kControl | kLambda | kReplacing},
+    Maker{"sarsa", MakeTd, kControl | kGradient},
+    Maker{"melo-ribeiro", MakeAnchored, kControl},
+    Maker{"interpolated-q", MakeAnchored, kControl},
+    Maker{"soft-aggregation", MakeAnchored, kControl},
+};
+constexpr Maker kSemiGradientQ{"q", MakeTd, kControl | kGradient | kSemiGradient};
+
+absl::Status CheckTaken(const Setup& s, const Maker& method) {
+  const bool explores = s.epsilon || s.temperature || s.exploration_decay != 0;
+  struct Use {
+    Takes option;
+    bool given;
+    const char* name;
+  };
+  for (const auto [option, given, name] : {
+           Use{kPolicy, s.policy != nullptr, "policy to evaluate"},
+           Use{kLambda, s.lambda != 0, "lambda"},
+           Use{kReplacing, s.replacing_traces, "replacing_traces"},
+           Use{kEveryVisit, s.every_visit, "every_visit"},
+           Use{kSemiGradient, s.semi_gradient, "semi_gradient"},
+           Use{kSteps, s.step_size.has_value(), "step_size"},
+           Use{kSteps, s.initial_weights != nullptr, "initial_weights"},
+           Use{kExploration, explores, "epsilon, temperature or exploration_decay"},
+           Use{kReturnRange, s.return_range.has_value(), "return_range"},
+           Use{kNetwork, !s.representation.hidden.empty(),
+               "mlp; td, sarsa, monte-carlo and semi-gradient q do"},
+           Use{kNeighbors, s.representation.neighbors > 0, "knn; monte-carlo does"},
+       }) {
+    if (given && (method.takes & option) == 0) {
+      return Error(kBadOption, "method {} takes no {}", method.name, name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNumbers(const LearnerOptions& o) {
+  RETURN_IF_ERROR(CheckShare("gamma", o.gamma));
+  RETURN_IF_ERROR(CheckShare("lambda", o.lambda));
+  RETURN_IF_ERROR(CheckShare("step_decay", o.step_decay));
+  RETURN_IF_ERROR(CheckShare("epsilon", o.epsilon.value_or(0)));
+  RETURN_IF_ERROR(CheckShare("exploration_decay", o.exploration_decay));
+  if (o.step_size && !(*o.step_size > 0 && *o.step_size <= 1)) {
+    return Error(kBadOption, "step_size is {}; it must be above 0 and at most 1", *o.step_size);
+  }
+  if (o.step_decay != 0 && !o.step_size) return Error(kBadOption, "step_decay needs a step_size");
+  if (o.temperature && !(*o.temperature >= 1 / kMaxFactor && *o.temperature <= kMaxReward)) {
+    return Error(kBadOption, "temperature is {}; it must be above 0 and finite", *o.temperature);
+  }
+  for (const auto& [name, range] :
+       {std::pair("reward_range", o.reward_range), {"return_range", o.return_range}}) {
+    if (range &&
+        !(range->low <= range->high && range->low <= kMaxReward && range->high >= -kMaxReward)) {
+      return Error(kBadOption, "{} is from {} to {}; low must not be above high", name, range->low,
+                   range->high);
+    }
+  }
+  for (const double weight :
+       o.initial_weights ? View<double>(*o.initial_weights) : View<double>()) {
+    if (std::abs(weight) <= kMaxReward) continue;
+    return Error(kBadOption, "initial_weights has {}; each must be finite and within 1e100 of zero",
+                 weight);
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Learner>> MakeLearner(const LearnerOptions& options) {
-  RETURN_IF_ERROR(CheckGamma(options.gamma));
-  if (options.step_size && !(*options.step_size > 0 && *options.step_size <= 1)) {
-    return Error(kBadOption, "step_size is {}; it must be above 0 and at most 1",
-                 *options.step_size);
-  }
-  std::string names;
-  for (const Maker& method : kMethods) {
-    if (method.name == options.method) return method.make(options);
-    names += (names.empty() ? "" : ", ") + std::string(method.name);
-  }
-  return Error(kBadOption, "method is {}; it must be one of {}", Quote(options.method), names);
+Runaway::Runaway(const LearnerOptions& options) : factor_(1e3 / std::max(1 - options.gamma, 1e-6)) {
+  if (!options.initial_weights) return;
+  for (const double weight : *options.initial_weights) See(weight);
 }
 
-absl::StatusOr<View<double>> Records(const Snapshot& snapshot, std::string_view name,
-                                     size_t width) {
-  const auto found = snapshot.find(name);
-  if (found == snapshot.end() || found->second.size() % width != 0) {
-    return absl::DataLossError(fmt::format("the snapshot's {} are missing or cut short", name));
+absl::Status CheckInitialWeights(const LearnerOptions& options, size_t count) {
+  if (!options.initial_weights || options.initial_weights->size() == count) return absl::OkStatus();
+  return Error(kBadOption, "initial_weights has {} entries, and there are {} weights",
+               options.initial_weights->size(), count);
+}
+
+absl::Status CheckPerState(const Setup& setup) {
+  if (!setup.map().traits().per_pair) return absl::OkStatus();
+  return Error(kBadOption, "method {} needs features with one row for each state", setup.method);
+}
+
+MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup) {
+  RETURN_IF_ERROR(CheckNumbers(*setup));
+  const Maker* method = std::ranges::find(kMethods, setup->method, &Maker::name);
+  if (method == kMethods.end()) {
+    std::string names;
+    for (const Maker& known : kMethods)
+      names += (names.empty() ? "" : ", ") + std::string(known.name);
+    return Error(kBadOption, "method is {}; it must be one of {}", Quote(setup->method), names);
   }
-  return found->second;
+  if (setup->semi_gradient && method->name == kSemiGradientQ.name) method = &kSemiGradientQ;
+  RETURN_IF_ERROR(CheckTaken(*setup, *method));
+  return method->make(setup);
 }
 
 }  // namespace markval

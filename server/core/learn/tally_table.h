@@ -1,10 +1,12 @@
 #ifndef MARKVAL_SERVER_CORE_LEARN_TALLY_TABLE_H_
 #define MARKVAL_SERVER_CORE_LEARN_TALLY_TABLE_H_
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
-#include "server/core/learn/batch.h"
+#include "server/core/archive.h"
+#include "server/core/array.h"
 
 namespace markval {
 
@@ -14,11 +16,9 @@ struct Outcome {
   int32_t state;
   int32_t action;
   int32_t next_state;
-
-  auto operator<=>(const Outcome&) const = default;
 };
 
-// How often an outcome was seen, and the sums of its rewards and of their squares.
+// How much an outcome was seen, and the sums of its rewards and of their squares.
 struct Tally {
   Outcome outcome;
   double count;
@@ -29,38 +29,66 @@ struct Tally {
 // A tally for each outcome seen. It is a hash table in which an update touches one cache line,
 // known in advance; a general one needs two, the second found through the first.
 class TallyTable {
- public:
-  static constexpr size_t kRecord = 6;  // The numbers that Save gives for each outcome.
-
-  void Add(const Batch& batch);
-  void Add(const Tally& tally);
-  // In no particular order.
-  std::vector<Tally> All() const;
-
-  std::vector<double> Save() const;
-  void Load(View<double> records);
-
- private:
-  // 28 bits for each state, 24 for the action and 48 for the count, which is 0 in an empty slot.
-  struct Key {
-    uint64_t low;
-    uint64_t high;  // The top 16 bits. In a slot, the count is below them.
-  };
   struct Slot {
-    Key key;
+    uint64_t key;  // 0 in an empty slot.
+    double count;
     double reward;
     double square;
   };
 
-  static Key Pack(const Outcome& outcome);
-  size_t Home(const Key& key) const;
-  Slot& Find(const Key& key, size_t home);
-  // Keeps the table at most half full after this many more outcomes.
-  void MakeRoom(size_t outcomes);
+ public:
+  // The tallies as they stood, which are cheap to take and are sorted when read.
+  struct Copy {
+    // In order of state, action and next state.
+    std::vector<Tally> Sorted();
 
+    Array<Slot> slots;
+    int state_bits;
+    int action_bits;
+  };
+
+  // Makes room for so many states and actions, which never shrink.
+  absl::Status Grow(int32_t states, int32_t actions);
+
+  // Updates wait in a short queue while their slots are fetched, so that their cache misses
+  // overlap.
+  void Add(const Outcome& outcome, double count, double reward) {
+    const uint64_t key = Key(outcome);
+    __builtin_prefetch(&slots_[Home(key)]);
+    queue_[queued_++] = {key, count, reward};
+    if (queued_ == queue_.size()) Flush();
+  }
+
+  Copy Take();
+  void Exchange(Archive& archive);
+
+ private:
+  struct Queued {
+    uint64_t key;
+    double count;
+    double reward;
+  };
+
+  uint64_t Key(const Outcome& outcome) const {
+    const uint64_t pair = static_cast<uint64_t>(outcome.state) << action_bits_ | outcome.action;
+    return pair << state_bits_ | (outcome.next_state + 2);
+  }
+  size_t Home(uint64_t key) const {
+    const uint64_t mixed = key * 0x9E3779B97F4A7C15;
+    return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 >> shift_;
+  }
+  Slot& Find(uint64_t key);
+  void Flush();
+  // Starts again from these slots, in a table that is at most half full after one more queue.
+  void Refill(const Array<Slot>& slots, size_t used);
+
+  int state_bits_ = 0;
+  int action_bits_ = 0;
   Array<Slot> slots_;
   int shift_ = 0;
   size_t used_ = 0;
+  std::array<Queued, 64> queue_;
+  size_t queued_ = 0;
 };
 
 }  // namespace markval

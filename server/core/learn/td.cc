@@ -1,87 +1,284 @@
-// Tabular TD(0) (Sutton 1988), with importance ratios where a policy is given.
+// The semi-gradient methods, which differ only in their targets: TD(lambda) (Sutton 1988), with
+// importance ratios where a policy is given; Sarsa(lambda); and Watkins's Q(lambda).
 
-#include <algorithm>
 #include <utility>
 
-#include "server/core/learn/learner.h"
+#include "server/core/learn/behaviour.h"
+#include "server/core/learn/network.h"
 
 namespace markval {
 namespace {
 
-class Td final : public Learner, public Estimate {
+// What all three share.
+template <typename Function>
+class SemiGradient : public Learner, public Estimate {
  public:
-  explicit Td(LearnerOptions options) : options_(std::move(options)) {}
+  SemiGradient(const std::shared_ptr<const Setup>& setup, bool controls)
+      : Learner(setup), function_(*setup, controls), runaway_(*setup) {}
 
-  void Grow(int32_t states, int32_t actions) override {
-    cells_.resize(states);
+  absl::Status Grow(int32_t features, int32_t actions) override {
+    features_ = features;
     actions_ = actions;
-  }
-
-  absl::Status Check(const Batch& batch) const override {
-    if (options_.policy && batch.size() > 0 && batch.probability.empty()) {
-      return Error(kBadBatch,
-                   "td can evaluate a given policy only from transitions with a "
-                   "probability column; method model needs none");
-    }
-    return absl::OkStatus();
-  }
-
-  void Learn(const Batch& batch) override {
-    // A state's n-th step is 1 / (1 + decay * n). Plain averaging, with a decay of 1, would forget
-    // the starting values only like n^(gamma - 1).
-    const double gamma = options_.gamma;
-    const double decay = options_.step_size ? 0 : std::max(1 - gamma, 0.0025);
-    const double scale = options_.step_size.value_or(1);
-    for (size_t i = 0; i < batch.size(); ++i) {
-      Cell& cell = cells_[batch.state[i]];
-      const double future = (batch.Terminated(i) ? 0 : gamma) * cells_[batch.next_state[i]].value;
-      const double ratio = options_.policy ? Ratio(batch, i) : 1;
-      if (ratio == 0) continue;
-      cell.visits += ratio;
-      const double step = std::min(1.0, scale * ratio / (1 - decay + decay * cell.visits));
-      cell.value += step * (batch.reward[i] + future - cell.value);
-    }
+    return function_.Grow(features, controls() ? setup().map().Copies(actions) : 1);
   }
 
   const Estimate* current() const override { return this; }
-
-  Knowledge At(int32_t state) const override {
-    return {.value = cells_[state].value, .coverage = cells_[state].visits > 0 ? 1.0 : 0.0};
+  absl::StatusOr<Weights> weights() const override {
+    return Weights{function_.ReportedWeights(), setup().representation.linear() ? features_ : 0};
   }
 
-  Snapshot Save() const override {
-    std::vector<double> cells;
-    for (const Cell& cell : cells_) cells.insert(cells.end(), {cell.value, cell.visits});
-    return {{"cells", std::move(cells)}};
+  void Exchange(Archive& archive) override {
+    archive("function", function_);
+    archive("runaway", runaway_);
   }
 
-  absl::Status Load(const Snapshot& snapshot) override {
-    ASSIGN_OR_RETURN(const View<double> cells, Records(snapshot, "cells", 2));
-    cells_.resize(cells.size() / 2);
-    for (size_t i = 0; i < cells_.size(); ++i) cells_[i] = {cells[2 * i], cells[2 * i + 1]};
-    return absl::OkStatus();
+ protected:
+  void Encode(const Steps& steps) {
+    setup().map().Encode(steps.state, rows_);
+    setup().map().Encode(steps.next_state, next_rows_);
+  }
+
+  // NOLINTBEGIN(readability-identifier-naming)
+  Function function_;
+  Runaway runaway_;
+  int32_t features_ = 0;
+  int32_t actions_ = 0;
+  Encoded rows_, next_rows_;
+  // NOLINTEND(readability-identifier-naming)
+};
+
+template <typename Function>
+class Td final : public SemiGradient<Function> {
+ public:
+  explicit Td(const std::shared_ptr<const Setup>& setup) : SemiGradient<Function>(setup, false) {}
+
+  bool needs_ratios() const override { return true; }
+
+  std::string guarantee() const override {
+    const Setup& s = this->setup();
+    const bool table = s.map().traits().table;
+    if (!s.representation.linear()) return "none: TD with a neural network can diverge";
+    if (s.policy && !table) return "none: off-policy TD with features can diverge";
+    if (s.step_size && s.step_decay == 0) return "none: a constant step leaves lasting noise";
+    return table ? "converges to the policy's values, if every state keeps being visited"
+                 : "converges to the TD fixed point, if the data is the policy's own trajectories";
+  }
+
+  void Learn(const Steps& steps, Health& health) override {
+    this->Encode(steps);
+    if (this->setup().map().traits().table) {  // Its rows are spelled out, so that loops vanish.
+      static constexpr double kOne = 1;
+      Run(
+          steps, health, [&](size_t i) { return Row{&steps.state.index[i], &kOne, 1}; },
+          [&](size_t i) { return Row{&steps.next_state.index[i], &kOne, 1}; });
+    } else {
+      Run(
+          steps, health, [&](size_t i) { return this->rows_[i]; },
+          [&](size_t i) { return this->next_rows_[i]; });
+    }
+  }
+
+  void Assess(const States& states, bool /*exploring*/, std::span<Knowledge> known,
+              std::span<double> /*q*/) const override {
+    AssessValues(this->setup().map(), this->function_, states, known);
   }
 
  private:
-  struct Cell {
-    double value = 0;
-    double visits = 0;
-  };
+  template <typename Own, typename Next>
+  void Run(const Steps& steps, Health& health, const Own& own, const Next& next) {
+    const double gamma = this->setup().gamma;
+    const double decay = gamma * this->setup().lambda;
+    Runaway runaway = this->runaway_;  // Copies, which stay in registers.
+    Health local = health;
+    for (size_t i = 0; i < steps.size() && !local.diverged; ++i) {
+      runaway.See(steps.reward[i]);
+      const double future = (steps.Terminated(i) ? 0 : gamma) * this->function_.Value(next(i));
+      this->function_.Learn(own(i),
+                            {steps.reward[i] + future, steps.slot[i], steps.fresh[i] ? 0 : decay,
+                             steps.Ratio(i), steps.first + static_cast<int64_t>(i)},
+                            runaway, local);
+    }
+    this->runaway_ = runaway;
+    health = local;
+  }
+};
 
-  double Ratio(const Batch& batch, size_t i) const {
-    return options_.policy->Chance(batch.state[i], batch.action[i], actions_) /
-           batch.probability[i];
+// What the two methods of control share.
+template <typename Function>
+class Control : public SemiGradient<Function> {
+ public:
+  explicit Control(const std::shared_ptr<const Setup>& setup)
+      : SemiGradient<Function>(setup, true) {}
+
+  bool controls() const override { return true; }
+
+  void Assess(const States& states, bool exploring, std::span<Knowledge> known,
+              std::span<double> q) const override {
+    AssessActions(this->setup().map(), states, this->actions_, this->setup().sign(), known, q,
+                  [&](const Encoded& rows, size_t i, std::span<double> values) {
+                    return Values([&](int32_t a) { return rows.Pair(i, a, this->actions_); },
+                                  exploring, !exploring, values);
+                  });
   }
 
-  const LearnerOptions options_;
-  int32_t actions_ = 0;
-  std::vector<Cell> cells_;
+ protected:
+  // Fills in the value of each action's `row`, and returns the state's coverage. If `strict`, an
+  // action whose features have had much less data than another's counts as untried, since its value
+  // is still partly the 0 that it began with.
+  template <typename RowOf>
+  double Values(const RowOf& row, bool latest, bool strict, std::span<double> q) const {
+    double most = 0;
+    for (int32_t a = 0; a < std::ssize(q); ++a)
+      most = std::max(most, q[a] = this->function_.Coverage(row(a)));
+    for (int32_t a = 0; a < std::ssize(q); ++a) {
+      const bool tried = q[a] > 0 && (!strict || q[a] >= 0.9 * most);
+      q[a] = !tried   ? NAN
+             : latest ? this->function_.Value(row(a))
+                      : this->function_.Reported(row(a));
+    }
+    return most;
+  }
 };
+
+template <typename Function>
+class SemiGradientQ final : public Control<Function> {
+ public:
+  using Control<Function>::Control;
+
+  std::string guarantee() const override {
+    return "none: semi-gradient Q-learning with features can diverge";
+  }
+
+  void Learn(const Steps& steps, Health& health) override {
+    this->Encode(steps);
+    const Setup& s = this->setup();
+    std::vector<double> q(this->actions_);
+    const auto best = [&](const Encoded& rows, size_t i) {
+      this->Values([&](int32_t a) { return rows.Pair(i, a, this->actions_); }, true, true, q);
+      return Greedy(q, s.sign(), 0).value;
+    };
+    for (size_t i = 0; i < steps.size() && !health.diverged; ++i) {
+      this->runaway_.See(steps.reward[i]);
+      const double future = steps.Terminated(i) ? 0 : s.gamma * best(this->next_rows_, i);
+      const double greatest = s.lambda > 0 && !steps.fresh[i] ? best(this->rows_, i) : NAN;
+      const double decay = greatest == q[steps.action[i]] ? s.gamma * s.lambda : 0;
+      this->function_.Learn(this->rows_.Pair(i, steps.action[i], this->actions_),
+                            {steps.reward[i] + future, steps.slot[i], decay, 1,
+                             steps.first + static_cast<int64_t>(i)},
+                            this->runaway_, health);
+    }
+  }
+};
+
+// A step waits for the next action of its episode. Where that never comes, its target is the mean
+// over what the session itself would do.
+template <typename Function>
+class Sarsa final : public Control<Function> {
+ public:
+  using Control<Function>::Control;
+
+  std::string guarantee() const override {
+    return "none: sarsa learns the values of the behaviour, and where that follows the weights it "
+           "need not settle";
+  }
+
+  void Learn(const Steps& steps, Health& health) override {
+    this->Encode(steps);
+    for (size_t i = 0; i < steps.size() && !health.diverged; ++i, ++count_) {
+      const int32_t slot = steps.slot[i];
+      if (steps.fresh[i]) {
+        Cut(slot, health);
+      } else {
+        Finish(slot, this->function_.Value(this->rows_.Pair(i, steps.action[i], this->actions_)),
+               health);
+      }
+      if (std::ssize(waiting_) <= slot) waiting_.resize(slot + 1);
+      Waiting& step = waiting_[slot];
+      step.facts = {steps.reward[i], steps.action[i], steps.fresh[i] ? kFirst : kLater};
+      step.states.Clear();
+      step.states.Add(steps.state.Part(i, 1));
+      step.states.Add(steps.next_state.Part(i, 1));
+      this->runaway_.See(steps.reward[i]);
+      if (steps.Terminated(i)) Finish(slot, 0, health);
+      if (steps.Truncated(i)) Cut(slot, health);
+    }
+  }
+
+  void Cut(int32_t slot, Health& health) override {
+    if (slot >= std::ssize(waiting_) || waiting_[slot].facts.place == kNone) return;
+    const int32_t actions = this->actions_;
+    this->setup().map().Encode(waiting_[slot].states.view().Part(1, 1), kept_rows_);
+    std::vector<double> q(actions);
+    std::vector<double> chances(actions);
+    this->Values([&](int32_t a) { return kept_rows_.Pair(0, a, actions); }, true, true, q);
+    std::vector<uint8_t> tried(actions);
+    std::ranges::transform(q, tried.begin(), [](double value) { return !std::isnan(value); });
+    double mean = 0;
+    if (std::ranges::count(tried, 1) > 0) {
+      Behaviour(this->setup(), count_, /*greedy=*/false)
+          .Chances(q, -1, {reinterpret_cast<const bool*>(tried.data()), tried.size()}, chances);
+      for (int32_t a = 0; a < actions; ++a) mean += tried[a] ? chances[a] * q[a] : 0;
+    }
+    Finish(slot, mean, health);
+  }
+
+  void Exchange(Archive& archive) override {
+    Control<Function>::Exchange(archive);
+    archive("waiting", waiting_);
+    archive("count", count_);
+  }
+
+ private:
+  enum Place : int32_t { kNone, kFirst, kLater };  // Of a waiting step, in its episode.
+
+  struct Waiting {
+    void Exchange(Archive& archive) {
+      archive("facts", facts);
+      archive("states", states);
+    }
+
+    struct {
+      double reward;
+      int32_t action;
+      Place place;
+    } facts{};
+    StateList states;  // Its state and its next state.
+  };
+
+  void Finish(int32_t slot, double future, Health& health) {
+    Waiting& step = waiting_[slot];
+    const Place place = std::exchange(step.facts.place, kNone);
+    if (place == kNone || health.diverged) return;
+    const Setup& s = this->setup();
+    s.map().Encode(step.states.view().Part(0, 1), kept_rows_);
+    this->function_.Learn(kept_rows_.Pair(0, step.facts.action, this->actions_),
+                          {step.facts.reward + s.gamma * future, slot,
+                           place == kFirst ? 0 : s.gamma * s.lambda, 1, count_},
+                          this->runaway_, health);
+  }
+
+  std::vector<Waiting> waiting_;
+  int64_t count_ = 0;
+  Encoded kept_rows_;
+};
+
+template <typename Function>
+std::unique_ptr<Learner> Make(const std::shared_ptr<const Setup>& setup) {
+  if (setup->method == "td") return std::make_unique<Td<Function>>(setup);
+  if (setup->method == "sarsa") return std::make_unique<Sarsa<Function>>(setup);
+  return std::make_unique<SemiGradientQ<Function>>(setup);
+}
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Learner>> MakeTd(const LearnerOptions& options) {
-  return std::make_unique<Td>(options);
+MadeLearner MakeTd(const std::shared_ptr<const Setup>& setup) {
+  if (setup->method == "td") RETURN_IF_ERROR(CheckPerState(*setup));
+  if (setup->representation.linear()) {
+    return setup->lambda > 0 ? Make<LinearFunction<true>>(setup)
+                             : Make<LinearFunction<false>>(setup);
+  }
+  if (setup->replacing_traces) return Error(kBadOption, "an mlp has only accumulating traces");
+  return Make<Network>(setup);
 }
 
 }  // namespace markval

@@ -32,6 +32,7 @@ class ModelBuilder {
 
   // Labels may be added here at any time. States and actions without them are numbered.
   Spaces& spaces() { return spaces_; }
+  int32_t states() const { return states_; }
 
   absl::Status Add(const ModelChunk& chunk);
   absl::StatusOr<Model> Finish() &&;

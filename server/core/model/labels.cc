@@ -74,4 +74,20 @@ std::string Spaces::Name(int32_t state, int32_t action) const {
   return Name(state) + ", action " + Quote(actions[action]);
 }
 
+absl::StatusOr<Array<double>> PointsOfLabels(const Labels& states) {
+  Array<double> numbers;
+  size_t dimension = 0;
+  for (int32_t state = 0; state < states.size(); ++state) {
+    const bool point = AppendPoint(states[state], numbers);
+    if (state == 0) dimension = numbers.size();
+    if (point && numbers.size() == dimension * (state + 1)) continue;
+    return Error(
+        kBadOption,
+        "each state needs a point, and the label {} is not one like the others; label states "
+        "as 3 or (2, 5), or give a table of their points",
+        Quote(states[state]));
+  }
+  return numbers;
+}
+
 }  // namespace markval

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/core/error.h"
+#include "server/core/model/states.h"
 
 namespace markval {
 
@@ -38,10 +39,14 @@ class Labels {
   absl::flat_hash_map<std::string, int32_t> index_;
 };
 
+// The point that each label spells, such as `3` or `(2, 5)`, one after another.
+absl::StatusOr<Array<double>> PointsOfLabels(const Labels& states);
+
 // The states and actions of a model, policy or session.
 struct Spaces {
   Labels states;
   Labels actions;
+  Box box;  // In place of `states`, where they are points.
 
   // "state 'x'" and "state 'x', action 'y'", for messages.
   std::string Name(int32_t state) const;

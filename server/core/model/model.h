@@ -57,6 +57,10 @@ struct Model {
   Array<int32_t> action;  // For each pair; increasing within a state.
   Array<double> reward;   // For each pair.
   Array<double> start;    // For each state, or empty.
+  // The transitions of those pairs that the above cannot give back: a row for each pair, or no
+  // rows. The column of one that terminates is the complement of its next state.
+  SparseRows outcomes;
+  Array<double> outcome_reward;
   std::optional<double> gamma;
   bool costs = false;
 

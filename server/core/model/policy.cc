@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
@@ -55,17 +56,98 @@ bool NothingToChoose(const Model& model, int32_t state) {
   });
 }
 
+// A rule for the same box, or its table on finite states.
+absl::StatusOr<Policy> TranslateRule(const Policy& policy, const Spaces& spaces) {
+  const Spaces& own = *policy.spaces;
+  const size_t dimension = own.box.dimension();
+  if (spaces.box.dimension() > 0) {
+    bool same = spaces.box.dimension() == dimension && spaces.actions.size() >= own.actions.size();
+    for (int32_t a = 0; same && a < own.actions.size(); ++a)
+      same = spaces.actions[a] == own.actions[a];
+    if (same) return policy;
+    return Error(kBadPolicy, "the policy is for {} axes and {} actions, unlike the session's",
+                 dimension, own.actions.size());
+  }
+  ASSIGN_OR_RETURN(const Array<double> points, PointsOfLabels(spaces.states));
+  if (points.empty() || points.size() != dimension * spaces.states.size()) {
+    return Error(kBadPolicy,
+                 "the policy is for points of {} numbers, and the states' labels are not such",
+                 dimension);
+  }
+  SparseRows chances;
+  policy.Chances({{}, points, dimension}, own.actions.size(), chances);
+  return Translate(TableOf(chances, std::make_shared<Spaces>(spaces.states, own.actions)), spaces);
+}
+
 }  // namespace
+
+size_t Draw(View<double> chances, double drawn) {
+  size_t last = 0;
+  for (size_t i = 0; i < chances.size() && drawn >= 0; drawn -= chances[i++]) {
+    if (chances[i] > 0) last = i;
+  }
+  return last;
+}
+
+absl::StatusOr<std::vector<Choice>> Act(const Policy& policy, const States& states,
+                                        const Spaces& spaces, View<bool> allowed,
+                                        std::mt19937_64& random) {
+  const int32_t actions = spaces.actions.size();
+  std::vector<Choice> choices;
+  SparseRows row;
+  for (size_t i = 0; i < states.size(); ++i) {
+    policy.Chances(states.Part(i, 1), actions, row);
+    if (row.value.empty()) {
+      return AtRow(i,
+                   Error(kBadBatch, "the policy has no row for {}", spaces.Name(states.index[i])));
+    }
+    double total = 1;
+    if (!allowed.empty()) {
+      for (const uint32_t e : row.entries(0))
+        row.value[e] *= allowed[i * actions + row.column[e]] ? 1 : 0;
+      total = std::reduce(row.value.begin(), row.value.end());
+      if (total == 0) return AtRow(i, Error(kBadBatch, "none of the policy's actions is allowed"));
+    }
+    const size_t e = Draw(row.value, total * std::uniform_real_distribution()(random));
+    choices.push_back({row.column[e], row.value[e] / total});
+  }
+  return choices;
+}
+
+Policy TableOf(const SparseRows& chances, std::shared_ptr<const Spaces> spaces) {
+  Policy policy{.spaces = std::move(spaces)};
+  for (int32_t state = 0; state < chances.size(); ++state) {
+    for (const uint32_t e : chances.entries(state)) {
+      policy.entries.push_back({state, chances.column[e], chances.value[e]});
+    }
+  }
+  return policy;
+}
 
 View<Entry> Policy::Row(int32_t state) const {
   return std::ranges::equal_range(entries, state, {}, &Entry::state);
 }
 
-double Policy::Chance(int32_t state, int32_t action, int32_t actions) const {
-  if (uniform) return 1.0 / actions;
-  const View<Entry> row = Row(state);
-  const auto found = std::ranges::find(row, action, &Entry::action);
-  return found == row.end() ? 0 : found->probability;
+void Policy::Chances(const States& states, int32_t actions, SparseRows& out) const {
+  out.begin.resize(1);
+  out.column.clear();
+  out.value.clear();
+  const auto add = [&](int32_t action, double chance) {
+    out.column.push_back(action);
+    out.value.push_back(chance);
+  };
+  std::vector<int32_t> chosen(states.size(), -1);
+  if (rule) rule->Act(states, chosen.data());
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    if (chosen[i] >= 0) {
+      add(chosen[i], 1);
+    } else if (uniform || rule) {
+      for (int32_t action = 0; action < actions; ++action) add(action, 1.0 / actions);
+    } else {
+      for (const Entry& entry : Row(states.index[i])) add(entry.action, entry.probability);
+    }
+    out.begin.push_back(out.column.size());
+  }
 }
 
 absl::StatusOr<Policy> MakePolicy(Array<Entry> entries, std::shared_ptr<const Spaces> spaces) {
@@ -104,6 +186,12 @@ Policy DeterministicPolicy(const Model& model, View<int32_t> actions) {
 }
 
 absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
+  if (policy.rule) return TranslateRule(policy, spaces);
+  if (spaces.box.dimension() > 0 && !policy.uniform) {
+    return Error(
+        kBadPolicy,
+        "a table does not fit a box of states; give uniform, or a policy saved from a session");
+  }
   const Spaces numbered{Labels(kMaxStates), Labels(kMaxActions)};
   const Spaces& own = policy.spaces ? *policy.spaces : numbered;
   const auto find = [&](const Labels& from, const Labels& to, int32_t index) {

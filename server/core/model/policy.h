@@ -3,13 +3,29 @@
 
 #include <cstdint>
 #include <memory>
+#include <random>
+#include <string>
+#include <vector>
 
 #include "server/core/error.h"
 #include "server/core/model/model.h"
 
 namespace markval {
 
-// A table of the chances of actions in states, which belongs to no model.
+// Chooses an action at each point of a box.
+class Rule {
+ public:
+  virtual ~Rule() = default;
+  // Points outside the box are clamped. An action is -1 where none is known, and all are as likely.
+  virtual void Act(const States& points, int32_t* actions) const = 0;
+
+  // What it is made of, for export.
+  std::string features;
+  int32_t feature_count = 0;
+  Array<double> weights;
+};
+
+// A table of the chances of actions in states, or else a rule. It belongs to no model.
 struct Policy {
   struct Entry {
     int32_t state;
@@ -23,19 +39,14 @@ struct Policy {
   std::shared_ptr<const Spaces> spaces;
   // Takes each available action equally often, and has no entries.
   bool uniform = false;
+  // In place of entries, for the box and actions of `spaces`.
+  std::shared_ptr<const Rule> rule;
 
   // The entries of one state.
   View<Entry> Row(int32_t state) const;
 
-  // Calls `visit(action, chance)` for what it may do in a state that has all of `actions`.
-  template <typename Visit>
-  void ForEach(int32_t state, int32_t actions, const Visit& visit) const {
-    for (int32_t action = 0; uniform && action < actions; ++action) visit(action, 1.0 / actions);
-    for (const Entry& entry : Row(state)) visit(entry.action, entry.probability);
-  }
-
-  // The chance of an action in such a state.
-  double Chance(int32_t state, int32_t action, int32_t actions) const;
+  // Sets `out` to a row of actions and chances for each of `states`, which have all of `actions`.
+  void Chances(const States& states, int32_t actions, SparseRows& out) const;
 };
 
 // Validates, sorts and renormalises. A state whose probabilities are all zero has no row. An error
@@ -43,10 +54,27 @@ struct Policy {
 absl::StatusOr<Policy> MakePolicy(Array<Policy::Entry> entries,
                                   std::shared_ptr<const Spaces> spaces);
 
+// One of some `chances`, which sum to 1, by a number `drawn` uniformly from [0, 1).
+size_t Draw(View<double> chances, double drawn);
+
+// An action, and the chance with which it was chosen.
+struct Choice {
+  int32_t action;
+  double probability;
+};
+
+// Draws an action for each state, among those `allowed` there if that is not empty.
+absl::StatusOr<std::vector<Choice>> Act(const Policy& policy, const States& states,
+                                        const Spaces& spaces, View<bool> allowed,
+                                        std::mt19937_64& random);
+
+// The policy with a row of actions and chances for each state.
+Policy TableOf(const SparseRows& chances, std::shared_ptr<const Spaces> spaces);
+
 // The policy that takes `actions[s]` in each state s of `model` where that is not negative.
 Policy DeterministicPolicy(const Model& model, View<int32_t> actions);
 
-// The same table in the indices of `spaces`.
+// The same policy in the indices of `spaces`. A rule finds finite states' points in their labels.
 absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces);
 
 // The chance with which `policy` takes each pair of `model` when in its state.

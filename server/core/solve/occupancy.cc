@@ -81,6 +81,23 @@ struct Absorption {
 
 }  // namespace
 
+Flags Reached(const SparseRows& rows, View<double> start) {
+  Flags reached(start.size(), 0);
+  std::vector<int32_t> open;
+  const auto reach = [&](int32_t state) {
+    if (!std::exchange(reached[state], 1)) open.push_back(state);
+  };
+  for (int32_t state = 0; state < rows.size(); ++state) {
+    if (start[state] > 0) reach(state);
+  }
+  while (!open.empty()) {
+    const View<int32_t> next = rows.columns(open.back());
+    open.pop_back();
+    std::ranges::for_each(next, reach);
+  }
+  return reached;
+}
+
 Occupancy ExpectedVisits(const Dynamics& dynamics, const Choices& choices, View<double> start,
                          double gamma, Monitor& monitor) {
   if (gamma < 1) {
@@ -92,20 +109,7 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const Choices& choices, View<
     return visits;
   }
   Absorption absorption(dynamics, choices, start, monitor);
-  // Whether a state is reached is a matter of paths, not of numbers that may be tiny.
-  Flags reached(start.size(), 0);
-  std::vector<int32_t> open;
-  const auto reach = [&](int32_t state) {
-    if (!std::exchange(reached[state], 1)) open.push_back(state);
-  };
-  for (int32_t state = 0; state < dynamics.states(); ++state) {
-    if (start[state] > 0) reach(state);
-  }
-  while (!open.empty()) {
-    const View<int32_t> next = absorption.rows.columns(open.back());
-    open.pop_back();
-    std::ranges::for_each(next, reach);
-  }
+  const Flags reached = Reached(absorption.rows, start);
   for (int32_t state = 0; state < dynamics.states(); ++state) {
     double& visits = absorption.visits.states[state];
     if (absorption.classes.of[state] >= 0 && !dynamics.terminal(state)) visits = kInfinity;

@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_SOLVE_OCCUPANCY_H_
 #define MARKVAL_SERVER_CORE_SOLVE_OCCUPANCY_H_
 
+#include "server/core/solve/graph.h"
 #include "server/core/solve/monitor.h"
 #include "server/core/solve/rows.h"
 
@@ -11,6 +12,9 @@ struct Occupancy {
   Array<double> states;
   double error = 0;  // As `occupancy_error` in solve.proto.
 };
+
+// The states that a chain may visit. That is a matter of paths, not of numbers that may be tiny.
+Flags Reached(const SparseRows& rows, View<double> start);
 
 // The expected discounted visits to each state. At gamma = 1 they are infinite for a state that is
 // reached and then returned to for ever.

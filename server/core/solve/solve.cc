@@ -59,7 +59,7 @@ absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options)
     return Error(kBadOption,
                  "there is no discount: give gamma, or a horizon, or ask for the average");
   }
-  RETURN_IF_ERROR(CheckGamma(gamma.value_or(1)));
+  RETURN_IF_ERROR(CheckShare("gamma", gamma.value_or(1)));
   return gamma.value_or(1);
 }
 
@@ -158,11 +158,6 @@ absl::StatusOr<Solution> Answer(const Model& model, const Policy* policy,
 }
 
 }  // namespace
-
-absl::Status CheckGamma(double gamma) {
-  if (gamma >= 0 && gamma <= 1) return absl::OkStatus();
-  return Error(kBadOption, "gamma is {}; it must be from 0 to 1", gamma);
-}
 
 absl::StatusOr<Solution> Solve(const Model& model, const SolveOptions& options, Job& job) {
   return Answer(model, nullptr, options, job);

@@ -76,9 +76,6 @@ absl::StatusOr<Solution> Solve(const Model& model, const SolveOptions& options, 
 absl::StatusOr<Solution> Evaluate(const Model& model, const Policy& policy,
                                   const SolveOptions& options, Job& job);
 
-// Refuses a discount outside [0, 1].
-absl::Status CheckGamma(double gamma);
-
 }  // namespace markval
 
 #endif  // MARKVAL_SERVER_CORE_SOLVE_SOLVE_H_

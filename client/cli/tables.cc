@@ -1,0 +1,69 @@
+#include "client/cli/tables.h"
+
+namespace markval::cli {
+namespace {
+
+template <typename Column>
+std::vector<double> List(const Column& column) {
+  return {column.begin(), column.end()};
+}
+
+}  // namespace
+
+Cell Label(const google::protobuf::RepeatedPtrField<std::string>& labels, int64_t index) {
+  if (index < 0) return {};
+  return labels.empty() ? std::to_string(index) : labels[static_cast<int>(index)];
+}
+
+void AddWeights(const v1::Weights& weights, const v1::FeatureModel& model, Report& report) {
+  if (!weights.values().empty()) report.lists.emplace_back("weights", List(weights.values()));
+  if (!weights.thin().empty()) report.lists.emplace_back("thin_anchors", List(weights.thin()));
+  if (model.reward().empty()) return;
+  report.lists.emplace_back("feature_reward", List(model.reward()));
+  report.tables.push_back(
+      {static_cast<size_t>(model.row_size()),
+       {{"feature", [&](int e) { return std::to_string(model.row(e)); }},
+        {"next_feature", [&](int e) { return std::to_string(model.column(e)); }},
+        {"transition", [&](int e) { return model.transition(e); }, "feature_transitions"}}});
+}
+
+Report ModelReport(const v1::ReadModelResponse& model) {
+  const v1::Outcomes& rows = model.outcomes();
+  const v1::Labels& labels = model.labels();
+  const Table table{
+      static_cast<size_t>(rows.state_size()),
+      {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
+       {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
+       {"next_state", [&](int i) { return Label(labels.states(), rows.next_state(i)); }},
+       {"probability", [&](int i) { return rows.probability(i); }},
+       {"reward", [&](int i) { return rows.reward(i); }},
+       {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }}}};
+  return {.tables = {table}, .list = "model", .data = true};
+}
+
+Report PolicyReport(const v1::Policy& policy, const v1::ReadPolicyResponse& content) {
+  const v1::Labels& labels = content.labels();
+  if (policy.has_box()) {
+    const v1::Weights& weights = content.weights();
+    const int actions = weights.features() == 0 ? 0 : weights.values_size() / weights.features();
+    Table table{
+        static_cast<size_t>(weights.values_size()),
+        {{"feature", [actions](int i) { return int64_t{i / std::max(actions, 1)}; }},
+         {"action",
+          [&, actions](int i) { return Label(labels.actions(), actions == 0 ? -1 : i % actions); }},
+         {"weight", [&](int i) { return weights.values(i); }}}};
+    return {.facts = {{"features", policy.features()}},
+            .tables = {std::move(table)},
+            .lists = {{"low", List(policy.box().low())}, {"high", List(policy.box().high())}},
+            .list = "weights",
+            .data = true};
+  }
+  const v1::PolicyColumns& rows = content.columns();
+  const Table table{static_cast<size_t>(rows.state_size()),
+                    {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
+                     {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
+                     {"probability", [&](int i) { return rows.probability(i); }}}};
+  return {.tables = {table}, .list = "table", .data = true};
+}
+
+}  // namespace markval::cli

@@ -1,0 +1,107 @@
+"""What states and actions can be."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from markval import _columns
+from markval import _wire_pb2 as wire
+from markval.errors import InputError
+
+
+@dataclass(frozen=True, init=False)
+class Box:
+    """States that are points, with a range for each axis. One outside is moved to the edge."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
+        for name, corner in (("low", low), ("high", high)):
+            object.__setattr__(self, name, tuple(_columns.floats(name, np.ravel(corner)).tolist()))
+        if not self.low or len(self.low) != len(self.high):
+            raise InputError(
+                f"low has {len(self.low)} entries and high has {len(self.high)}; each needs one "
+                "for every axis",
+                "BAD_OPTION",
+            )
+
+
+def encode_box(box: Box) -> wire.Box:
+    return wire.Box(
+        low=np.array(box.low, "<f8").tobytes(), high=np.array(box.high, "<f8").tobytes()
+    )
+
+
+def decode_box(box: wire.Box) -> Box | None:
+    return Box(np.frombuffer(box.low, "<f8"), np.frombuffer(box.high, "<f8")) if box.low else None
+
+
+def state_column(
+    name: str, states: ArrayLike, box: Box | None
+) -> tuple[NDArray[Any], tuple[int, ...]]:
+    """States as indices or as a row for each point, and the shape of one answer for each."""
+    array = _columns.numbers(name, states)
+    if box is None:
+        return _columns.indices(name, array.ravel()), array.shape
+    axes = len(box.low)
+    if axes == 1 and (array.ndim < 2 or array.shape[-1] != 1):
+        array = array[..., None]
+    if array.shape[-1:] != (axes,):
+        raise InputError(
+            f"{name} has shape {array.shape}; each point needs {axes} numbers", "BAD_OPTION"
+        )
+    return array.astype(np.float64, copy=False).reshape(-1, axes), array.shape[:-1]
+
+
+class Finite:
+    """Numbers the elements of a Gymnasium space that is Discrete, or a product of such."""
+
+    def __init__(self, space: Any, role: str) -> None:
+        self._tuple = hasattr(space, "spaces") and isinstance(space.spaces, tuple)
+        parts = space.spaces if self._tuple else (space,)
+        self._scalar = not self._tuple and not hasattr(space, "nvec")
+        if hasattr(space, "nvec") and space.nvec.ndim == 1:
+            self._sizes, self._first = tuple(space.nvec.tolist()), np.asarray(space.start)
+        elif all(hasattr(part, "n") and hasattr(part, "start") for part in parts):
+            self._sizes = tuple(int(part.n) for part in parts)
+            self._first = np.array([part.start for part in parts])
+        else:
+            kinds = "Discrete or a tuple of those" + (", or a Box" if role == "states" else "")
+            raise InputError(f"the {role} are {space}; they must be {kinds}", "BAD_OPTION")
+        self.size = math.prod(self._sizes)
+
+    def number(self, batch: Any) -> NDArray[Any]:
+        """The index of each element of a vector environment's batch."""
+        if self._scalar:
+            return np.subtract(batch, self._first[0])  # type: ignore[no-any-return]
+        columns = np.asarray(batch) if self._tuple else np.transpose(batch)
+        return np.ravel_multi_index(tuple(columns - self._first[:, None]), self._sizes)
+
+    def elements(self, indices: NDArray[Any]) -> Any:
+        """The inverse of `number`."""
+        if self._scalar:
+            return indices + self._first[0]
+        columns = np.unravel_index(indices, self._sizes) + self._first[:, None]
+        return tuple(columns) if self._tuple else columns.T
+
+    def stack(self, elements: list[Any]) -> Any:
+        """Single elements as a batch."""
+        return np.transpose(elements) if self._tuple else np.asarray(elements)
+
+
+def env_spaces(env: Any) -> tuple[Finite | Box, Finite]:
+    """The states and actions of a Gymnasium environment or vector environment."""
+    vector = hasattr(env, "num_envs")
+    states = env.single_observation_space if vector else env.observation_space
+    actions = Finite(env.single_action_space if vector else env.action_space, "actions")
+    if not hasattr(states, "low"):
+        return Finite(states, "states"), actions
+    # Some environments spell "unbounded" as the largest 32-bit float.
+    low, high = (
+        np.where(abs(x) < 1e30, x, np.copysign(np.inf, x)) for x in (states.low, states.high)
+    )
+    return Box(low, high), actions

@@ -1,0 +1,233 @@
+// Q-learning whose weights are the values at anchors. Each step moves the anchors near its state
+// towards one target, by a kernel w of their closeness:
+//
+//   method            kernel            error
+//   q                 shrinking tent    r + gamma max q(y, .) - weight
+//   melo-ribeiro      shrinking, smooth r + gamma max q(y, .) - q(x, a)
+//   interpolated-q    the features      as for q
+//   soft-aggregation  the features      r + gamma mean of max weight - weight
+//
+// The last three are from Melo and Ribeiro (2007), Szepesvari and Smart (2004), and Singh, Jaakkola
+// and Jordan (1995). The last takes the mean over clusters where the paper draws one: the same
+// limit, with less noise.
+
+#include <cmath>
+
+#include "server/core/features/maps.h"
+#include "server/core/learn/anchor_table.h"
+#include "server/core/limits.h"
+#include "server/core/linear/row_buffer.h"
+
+namespace markval {
+namespace {
+
+enum class Form : uint8_t { kShrinking, kPublished, kFixed, kSoft };
+
+class Anchored final : public Learner {
+ public:
+  Anchored(const std::shared_ptr<const Setup>& setup, Form form)
+      : Learner(setup), form_(form), table_(setup), runaway_(*setup) {}
+
+  bool controls() const override { return true; }
+
+  std::string guarantee() const override {
+    const Setup& s = setup();
+    if (s.step_size && s.step_decay == 0) return "none: a constant step leaves lasting noise";
+    if (s.gamma == 1) return "none: the proofs need a gamma below 1";
+    if (s.lambda > 0) return "none: with traces, convergence is unproven";
+    if (s.map().traits().table)
+      return "converges to Q*, if every action keeps being tried in every state";
+    const std::string limit = form_ == Form::kShrinking || form_ == Form::kPublished
+                                  ? "the fixed point q = GHq"
+                                  : "a limit that depends on the behaviour";
+    const bool fixed = s.epsilon == 1 && s.exploration_decay == 0;
+    return "converges to " + limit + ", under a fixed behaviour that keeps reaching every anchor" +
+           (fixed ? "" : "; the session's own exploring actions are not fixed unless epsilon is 1");
+  }
+
+  absl::Status Grow(int32_t features, int32_t actions) override {
+    const int32_t old_copies = setup().map().Copies(table_.actions);
+    RETURN_IF_ERROR(
+        CheckInitialWeights(setup(), int64_t{features} * setup().map().Copies(actions)));
+    RETURN_IF_ERROR(table_.Grow(features, actions));
+    for (size_t i = 0; setup().initial_weights && i < table_.anchors.size(); ++i) {
+      table_.anchors[i] = {(*setup().initial_weights)[i], 1};
+    }
+    if (setup().lambda > 0) place_.resize(table_.anchors.size(), 0);
+    for (RowBuffer& trace : traces_)
+      WidenIndices(trace.index, old_copies, setup().map().Copies(actions));
+    return absl::OkStatus();
+  }
+
+  void Learn(const Steps& steps, Health& health) override {
+    const Features& features = setup().map();
+    const bool shrinks = form_ == Form::kShrinking || form_ == Form::kPublished;
+    shrinks ? features.Closeness(steps.state, near_) : features.Encode(steps.state, near_);
+    if (form_ == Form::kPublished || setup().lambda > 0) features.Encode(steps.state, rows_);
+    features.Encode(steps.next_state, next_rows_);
+    const bool regular = !features.traits().finite || features.traits().table;
+    if (regular)
+      return WithDimension(features.traits().width, [&](auto width) {
+        Run(steps, health, [=](const Row&) { return width; });
+      });
+    Run(steps, health, [](const Row& row) { return static_cast<size_t>(row.size); });
+  }
+
+  const Estimate* current() const override { return &table_; }
+
+  void Exchange(Archive& archive) override {
+    archive("anchors", table_.anchors);
+    archive("visits", table_.visits);
+    archive("traces", traces_);
+    archive("runaway", runaway_);
+  }
+
+ private:
+  static constexpr int64_t kStepsToAWidth = 256;
+
+  // The inverse of the kernel's reach, which shrinks as in kernel regression.
+  double Sharpness(int64_t count) const {
+    if (form_ == Form::kFixed || form_ == Form::kSoft) return 1;
+    const double data =
+        static_cast<double>(count - count % kStepsToAWidth) / (100.0 * table_.anchors.size());
+    const double sharpness = std::pow(1 + data, 1.0 / (setup().map().traits().dimension + 4));
+    // With its full reach, the published form is plain linear Q-learning.
+    return form_ == Form::kPublished ? 2 * sharpness : sharpness;
+  }
+
+  // The best value in the state of row i, or 0 if no action is known there.
+  template <typename Width>
+  [[gnu::always_inline]] double Best(const Encoded& rows, size_t i, double sign,
+                                     const Width& width) const {
+    double best = -HUGE_VAL;
+    for (int32_t action = 0; action < table_.actions; ++action) {
+      const Row row = rows.Pair(i, action, table_.actions);
+      const double value = sign * Interpolate(row, width(row), table_.anchors.data());
+      best = value > best ? value : best;
+    }
+    return best == -HUGE_VAL ? 0 : sign * best;
+  }
+
+  // The mean over a state's clusters of each one's best value.
+  double MeanBest(const Row& row, double sign) const {
+    double sum = 0;
+    double known = 0;
+    row.ForEach([&](int32_t cluster, double share) {
+      double best = -HUGE_VAL;
+      for (const Anchor& anchor :
+           View<Anchor>(table_.anchors)
+               .subspan(size_t{1} * cluster * table_.actions, table_.actions)) {
+        if (anchor.known > 0) best = std::max(best, sign * anchor.value);
+      }
+      if (best == -HUGE_VAL) return;
+      sum += share * sign * best;
+      known += share;
+    });
+    return known > 0 ? sum / known : 0;
+  }
+
+  // Watkins's rule: the earlier steps of an episode share this one's error while all since them
+  // were greedy.
+  RowBuffer& PassBack(const Steps& steps, size_t i, double error) {
+    if (std::ssize(traces_) <= steps.slot[i]) traces_.resize(steps.slot[i] + 1);
+    RowBuffer& trace = traces_[steps.slot[i]];
+    const bool greedy = Best(rows_, i, setup().sign(), [](const Row& row) {
+                          return static_cast<size_t>(row.size);
+                        }) == Own(steps, i);
+    trace.Decay(greedy && !steps.fresh[i] ? setup().gamma * setup().lambda : 0);
+    trace.Locate(place_);
+    trace.row().ForEach([&](int32_t k, double z) { table_.anchors[k].value += z * error; });
+    return trace;
+  }
+
+  double Own(const Steps& steps, size_t i) const {
+    return Interpolate(rows_.Pair(i, steps.action[i], table_.actions), table_.anchors.data());
+  }
+
+  template <typename Width>
+  void Run(const Steps& steps, Health& health, const Width& width) {
+    const Setup& s = setup();
+    const double gamma = s.gamma;
+    const double sign = s.sign();
+    // Plain averaging, where this is 1, forgets the first targets only like n^(gamma - 1).
+    const double slowing = std::max((1 - gamma) / 4, 0.0025);
+    const bool plain = form_ != Form::kPublished && s.lambda == 0 && !s.step_size;
+    Anchor* const anchors = table_.anchors.data();
+    double* const visits = table_.visits.data();
+    double sharpness = Sharpness(steps.first);
+    double squared_errors = 0;
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const int64_t count = steps.first + static_cast<int64_t>(i);
+      if (count % kStepsToAWidth == 0) sharpness = Sharpness(count);
+      const double future =
+          form_ == Form::kSoft ? MeanBest(next_rows_[i], sign) : Best(next_rows_, i, sign, width);
+      const double target = steps.reward[i] + (steps.Terminated(i) ? 0 : gamma) * future;
+      const Row near = near_.Pair(i, steps.action[i], table_.actions);
+      // Moves each anchor by a step that `adjust` may change, as it may the error.
+      const auto move = [&](bool smooth, const auto& adjust) __attribute__((always_inline)) {
+        for (size_t k = 0; k < width(near); ++k) {
+          const int32_t at = near.index(k);
+          double w = std::max(0.0, 1 - (1 - near.value[k]) * sharpness);
+          if (smooth) w = std::pow(w * (2 - w), 2);
+          // Until an anchor has had one whole visit, it holds the mean of its targets.
+          double step = w / (std::min(visits[at] + w, 1.0) + slowing * visits[at] + 1e-300);
+          double error = target - anchors[at].value;
+          squared_errors += w * error * error;
+          adjust(at, w, step, error);
+          anchors[at].value += step * error;
+          anchors[at].known = w > 0 ? 1 : anchors[at].known;
+          visits[at] += w;
+        }
+      };
+      if (plain) {  // An average of targets, which cannot run away.
+        move(false, [](auto&&...) {});
+        continue;
+      }
+      const double own = form_ == Form::kPublished || s.lambda > 0 ? Own(steps, i) : NAN;
+      const double own_error = std::isnan(own) ? 0 : target - own;
+      runaway_.See(steps.reward[i]);
+      if (runaway_.Beyond(own_error)) {
+        health.diverged = true;
+        break;
+      }
+      RowBuffer* const trace = s.lambda > 0 ? &PassBack(steps, i, own_error) : nullptr;
+      move(form_ == Form::kPublished, [&](int32_t at, double w, double& step, double& error) {
+        if (s.step_size) step = w * s.Step(count);
+        if (form_ == Form::kPublished && anchors[at].known > 0 && !std::isnan(own))
+          error = own_error;
+        if (trace == nullptr || w == 0) return;
+        double& z = trace->Entry(at, place_);
+        // A replaced trace gives back what it has just passed on.
+        if (s.replacing_traces) error -= z * own_error * (1 - step) / step;
+        z = s.replacing_traces ? step : std::min(z + step, 1.0);
+      });
+    }
+    health.squared_errors += squared_errors;
+  }
+
+  const Form form_;
+  AnchorTable table_;
+  std::vector<RowBuffer> traces_;
+  Runaway runaway_;
+
+  Encoded near_, rows_, next_rows_;
+  Array<uint32_t> place_;
+};
+
+}  // namespace
+
+MadeLearner MakeAnchored(const std::shared_ptr<const Setup>& setup) {
+  const std::string user = "method " + setup->method;
+  if (setup->method == "soft-aggregation") {
+    RETURN_IF_ERROR(CheckMemberships(*setup));
+    return std::make_unique<Anchored>(setup, Form::kSoft);
+  }
+  if (const absl::Status status = CheckAnchored(setup->map(), user); !status.ok()) {
+    return Error(kBadOption, "{}, as would sarsa with these", std::string(status.message()));
+  }
+  return std::make_unique<Anchored>(setup, setup->method == "q"              ? Form::kShrinking
+                                           : setup->method == "melo-ribeiro" ? Form::kPublished
+                                                                             : Form::kFixed);
+}
+
+}  // namespace markval

@@ -1,0 +1,200 @@
+#include "server/core/learn/answers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <numeric>
+#include <utility>
+
+#include "server/core/learn/batch.h"
+#include "server/core/limits.h"
+
+namespace markval {
+namespace {
+
+absl::Status CheckAllowed(View<bool> allowed, size_t states, size_t actions) {
+  if (allowed.empty()) return absl::OkStatus();
+  if (allowed.size() != states * actions) {
+    return Error(kBadBatch, "allowed has {} entries; {} states of {} actions need {}",
+                 allowed.size(), states, actions, states * actions);
+  }
+  for (size_t i = 0; i < states; ++i) {
+    if (std::ranges::count(allowed.subspan(i * actions, actions), true) > 0) continue;
+    return AtRow(i, Error(kBadBatch, "no action is allowed"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Array<double>> StartChances(View<double> given, size_t states) {
+  if (given.empty()) return Array<double>(states, 1.0 / static_cast<double>(states));
+  if (given.size() != states) {
+    return Error(kBadOption, "there are {} chances of starting, for {} states", given.size(),
+                 states);
+  }
+  const double total = std::reduce(given.begin(), given.end());
+  if (!(std::abs(total - 1) <= kSumTolerance) || std::ranges::min(given) < 0) {
+    return Error(kBadOption,
+                 "the chances of starting sum to {:.10g}; they must sum to 1, with none negative",
+                 total);
+  }
+  Array<double> chances(states);
+  std::ranges::transform(given, chances.begin(), [&](double chance) { return chance / total; });
+  return chances;
+}
+
+// Calls `visit(i, known, q)` for each state, with few action values in memory at once.
+template <typename Visit>
+void ForEachState(const Estimate* estimate, const States& states, size_t actions, bool exploring,
+                  const Visit& visit) {
+  const size_t run = std::min(states.size(), 4096 / actions + 1);
+  std::vector<Knowledge> known(run);
+  std::vector<double> q(run * actions, NAN);
+  for (size_t first = 0; first < states.size(); first += run) {
+    const size_t count = std::min(run, states.size() - first);
+    if (estimate != nullptr) {
+      estimate->Assess(states.Part(first, count), exploring, std::span(known).first(count),
+                       std::span(q).first(count * actions));
+    }
+    for (size_t i = 0; i < count; ++i)
+      visit(first + i, known[i], View<double>(q).subspan(i * actions, actions));
+  }
+}
+
+class GreedyRule final : public Rule {
+ public:
+  GreedyRule(std::shared_ptr<const Estimate> estimate, Box box)
+      : estimate_(std::move(estimate)), box_(std::move(box)) {}
+
+  void Act(const States& points, int32_t* actions) const override {
+    Array<double> copy;
+    std::vector<Knowledge> known(points.size());
+    const std::lock_guard lock(mutex_);
+    estimate_->Assess(box_.Clamp(points, copy), /*exploring=*/false, known, {});
+    std::ranges::transform(known, actions, &Knowledge::action);
+  }
+
+ private:
+  mutable std::mutex mutex_;  // A network has scratch space.
+  const std::shared_ptr<const Estimate> estimate_;
+  const Box box_;
+};
+
+Array<int32_t> AllStates(const Spaces& spaces) {
+  Array<int32_t> all(spaces.states.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+}  // namespace
+
+absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const States& starts, Job& job) const {
+  const size_t actions = spaces->actions.size();
+  Array<int32_t> all;
+  if (inquiry.all_states) {
+    if (spaces->box.dimension() > 0)
+      return Error(kBadOption, "the states are points of a box; say which to answer for");
+    inquiry.states = {all = AllStates(*spaces)};
+  }
+  RETURN_IF_ERROR(CheckStates("state", inquiry.states, *spaces));
+  Array<double> copy;
+  const States states = spaces->box.Clamp(inquiry.states, copy);
+  RETURN_IF_ERROR(CheckAllowed(inquiry.allowed, states.size(), actions));
+  if (inquiry.q && !controls)
+    return Error(kNoAnswer, "the session learns a policy's value, and has no q");
+  RETURN_IF_ERROR(
+      CheckMemory("q", inquiry.q ? 8.0 * static_cast<double>(states.size() * actions) : 0));
+
+  Answers answers{
+      .states = std::vector<Knowledge>(states.size()), .controls = controls, .spaces = spaces};
+  if (inquiry.q) answers.q.resize(states.size() * actions);
+  constexpr size_t kRun = 1024;
+  for (size_t first = 0; first < states.size(); first += kRun) {
+    job.Poll();
+    const size_t count = std::min(kRun, states.size() - first);
+    estimate->Assess(states.Part(first, count), /*exploring=*/false,
+                     std::span(answers.states).subspan(first, count),
+                     inquiry.q ? std::span(answers.q).subspan(first * actions, count * actions)
+                               : std::span<double>());
+  }
+  if (controls && !inquiry.allowed.empty()) {
+    std::vector<double> open(actions);
+    ForEachState(estimate, states, actions, false,
+                 [&](size_t i, const Knowledge& known, View<double> q) {
+                   if (known.action < 0 || inquiry.allowed[i * actions + known.action]) return;
+                   for (size_t a = 0; a < actions; ++a)
+                     open[a] = inquiry.allowed[i * actions + a] ? q[a] : NAN;
+                   answers.states[i].action = markval::Greedy(open, options.sign(), 0).action;
+                 });
+  }
+  if (inquiry.weights) {
+    ASSIGN_OR_RETURN(answers.weights, estimate->weights());
+  }
+  if (inquiry.feature_model) {
+    ASSIGN_OR_RETURN(answers.feature_model, estimate->feature_model(job));
+  }
+  if (inquiry.estimate) {
+    const States from = states.size() > 0 ? states : spaces->box.Clamp(starts, copy);
+    if (from.size() == 0)
+      return Error(kNoAnswer, "no episode has begun; say which states to start from");
+    ASSIGN_OR_RETURN(const Array<double> chances, StartChances(inquiry.chances, from.size()));
+    answers.mean = estimate->Mean(from, chances, job);
+  }
+  return answers;
+}
+
+absl::StatusOr<std::vector<Choice>> Learned::Act(const States& given, View<bool> allowed,
+                                                 int64_t transitions, bool greedy,
+                                                 std::mt19937_64& random) const {
+  const size_t actions = spaces->actions.size();
+  RETURN_IF_ERROR(CheckStates("state", given, *spaces));
+  RETURN_IF_ERROR(CheckAllowed(allowed, given.size(), actions));
+  if (!controls && options.policy)
+    return markval::Act(*options.policy, given, *spaces, allowed, random);
+  if (!controls) {
+    return Error(kNoAnswer, "the session cannot act: it has no policy, and method {} learns none",
+                 options.method);
+  }
+  Array<double> copy;
+  const States states = spaces->box.Clamp(given, copy);
+  const Behaviour behaviour(options, transitions, greedy);
+  std::vector<Choice> choices(states.size());
+  std::vector<double> chances(actions);
+  ForEachState(
+      estimate, states, actions, !greedy, [&](size_t i, const Knowledge& known, View<double> q) {
+        behaviour.Chances(q, known.action,
+                          allowed.empty() ? allowed : allowed.subspan(i * actions, actions),
+                          chances);
+        const size_t action = Draw(chances, std::uniform_real_distribution()(random));
+        choices[i] = {static_cast<int32_t>(action), chances[action]};
+      });
+  return choices;
+}
+
+absl::StatusOr<Policy> Learned::Greedy(std::shared_ptr<const void> owner) const {
+  if (!controls) return Error(kNoAnswer, "the session learns a policy's value, and no policy");
+  Policy policy{.spaces = spaces};
+  if (spaces->box.dimension() > 0) {
+    auto rule =
+        std::make_shared<GreedyRule>(std::shared_ptr<const Estimate>(owner, estimate), spaces->box);
+    ASSIGN_OR_RETURN(Weights weights, estimate->weights());
+    rule->features = options.features.spec;
+    rule->feature_count = weights.features;
+    rule->weights = std::move(weights.values);
+    policy.rule = std::move(rule);
+    return policy;
+  }
+  const Array<int32_t> all = AllStates(*spaces);
+  std::vector<Knowledge> known(all.size());
+  estimate->Assess({all}, /*exploring=*/false, known, {});
+  const int32_t actions = spaces->actions.size();
+  const auto unknown = static_cast<double>(std::ranges::count(known, -1, &Knowledge::action));
+  RETURN_IF_ERROR(CheckMemory("the policy", 32 * unknown * actions));
+  for (const int32_t state : all) {
+    if (known[state].action >= 0) policy.entries.push_back({state, known[state].action, 1});
+    for (int32_t a = 0; known[state].action < 0 && a < actions; ++a)
+      policy.entries.push_back({state, a, 1.0 / actions});
+  }
+  return policy;
+}
+
+}  // namespace markval

@@ -1,0 +1,107 @@
+#include "server/core/learn/lanes.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "server/core/features/maps.h"
+#include "server/core/limits.h"
+
+namespace markval {
+namespace {
+
+constexpr size_t kMostStartNumbers = 1 << 20;
+
+}  // namespace
+
+int32_t Lanes::Open(int64_t key, const States& state) {
+  if (slot_of_.size() == kMaxLanes) {
+    for (int32_t slot = 0; slot < kMaxLanes; ++slot) Free(slot);
+  }
+  if (free_.empty()) {
+    free_.push_back(static_cast<int32_t>(lanes_.size()));
+    lanes_.emplace_back();
+    last_points_.resize(lanes_.size() * state.dimension);
+  }
+  const int32_t slot = free_.back();
+  free_.pop_back();
+  lanes_[slot] = {key, 0, state.index.empty() ? 0 : state.index[0], 1};
+  std::ranges::copy(state.numbers, last_points_.begin() + slot * state.dimension);
+  if (starts_.index.size() + starts_.numbers.size() < kMostStartNumbers) starts_.Add(state);
+  return slot_of_[key] = slot;
+}
+
+void Lanes::Free(int32_t slot) {
+  slot_of_.erase(std::exchange(lanes_[slot].key, kFree));
+  free_.push_back(slot);
+}
+
+void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* fresh,
+                   Endings& endings) {
+  const size_t size = batch.size();
+  const size_t dimension = batch.state.dimension;
+  const auto ends = [&](size_t i) { return batch.Terminated(i) | batch.Truncated(i); };
+  for (size_t begin = 0, end = 0; begin < size; begin = end) {  // Each stretch of one episode.
+    const int32_t number = batch.lane.empty() ? 0 : batch.lane[begin];
+    end = begin + 1;
+    while (end < size && !ends(end - 1) && (batch.lane.empty() || batch.lane[end] == number)) ++end;
+
+    const int64_t key = int64_t{producer} << 32 | number;
+    const auto found = slot_of_.find(key);
+    const bool opens = found == slot_of_.end();
+    const int32_t slot = opens ? Open(key, batch.state.Part(begin, 1)) : found->second;
+    Lane& lane = lanes_[slot];
+    if (dimension == 0) {
+      const int32_t* const state = batch.state.index.data();
+      const int32_t* const next = batch.next_state.index.data();
+      fresh[begin] = state[begin] != std::exchange(lane.last, next[end - 1]);
+      for (size_t i = begin + 1; i < end; ++i) fresh[i] = state[i] != next[i - 1];
+    } else {
+      double* const kept = &last_points_[slot * dimension];
+      WithDimension(dimension, [&](auto axes) {
+        const double* last = kept;
+        for (size_t i = begin; i < end; last = batch.next_state.point(i++)) {
+          bool differs = false;
+          for (size_t j = 0; j < axes; ++j) differs |= batch.state.numbers[i * axes + j] != last[j];
+          fresh[i] = differs;
+        }
+        for (size_t j = 0; j < axes; ++j) kept[j] = last[j];
+      });
+    }
+    std::fill(slots + begin, slots + end, slot);
+    const auto breaks = std::count(fresh + begin, fresh + end, true);
+    breaks_ += breaks;
+    fresh[begin] |= opens;
+    if (breaks > 0) lane = {key, 0, lane.last, 0};
+    if (lane.whole != 0)
+      lane.total = std::accumulate(&batch.reward[begin], batch.reward.data() + end, lane.total);
+    if (!ends(end - 1)) continue;
+    ++endings.episodes;
+    endings.whole += lane.whole;
+    endings.returns += lane.total;
+    Free(slot);
+  }
+}
+
+std::vector<int32_t> Lanes::Close(int32_t producer) {
+  std::vector<int32_t> slots;
+  for (int32_t slot = 0; slot < std::ssize(lanes_); ++slot) {
+    if (lanes_[slot].key >> 32 != producer) continue;
+    slots.push_back(slot);
+    Free(slot);
+  }
+  return slots;
+}
+
+void Lanes::Exchange(Archive& archive) {
+  archive("lanes", lanes_);
+  archive("last_points", last_points_);
+  archive("free", free_);
+  archive("starts", starts_);
+  archive("breaks", breaks_);
+  for (int32_t slot = 0; archive.loading() && slot < std::ssize(lanes_); ++slot) {
+    if (lanes_[slot].key != kFree) slot_of_[lanes_[slot].key] = slot;
+  }
+}
+
+}  // namespace markval

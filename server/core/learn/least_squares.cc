@@ -1,0 +1,82 @@
+#include "server/core/learn/least_squares.h"
+
+#include <utility>
+
+#include "server/core/limits.h"
+
+namespace markval {
+namespace {
+
+class Solved final : public Estimate {
+ public:
+  Solved(std::shared_ptr<const Setup> setup, Moments moments, LeastSquaresOptions options,
+         Array<double> weights)
+      : setup_(std::move(setup)),
+        moments_(std::move(moments)),
+        options_(options),
+        weights_(std::move(weights)) {}
+
+  double Reported(const Row& row) const { return row.Times(weights_.data()); }
+  double Coverage(const Row& row) const {
+    return Support(row, [&](int32_t i) { return moments_.squares[i] > 0; });
+  }
+
+  void Assess(const States& states, bool /*exploring*/, std::span<Knowledge> known,
+              std::span<double> /*q*/) const override {
+    if (options_.actions == 0) return AssessValues(setup_->map(), *this, states, known);
+    SparseRows chances;
+    EncodeRuns(setup_->map(), states, [&](size_t first, const Encoded& rows, size_t count) {
+      setup_->policy->Chances(states.Part(first, count), options_.actions, chances);
+      for (size_t i = 0; i < count; ++i) {
+        Knowledge& state = known[first + i] = {};
+        for (const uint32_t e : chances.entries(i)) {
+          const Row row = rows.Pair(i, chances.column[e], options_.actions);
+          state.value += chances.value[e] * Reported(row);
+          state.coverage = std::min(1.0, state.coverage + chances.value[e] * Coverage(row));
+        }
+      }
+    });
+  }
+
+  absl::StatusOr<Weights> weights() const override {
+    const int32_t copies = setup_->map().Copies(std::max(options_.actions, 1));
+    return Weights{weights_, static_cast<int32_t>(weights_.size() / copies)};
+  }
+
+  absl::StatusOr<FeatureModel> feature_model(Job& job) const override {
+    return options_.has_model ? ModelOf(moments_, job) : Estimate::feature_model(job);
+  }
+
+ private:
+  const std::shared_ptr<const Setup> setup_;
+  const Moments moments_;
+  const LeastSquaresOptions options_;
+  const Array<double> weights_;
+};
+
+}  // namespace
+
+absl::Status GrowSums(const Setup& setup, double weights, bool symmetric,
+                      std::unique_ptr<MomentSums>& sums) {
+  RETURN_IF_ERROR(CheckWeights(weights, 100));
+  const auto size = static_cast<int32_t>(weights);
+  if (!sums) {
+    ASSIGN_OR_RETURN(sums,
+                     MomentSums::Make(size, setup.map().traits().dense, symmetric, *setup.pool));
+  }
+  sums->Grow(size);
+  return absl::OkStatus();
+}
+
+Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, Moments moments,
+                        LeastSquaresOptions options) {
+  return [setup = std::move(setup), moments = std::move(moments),
+          options](Job& job) mutable -> absl::StatusOr<std::shared_ptr<const Estimate>> {
+    ASSIGN_OR_RETURN(Array<double> weights,
+                     Equations(moments, options.discount, job).Solve(moments.reward));
+    return std::make_shared<Solved>(std::move(setup), std::move(moments), options,
+                                    std::move(weights));
+  };
+}
+
+}  // namespace markval

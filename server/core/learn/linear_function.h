@@ -1,0 +1,160 @@
+#ifndef MARKVAL_SERVER_CORE_LEARN_LINEAR_FUNCTION_H_
+#define MARKVAL_SERVER_CORE_LEARN_LINEAR_FUNCTION_H_
+
+#include <algorithm>
+#include <vector>
+
+#include "server/core/learn/learner.h"
+#include "server/core/learn/traced_weights.h"
+#include "server/core/limits.h"
+
+namespace markval {
+
+// One move of a function's value at a row, and along a slot's trace, towards a target.
+struct Update {
+  double target;
+  int32_t slot = 0;
+  double decay = 0;  // What the trace is first multiplied by, before the ratio.
+  double ratio = 1;
+  int64_t count = 0;  // Of the transitions before.
+};
+
+// Values that are linear in their features, learned by stochastic approximation. Network has the
+// same members.
+//
+// Unless the user sets the step, each weight has its own, scaled so that a full step would just
+// remove the error. It falls like 1 / (1 + c n) in the weight's own visits, and later like
+// 1 / sqrt(n), which no slow direction outlasts. The noise that this leaves is removed by reporting
+// a running mean that favours recent weights (Polyak and Juditsky 1992).
+template <bool kTraced>
+class LinearFunction {
+ public:
+  LinearFunction(const Setup& setup, bool controls)
+      : setup_(setup),
+        slowing_(std::max((1 - setup.gamma) / (controls ? 4 : 1), 0.0025)),
+        first_step_(kTraced ? std::max(1 - setup.gamma * setup.lambda, 0.02) : 1) {}
+
+  absl::Status Grow(int32_t features, int32_t copies) {
+    RETURN_IF_ERROR(CheckWeights(1.0 * features * copies, sizeof(Pace) + 16));
+    RETURN_IF_ERROR(CheckInitialWeights(setup_, int64_t{features} * copies));
+    weights_.Grow(copies_, features, copies, kTraced);
+    const size_t fresh = copies_ == copies ? paces_.size() : 0;
+    Widen(paces_, copies_, features, copies, Pace{0, first_step_, kUnseen, 1});
+    for (size_t i = fresh; i < paces_.size(); ++i) {
+      paces_[i].gain = std::pow(setup_.map().Peak(i / copies), -2);
+      if (!setup_.initial_weights) continue;
+      weights_.Shift(i, (*setup_.initial_weights)[i]);
+      paces_[i].share = kFirstShare;
+    }
+    copies_ = copies;
+    return absl::OkStatus();
+  }
+
+  // With the latest weights.
+  [[gnu::always_inline]] double Value(const Row& row) const {
+    double sum = 0;
+    for (int32_t k = 0; k < row.size; ++k) sum += row.value[k] * weights_.At<kTraced>(row.index(k));
+    return sum;
+  }
+
+  double Reported(const Row& row) const {
+    double sum = 0;
+    row.ForEach([&](int32_t i, double x) { sum += x * Reported(i); });
+    return sum;
+  }
+
+  double Coverage(const Row& row) const {
+    return Support(row, [&](int32_t i) { return paces_[i].share < kUnseen; });
+  }
+
+  Array<double> ReportedWeights() const {
+    Array<double> all(paces_.size());
+    for (size_t i = 0; i < all.size(); ++i) all[i] = Reported(i);
+    return all;
+  }
+
+  [[gnu::always_inline]] void Learn(const Row& row, const Update& update, const Runaway& runaway,
+                                    Health& health) {
+    bool sane = true;
+    if constexpr (kTraced)
+      sane = weights_.Begin(update.slot, update.decay * update.ratio, row.size);
+    if (update.ratio == 0) return;
+    double value = 0;
+    double length = 0;
+    for (int32_t k = 0; k < row.size; ++k) {
+      Pace& pace = paces_[row.index(k)];
+      const double weight = weights_.At<kTraced>(row.index(k));
+      value += row.value[k] * weight;
+      length += row.value[k] * row.value[k] * pace.gain;
+      const double share = std::min(pace.share, kFirstShare);
+      pace.mean += std::min(share, 1.0) * (weight - pace.mean);
+      pace.share = share - share * share * (1 / kRecency);
+    }
+    const double error = update.target - value;
+    if (!sane || runaway.Beyond(error)) [[unlikely]] {
+      health.diverged = true;
+      return;
+    }
+    health.squared_errors += error * error;
+    if (length * inverse_length_ > 1 + 1e-9) [[unlikely]]
+      inverse_length_ = 1 / length;
+
+    const bool replacing = setup_.replacing_traces;
+    const auto move = [&](int32_t i, double amount) {
+      kTraced ? weights_.Extend(i, amount, replacing) : weights_.Shift(i, amount * error);
+    };
+    if (setup_.step_size) {
+      const double step = setup_.Step(update.count) * update.ratio;
+      for (int32_t k = 0; k < row.size; ++k) move(row.index(k), step * row.value[k]);
+    } else {
+      const double inverse_length = inverse_length_;
+      const double slowing = slowing_;
+      for (int32_t k = 0; k < row.size; ++k) {
+        Pace& pace = paces_[row.index(k)];
+        const double step = pace.step;
+        const double amount =
+            std::min(step * update.ratio, 1.0) * (row.value[k] * pace.gain * inverse_length);
+        pace.step = step - amount * row.value[k] * (step * std::min(slowing, step * 0.5));
+        move(row.index(k), amount);
+      }
+    }
+    if constexpr (kTraced) weights_.Step(error);
+  }
+
+  void Exchange(Archive& archive) {
+    archive("weights", weights_);
+    archive("paces", paces_);
+    archive("inverse_length", inverse_length_);
+  }
+
+ private:
+  // The n-th value of a weight has a share of about kRecency / n in the mean.
+  static constexpr double kRecency = 5;
+  static constexpr double kFirstShare = kRecency / 2;
+  static constexpr double kUnseen = kRecency;
+
+  struct Pace {
+    double mean;
+    double step;
+    double share;
+    double gain;  // The inverse square of the feature's peak.
+  };
+
+  double Reported(size_t i) const {
+    const Pace& pace = paces_[i];
+    if (setup_.step_size || pace.share >= 1) return weights_[i];
+    return pace.mean + pace.share * (weights_[i] - pace.mean);
+  }
+
+  const Setup& setup_;
+  const double slowing_;
+  const double first_step_;
+  int32_t copies_ = 0;
+  TracedWeights weights_;
+  std::vector<Pace> paces_;
+  double inverse_length_ = 1;  // Of the longest row so far, in units of the peaks.
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_LEARN_LINEAR_FUNCTION_H_

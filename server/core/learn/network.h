@@ -1,0 +1,55 @@
+#ifndef MARKVAL_SERVER_CORE_LEARN_NETWORK_H_
+#define MARKVAL_SERVER_CORE_LEARN_NETWORK_H_
+
+#include <vector>
+
+#include "server/core/learn/linear_function.h"
+
+namespace markval {
+
+// A small network of rectified linear units, with the members of LinearFunction. A row's features
+// are its input, and its offset picks an output. Not thread-safe, even to read.
+//
+// Unless the user sets the step, it is a share of the one that would remove the error at a typical
+// gradient. That share falls like 1 / sqrt(n), and what is reported is a running mean.
+class Network {
+ public:
+  Network(const Setup& setup, bool /*controls*/) : setup_(setup) {}
+
+  absl::Status Grow(int32_t features, int32_t outputs);
+
+  double Value(const Row& row) const { return Forward(row, parameters_); }
+  double Reported(const Row& row) const { return Forward(row, ReportedWeights()); }
+  // 1 once the row's output has learned anything.
+  double Coverage(const Row& row) const { return trained_[row.offset]; }
+  const Array<double>& ReportedWeights() const { return setup_.step_size ? parameters_ : mean_; }
+
+  void Learn(const Row& row, const Update& update, const Runaway& runaway, Health& health);
+  // The derivative of Value(row) by each parameter. It lasts until the next call.
+  View<double> Gradient(const Row& row);
+
+  void Exchange(Archive& archive);
+
+ private:
+  // Layer l starts at first_[l], with the weights out of each input and then the biases. The last
+  // layer has each output's weights and bias together instead, so that it can gain outputs.
+  double Forward(const Row& row, View<double> parameters) const;
+
+  const Setup& setup_;
+  int32_t inputs_ = 0;
+  std::vector<size_t> first_;
+  Array<double> parameters_;
+  Array<double> mean_;
+  std::vector<Array<double>> traces_;
+  std::vector<double> trained_;
+  double updates_ = 0;
+  double typical_length_ = 0;  // Of a gradient, squared.
+
+  mutable std::vector<Array<double>> units_;  // Of each hidden layer, from the last Forward.
+  Array<double> gradient_;
+  double value_ = 0;  // From the last Gradient.
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_LEARN_NETWORK_H_

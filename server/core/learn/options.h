@@ -1,0 +1,49 @@
+#ifndef MARKVAL_SERVER_CORE_LEARN_OPTIONS_H_
+#define MARKVAL_SERVER_CORE_LEARN_OPTIONS_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/core/features/spec.h"
+#include "server/core/model/policy.h"
+
+namespace markval {
+
+struct Range {
+  double low;
+  double high;
+};
+
+// The fields mean what they do in SessionSpec, in session.proto.
+struct LearnerOptions {
+  std::string method;
+  double gamma = 0;
+  FeatureSource features;
+  double lambda = 0;
+  bool replacing_traces = false;
+  bool every_visit = false;
+  bool semi_gradient = false;
+  std::optional<double> step_size;
+  double step_decay = 0;
+  std::optional<double> epsilon;
+  std::optional<double> temperature;
+  double exploration_decay = 0;
+  bool minimize = false;
+  std::optional<Range> reward_range;
+  std::optional<Range> return_range;
+  std::shared_ptr<const Array<double>> initial_weights;
+  std::shared_ptr<const Policy> policy;  // To evaluate, or null.
+
+  // What turns a value into something to maximise.
+  double sign() const { return minimize ? -1 : 1; }
+  // The step that the user set, for transition number `count`.
+  double Step(int64_t count) const {
+    return *step_size / (1 + step_decay * static_cast<double>(count));
+  }
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_LEARN_OPTIONS_H_

@@ -1,0 +1,88 @@
+#ifndef MARKVAL_SERVER_CORE_LEARN_TRAINER_H_
+#define MARKVAL_SERVER_CORE_LEARN_TRAINER_H_
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/core/learn/lanes.h"
+#include "server/core/learn/learner.h"
+
+namespace markval {
+
+// A learner with all that its batches have changed. It checks them, follows their episodes, and
+// keeps the diagnostics, which mean what they do in Session, in session.proto. Not thread-safe.
+class Trainer {
+ public:
+  // A stretch of the history.
+  struct Period {
+    int64_t transitions = 0;  // Through its end.
+    Endings endings;
+    double squared_errors = 0;
+  };
+  struct Totals {
+    int64_t transitions = 0;
+    int64_t episodes = 0;
+    int64_t clamped = 0;
+    int64_t period = 256;     // The length of each. It doubles when there are too many.
+    int64_t diverged_at = 0;  // The end of the period in which the learner stopped, or 0.
+    double ratios = 0;        // The sums of the importance ratios and of their squares.
+    double squared_ratios = 0;
+  };
+
+  // With no states in `spaces`, it starts from the labels of the policy and the features.
+  static absl::StatusOr<std::unique_ptr<Trainer>> Create(LearnerOptions options, Spaces spaces,
+                                                         Pool& pool);
+
+  // A trainer that goes on from here by itself.
+  absl::StatusOr<std::unique_ptr<Trainer>> Clone();
+  void Exchange(Archive& archive);
+
+  const Setup& setup() const { return *setup_; }
+  // Labels may be added between batches, while nobody else holds these.
+  const std::shared_ptr<Spaces>& spaces() const { return spaces_; }
+  Learner& learner() const { return *learner_; }
+  const Lanes& lanes() const { return lanes_; }
+  const Totals& totals() const { return totals_; }
+  const std::vector<Period>& history() const { return history_; }
+  // Why the estimate cannot be trusted; empty if there is no sign of that.
+  std::string Warning() const;
+
+  // Applies a batch whole or not at all. Each `producer`, from 0, has lanes of its own.
+  absl::Status Apply(int32_t producer, const Batch& batch);
+  // Cuts the episodes that a producer has under way.
+  void Close(int32_t producer);
+
+ private:
+  static constexpr size_t kLongestRun = 512;
+  static constexpr size_t kMostPeriods = 256;
+
+  Trainer() = default;
+  static absl::StatusOr<std::unique_ptr<Trainer>> Make(std::shared_ptr<const Setup> setup,
+                                                       Spaces spaces);
+
+  absl::Status Grow();
+  absl::Status Check(const Batch& batch) const;
+  bool NeedsRatios() const;
+  void Run(int32_t producer, const Batch& run);
+  void Record(Health health);
+
+  std::shared_ptr<const Setup> setup_;
+  std::shared_ptr<Spaces> spaces_;
+  std::unique_ptr<Learner> learner_;
+  std::pair<int32_t, int32_t> grown_ = {-1, -1};  // The features and actions that it has room for.
+  Lanes lanes_;
+  Totals totals_;
+  std::vector<Period> history_;
+
+  std::array<int32_t, kLongestRun> slots_;
+  std::array<bool, kLongestRun> fresh_;
+  std::array<double, kLongestRun> ratios_;
+  Array<double> clamped_, next_clamped_;
+  SparseRows chances_;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_LEARN_TRAINER_H_

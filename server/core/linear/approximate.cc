@@ -1,0 +1,59 @@
+#include "server/core/linear/approximate.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace markval {
+
+absl::StatusOr<Approximation> AnswerWith(const Model& model, const Policy* policy,
+                                         const SolveOptions& options,
+                                         const ApproximateOptions& approximate, Job& job) {
+  const bool exact = approximate.features.empty();
+  if (!exact && policy != nullptr) return Project(model, *policy, options, approximate, job);
+  if (approximate.lambda || !approximate.weighting.empty() || approximate.state_weights ||
+      approximate.feature_model) {
+    return Error(
+        kBadOption,
+        "lambda, weighting, state_weights and feature_model are for evaluating with features");
+  }
+  if (!exact) return SolveOnAnchors(model, options, approximate.features, job);
+  ASSIGN_OR_RETURN(Solution solution, policy != nullptr ? Evaluate(model, *policy, options, job)
+                                                        : Solve(model, options, job));
+  return Approximation{std::move(solution)};
+}
+
+absl::StatusOr<std::shared_ptr<const Features>> FeaturesOf(const Model& model,
+                                                           const SolveOptions& options,
+                                                           const FeatureSource& source) {
+  if (options.horizon || options.average || options.occupancy) {
+    return Error(kBadOption, "features go with gamma, and not with horizon, average or occupancy");
+  }
+  ASSIGN_OR_RETURN(const Representation made, MakeRepresentation(source, *model.spaces));
+  if (!made.linear()) {
+    return Error(
+        kBadOption,
+        "features {} are not linear; they can be learned in a session, from a simulated log",
+        Quote(source.spec));
+  }
+  for (int32_t state = 0; state < model.dynamics.states(); ++state) {
+    if (model.dynamics.terminal(state) || made.features->Covers(state)) continue;
+    return Error(kBadOption, "the features have no row for {}", model.spaces->Name(state));
+  }
+  return made.features;
+}
+
+double Distance(View<double> found, View<double> exact) {
+  double distance = 0;
+  for (size_t i = 0; i < exact.size(); ++i)
+    distance = std::max(distance, std::abs(found[i] - exact[i]));
+  return distance;
+}
+
+void Measure(const Model& model, double distance, Solution& solution) {
+  solution.error_bound += distance * (1 + 1e-15);
+  if (model.start.empty()) return;
+  solution.start_value =
+      std::inner_product(model.start.begin(), model.start.end(), solution.values.begin(), 0.0);
+}
+
+}  // namespace markval

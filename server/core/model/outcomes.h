@@ -1,0 +1,47 @@
+#ifndef MARKVAL_SERVER_CORE_MODEL_OUTCOMES_H_
+#define MARKVAL_SERVER_CORE_MODEL_OUTCOMES_H_
+
+#include <cstdint>
+
+#include "server/core/model/builder.h"
+
+// A model as a list of transitions, each with its own reward.
+namespace markval {
+
+struct Transition {
+  int32_t state;
+  int32_t action;
+  int32_t next_state;  // Its complement, which is negative, where the transition terminates.
+  uint32_t row;        // Where it stood in its input.
+  double probability;
+  double reward;
+
+  bool terminated() const { return next_state < 0; }
+  int32_t reached() const { return next_state < 0 ? ~next_state : next_state; }
+};
+
+// Sorts the transitions by pair and, if there are any, builds the model from them alone. An error
+// about one pair has the `row` of one of its transitions.
+absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder);
+
+// The transitions of one pair. Where the model was given only an expected reward, each pays that.
+class PairOutcomes {
+ public:
+  PairOutcomes(const Model& model, int32_t state, uint32_t pair);
+
+  int64_t size() const { return std::ssize(chances_) + (ending_ > 0 ? 1 : 0); }
+  Transition operator[](int64_t i) const;
+  // The transition that a number from [0, 1) picks.
+  Transition Draw(double drawn) const;
+
+ private:
+  const Transition usual_;
+  const int32_t* next_;
+  View<double> chances_;
+  const double* rewards_ = nullptr;
+  double ending_ = 0;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_MODEL_OUTCOMES_H_

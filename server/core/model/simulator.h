@@ -1,0 +1,55 @@
+#ifndef MARKVAL_SERVER_CORE_MODEL_SIMULATOR_H_
+#define MARKVAL_SERVER_CORE_MODEL_SIMULATOR_H_
+
+#include <random>
+#include <vector>
+
+#include "server/core/model/outcomes.h"
+#include "server/core/model/policy.h"
+
+namespace markval {
+
+// The fields mean what they do in SimulateRequest, in model.proto.
+struct SimulateOptions {
+  int32_t episodes;
+  int32_t max_steps;
+  uint64_t seed;
+};
+
+// Runs a policy's episodes in a model, which must outlive it.
+class Simulator {
+ public:
+  struct Step {
+    Transition transition;
+    double chance;  // Of the action.
+    int32_t episode;
+    bool terminated;
+    bool truncated;
+  };
+
+  static absl::StatusOr<Simulator> Create(const Model& model, const Policy& policy,
+                                          const SimulateOptions& options);
+
+  bool done() const { return episode_ == options_.episodes; }
+  Step Next();
+
+ private:
+  Simulator(const Model& model, Array<double> taken, const SimulateOptions& options);
+
+  // The same on every platform, as the standard's distributions are not.
+  double Uniform() { return 0x1p-53 * static_cast<double>(random_() >> 11); }
+
+  const Model* model_;
+  Array<double> taken_;  // The policy's chance of each pair.
+  SimulateOptions options_;
+  std::vector<bool> over_;
+  Array<double> start_;  // Cumulative.
+  std::mt19937_64 random_;
+  int32_t episode_ = 0;
+  int32_t steps_ = 0;
+  int32_t state_ = 0;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_MODEL_SIMULATOR_H_

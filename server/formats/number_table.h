@@ -1,0 +1,31 @@
+#ifndef MARKVAL_SERVER_FORMATS_NUMBER_TABLE_H_
+#define MARKVAL_SERVER_FORMATS_NUMBER_TABLE_H_
+
+#include <string_view>
+
+#include "server/core/features/spec.h"
+#include "server/formats/table.h"
+
+namespace markval {
+
+// Reads features, anchors or state weights: every named column but `state` and `action` holds a
+// number. A table with only `state` and `group` is a partition, with a column for each group.
+class NumberTable {
+ public:
+  NumberTable();
+
+  absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
+  absl::StatusOr<FeatureTable> Finish() &&;
+
+ private:
+  absl::Status ReadRow();
+
+  Table table_;
+  Spaces spaces_;
+  Labels groups_;
+  FeatureTable numbers_;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_FORMATS_NUMBER_TABLE_H_

@@ -1,0 +1,65 @@
+#include "server/rpc/session_spec.h"
+
+#include <cmath>
+
+#include "server/rpc/columns.h"
+
+namespace markval {
+
+absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& spec) {
+  if (!spec.has_gamma()) return Error(kBadOption, "there is no discount: give gamma");
+  LearnerOptions learner{.method = spec.method(),
+                         .gamma = spec.gamma(),
+                         .features = {spec.features()},
+                         .lambda = spec.lambda(),
+                         .replacing_traces = spec.replacing_traces(),
+                         .every_visit = spec.every_visit(),
+                         .semi_gradient = spec.semi_gradient(),
+                         .step_decay = spec.step_decay(),
+                         .exploration_decay = spec.exploration_decay(),
+                         .minimize = spec.minimize()};
+  if (spec.has_step_size()) learner.step_size = spec.step_size();
+  if (spec.has_epsilon()) learner.epsilon = spec.epsilon();
+  if (spec.has_temperature()) learner.temperature = spec.temperature();
+  if (spec.has_reward_range())
+    learner.reward_range = {spec.reward_range().low(), spec.reward_range().high()};
+  if (spec.has_return_range())
+    learner.return_range = {spec.return_range().low(), spec.return_range().high()};
+  return SessionOptions{spec.states(),      spec.actions(), std::move(learner),
+                        Decode(spec.box()), spec.seed(),    spec.SerializeAsString()};
+}
+
+void Encode(const Range& range, v1::Range* message) {
+  message->set_low(range.low);
+  message->set_high(range.high);
+}
+
+void DescribeSession(const std::string& name, const Session& session, v1::Session* message) {
+  const Session::Info info = session.info();
+  v1::SessionSpec& spec = *message->mutable_spec();
+  spec.ParseFromString(session.options().request);
+  spec.set_name(name);
+  spec.set_states(info.states);
+  spec.set_actions(info.actions);
+  message->set_transitions(info.totals.transitions);
+  message->set_episodes(info.totals.episodes);
+  message->set_breaks(info.breaks);
+  message->set_clamped(info.totals.clamped);
+  message->set_guarantee(info.guarantee);
+  message->set_diverged(info.totals.diverged_at > 0);
+  message->set_warning(info.warning);
+}
+
+void AddHistory(const Session& session, v1::Session* message) {
+  int64_t before = 0;
+  for (const auto& [transitions, endings, squared_errors] : session.history()) {
+    v1::Period& period = *message->add_history();
+    period.set_transitions(transitions);
+    if (endings.whole > 0)
+      period.set_mean_return(endings.returns / static_cast<double>(endings.whole));
+    period.set_td_error(std::sqrt(squared_errors / static_cast<double>(transitions - before)));
+    before = transitions;
+  }
+}
+
+}  // namespace markval
