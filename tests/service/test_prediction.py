@@ -169,6 +169,15 @@ def test_what_was_never_seen_widens_the_interval(client):
     assert bounded.coverage == pytest.approx(0.5)
 
 
+def test_a_cycle_not_yet_seen_to_end_stays_within_the_declared_range(client):
+    log = {"state": [0] * 200 + [1], "action": [0] * 201, "reward": [0.5] * 201}
+    log |= {"next_state": [1] * 201, "terminated": [0] + [1] * 199 + [0]}
+    assert learned(client, log, 2, method="model").estimate(0).value == np.inf
+    found = learned(client, log, 2, method="model", return_range=(0, 1)).estimate(0)
+    assert 0.49 < found.lower <= found.value < found.upper < 0.51
+    assert found.coverage == pytest.approx(0.995)
+
+
 def test_counts_become_a_model(client):
     log = problems.experience(P, R, UNIFORM, 5000)
     session = learned(client, log, 6, actions=3, method="model", gamma=0.9)

@@ -84,6 +84,11 @@ def rows_within(columns: Columns, size: int, most: int) -> int:
 
 def chunks(columns: Columns) -> Iterator[dict[str, Any]]:
     """The columns as the fields of one message after another; always at least one."""
+    if sum([column.size for column in columns.values()]) <= ROWS:  # As in every round trip.
+        yield {
+            n: c.astype(_WIRE_TYPES[c.dtype.kind], copy=False).tobytes() for n, c in columns.items()
+        }
+        return
     rows = rows_within(columns, 2 << 20, ROWS)
     for begin in range(0, max(1, *map(len, columns.values())), rows):
         yield {name: part.tobytes() for name, part in cut(columns, begin, begin + rows).items()}
@@ -130,5 +135,4 @@ def join_labels(parts: list[wire.Labels], states: int, actions: int) -> tuple[li
 
 
 def join(parts: Iterable[bytes], kind: type[_Scalar]) -> NDArray[_Scalar]:
-    stored = np.dtype(kind).newbyteorder("<")
-    return np.concatenate([np.frombuffer(part, stored) for part in parts], dtype=kind)
+    return np.frombuffer(bytearray().join(parts), kind)

@@ -22,6 +22,7 @@ class Producer:
         self.interrupted = False  # Once so, what became of its last requests is unknown.
         self._sequence = 0
         self._unanswered = 0
+        self._reply = wire.StreamResponse()  # The latest.
         # Where each batch that is not yet acknowledged starts in its caller's arrays.
         self._first_rows: deque[int] = deque()
         self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
@@ -51,26 +52,26 @@ class Producer:
         self._requests.put(
             serialize(request, "transitions", transitions) if transitions else request
         )
-        self.wait(_MOST_UNANSWERED)
+        self._wait(_MOST_UNANSWERED)
 
     def ask(
         self, request: wire.StreamRequest, transitions: Columns | None = None
     ) -> wire.StreamResponse:
         self.write(request, transitions, reply=True)
-        return self.wait()
+        self._wait(0)
+        return self._reply
 
     def flush(self) -> None:
         self._check()
         if self._first_rows:
             self.ask(wire.StreamRequest())
 
-    def wait(self, unanswered: int = 0) -> wire.StreamResponse:
-        """Waits until no more than this many requests lack a reply, and returns the last reply."""
-        reply = wire.StreamResponse()
+    def _wait(self, unanswered: int) -> None:
+        """Waits until no more than this many requests lack a reply."""
         while self._unanswered > unanswered:
             self._unanswered -= 1
             try:
-                reply = next(self._replies)
+                self._reply = next(self._replies)
             except MarkvalError as error:
                 if error.row is None or not error.sequence:
                     raise
@@ -81,9 +82,8 @@ class Producer:
                     "sent since"
                 )
                 raise type(error)(message, error.reason, row, applied) from None
-            while len(self._first_rows) > self._sequence - reply.safe_sequence:
+            while len(self._first_rows) > self._sequence - self._reply.safe_sequence:
                 self._first_rows.popleft()
-        return reply
 
     def _check(self) -> None:
         if self.interrupted:

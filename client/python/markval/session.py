@@ -274,7 +274,7 @@ class Session:
         self, field: str, states: ArrayLike, allowed: ArrayLike | None
     ) -> tuple[dict[str, NDArray[Any]], tuple[int, ...]]:
         """The columns of a request about some states, and the shape of its answers."""
-        if self._box and np.size(states) == 0:
+        if self._box and isinstance(states, list) and not states:
             states = np.empty((0, len(self._box.low)))
         column, shape = state_column("states", states, self._box)
         columns = {field + self._suffix: column}

@@ -50,7 +50,7 @@ MadeMap Make(Lattice lattice, double shift) {
   ASSIGN_OR_RETURN(const int32_t size, CountFeatures(lattice.nodes));
   const auto dimension = static_cast<int32_t>(lattice.axes.size());
   return std::make_shared<Bins>(
-      Features::Traits{.size = size, .one_hot = true, .memberships = true, .dimension = dimension},
+      Features::Traits{.size = size, .binary = true, .memberships = true, .dimension = dimension},
       std::move(lattice), shift);
 }
 

@@ -108,7 +108,7 @@ class Features {
     bool finite = false;  // Of finite states.
     bool table = false;
     bool per_pair = false;     // Each action has rows of its own.
-    bool one_hot = false;      // Each state has one feature, of 1.
+    bool binary = false;       // Each row lists `width` features, all of 1.
     bool memberships = false;  // They are never negative, and sum to 1.
     // Why they lack a peak of 1 for each feature and absolute sums of at most 1; empty if they
     // don't.

@@ -12,7 +12,7 @@ constexpr double kSlack = 1e-9;  // How far a peak or a sum may miss 1.
 
 class Table final : public Features {
  public:
-  Table() : Features({.finite = true, .table = true, .one_hot = true, .memberships = true}) {}
+  Table() : Features({.finite = true, .table = true, .binary = true, .memberships = true}) {}
 
   void Encode(const States& states, Encoded& out) const override { out.OneHot(states.index); }
 };
@@ -165,7 +165,6 @@ absl::StatusOr<std::shared_ptr<const Features>> MakeMatrix(Matrix matrix, const 
   Features::Traits traits{.size = matrix.columns,
                           .finite = true,
                           .per_pair = matrix.per_state > 1,
-                          .one_hot = true,
                           .memberships = true};
   const bool find_anchors = anchors.empty();
   anchors.resize(matrix.columns, -1);
@@ -194,7 +193,6 @@ absl::StatusOr<std::shared_ptr<const Features>> MakeMatrix(Matrix matrix, const 
     if (peaks[feature] == 0 || highest[feature] >= 1 - kSlack) continue;
     traits.not_anchored = fmt::format("feature {} peaks at {:.6g}", feature, highest[feature]);
   }
-  traits.one_hot = traits.memberships && traits.width == 1;
   traits.dense = matrix.columns <= kMaxDenseFeatures && traits.width > 16 &&
                  2.0 * rows.column.size() > 1.0 * rows.size() * matrix.columns;
   return std::make_shared<MatrixMap>(std::move(traits), std::move(matrix), std::move(peaks),

@@ -15,7 +15,7 @@ class Nearest final : public Features {
  public:
   Nearest(const Box& box, const States& anchors)
       : Features({.size = static_cast<int32_t>(anchors.size()),
-                  .one_hot = true,
+                  .binary = true,
                   .memberships = true,
                   .dimension = static_cast<int32_t>(box.dimension())}),
         scaling_(MakeRaw(box, /*centred=*/true)),

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/container/fixed_array.h"
 #include "server/core/features/maps.h"
 
 namespace markval {
@@ -50,21 +51,30 @@ class Tiles final : public Features {
     const size_t rows = states.size();
     int32_t* const tiles = out.Binary(rows, tilings);
     const size_t groups = first_.size();
-    std::vector<int32_t> room(axes_.size());  // The least shift that moves on to the next tile.
     WithDimension(axes_.size(), [&](auto dimension) {
+      // Copies, which the stores cannot alias.
+      const absl::FixedArray<Axis, 4> axes(axes_.begin(), axes_.end());
+      const Four* const shifts = shifts_.data();
+      const UnsignedFour* const first = first_.data();
+      const double* const numbers = states.numbers.data();
+      std::conditional_t<std::is_integral_v<decltype(dimension)>, std::vector<Four>,
+                         std::array<Four, 4>>
+          room{};
+      if constexpr (std::is_integral_v<decltype(dimension)>) room.resize(dimension);
       for (size_t i = 0; i < rows; ++i) {
         uint32_t unshifted = 0;
         for (size_t j = 0; j < dimension; ++j) {
-          const double position = axes_[j].Position(states.numbers[i * dimension + j]);
+          const double position = axes[j].Position(numbers[i * dimension + j]);
           const auto cell = static_cast<int32_t>(position);
-          unshifted += cell * axes_[j].stride;
-          room[j] = tilings - static_cast<int32_t>((position - cell) * tilings);
+          unshifted += cell * axes[j].stride;
+          // The greatest shift that stays in this tile.
+          room[j] = Four{} + (tilings - 1 - static_cast<int32_t>((position - cell) * tilings));
         }
         for (size_t g = 0; g < groups; ++g) {
-          UnsignedFour tile = first_[g] + unshifted;
+          UnsignedFour tile = first[g] + unshifted;
           for (size_t j = 0; j < dimension; ++j) {
-            tile += reinterpret_cast<UnsignedFour>(shifts_[j * groups + g] >= room[j]) &
-                    axes_[j].stride;
+            tile +=
+                reinterpret_cast<UnsignedFour>(shifts[j * groups + g] > room[j]) & axes[j].stride;
           }
           std::memcpy(tiles + i * tilings + 4 * g, &tile, sizeof tile);
         }
@@ -102,6 +112,7 @@ MadeMap MakeTiles(const MapOptions& options) {
   return std::make_shared<Tiles>(
       Features::Traits{.size = *size,
                        .width = options.copies,
+                       .binary = true,
                        .not_anchored = "overlapping tiles sum to more than 1, and have no anchors"},
       std::move(lattice), hash.has_value());
 }

@@ -8,7 +8,6 @@ absl::Status AnchorTable::Grow(int32_t features, int32_t new_actions) {
   const Features& map = setup->map();
   RETURN_IF_ERROR(CheckWeights(1.0 * features * map.Copies(new_actions), 28));
   Widen(anchors, map.Copies(actions), features, map.Copies(new_actions));
-  Widen(visits, map.Copies(actions), features, map.Copies(new_actions));
   actions = new_actions;
   return absl::OkStatus();
 }
@@ -21,7 +20,7 @@ void AnchorTable::Assess(const States& states, bool /*exploring*/, std::span<Kno
                   for (int32_t action = 0; action < actions; ++action) {
                     const Row row = rows.Pair(i, action, actions);
                     values[action] = row.size == 0 ? NAN : Interpolate(row, anchors.data());
-                    coverage += Support(row, [&](int32_t k) { return anchors[k].known > 0; });
+                    coverage += Support(row, [&](int32_t k) { return anchors[k].known(); });
                   }
                   return coverage / actions;
                 });
@@ -31,8 +30,8 @@ absl::StatusOr<Weights> AnchorTable::weights() const {
   Weights all{Array<double>(anchors.size()),
               static_cast<int32_t>(anchors.size() / std::max(setup->map().Copies(actions), 1))};
   for (int32_t i = 0; i < std::ssize(anchors); ++i) {
-    all.values[i] = anchors[i].value;
-    if (visits[i] < kFewVisits) all.thin.push_back(i);
+    all.values[i] = anchors[i].weight();
+    if (anchors[i].visits < kFewVisits) all.thin.push_back(i);
   }
   return all;
 }

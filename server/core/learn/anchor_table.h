@@ -23,8 +23,7 @@ struct AnchorTable final : Estimate {
 
   std::shared_ptr<const Setup> setup;
   int32_t actions = 0;
-  std::vector<Anchor> anchors;  // For each feature and action.
-  std::vector<double> visits;   // The sum of each one's kernel over the data.
+  Array<Anchor> anchors;  // For each feature and action.
 };
 
 // Refuses features that are not a soft partition of the states.

@@ -51,7 +51,7 @@ class Anchored final : public Learner {
         CheckInitialWeights(setup(), int64_t{features} * setup().map().Copies(actions)));
     RETURN_IF_ERROR(table_.Grow(features, actions));
     for (size_t i = 0; setup().initial_weights && i < table_.anchors.size(); ++i) {
-      table_.anchors[i] = {(*setup().initial_weights)[i], 1};
+      table_.anchors[i] = {(*setup().initial_weights)[i]};
     }
     if (setup().lambda > 0) place_.resize(table_.anchors.size(), 0);
     for (RowBuffer& trace : traces_)
@@ -65,19 +65,17 @@ class Anchored final : public Learner {
     shrinks ? features.Closeness(steps.state, near_) : features.Encode(steps.state, near_);
     if (form_ == Form::kPublished || setup().lambda > 0) features.Encode(steps.state, rows_);
     features.Encode(steps.next_state, next_rows_);
-    const bool regular = !features.traits().finite || features.traits().table;
-    if (regular)
-      return WithDimension(features.traits().width, [&](auto width) {
-        Run(steps, health, [=](const Row&) { return width; });
-      });
-    Run(steps, health, [](const Row& row) { return static_cast<size_t>(row.size); });
+    const bool plain = form_ != Form::kPublished && form_ != Form::kSoft && setup().lambda == 0 &&
+                       !setup().step_size;
+    const Features::Traits& traits = features.traits();
+    if (!plain || (traits.finite && !traits.table)) return Run(steps, health);
+    WithDimension(traits.width, [&](auto width) { RunPlain(steps, health, width); });
   }
 
   const Estimate* current() const override { return &table_; }
 
   void Exchange(Archive& archive) override {
     archive("anchors", table_.anchors);
-    archive("visits", table_.visits);
     archive("traces", traces_);
     archive("runaway", runaway_);
   }
@@ -96,13 +94,11 @@ class Anchored final : public Learner {
   }
 
   // The best value in the state of row i, or 0 if no action is known there.
-  template <typename Width>
-  [[gnu::always_inline]] double Best(const Encoded& rows, size_t i, double sign,
-                                     const Width& width) const {
+  double Best(const Encoded& rows, size_t i, double sign) const {
     double best = -HUGE_VAL;
     for (int32_t action = 0; action < table_.actions; ++action) {
-      const Row row = rows.Pair(i, action, table_.actions);
-      const double value = sign * Interpolate(row, width(row), table_.anchors.data());
+      const double value =
+          sign * Interpolate(rows.Pair(i, action, table_.actions), table_.anchors.data());
       best = value > best ? value : best;
     }
     return best == -HUGE_VAL ? 0 : sign * best;
@@ -117,7 +113,7 @@ class Anchored final : public Learner {
       for (const Anchor& anchor :
            View<Anchor>(table_.anchors)
                .subspan(size_t{1} * cluster * table_.actions, table_.actions)) {
-        if (anchor.known > 0) best = std::max(best, sign * anchor.value);
+        if (anchor.known()) best = std::max(best, sign * anchor.value);
       }
       if (best == -HUGE_VAL) return;
       sum += share * sign * best;
@@ -131,9 +127,7 @@ class Anchored final : public Learner {
   RowBuffer& PassBack(const Steps& steps, size_t i, double error) {
     if (std::ssize(traces_) <= steps.slot[i]) traces_.resize(steps.slot[i] + 1);
     RowBuffer& trace = traces_[steps.slot[i]];
-    const bool greedy = Best(rows_, i, setup().sign(), [](const Row& row) {
-                          return static_cast<size_t>(row.size);
-                        }) == Own(steps, i);
+    const bool greedy = Best(rows_, i, setup().sign()) == Own(steps, i);
     trace.Decay(greedy && !steps.fresh[i] ? setup().gamma * setup().lambda : 0);
     trace.Locate(place_);
     trace.row().ForEach([&](int32_t k, double z) { table_.anchors[k].value += z * error; });
@@ -144,67 +138,107 @@ class Anchored final : public Learner {
     return Interpolate(rows_.Pair(i, steps.action[i], table_.actions), table_.anchors.data());
   }
 
+  // The kernel at a closeness. It has no branch, since it is 0 about half of the time.
+  static double Tent(double closeness, double sharpness) {
+    const double w = 1 - (1 - closeness) * sharpness;
+    return (w + std::abs(w)) / 2;
+  }
+
+  // An anchor starts from the mean of its first targets. Its step then falls like w / u, with
+  // u = (1 - gamma) visits, which damps the noise, and from u = 2 like 4 w / u, so that the first
+  // targets are forgotten like u^-4. Plain averaging would forget them like visits^(gamma - 1).
+  static double DefaultStep(double w, double visits, double slowing) {
+    const double u = slowing * visits;
+    return w / Greatest(w + 1e-300, Least(visits + w, 0.25) + Least(u, 1.5 + u / 4));
+  }
+
+  // What Run does with default options, where each row has `width` features. The anchors are then
+  // averages of targets, and cannot run away.
   template <typename Width>
-  void Run(const Steps& steps, Health& health, const Width& width) {
-    const Setup& s = setup();
-    const double gamma = s.gamma;
-    const double sign = s.sign();
-    // Plain averaging, where this is 1, forgets the first targets only like n^(gamma - 1).
-    const double slowing = std::max((1 - gamma) / 4, 0.0025);
-    const bool plain = form_ != Form::kPublished && s.lambda == 0 && !s.step_size;
+  void RunPlain(const Steps& steps, Health& health, Width width) {
+    const double gamma = setup().gamma;
+    const double sign = setup().sign();
+    const double slowing = slowing_;
+    const size_t actions = table_.actions;
     Anchor* const anchors = table_.anchors.data();
-    double* const visits = table_.visits.data();
+    const Row nears = near_[0];  // The rows follow one another.
+    const Row nexts = next_rows_[0];
+    const size_t near_step = near_[1].value - nears.value;
+    const size_t next_step = next_rows_[1].value - nexts.value;
     double sharpness = Sharpness(steps.first);
     double squared_errors = 0;
     for (size_t i = 0; i < steps.size(); ++i) {
-      const int64_t count = steps.first + static_cast<int64_t>(i);
-      if (count % kStepsToAWidth == 0) sharpness = Sharpness(count);
-      const double future =
-          form_ == Form::kSoft ? MeanBest(next_rows_[i], sign) : Best(next_rows_, i, sign, width);
+      if ((steps.first + i) % kStepsToAWidth == 0) sharpness = Sharpness(steps.first + i);
+      double best = -HUGE_VAL;
+      double all = 0;
+      for (size_t action = 0; action < actions; ++action) {
+        const auto term = [&](size_t k) {
+          return nexts.value[i * next_step + k] *
+                 anchors[nexts.feature[i * width + k] * actions + action].value;
+        };
+        double value = term(0);
+        for (size_t k = 1; k < width; ++k) value += term(k);
+        best = std::max(best, sign * value);
+        all += value;
+      }
+      const double future = std::isnan(all) ? Best(next_rows_, i, sign) : sign * best;
       const double target = steps.reward[i] + (steps.Terminated(i) ? 0 : gamma) * future;
-      const Row near = near_.Pair(i, steps.action[i], table_.actions);
-      // Moves each anchor by a step that `adjust` may change, as it may the error.
-      const auto move = [&](bool smooth, const auto& adjust) __attribute__((always_inline)) {
-        for (size_t k = 0; k < width(near); ++k) {
-          const int32_t at = near.index(k);
-          double w = std::max(0.0, 1 - (1 - near.value[k]) * sharpness);
-          if (smooth) w = std::pow(w * (2 - w), 2);
-          // Until an anchor has had one whole visit, it holds the mean of its targets.
-          double step = w / (std::min(visits[at] + w, 1.0) + slowing * visits[at] + 1e-300);
-          double error = target - anchors[at].value;
-          squared_errors += w * error * error;
-          adjust(at, w, step, error);
-          anchors[at].value += step * error;
-          anchors[at].known = w > 0 ? 1 : anchors[at].known;
-          visits[at] += w;
+      Anchor* const taken = anchors + steps.action[i];
+      for (size_t k = 0; k < width; ++k) {
+        Anchor& anchor = taken[nears.feature[i * width + k] * actions];
+        const double w = Tent(nears.value[i * near_step + k], sharpness);
+        if (!anchor.known()) [[unlikely]] {
+          if (w == 0) continue;
+          anchor.value = 0;
         }
-      };
-      if (plain) {  // An average of targets, which cannot run away.
-        move(false, [](auto&&...) {});
-        continue;
+        const double error = target - anchor.value;
+        squared_errors += w * error * error;
+        anchor = {anchor.value + DefaultStep(w, anchor.visits, slowing) * error, anchor.visits + w};
       }
-      const double own = form_ == Form::kPublished || s.lambda > 0 ? Own(steps, i) : NAN;
-      const double own_error = std::isnan(own) ? 0 : target - own;
-      runaway_.See(steps.reward[i]);
-      if (runaway_.Beyond(own_error)) {
-        health.diverged = true;
-        break;
-      }
-      RowBuffer* const trace = s.lambda > 0 ? &PassBack(steps, i, own_error) : nullptr;
-      move(form_ == Form::kPublished, [&](int32_t at, double w, double& step, double& error) {
-        if (s.step_size) step = w * s.Step(count);
-        if (form_ == Form::kPublished && anchors[at].known > 0 && !std::isnan(own))
-          error = own_error;
-        if (trace == nullptr || w == 0) return;
-        double& z = trace->Entry(at, place_);
-        // A replaced trace gives back what it has just passed on.
-        if (s.replacing_traces) error -= z * own_error * (1 - step) / step;
-        z = s.replacing_traces ? step : std::min(z + step, 1.0);
-      });
     }
     health.squared_errors += squared_errors;
   }
 
+  void Run(const Steps& steps, Health& health) {
+    const Setup& s = setup();
+    const bool published = form_ == Form::kPublished;
+    double sharpness = Sharpness(steps.first);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const int64_t count = steps.first + static_cast<int64_t>(i);
+      if (count % kStepsToAWidth == 0) sharpness = Sharpness(count);
+      const double future =
+          form_ == Form::kSoft ? MeanBest(next_rows_[i], s.sign()) : Best(next_rows_, i, s.sign());
+      const double target = steps.reward[i] + (steps.Terminated(i) ? 0 : s.gamma) * future;
+      const double own = published || s.lambda > 0 ? Own(steps, i) : NAN;
+      const double own_error = std::isnan(own) ? 0 : target - own;
+      runaway_.See(steps.reward[i]);
+      if (runaway_.Beyond(own_error)) {
+        health.diverged = true;
+        return;
+      }
+      RowBuffer* const trace = s.lambda > 0 ? &PassBack(steps, i, own_error) : nullptr;
+      near_.Pair(i, steps.action[i], table_.actions).ForEach([&](int32_t at, double closeness) {
+        double w = Tent(closeness, sharpness);
+        if (published) w = std::pow(w * (2 - w), 2);
+        if (w == 0) return;
+        Anchor& anchor = table_.anchors[at];
+        const double step =
+            s.step_size ? w * s.Step(count) : DefaultStep(w, anchor.visits, slowing_);
+        double error =
+            published && anchor.known() && !std::isnan(own) ? own_error : target - anchor.weight();
+        health.squared_errors += w * error * error;
+        if (trace != nullptr) {
+          double& z = trace->Entry(at, place_);
+          // A replaced trace gives back what it has just passed on.
+          if (s.replacing_traces) error -= z * own_error * (1 - step) / step;
+          z = s.replacing_traces ? step : std::min(z + step, 1.0);
+        }
+        anchor = {anchor.weight() + step * error, anchor.visits + w};
+      });
+    }
+  }
+
+  const double slowing_ = std::max(1 - setup().gamma, 0.01);
   const Form form_;
   AnchorTable table_;
   std::vector<RowBuffer> traces_;

@@ -22,8 +22,8 @@ class Fitted final : public Estimate {
     RETURN_IF_ERROR(table_.Grow(dynamics.states(), actions_));
     for (int32_t state = 0; state < dynamics.states(); ++state) {
       ForEachTried(state, [&](uint32_t pair, int32_t action) {
-        table_.anchors[state * actions_ + action] = {Finite(fit_.solution.q[pair]), 1};
-        table_.visits[state * actions_ + action] = fit_.count[pair];
+        table_.anchors[state * actions_ + action] = {Finite(fit_.solution.q[pair]),
+                                                     fit_.count[pair]};
       });
     }
     return absl::OkStatus();

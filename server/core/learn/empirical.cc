@@ -99,7 +99,54 @@ double Worst(Run tallies, int32_t states, const Setup& setup) {
   return setup.minimize ? returns.high : returns.low;
 }
 
+// The states of cycles that the data never leaves, and whose pay would pass what is `possible`.
+// Their way out has yet to be seen.
+Flags EndlessBeyondRange(const Model& model, Range possible, Job& job) {
+  const Dynamics& dynamics = model.dynamics;
+  Flags endless(dynamics.states(), 0);
+  if (std::isinf(possible.low) && std::isinf(possible.high)) return endless;
+  const Graph graph(dynamics, job);
+  const Components classes = graph.ClosedClasses(graph.AllPairs());
+  Flags beyond(classes.count, 0);
+  for (size_t pair = 0; pair < dynamics.pair_count(); ++pair) {
+    const int32_t closed = classes.of[graph.StateOf(pair)];
+    const double reward = model.reward[pair];
+    if (closed >= 0 && reward != 0 && std::isfinite(reward > 0 ? possible.high : possible.low))
+      beyond[closed] = 1;
+  }
+  for (int32_t s = 0; s < dynamics.states(); ++s)
+    endless[s] = classes.of[s] >= 0 && beyond[classes.of[s]];
+  return endless;
+}
+
 }  // namespace
+
+absl::Status Empirical::Build(int32_t states, int32_t actions, const Policy* policy,
+                              const Flags& ignored, Policy& followed, Job& job) {
+  Pairs pairs;
+  followed = {};
+  SparseRows chances;
+  Run rest = tallies;
+  for (int32_t state = 0; state < states; ++state) {
+    job.PollAt(state);
+    Run seen = TakeWhile(rest, [&](const Outcome& outcome) { return outcome.state == state; });
+    if (ignored[state]) seen = {};
+    const size_t first = pairs.state.size();
+    if (policy == nullptr) {
+      pairs.AddTried(seen);
+    } else {
+      policy->Chances({{&state, 1}}, actions, chances);
+      for (const uint32_t e : chances.entries(0)) {
+        pairs.Add(state, chances.column[e], OfAction(seen, chances.column[e]), fill);
+        followed.entries.push_back({state, chances.column[e], chances.value[e]});
+      }
+    }
+    if (pairs.state.size() == first) pairs.Add(state, 0, {}, fill);
+  }
+  ASSIGN_OR_RETURN(model, pairs.Build(states));
+  count = std::move(pairs.count);
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Empirical> Empirical::Fit(std::vector<Tally> tallies, int32_t states,
                                          int32_t actions, const Policy* policy, const Setup& setup,
@@ -110,28 +157,13 @@ absl::StatusOr<Empirical> Empirical::Fit(std::vector<Tally> tallies, int32_t sta
   fit.fill =
       std::clamp(wary ? Worst(fit.tallies, states, setup) : 0, fit.possible.low, fit.possible.high);
   fit.fill = std::clamp(fit.fill, -kMaxReward, kMaxReward);
-  Pairs pairs;
   Policy followed;
-  SparseRows chances;
-  Run rest = fit.tallies;
-  for (int32_t state = 0; state < states; ++state) {
-    job.PollAt(state);
-    const Run seen =
-        TakeWhile(rest, [&](const Outcome& outcome) { return outcome.state == state; });
-    const size_t first = pairs.state.size();
-    if (policy == nullptr) {
-      pairs.AddTried(seen);
-    } else {
-      policy->Chances({{&state, 1}}, actions, chances);
-      for (const uint32_t e : chances.entries(0)) {
-        pairs.Add(state, chances.column[e], OfAction(seen, chances.column[e]), fit.fill);
-        followed.entries.push_back({state, chances.column[e], chances.value[e]});
-      }
-    }
-    if (pairs.state.size() == first) pairs.Add(state, 0, {}, fit.fill);
+  RETURN_IF_ERROR(fit.Build(states, actions, policy, Flags(states, 0), followed, job));
+  if (setup.gamma == 1 && (policy != nullptr || actions == 1)) {
+    const Flags doubtful = EndlessBeyondRange(fit.model, fit.possible, job);
+    if (std::ranges::count(doubtful, 1) > 0)
+      RETURN_IF_ERROR(fit.Build(states, actions, policy, doubtful, followed, job));
   }
-  ASSIGN_OR_RETURN(fit.model, pairs.Build(states));
-  fit.count = std::move(pairs.count);
 
   SolveOptions question{.gamma = setup.gamma, .minimize = setup.minimize, .q = true};
   ASSIGN_OR_RETURN(fit.solution, policy != nullptr ? Evaluate(fit.model, followed, question, job)

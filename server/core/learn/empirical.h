@@ -5,6 +5,7 @@
 
 #include "server/core/learn/learner.h"
 #include "server/core/learn/tally_table.h"
+#include "server/core/solve/graph.h"
 #include "server/core/solve/solve.h"
 
 namespace markval {
@@ -17,6 +18,10 @@ struct Empirical {
   // Evaluates `policy`, or solves if it is null.
   static absl::StatusOr<Empirical> Fit(std::vector<Tally> tallies, int32_t states, int32_t actions,
                                        const Policy* policy, const Setup& setup, Job& job);
+
+  // Sets `model` and `count`, and the part of `policy` that is `followed` in them.
+  absl::Status Build(int32_t states, int32_t actions, const Policy* policy, const Flags& ignored,
+                     Policy& followed, Job& job);
 
   // The mean value over `start`, with a 95% interval by the delta method (Mannor, Simester, Sun and
   // Tsitsiklis 2007). It is valid where the states are the real ones, and the policy does not

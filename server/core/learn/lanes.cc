@@ -1,6 +1,8 @@
 #include "server/core/learn/lanes.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -11,6 +13,19 @@ namespace markval {
 namespace {
 
 constexpr size_t kMostStartNumbers = 1 << 20;
+
+// The end of the run of transitions from `begin` that are of one lane and episode.
+size_t StretchEnd(const Batch& batch, size_t begin) {
+  size_t end = batch.lane.empty() ? batch.size() : begin + 1;
+  const auto ends = [&](size_t i) { return batch.Terminated(i) || batch.Truncated(i); };
+  while (end < batch.size() && batch.lane[end] == batch.lane[begin] && !ends(end - 1)) ++end;
+  for (const View<bool> flags : {batch.terminated, batch.truncated}) {
+    if (flags.empty() || !batch.lane.empty()) continue;
+    const void* found = std::memchr(&flags[begin], true, end - begin);
+    if (found != nullptr) end = static_cast<const bool*>(found) - flags.data() + 1;
+  }
+  return end;
+}
 
 }  // namespace
 
@@ -40,12 +55,9 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
                    Endings& endings) {
   const size_t size = batch.size();
   const size_t dimension = batch.state.dimension;
-  const auto ends = [&](size_t i) { return batch.Terminated(i) | batch.Truncated(i); };
   for (size_t begin = 0, end = 0; begin < size; begin = end) {  // Each stretch of one episode.
     const int32_t number = batch.lane.empty() ? 0 : batch.lane[begin];
-    end = begin + 1;
-    while (end < size && !ends(end - 1) && (batch.lane.empty() || batch.lane[end] == number)) ++end;
-
+    end = StretchEnd(batch, begin);
     const int64_t key = int64_t{producer} << 32 | number;
     const auto found = slot_of_.find(key);
     const bool opens = found == slot_of_.end();
@@ -55,14 +67,17 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
       const int32_t* const state = batch.state.index.data();
       const int32_t* const next = batch.next_state.index.data();
       fresh[begin] = state[begin] != std::exchange(lane.last, next[end - 1]);
-      for (size_t i = begin + 1; i < end; ++i) fresh[i] = state[i] != next[i - 1];
+      for (size_t i = begin + 1, stop = end; i < stop; ++i) fresh[i] = state[i] != next[i - 1];
     } else {
       double* const kept = &last_points_[slot * dimension];
       WithDimension(dimension, [&](auto axes) {
+        const double* const points = batch.state.numbers.data();
+        const double* const next = batch.next_state.numbers.data();
         const double* last = kept;
-        for (size_t i = begin; i < end; last = batch.next_state.point(i++)) {
+        for (size_t i = begin, stop = end; i < stop; last = next + axes * i++) {
           bool differs = false;
-          for (size_t j = 0; j < axes; ++j) differs |= batch.state.numbers[i * axes + j] != last[j];
+          for (size_t j = 0; j < axes; ++j)
+            differs |= std::islessgreater(points[i * axes + j], last[j]);
           fresh[i] = differs;
         }
         for (size_t j = 0; j < axes; ++j) kept[j] = last[j];
@@ -75,7 +90,7 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
     if (breaks > 0) lane = {key, 0, lane.last, 0};
     if (lane.whole != 0)
       lane.total = std::accumulate(&batch.reward[begin], batch.reward.data() + end, lane.total);
-    if (!ends(end - 1)) continue;
+    if (!batch.Terminated(end - 1) && !batch.Truncated(end - 1)) continue;
     ++endings.episodes;
     endings.whole += lane.whole;
     endings.returns += lane.total;

@@ -73,6 +73,10 @@ class Learner {
   const std::shared_ptr<const Setup> setup_;
 };
 
+// Unlike std::min and std::max, which return references, these compile to one instruction.
+inline double Least(double a, double b) { return a < b ? a : b; }
+inline double Greatest(double a, double b) { return a > b ? a : b; }
+
 // Says when an update is so far beyond any true value that the weights are running away.
 class Runaway {
  public:

@@ -37,7 +37,7 @@ class LinearFunction {
   absl::Status Grow(int32_t features, int32_t copies) {
     RETURN_IF_ERROR(CheckWeights(1.0 * features * copies, sizeof(Pace) + 16));
     RETURN_IF_ERROR(CheckInitialWeights(setup_, int64_t{features} * copies));
-    weights_.Grow(copies_, features, copies, kTraced);
+    weights_.Grow(copies_, features, copies);
     const size_t fresh = copies_ == copies ? paces_.size() : 0;
     Widen(paces_, copies_, features, copies, Pace{0, first_step_, kUnseen, 1});
     for (size_t i = fresh; i < paces_.size(); ++i) {
@@ -51,10 +51,19 @@ class LinearFunction {
   }
 
   // With the latest weights.
-  [[gnu::always_inline]] double Value(const Row& row) const {
+  double Value(const Row& row) const {
     double sum = 0;
-    for (int32_t k = 0; k < row.size; ++k) sum += row.value[k] * weights_.At<kTraced>(row.index(k));
+    const auto weight = weights_.Reader<kTraced>();
+    for (int32_t k = 0; k < row.size; ++k) sum += row.value[k] * weight(row.index(k));
     return sum;
+  }
+
+  // Starts to fetch what a row will need, from a table too large for the cache.
+  void Prefetch(const Row& row) const {
+    for (int32_t k = 0; k < row.size; ++k) {
+      weights_.Prefetch(row.index(k));
+      __builtin_prefetch(&paces_[row.index(k)]);
+    }
   }
 
   double Reported(const Row& row) const {
@@ -73,21 +82,26 @@ class LinearFunction {
     return all;
   }
 
-  [[gnu::always_inline]] void Learn(const Row& row, const Update& update, const Runaway& runaway,
-                                    Health& health) {
+  void Learn(const Row& row, const Update& update, const Runaway& runaway, Health& health) {
     bool sane = true;
     if constexpr (kTraced)
       sane = weights_.Begin(update.slot, update.decay * update.ratio, row.size);
     if (update.ratio == 0) return;
+    Pace* __restrict const paces = paces_.data();
+    const auto weight_of = weights_.Reader<kTraced>();
     double value = 0;
     double length = 0;
     for (int32_t k = 0; k < row.size; ++k) {
-      Pace& pace = paces_[row.index(k)];
-      const double weight = weights_.At<kTraced>(row.index(k));
+      Pace& pace = paces[row.index(k)];
+      const double weight = weight_of(row.index(k));
       value += row.value[k] * weight;
       length += row.value[k] * row.value[k] * pace.gain;
-      const double share = std::min(pace.share, kFirstShare);
-      pace.mean += std::min(share, 1.0) * (weight - pace.mean);
+      double share = pace.share;
+      if (share > 1) [[unlikely]] {
+        pace.mean = weight;
+        share = std::min(share, kFirstShare);
+      }
+      pace.mean += share * (weight - pace.mean);
       pace.share = share - share * share * (1 / kRecency);
     }
     const double error = update.target - value;
@@ -99,24 +113,22 @@ class LinearFunction {
     if (length * inverse_length_ > 1 + 1e-9) [[unlikely]]
       inverse_length_ = 1 / length;
 
-    const bool replacing = setup_.replacing_traces;
-    const auto move = [&](int32_t i, double amount) {
-      kTraced ? weights_.Extend(i, amount, replacing) : weights_.Shift(i, amount * error);
+    const auto move = [&](const auto& amount) {
+      if constexpr (kTraced) return weights_.Extend(row, amount, setup_.replacing_traces);
+      for (int32_t k = 0; k < row.size; ++k) weights_.Shift(row.index(k), amount(k) * error);
     };
+    const double ratio = update.ratio;
     if (setup_.step_size) {
-      const double step = setup_.Step(update.count) * update.ratio;
-      for (int32_t k = 0; k < row.size; ++k) move(row.index(k), step * row.value[k]);
+      move(
+          [&, step = setup_.Step(update.count) * ratio](int32_t k) { return step * row.value[k]; });
     } else {
-      const double inverse_length = inverse_length_;
-      const double slowing = slowing_;
-      for (int32_t k = 0; k < row.size; ++k) {
-        Pace& pace = paces_[row.index(k)];
+      move([&, inverse_length = inverse_length_, slowing = slowing_](int32_t k) {
+        Pace& pace = paces[row.index(k)];
         const double step = pace.step;
-        const double amount =
-            std::min(step * update.ratio, 1.0) * (row.value[k] * pace.gain * inverse_length);
-        pace.step = step - amount * row.value[k] * (step * std::min(slowing, step * 0.5));
-        move(row.index(k), amount);
-      }
+        const double amount = Least(step * ratio, 1) * (row.value[k] * pace.gain * inverse_length);
+        pace.step = step - amount * row.value[k] * (step * Least(slowing, step * 0.5));
+        return amount;
+      });
     }
     if constexpr (kTraced) weights_.Step(error);
   }
@@ -151,7 +163,7 @@ class LinearFunction {
   const double first_step_;
   int32_t copies_ = 0;
   TracedWeights weights_;
-  std::vector<Pace> paces_;
+  Array<Pace> paces_;
   double inverse_length_ = 1;  // Of the longest row so far, in units of the peaks.
 };
 

@@ -19,6 +19,7 @@ class Network {
   absl::Status Grow(int32_t features, int32_t outputs);
 
   double Value(const Row& row) const { return Forward(row, parameters_); }
+  void Prefetch(const Row& /*row*/) const {}
   double Reported(const Row& row) const { return Forward(row, ReportedWeights()); }
   // 1 once the row's output has learned anything.
   double Coverage(const Row& row) const { return trained_[row.offset]; }

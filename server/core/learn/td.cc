@@ -66,16 +66,24 @@ class Td final : public SemiGradient<Function> {
 
   void Learn(const Steps& steps, Health& health) override {
     this->Encode(steps);
-    if (this->setup().map().traits().table) {  // Its rows are spelled out, so that loops vanish.
-      static constexpr double kOne = 1;
-      Run(
-          steps, health, [&](size_t i) { return Row{&steps.state.index[i], &kOne, 1}; },
-          [&](size_t i) { return Row{&steps.next_state.index[i], &kOne, 1}; });
-    } else {
-      Run(
+    const Features::Traits& traits = this->setup().map().traits();
+    if (!traits.binary || (traits.width != 1 && traits.width != 8)) {
+      return Run(
           steps, health, [&](size_t i) { return this->rows_[i]; },
           [&](size_t i) { return this->next_rows_[i]; });
     }
+    // The usual rows of ones are spelled out, so that their loops and products vanish.
+    static constexpr std::array<double, 8> kOnes = {1, 1, 1, 1, 1, 1, 1, 1};
+    const auto run = [&](auto width) {
+      const auto rows = [&](const Encoded& all) {
+        return [=, first = all[0].feature](size_t i) {
+          return Row{first + i * width, kOnes.data(), width};
+        };
+      };
+      Run(steps, health, rows(this->rows_), rows(this->next_rows_));
+    };
+    if (traits.width == 1) return run(std::integral_constant<int32_t, 1>());
+    run(std::integral_constant<int32_t, 8>());
   }
 
   void Assess(const States& states, bool /*exploring*/, std::span<Knowledge> known,
@@ -85,12 +93,15 @@ class Td final : public SemiGradient<Function> {
 
  private:
   template <typename Own, typename Next>
-  void Run(const Steps& steps, Health& health, const Own& own, const Next& next) {
+  [[gnu::flatten]] void Run(const Steps& steps, Health& health, const Own& own, const Next& next) {
     const double gamma = this->setup().gamma;
     const double decay = gamma * this->setup().lambda;
+    constexpr size_t kAhead = 4;
+    const bool large = this->features_ > 1 << 15;
     Runaway runaway = this->runaway_;  // Copies, which stay in registers.
     Health local = health;
     for (size_t i = 0; i < steps.size() && !local.diverged; ++i) {
+      if (large && i + kAhead < steps.size()) this->function_.Prefetch(next(i + kAhead));
       runaway.See(steps.reward[i]);
       const double future = (steps.Terminated(i) ? 0 : gamma) * this->function_.Value(next(i));
       this->function_.Learn(own(i),

@@ -7,10 +7,8 @@
 
 namespace markval {
 
-void TracedWeights::Grow(int32_t old_columns, size_t rows, int32_t columns, bool traced) {
-  Widen(base_, old_columns, rows, columns);
-  if (!traced) return;
-  Widen(z_, old_columns, rows, columns);
+void TracedWeights::Grow(int32_t old_columns, size_t rows, int32_t columns) {
+  Widen(cells_, old_columns, rows, columns);
   if (old_columns == columns) return;
   WidenIndices(std::span(active_).first(count_), old_columns, columns);
   for (RowBuffer& trace : parked_) WidenIndices(trace.index, old_columns, columns);
@@ -24,8 +22,8 @@ void TracedWeights::Park() {
   const double scale = scale_;
   for (size_t k = 0; k < trace.index.size(); ++k) {
     const int32_t i = trace.index[k];
-    const double z = std::exchange(z_[i], 0);
-    base_[i] += sum * z;
+    const double z = std::exchange(cells_[i].z, 0);
+    cells_[i].base += sum * z;
     trace.value[k] = scale * z;
   }
 }
@@ -35,7 +33,7 @@ void TracedWeights::Resume() {
   count_ = trace.index.size();
   if (active_.size() < count_) active_.resize(2 * count_);
   std::ranges::copy(trace.index, active_.begin());
-  for (size_t k = 0; k < trace.index.size(); ++k) z_[trace.index[k]] = trace.value[k];
+  for (size_t k = 0; k < trace.index.size(); ++k) cells_[trace.index[k]].z = trace.value[k];
   scale_ = 1;
   sum_ = 0;
 }
@@ -53,8 +51,7 @@ bool TracedWeights::Settle(int32_t slot, double decay) {
 
 void TracedWeights::Exchange(Archive& archive) {
   active_.resize(count_);
-  archive("base", base_);
-  archive("z", z_);
+  archive("cells", cells_);
   archive("scale", scale_);
   archive("sum", sum_);
   archive("slot", slot_);

@@ -15,16 +15,18 @@ namespace markval {
 class TracedWeights {
  public:
   // The table has a row for each feature and gains rows or columns.
-  void Grow(int32_t old_columns, size_t rows, int32_t columns, bool traced);
+  void Grow(int32_t old_columns, size_t rows, int32_t columns);
 
-  size_t size() const { return base_.size(); }
-  double operator[](size_t i) const { return base_[i] + (z_.empty() ? 0 : sum_ * z_[i]); }
-  // The same, for a caller that knows whether there are traces.
+  double operator[](size_t i) const { return cells_[i].base + sum_ * cells_[i].z; }
+  // A function that gives the same until the next change, for a loop that stores numbers.
   template <bool kTraced>
-  double At(size_t i) const {
-    return kTraced ? base_[i] + sum_ * z_[i] : base_[i];
+  auto Reader() const {
+    return [cells = cells_.data(), sum = sum_](size_t i) {
+      return kTraced ? cells[i].base + sum * cells[i].z : cells[i].base;
+    };
   }
-  void Shift(size_t i, double amount) { base_[i] += amount; }
+  void Shift(size_t i, double amount) { cells_[i].base += amount; }
+  void Prefetch(size_t i) const { __builtin_prefetch(&cells_[i]); }
 
   // Selects a slot, multiplies its trace by `decay`, and makes room to extend it by `entries`.
   // False if the trace has grown past all reason.
@@ -36,19 +38,28 @@ class TracedWeights {
       scale_ *= decay;
     }
     if (active_.size() < count_ + entries) active_.resize(2 * (count_ + entries));
-    inverse_ = 1 / scale_;
     return sane;
   }
 
-  // Adds `amount` to the trace of weight i or, if `replacing`, raises the trace to that size.
-  void Extend(int32_t i, double amount, bool replacing) {
-    const double z = z_[i];
-    double more = amount * inverse_;
-    if (replacing) more = std::abs(more) > std::abs(z) ? more - z : 0;
-    active_[count_] = i;
-    count_ += z == 0 && more != 0 ? 1 : 0;
-    z_[i] = z + more;
-    base_[i] -= sum_ * more;
+  // Adds `amount(k)` to the trace of the weight of each entry k of a row or, if `replacing`, raises
+  // the trace to that size.
+  template <typename Amount>
+  void Extend(const Row& row, const Amount& amount, bool replacing) {
+    Cell* const cells = cells_.data();
+    int32_t* __restrict const active = active_.data();
+    const double inverse = 1 / scale_;
+    const double sum = sum_;
+    size_t count = count_;
+    for (int32_t k = 0; k < row.size; ++k) {
+      const int32_t i = row.index(k);
+      double more = amount(k) * inverse;
+      const auto [base, z] = cells[i];
+      if (replacing) more = std::abs(more) > std::abs(z) ? more - z : 0;
+      active[count] = i;
+      count += static_cast<int>(!(std::abs(z) > 0)) & static_cast<int>(std::abs(more) > 0);
+      cells[i] = {base - sum * more, z + more};
+    }
+    count_ = count;
   }
 
   // Adds `error` times the trace to the weights.
@@ -65,16 +76,20 @@ class TracedWeights {
   void Park();
   void Resume();
 
-  std::vector<double> base_;
-  std::vector<double> z_;
+  struct Cell {
+    double base = 0;
+    double z = 0;
+  };
+
+  Array<Cell> cells_;
   double scale_ = 1;
-  double inverse_ = 1;
   double sum_ = 0;
   int32_t slot_ = 0;
-  std::vector<int32_t> active_;  // The first `count_` are where z may be other than 0.
+  std::vector<int32_t>
+      active_;  // The first `count_` list, perhaps twice, where z may be other than 0.
   size_t count_ = 0;
-  std::vector<RowBuffer> parked_ =
-      std::vector<RowBuffer>(1);  // The selected one has only its peaks.
+  // The selected one has only its peaks.
+  std::vector<RowBuffer> parked_ = std::vector<RowBuffer>(1);
 };
 
 }  // namespace markval

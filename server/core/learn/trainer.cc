@@ -33,6 +33,23 @@ void Adopt(const Labels& from, Labels& to) {
   for (int32_t i = 0; i < from.size(); ++i) to.Intern(from[i]);
 }
 
+const char* CauseOfDivergence(const Setup& s) {
+  const bool table = s.map().traits().table;
+  if (s.policy && (table || s.method == "monte-carlo"))
+    return "the policy is too far from the behaviour; model needs no ratios";
+  if (s.policy) return "off-policy updates with features; lstd and model are stable";
+  if (s.semi_gradient && !table)
+    return "semi-gradient Q-learning with features; q on anchors cannot diverge";
+  if (s.step_size)
+    return "too large a step_size, or states that do not come from the policy's own trajectories";
+  if (s.lambda > 0 && s.method == "q") return "traces; without lambda, q cannot diverge";
+  if (s.method == "melo-ribeiro") return "a kernel that is still too wide; q cannot diverge";
+  if (!s.representation.linear()) return "bootstrapping through a neural network";
+  if (s.method == "sarsa")
+    return "features that reach far from the data; tiles and grids are safer";
+  return "states that do not come from the policy's own trajectories; lstd and model are stable";
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(LearnerOptions options, Spaces spaces,
@@ -214,24 +231,10 @@ void Trainer::Close(int32_t producer) {
 }
 
 std::string Trainer::Warning() const {
-  const Setup& s = *setup_;
   if (totals_.diverged_at > 0) {
-    const bool table = s.map().traits().table;
-    const char* cause =
-        s.policy && (table || s.method == "monte-carlo")
-            ? "the policy is too far from the behaviour; model needs no ratios"
-        : s.policy ? "off-policy updates with features; lstd and model are stable"
-        : s.semi_gradient && !table
-            ? "semi-gradient Q-learning with features; q on anchors cannot diverge"
-        : s.step_size
-            ? "too large a step_size, or states that do not come from the policy's own trajectories"
-        : s.lambda > 0 && s.method == "q" ? "traces; without lambda, q cannot diverge"
-        : !s.representation.linear()      ? "bootstrapping through a neural network"
-                                          : "states that do not come from the policy's own "
-                                            "trajectories; lstd and model are stable";
     return fmt::format(
         "diverged within {} transitions, and has learned nothing since; the likely cause is {}",
-        std::min(totals_.diverged_at, totals_.transitions), cause);
+        std::min(totals_.diverged_at, totals_.transitions), CauseOfDivergence(*setup_));
   }
   // Where the behaviour can do all that the policy does, the ratios have a mean of 1.
   const auto count = static_cast<double>(totals_.transitions);

@@ -7,31 +7,28 @@
 
 namespace markval {
 
-// The value of an anchor and action. One that is not known has a value of 0, and takes no part.
+// The value of an anchor and action. One that is not known takes no part.
 struct Anchor {
-  double value = 0;
-  double known = 0;  // 0 or 1.
+  bool known() const { return !std::isnan(value); }
+  double weight() const { return known() ? value : 0; }
+
+  double value = NAN;
+  double visits = 0;  // The sum of its kernel over the data.
 };
 
 // Interpolates between the known anchors of a row, which stand in for the others. NaN if there are
-// none. `size` is the row's, as a constant where the caller has it so.
-template <typename Size>
-[[gnu::always_inline]] inline double Interpolate(const Row& row, Size size, const Anchor* anchors) {
+// none.
+inline double Interpolate(const Row& row, const Anchor* anchors) {
   double sum = 0;
   double known = 0;
   double all = 0;
-  for (size_t k = 0; k < size; ++k) {
-    const Anchor& anchor = anchors[row.index(k)];
-    sum += row.value[k] * anchor.value;
-    known += std::abs(row.value[k]) * anchor.known;
-    all += std::abs(row.value[k]);
-  }
+  row.ForEach([&](int32_t i, double x) {
+    sum += x * anchors[i].weight();
+    known += anchors[i].known() ? std::abs(x) : 0;
+    all += std::abs(x);
+  });
   if (known == all) return sum;
   return known > 0 ? sum * (all / known) : NAN;
-}
-
-inline double Interpolate(const Row& row, const Anchor* anchors) {
-  return Interpolate(row, static_cast<size_t>(row.size), anchors);
 }
 
 // Refuses features that lack anchors, on behalf of `user`.

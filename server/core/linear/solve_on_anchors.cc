@@ -26,7 +26,7 @@ class AnchoredModel {
         for (int32_t k = 0; k < row.size; ++k) {
           if (row.value[k] < 1) continue;
           pairs_.emplace_back(row.index(k), pair);
-          anchors_[row.index(k)].known = 1;
+          anchors_[row.index(k)].value = 0;
           for (const int32_t next : model.dynamics.successors(pair)) reached_.push_back(next);
         }
       }
@@ -93,7 +93,7 @@ class AnchoredModel {
 
   Array<double> Weights() const {
     Array<double> weights(anchors_.size());
-    std::ranges::transform(anchors_, weights.begin(), &Anchor::value);
+    std::ranges::transform(anchors_, weights.begin(), &Anchor::weight);
     return weights;
   }
 

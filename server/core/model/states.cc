@@ -1,12 +1,40 @@
 #include "server/core/model/states.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
 namespace markval {
+namespace {
+
+// Few axes are compared several points at a time, so that the loop vectorises.
+[[gnu::target_clones("avx2", "default")]] bool Holds(const Box& box, View<double> numbers) {
+  constexpr size_t kBlock = 24;
+  const size_t axes = box.dimension();
+  size_t at = 0;
+  int64_t faults = 0;
+  if (kBlock % axes == 0 && numbers.size() >= 4 * kBlock) {
+    std::array<double, kBlock> low, high;
+    for (size_t k = 0, j = 0; k < kBlock; ++k, j = j + 1 == axes ? 0 : j + 1) {
+      low[k] = box.low[j];
+      high[k] = box.high[j];
+    }
+    std::array<int64_t, kBlock> outside{};
+    for (; at + kBlock <= numbers.size(); at += kBlock) {
+      for (size_t k = 0; k < kBlock; ++k)
+        outside[k] += (numbers[at + k] < low[k]) | (numbers[at + k] > high[k]) ? 1 : 0;
+    }
+    faults = std::reduce(outside.begin(), outside.end());
+  }
+  while (at < numbers.size() && box.Contains(&numbers[at])) at += axes;
+  return faults == 0 && at == numbers.size();
+}
+
+}  // namespace
 
 bool Box::Contains(const double* point) const {
   bool inside = true;
@@ -16,11 +44,9 @@ bool Box::Contains(const double* point) const {
 
 States Box::Clamp(const States& states, Array<double>& copy) const {
   const size_t axes = dimension();
-  size_t at = 0;
-  while (at < states.numbers.size() && Contains(&states.numbers[at])) at += axes;
-  if (at == states.numbers.size()) return states;
+  if (axes == 0 || Holds(*this, states.numbers)) return states;
   copy.assign(states.numbers.begin(), states.numbers.end());
-  for (; at < copy.size(); at += axes) {
+  for (size_t at = 0; at < copy.size(); at += axes) {
     for (size_t j = 0; j < axes; ++j) copy[at + j] = std::clamp(copy[at + j], low[j], high[j]);
   }
   return {{}, copy, axes};
