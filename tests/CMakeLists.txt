@@ -3,7 +3,7 @@ find_package(GTest CONFIG REQUIRED)
 # Everything below rpc/, with no gRPC in the program, so that every sanitizer can run it.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE markval_host markval_formats GTest::gmock_main)
+target_link_libraries(unit_tests PRIVATE markval_host markval_formats SQLite::SQLite3 GTest::gmock_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 # The C++ client against a real server. The Python client and the CLI are tested by pytest.

@@ -10,7 +10,12 @@ CLI::App* AddCommand(CLI::App& parent, const std::string& name, const std::strin
   return parent.add_subcommand(name, about)->footer("Example:\n  markval " + example);
 }
 
-void AddClientOptions(CLI::App& command, Arguments& a, bool needs_server) {
+void AddFile(CLI::App& command, const std::string& name, std::string& path,
+             const std::string& about, const std::string& variable = "") {
+  command.add_option(name, path, about)->type_name("FILE")->envname(variable);
+}
+
+void AddConnectionOptions(CLI::App& command, Arguments& a, bool needs_server) {
   command
       .add_option("--server", a.server,
                   needs_server ? "The server to use" : "Use this server, not a private one")
@@ -18,6 +23,15 @@ void AddClientOptions(CLI::App& command, Arguments& a, bool needs_server) {
       ->envname("MARKVAL_SERVER")
       ->required(needs_server);
   command.add_option("--workspace", a.workspace, "The server's workspace")->capture_default_str();
+  AddFile(command, "--token-file", a.token_file, "Holds the token, in place of MARKVAL_TOKEN");
+  command.add_flag("--tls", a.tls, "Use TLS, with the system's authorities");
+  AddFile(command, "--tls-ca", a.tls_ca, "Use TLS, and trust this authority", "MARKVAL_TLS_CA");
+  AddFile(command, "--tls-cert", a.tls_cert, "This client's certificate", "MARKVAL_TLS_CERT");
+  AddFile(command, "--tls-key", a.tls_key, "Its private key", "MARKVAL_TLS_KEY");
+}
+
+void AddClientOptions(CLI::App& command, Arguments& a, bool needs_server) {
+  AddConnectionOptions(command, a, needs_server);
   command
       .add_option("--output", a.output,
                   "Also write the result: JSON if FILE ends in .json, else CSV")
@@ -30,7 +44,7 @@ void AddStartOption(CLI::App& command, Arguments& a) {
 }
 
 void AddModelOptions(CLI::App& command, Arguments& a) {
-  command.add_option("MODEL", a.input, "A model table, - for standard input, or a hosted model")
+  command.add_option("MODEL", a.input, "A model file, - for standard input, or a hosted model")
       ->required();
   AddStartOption(command, a);
 }
@@ -69,7 +83,8 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
   command.add_option("--horizon", a.horizon, "Stop after this many steps");
   command.add_flag("--average", a.average, "The long-run average reward of a step");
   command.add_flag("--minimize", a.minimize, "Treat the rewards as costs");
-  command.add_option("--tolerance", a.tolerance, "The error bound to reach [1e-6]");
+  command.add_option("--tolerance", a.tolerance,
+                     "The error bound to reach [1e-6; 1e-3 for a POMDP]");
   command.add_option("--time-limit", a.time_limit, "Give the best answer so far after this long")
       ->type_name("SECONDS");
   command.add_flag("--q", a.q, "Also give the value of each action in each state");
@@ -78,7 +93,7 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
 }
 
 CLI::Option* AddPolicyOption(CLI::App& command, Arguments& a) {
-  return command.add_option("--policy", a.policy, "A policy table, a hosted policy, or uniform")
+  return command.add_option("--policy", a.policy, "A policy file, a hosted policy, or uniform")
       ->type_name("FILE");
 }
 
@@ -94,6 +109,8 @@ void AddEvaluate(CLI::App& app, Arguments& a) {
   AddPolicyOption(evaluate, a)->required();
   AddQuestionOptions(evaluate, a);
   AddLambdaOptions(evaluate, a);
+  evaluate.add_option("--episodes", a.episodes, "For a POMDP, how many to simulate [10000]");
+  evaluate.add_option("--seed", a.seed, "Seeds those episodes");
   evaluate.add_option("--weighting", a.weighting,
                       "How features weigh the states: stationary or uniform");
   evaluate
@@ -144,7 +161,12 @@ void AddLearn(CLI::App& app, Arguments& a) {
                   "model, monte-carlo, td, lstd, q, sarsa, melo-ribeiro, interpolated-q or "
                   "soft-aggregation")
       ->required();
-  learn.add_option("--gamma", a.gamma, "The discount, from 0 to 1")->required();
+  learn.add_option("--gamma", a.gamma, "The discount, from 0 to 1");
+  learn
+      .add_option("--model", a.model, "A POMDP, whose observations the log has in place of states")
+      ->type_name("FILE");
+  flag("--sampled-rewards", &Spec::set_sampled_rewards,
+       "With it, use the log's rewards and not the model's");
   AddPolicyOption(learn, a);
   AddFeatureOptions(learn, a);
   AddNumbers(
@@ -198,12 +220,48 @@ void AddLearn(CLI::App& app, Arguments& a) {
 void AddServe(CLI::App& app, Arguments& a) {
   CLI::App& serve = *AddCommand(app, "serve", "Run a server", "serve --listen 127.0.0.1:50051");
   serve.add_option("--listen", a.listen, "HOST:PORT or unix:PATH")->capture_default_str();
-  serve.add_flag("--in-memory")->description("Keep nothing once the server ends, the only mode");
-  serve.add_flag("--insecure", a.insecure, "Allow an address that other machines can reach");
+  serve.add_option("--data", a.data, "Where to keep named resources [~/.local/state/markval]")
+      ->type_name("DIR");
+  serve.add_flag("--in-memory", a.in_memory, "Keep nothing once the server ends")
+      ->excludes("--data");
+  AddFile(serve, "--tls-cert", a.tls_cert, "Serve TLS, with this certificate chain");
+  AddFile(serve, "--tls-key", a.tls_key, "Its private key");
+  AddFile(serve, "--client-ca", a.tls_ca,
+          "Admit only clients with a certificate from this authority");
+  AddFile(serve, "--tokens", a.token_file,
+          "Admit only its tokens; a line is TOKEN read|write WORKSPACE...");
+  serve
+      .add_option("--limit", a.limits,
+                  "Set a limit, as in memory=8e9; docs/operations.md lists them")
+      ->type_name("NAME=VALUE");
+  serve.add_flag("--insecure", a.insecure, "Allow other machines in without TLS and a credential");
   serve.add_option("--workers", a.workers, "Threads for solves [the usable CPUs]")
       ->check(CLI::Range(1, 1024));
   serve.add_flag("--until-stdin-closes", a.until_stdin_closes,
                  "Stop when standard input ends, so as not to outlive a parent program");
+}
+
+void AddModelTools(CLI::App& app, Arguments& a) {
+  CLI::App& inspect =
+      *AddCommand(app, "inspect", "Say whether a model's structure lets learning converge",
+                  "inspect tiger.pomdp");
+  AddModelOptions(inspect, a);
+  AddClientOptions(inspect, a, false);
+  CLI::App& track = *AddCommand(app, "track", "Follow a POMDP's belief from its start",
+                                "track tiger.pomdp listen obs-left listen obs-left");
+  AddModelOptions(track, a);
+  track.add_option("STEPS", a.steps, "An action and then an observation, any number of times");
+  AddClientOptions(track, a, false);
+}
+
+void AddBackups(CLI::App& app, Arguments& a) {
+  for (CLI::App* command : {AddCommand(app, "backup", "Copy a server's workspace to a file",
+                                       "backup saved.markval --server 127.0.0.1:50051"),
+                            AddCommand(app, "restore", "Add a backup to a server's workspace",
+                                       "restore saved.markval --server 127.0.0.1:50051")}) {
+    command->add_option("FILE", a.input, "The backup, or - for a standard stream")->required();
+    AddConnectionOptions(*command, a, true);
+  }
 }
 
 void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool from_file) {
@@ -244,7 +302,9 @@ std::optional<int> Parse(int argc, char** argv, Arguments& arguments) {
   AddEvaluate(app, arguments);
   AddSimulate(app, arguments);
   AddLearn(app, arguments);
+  AddModelTools(app, arguments);
   AddServe(app, arguments);
+  AddBackups(app, arguments);
   AddResources(app, arguments, "models", true);
   AddResources(app, arguments, "policies", true);
   AddResources(app, arguments, "sessions", false);

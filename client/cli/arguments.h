@@ -19,6 +19,11 @@ struct Arguments {
 
   std::string server;
   std::string workspace = "default";
+  std::string token_file;
+  bool tls = false;
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
   std::string output;
   bool json = false;
 
@@ -50,8 +55,13 @@ struct Arguments {
   int32_t episodes = 0;
   int32_t max_steps = 1000;
   uint64_t seed = 0;
+  std::string model;               // For `learn`.
+  std::vector<std::string> steps;  // For `track`.
 
   std::string listen = "127.0.0.1:50051";
+  std::string data;
+  bool in_memory = false;
+  std::vector<std::string> limits;
   bool insecure = false;
   int workers = 0;
   bool until_stdin_closes = false;

@@ -15,6 +15,11 @@ absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& argu
 // `models`, `policies` and `sessions`.
 absl::StatusOr<int> Manage(const client::Client& client, const Arguments& arguments);
 
+absl::StatusOr<int> Inspect(const client::Client& client, const Arguments& arguments);
+absl::StatusOr<int> Track(const client::Client& client, const Arguments& arguments);
+absl::StatusOr<int> Backup(const client::Client& client, const Arguments& arguments);
+absl::StatusOr<int> Restore(const client::Client& client, const Arguments& arguments);
+
 }  // namespace markval::cli
 
 #endif  // MARKVAL_CLIENT_CLI_COMMANDS_H_

@@ -15,11 +15,10 @@ namespace {
 // A message whose `file` holds all of one.
 template <typename Message>
 absl::StatusOr<Message> WithFile(const std::string& path) {
-  auto file = Open(path);
-  if (!file.ok()) return file.status();
+  auto text = ReadFile(path);
+  if (!text.ok()) return text.status();
   Message message;
-  message.set_file((std::ostringstream() << (*file)->rdbuf()).str());
-  if (message.file().empty()) return absl::InvalidArgumentError(path + ": the file is empty");
+  message.set_file(*std::move(text));
   return message;
 }
 
@@ -35,6 +34,15 @@ absl::StatusOr<std::unique_ptr<std::istream>> Open(const std::string& path) {
   }
   return absl::InvalidArgumentError(
       fmt::format("cannot read {}: {}", path, std::generic_category().message(errno)));
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  if (path.empty()) return "";
+  auto file = Open(path);
+  if (!file.ok()) return file.status();
+  std::string text = (std::ostringstream() << (*file)->rdbuf()).str();
+  if (text.empty()) return absl::InvalidArgumentError(path + ": the file is empty");
+  return text;
 }
 
 bool IsHosted(const std::string& argument, const Arguments& arguments) {
@@ -85,8 +93,10 @@ absl::Status WithModel(const client::Client& client, const Arguments& arguments,
   spec.set_start(arguments.start);
   const auto model = client.LoadModel(spec, **file);
   if (!model.ok()) return InFile(path, model.status());
-  Note(fmt::format("{}: {} states, {} actions, {} transitions", path, model->states(),
-                   model->actions(), model->transitions()));
+  Note(fmt::format(
+      "{}: {} states, {} actions, {}{} transitions", path, model->states(), model->actions(),
+      model->observations() > 0 ? fmt::format("{} observations, ", model->observations()) : "",
+      model->transitions()));
   std::ranges::for_each(model->notes(), Note);
   const absl::Status status = use(model->name());
   client.DeleteModel(model->name()).IgnoreError();

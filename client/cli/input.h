@@ -17,6 +17,9 @@ namespace markval::cli {
 // Opens a file, or standard input for "-".
 absl::StatusOr<std::unique_ptr<std::istream>> Open(const std::string& path);
 
+// All of a file, which must not be empty; nothing if there is no path.
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+
 // Whether an argument names a resource on the server rather than a file.
 bool IsHosted(const std::string& argument, const Arguments& arguments);
 

@@ -25,6 +25,7 @@ absl::StatusOr<v1::Session> Rejoin(const client::Client& client, const v1::Sessi
   v1::SessionSpec merged = session->spec();
   if (wanted.has_box()) merged.clear_box();
   merged.MergeFrom(wanted);
+  if (!session->spec().model().empty()) merged.set_model(session->spec().model());
   if (!has_tables && google::protobuf::util::MessageDifferencer::Equals(merged, session->spec()))
     return session;
   return absl::InvalidArgumentError(
@@ -109,6 +110,7 @@ Report Describe(const v1::Session& session, const v1::QueryRequest& query,
           {"q", [&](int row) { return std::isnan(learned.q(row)) ? Cell() : learned.q(row); },
            "q"}}});
   }
+  if (table.rows == 0) report.tables.clear();
   if (axes > 0) report.facts.emplace_back("clamped", session.clamped());
   report.facts.emplace_back("guarantee", session.guarantee());
   if (session.diverged()) report.facts.emplace_back("stop_reason", "diverged");
@@ -161,7 +163,7 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
   v1::QueryRequest query;
   query.set_session(spec.name());
   query.set_all_states(!spec.has_box());
-  if (spec.has_box()) AskAboutBox(spec.box(), query);
+  if (spec.has_box() && spec.model().empty()) AskAboutBox(spec.box(), query);
   query.set_q(arguments.q);
   query.set_weights(!tabular && !spec.features().starts_with("knn"));
   query.set_feature_model(arguments.feature_model);
@@ -184,6 +186,19 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
 }  // namespace
 
 absl::StatusOr<int> Learn(const client::Client& client, const Arguments& arguments) {
+  if (!arguments.model.empty()) {  // Hosts it, and starts again.
+    Arguments hosted = arguments;
+    hosted.input = std::exchange(hosted.model, "");
+    absl::StatusOr<int> result;
+    const absl::Status status = WithModel(client, hosted, [&](const std::string& model) {
+      Arguments rest = hosted;
+      rest.input = arguments.input;
+      rest.start = "";
+      rest.session.set_model(model);
+      return (result = Learn(client, rest)).status();
+    });
+    return status.ok() ? result : status;
+  }
   const auto start = std::chrono::steady_clock::now();
   auto file = Open(arguments.input);
   if (!file.ok()) return file.status();
@@ -192,7 +207,7 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
   const auto features = Features(arguments);
   if (!features.ok()) return features.status();
   v1::SessionSpec spec = arguments.session;
-  spec.set_gamma(*arguments.gamma);
+  if (arguments.gamma) spec.set_gamma(*arguments.gamma);
   spec.set_lambda(arguments.lambda.value_or(0));
   spec.set_minimize(arguments.minimize);
   const bool has_table = !features->table.file().empty();

@@ -10,7 +10,9 @@
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
+#include <map>
 
+#include "absl/strings/ascii.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
 #include "server/rpc/server.h"
@@ -18,17 +20,66 @@
 namespace markval::cli {
 namespace {
 
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one.
+  return value == nullptr ? "" : value;
+}
+
+// Reads the certificate, key, authority and token files.
+absl::Status ReadSecrets(const Arguments& arguments, std::array<std::string*, 4> texts) {
+  if (arguments.tls_cert.empty() != arguments.tls_key.empty())
+    return absl::InvalidArgumentError("--tls-cert and --tls-key go together");
+  const std::array paths = {arguments.tls_cert, arguments.tls_key, arguments.tls_ca,
+                            arguments.token_file};
+  for (size_t i = 0; i < paths.size(); ++i) {
+    auto text = ReadFile(paths[i]);
+    if (!text.ok()) return text.status();
+    *texts[i] = *std::move(text);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<client::Options> ClientOptions(const Arguments& arguments) {
+  client::Options options{.workspace = arguments.workspace, .tls = arguments.tls};
+  if (absl::Status status = ReadSecrets(
+          arguments, {&options.tls_cert, &options.tls_key, &options.tls_ca, &options.token});
+      !status.ok())
+    return status;
+  if (options.token.empty()) options.token = Variable("MARKVAL_TOKEN");
+  absl::StripAsciiWhitespace(&options.token);
+  if (!std::ranges::all_of(options.token + options.workspace, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError("a token or workspace must be one word of ASCII");
+  }
+  return options;
+}
+
 absl::StatusOr<int> Serve(const Arguments& arguments) {
   sigset_t stops;  // Blocked before any thread starts, so that all inherit the mask.
   sigemptyset(&stops);
   sigaddset(&stops, SIGINT);
   sigaddset(&stops, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+  signal(SIGXFSZ, SIG_IGN);  // A file that cannot grow is an error like any other.
   if (arguments.listen.empty()) return absl::InvalidArgumentError("--listen is empty");
-  const auto server = Server::Start({arguments.listen, arguments.insecure, arguments.workers});
+  ServerOptions options{arguments.listen, arguments.insecure, arguments.workers, arguments.data,
+                        arguments.limits};
+  if (const absl::Status status = ReadSecrets(
+          arguments, {&options.tls_cert, &options.tls_key, &options.client_ca, &options.tokens});
+      !status.ok())
+    return status;
+  if (!arguments.in_memory && options.data.empty()) {
+    const std::string state = Variable("XDG_STATE_HOME");
+    if (state.empty() && Variable("HOME").empty())
+      return absl::InvalidArgumentError("there is no HOME; give --data or --in-memory");
+    options.data = (state.empty() ? Variable("HOME") + "/.local/state" : state) + "/markval";
+  }
+  options.note = Note;
+  const auto server = Server::Start(options);
   if (!server.ok()) return server.status();
-  Note(fmt::format("listening on {} with {} workers; everything is kept in memory only",
-                   (*server)->address(), (*server)->workers()));
+  Note(fmt::format("listening on {} with {} workers; {}", (*server)->address(),
+                   (*server)->workers(),
+                   arguments.in_memory ? "everything is kept in memory only"
+                                       : "named resources are kept in " + options.data));
   std::array<pollfd, 2> ends = {{{signalfd(-1, &stops, 0), POLLIN}, {STDIN_FILENO, POLLRDHUP}}};
   while (poll(ends.data(), arguments.until_stdin_closes ? 2 : 1, -1) <= 0) {
   }
@@ -37,13 +88,16 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
 
 absl::StatusOr<int> Run(const Arguments& arguments) {
   if (arguments.command == "serve") return Serve(arguments);
-  const auto command = !arguments.verb.empty()           ? Manage
-                       : arguments.command == "learn"    ? Learn
-                       : arguments.command == "simulate" ? Simulate
-                                                         : Solve;
+  const std::map<std::string, decltype(&Solve)> commands = {
+      {"solve", Solve},     {"evaluate", Solve}, {"learn", Learn},   {"simulate", Simulate},
+      {"inspect", Inspect}, {"track", Track},    {"backup", Backup}, {"restore", Restore}};
+  const auto command = arguments.verb.empty() ? commands.at(arguments.command) : Manage;
   if (!arguments.server.empty()) {
-    auto status = command(client::Client(arguments.server, arguments.workspace), arguments);
-    if (!absl::IsUnavailable(status.status())) return status;
+    const auto options = ClientOptions(arguments);
+    if (!options.ok()) return options.status();
+    auto status = command(client::Client(arguments.server, *options), arguments);
+    if (!absl::IsUnavailable(status.status()) || !client::ReasonOf(status.status()).empty())
+      return status;
     return absl::UnavailableError(fmt::format("cannot reach a server at {} ({})", arguments.server,
                                               std::string(status.status().message())));
   }

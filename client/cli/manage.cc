@@ -43,11 +43,7 @@ Facts Describe(const v1::Session& session) {
 template <typename Resource>
 absl::Status Show(const absl::StatusOr<Resource>& resource, const Arguments& arguments) {
   if (!resource.ok()) return InFile(arguments.input, resource.status());
-  Report report{.facts = Describe(*resource), .saved = Table{1}};
-  for (const auto& [name, cell] : report.facts) {
-    report.saved->columns.push_back({name, [value = cell](size_t /*row*/) { return value; }});
-  }
-  return Publish(report, arguments);
+  return Publish({.facts = Describe(*resource)}, arguments);
 }
 
 template <typename Resource>
@@ -72,6 +68,9 @@ absl::Status ExportPolicy(const Client& client, const Arguments& arguments) {
 
 absl::Status Models(const Client& client, const Arguments& arguments) {
   if (arguments.verb == "export") {
+    if (client.GetModel(arguments.name).value_or(v1::Model()).observations() > 0) {
+      return absl::InvalidArgumentError("a table cannot hold a POMDP; `markval backup` copies one");
+    }
     const auto model = client.ReadModel(arguments.name);
     return model.ok() ? Publish(ModelReport(*model), arguments) : model.status();
   }

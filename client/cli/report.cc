@@ -1,6 +1,7 @@
 #include "client/cli/report.h"
 
 #include <csv.h>
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -80,7 +81,11 @@ void WriteJson(const Report& report, bool to_file, bool saved, std::ostream& out
   };
   out << '{';
   std::vector<Table> tables = report.tables;
-  if (to_file && report.saved) tables.push_back(*report.saved);
+  auto lists = report.lists;
+  if (report.saved && (to_file || (report.data && !saved))) {
+    tables.push_back(*report.saved);
+    lists.insert(lists.end(), report.saved_lists.begin(), report.saved_lists.end());
+  }
   for (const Table& table : tables) {
     for (const Table::Column& column : table.columns) {
       if (column.key.empty()) continue;
@@ -88,7 +93,7 @@ void WriteJson(const Report& report, bool to_file, bool saved, std::ostream& out
       WriteJsonColumn(table, column, out);
     }
   }
-  for (const auto& [name, numbers] : report.lists) {
+  for (const auto& [name, numbers] : lists) {
     key(name);
     out << '[';
     for (size_t i = 0; i < numbers.size(); ++i) out << (i > 0 ? ", " : "") << Json(numbers[i]);
@@ -190,9 +195,17 @@ void WriteText(const Report& report, size_t most_rows, std::ostream& out) {
   }
 }
 
+bool Sync(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY);
+  const bool synced = fsync(file) == 0;
+  close(file);
+  return synced;
+}
+
 }  // namespace
 
-absl::Status WriteFile(const Report& report, const std::string& name) {
+absl::Status Replace(const std::string& name,
+                     const std::function<absl::Status(std::ostream&)>& write) {
   namespace fs = std::filesystem;
   std::error_code error;
   const bool exists = fs::exists(name, error);
@@ -204,16 +217,33 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
   const std::string draft = device ? path : fmt::format("{}.{}.part", path, getpid());
   std::ofstream file(draft, device ? std::ios::app : std::ios::trunc);
   if (exists && !device) fs::permissions(draft, fs::status(path, error).permissions(), error);
-  if (name.ends_with(".json")) {
-    WriteJson(report, /*to_file=*/true, /*saved=*/false, file);
-  } else if (report.saved || !report.tables.empty()) {
-    WriteCsv(report.saved ? *report.saved : report.tables[0], file);
-  }
+  const absl::Status written = file ? write(file) : absl::OkStatus();
   file.close();
-  if (file && (device || std::rename(draft.c_str(), path.c_str()) == 0)) return absl::OkStatus();
+  if (file && written.ok() &&
+      (device || (Sync(draft) && std::rename(draft.c_str(), path.c_str()) == 0)))
+    return written;
   const std::string cause = std::generic_category().message(errno);
   if (!device) fs::remove(draft, error);
-  return absl::InternalError(fmt::format("cannot write {}: {}", name, cause));
+  return written.ok() ? absl::InternalError(fmt::format("cannot write {}: {}", name, cause))
+                      : written;
+}
+
+absl::Status WriteFile(const Report& report, const std::string& name) {
+  return Replace(name, [&](std::ostream& file) {
+    if (name.ends_with(".json")) {
+      WriteJson(report, /*to_file=*/true, /*saved=*/false, file);
+    } else if (report.own_format) {
+      report.own_format(file);
+    } else if (report.saved || !report.tables.empty()) {
+      WriteCsv(report.saved ? *report.saved : report.tables[0], file);
+    } else {
+      Table row{1};
+      for (const auto& [heading, cell] : report.facts)
+        row.columns.push_back({heading, [value = cell](size_t /*row*/) { return value; }});
+      WriteCsv(row, file);
+    }
+    return absl::OkStatus();
+  });
 }
 
 std::string Printable(const std::string& text) {
@@ -234,7 +264,8 @@ absl::Status Publish(const Report& report, const Arguments& arguments) {
   if (arguments.json) {
     WriteJson(report, /*to_file=*/false, saved && report.data, std::cout);
   } else if (report.data) {
-    if (!saved) WriteCsv(report.tables[0], std::cout);
+    if (!saved)
+      report.own_format ? report.own_format(std::cout) : WriteCsv(report.tables[0], std::cout);
   } else {
     // A result that is nowhere else is never cut short, unless a person is watching.
     const bool brief = report.list.empty() && written.ok() && (saved || isatty(STDOUT_FILENO) == 1);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <utility>
@@ -39,16 +40,23 @@ struct Report {
   std::vector<std::pair<std::string, std::vector<double>>> lists;
   // A table for `--output` alone: all of a CSV file, in place of the first, or more of a JSON one.
   std::optional<Table> saved;
+  std::vector<std::pair<std::string, std::vector<double>>> saved_lists;
   // If set, JSON has the first table under this key, as a list with an object for each row.
   std::string list;
   // The first table is the result itself: it is printed as CSV, unless it goes to `--output`.
   bool data = false;
+  // If set, it writes the result in a format of its own, in place of CSV.
+  std::function<void(std::ostream&)> own_format;
   // Decimal places of the numbers in tables, for people. Files get every digit.
   int decimals = 6;
 };
 
 // Prints the report, and writes it to `--output`, which is replaced whole or not at all.
 absl::Status Publish(const Report& report, const Arguments& arguments);
+
+// Replaces a file with what `write` gives, whole or not at all.
+absl::Status Replace(const std::string& name,
+                     const std::function<absl::Status(std::ostream&)>& write);
 
 // Writes the report to a file: as JSON if its name ends in .json, and else as CSV.
 absl::Status WriteFile(const Report& report, const std::string& name);

@@ -27,19 +27,23 @@ absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& argu
   const v1::Transitions& rows = log->transitions();
   const v1::Labels& labels = log->labels();
   const int64_t truncated = std::ranges::count(rows.truncated(), true);
-  Note(fmt::format("{} transitions in {} episodes, of which {} were truncated", rows.state_size(),
+  Note(fmt::format("{} transitions in {} episodes, of which {} were truncated", rows.action_size(),
                    arguments.episodes, truncated));
-  const Table table{
-      static_cast<size_t>(rows.state_size()),
-      {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
-       {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
-       {"reward", [&](int i) { return rows.reward(i); }},
-       {"next_state", [&](int i) { return Label(labels.states(), rows.next_state(i)); }},
-       {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }},
-       {"truncated", [&](int i) { return int64_t{rows.truncated(i)}; }},
-       {"episode", [&](int i) { return int64_t{rows.lane(i)}; }},
-       {"probability", [&](int i) { return rows.probability(i); }}}};
-  const Report report{.facts = {{"transitions", int64_t{rows.state_size()}},
+  Table table{static_cast<size_t>(rows.action_size()),
+              {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
+               {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
+               {"reward", [&](int i) { return rows.reward(i); }},
+               {"next_state", [&](int i) { return Label(labels.states(), rows.next_state(i)); }},
+               {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }},
+               {"truncated", [&](int i) { return int64_t{rows.truncated(i)}; }},
+               {"episode", [&](int i) { return int64_t{rows.lane(i)}; }},
+               {"probability", [&](int i) { return rows.probability(i); }}}};
+  if (!rows.observation().empty()) {
+    table.columns[3] = {"observation",
+                        [&](int i) { return Label(labels.observations(), rows.observation(i)); }};
+    table.columns.erase(table.columns.begin());
+  }
+  const Report report{.facts = {{"transitions", int64_t{rows.action_size()}},
                                 {"episodes", int64_t{arguments.episodes}},
                                 {"truncated", truncated}},
                       .tables = {table},

@@ -63,6 +63,8 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   question.set_q(arguments.q);
   question.set_occupancy(arguments.occupancy);
   question.set_stages(arguments.horizon && !arguments.output.empty());
+  question.set_episodes(arguments.episodes);
+  question.set_seed(arguments.seed);
   question.set_labels(true);
   return question;
 }
@@ -106,12 +108,30 @@ Table StateTable(const v1::Answer& answer) {
   return table;
 }
 
+// What is particular to a POMDP.
+Report DescribeStart(const v1::Answer& answer) {
+  const v1::Summary& summary = answer.summary();
+  Report report;
+  if (summary.has_interval()) {
+    report.facts.emplace_back("episodes", summary.iterations());
+    report.lists.push_back({"interval", {summary.interval().low(), summary.interval().high()}});
+    return report;
+  }
+  report.facts = {{"lower_bound", summary.lower_bound()},
+                  {"upper_bound", summary.upper_bound()},
+                  {"action", Label(answer.labels().actions(), summary.action())}};
+  if (answer.has_vectors()) AddVectors(answer.vectors(), answer.labels(), report);
+  AddWeights(answer.weights(), answer.feature_model(), report);
+  return report;
+}
+
 Report Describe(const v1::Answer& answer, const Arguments& arguments) {
   const v1::Summary& summary = answer.summary();
   const v1::AnswerColumns& columns = answer.columns();
   const v1::Labels& labels = answer.labels();
-  Report report{.tables = {StateTable(answer)}};
-  if (arguments.horizon && !arguments.output.empty()) {
+  const bool hidden = columns.values().empty();
+  Report report = hidden ? DescribeStart(answer) : Report{.tables = {StateTable(answer)}};
+  if (!hidden && arguments.horizon && !arguments.output.empty()) {
     report.saved = report.tables[0];
     report.saved->rows = columns.values_size();
     report.saved->columns.insert(
@@ -130,7 +150,8 @@ Report Describe(const v1::Answer& answer, const Arguments& arguments) {
   }
   if (summary.has_gain()) report.facts.emplace_back("gain", summary.gain());
   if (summary.has_start_value()) report.facts.emplace_back("start_value", summary.start_value());
-  report.facts.emplace_back("error_bound", summary.error_bound());
+  if (!hidden || answer.has_vectors())
+    report.facts.emplace_back("error_bound", summary.error_bound());
   if (summary.has_approximation()) {
     const v1::Approximation& cost = summary.approximation();
     report.facts.emplace_back("feature_error", cost.error());
@@ -145,7 +166,8 @@ Report Describe(const v1::Answer& answer, const Arguments& arguments) {
   const std::string reason = absl::AsciiStrToLower(v1::StopReason_Name(summary.stop_reason()));
   report.facts.emplace_back("stop_reason", reason.substr(std::string("stop_reason_").size()));
   report.facts.emplace_back("seconds", summary.seconds());
-  report.decimals = std::clamp(static_cast<int>(0.99 - std::log10(summary.tolerance())), 2, 17);
+  report.decimals = static_cast<int>(
+      std::clamp(0.99 - std::log10(summary.tolerance()), hidden ? 6.0 : 2.0, 17.0));
   return report;
 }
 

@@ -1,5 +1,9 @@
 #include "client/cli/tables.h"
 
+#include <fmt/format.h>
+
+#include <span>
+
 namespace markval::cli {
 namespace {
 
@@ -27,6 +31,24 @@ void AddWeights(const v1::Weights& weights, const v1::FeatureModel& model, Repor
         {"transition", [&](int e) { return model.transition(e); }, "feature_transitions"}}});
 }
 
+void AddVectors(const v1::Vectors& vectors, const v1::Labels& labels, Report& report) {
+  const int states = vectors.states();
+  report.facts.emplace_back("vectors", int64_t{vectors.action_size()});
+  report.own_format = [&vectors, states](std::ostream& out) {
+    for (int i = 0; i < vectors.action_size() && (vectors.stage().empty() || vectors.stage(i) == 0);
+         ++i) {
+      out << fmt::format("{}\n{}\n\n", vectors.action(i),
+                         fmt::join(std::span(vectors.values().data() + i * states, states), " "));
+    }
+  };
+  report.saved = {static_cast<size_t>(vectors.values_size()),
+                  {{"vector", [states](int i) { return std::to_string(i / states); }},
+                   {"state", [&, states](int i) { return Label(labels.states(), i % states); }},
+                   {"value", [&](int i) { return vectors.values(i); }, "vector_values"}}};
+  report.saved_lists = {{"vector_actions", List(vectors.action())},
+                        {"vector_stages", List(vectors.stage())}};
+}
+
 Report ModelReport(const v1::ReadModelResponse& model) {
   const v1::Outcomes& rows = model.outcomes();
   const v1::Labels& labels = model.labels();
@@ -43,6 +65,11 @@ Report ModelReport(const v1::ReadModelResponse& model) {
 
 Report PolicyReport(const v1::Policy& policy, const v1::ReadPolicyResponse& content) {
   const v1::Labels& labels = content.labels();
+  if (policy.vectors() > 0) {
+    Report report{.data = true};
+    AddVectors(content.vectors(), labels, report);
+    return report;
+  }
   if (policy.has_box()) {
     const v1::Weights& weights = content.weights();
     const int actions = weights.features() == 0 ? 0 : weights.values_size() / weights.features();

@@ -16,6 +16,9 @@ void AddWeights(const v1::Weights& weights, const v1::FeatureModel& model, Repor
 Report ModelReport(const v1::ReadModelResponse& model);
 Report PolicyReport(const v1::Policy& policy, const v1::ReadPolicyResponse& content);
 
+// Has `--output` write a POMDP's policy: as pomdp-solve does, or in JSON with every stage.
+void AddVectors(const v1::Vectors& vectors, const v1::Labels& labels, Report& report);
+
 }  // namespace markval::cli
 
 #endif  // MARKVAL_CLIENT_CLI_TABLES_H_

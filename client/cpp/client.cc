@@ -11,15 +11,35 @@ namespace {
 template <typename Stub, typename Request, typename Response>
 using UnaryMethod = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
 
+// Repeats `attempt` while the server is away. Its calls share an id, so that what one has created
+// the next will find.
+template <typename Attempt>
+auto Retrying(const Connection& connection, const Attempt& attempt) {
+  const std::string id = NewId();
+  for (Patience patience(connection);;) {
+    Call call(connection);
+    call.AddMetadata("markval-request", id);
+    auto result = attempt(call);
+    if (!patience.Retry(result.status())) return result;
+  }
+}
+
 template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> Unary(const Connection& connection, Stub& stub,
                                UnaryMethod<Stub, Request, Response> method,
                                const Request& request) {
-  Call call(connection);
-  Response response;
-  const absl::Status status = call.Decode((stub.*method)(&call, request, &response));
-  if (!status.ok()) return status;
-  return response;
+  return Retrying(connection, [&](Call& call) -> absl::StatusOr<Response> {
+    // Saving waits for a solve.
+    constexpr bool kQuick = !requires { request.session(); };
+    using std::chrono::system_clock;
+    if (kQuick)
+      call.set_deadline(system_clock::now() + std::chrono::duration_cast<system_clock::duration>(
+                                                  connection.options.timeout));
+    Response response;
+    const absl::Status status = call.Decode((stub.*method)(&call, request, &response));
+    if (!status.ok()) return status;
+    return response;
+  });
 }
 
 // A call whose request is just a name, and that of a session if it has room for one.
@@ -79,17 +99,22 @@ absl::Status WriteFile(Call& call, Stream& stream, Request& request, std::istrea
 void PutLabels(const v1::Labels& labels, Chunks& chunks, v1::Labels* part) {
   chunks.Put(labels.states(), part->mutable_states());
   chunks.Put(labels.actions(), part->mutable_actions());
+  chunks.Put(labels.observations(), part->mutable_observations());
 }
 
 void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::PolicySource* part) {
   part->set_name(policy.name());
   part->set_uniform(policy.uniform());
   chunks.Put(policy.file(), part->mutable_file());
+  PutLabels(policy.labels(), chunks, part->mutable_labels());
+  part->mutable_vectors()->set_states(policy.vectors().states());
+  chunks.Put(policy.vectors().values(), part->mutable_vectors()->mutable_values());
+  chunks.Put(policy.vectors().action(), part->mutable_vectors()->mutable_action());
+  chunks.Put(policy.vectors().stage(), part->mutable_vectors()->mutable_stage());
   if (!policy.has_columns()) return;
   chunks.Put(policy.columns().state(), part->mutable_columns()->mutable_state());
   chunks.Put(policy.columns().action(), part->mutable_columns()->mutable_action());
   chunks.Put(policy.columns().probability(), part->mutable_columns()->mutable_probability());
-  PutLabels(policy.labels(), chunks, part->mutable_labels());
 }
 
 void PutTable(const v1::NumberTable& table, Chunks& chunks, v1::NumberTable* part) {
@@ -153,36 +178,39 @@ std::string ReasonOf(const absl::Status& status) {
   return std::string(status.GetPayload("markval-reason").value_or(absl::Cord()));
 }
 
-Client::Client(const std::string& address, std::string workspace)
-    : Client(OpenChannel(address), std::move(workspace)) {}
+Client::Client(const std::string& address, const Options& options)
+    : Client(OpenChannel(address, options), options) {}
 
-Client::Client(const std::shared_ptr<grpc::Channel>& channel, std::string workspace)
-    : connection_(
-          new Connection{std::move(workspace), {channel}, {channel}, {channel}, {channel}}) {}
+Client::Client(const std::shared_ptr<grpc::Channel>& channel, Options options)
+    : connection_(new Connection{
+          std::move(options), {channel}, {channel}, {channel}, {channel}, {channel}}) {}
 
 absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
-                                              const v1::Labels& labels) const {
-  Call call(*connection_);
-  v1::CreateModelResponse response;
-  const auto stream = connection_->models.CreateModel(&call, &response);
-  v1::CreateModelRequest request;
-  spec.set_expected_pairs(std::ssize(arrays.state));
-  spec.set_expected_transitions(std::ssize(arrays.next_state));
-  *request.mutable_spec() = std::move(spec);
-  WriteChunks(*stream, request, [&](Chunks& chunks) {
-    v1::ModelColumns& columns = *request.mutable_columns();
-    chunks.Put(arrays.state, columns.mutable_state());
-    chunks.Put(arrays.action, columns.mutable_action());
-    chunks.Put(arrays.reward, columns.mutable_reward());
-    chunks.Put(arrays.successors, columns.mutable_successors());
-    chunks.Put(arrays.termination, columns.mutable_termination());
-    chunks.Put(arrays.next_state, columns.mutable_next_state());
-    chunks.Put(arrays.probability, columns.mutable_probability());
-    chunks.Put(arrays.start, columns.mutable_start());
-    PutLabels(labels, chunks, request.mutable_labels());
+                                              const v1::Labels& labels,
+                                              const v1::NumberTable& observations) const {
+  return Retrying(*connection_, [&](Call& call) {
+    v1::CreateModelResponse response;
+    const auto stream = connection_->models.CreateModel(&call, &response);
+    v1::CreateModelRequest request;
+    spec.set_expected_pairs(std::ssize(arrays.state));
+    spec.set_expected_transitions(std::ssize(arrays.next_state));
+    *request.mutable_spec() = spec;
+    WriteChunks(*stream, request, [&](Chunks& chunks) {
+      v1::ModelColumns& columns = *request.mutable_columns();
+      chunks.Put(arrays.state, columns.mutable_state());
+      chunks.Put(arrays.action, columns.mutable_action());
+      chunks.Put(arrays.reward, columns.mutable_reward());
+      chunks.Put(arrays.successors, columns.mutable_successors());
+      chunks.Put(arrays.termination, columns.mutable_termination());
+      chunks.Put(arrays.next_state, columns.mutable_next_state());
+      chunks.Put(arrays.probability, columns.mutable_probability());
+      chunks.Put(arrays.start, columns.mutable_start());
+      PutLabels(labels, chunks, request.mutable_labels());
+      PutTable(observations, chunks, request.mutable_observations());
+    });
+    const absl::Status status = call.Decode(stream->Finish());
+    return Unless(status, response.model());
   });
-  const absl::Status status = call.Decode(stream->Finish());
-  return Unless(status, response.model());
 }
 
 absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istream& file) const {
@@ -214,6 +242,15 @@ absl::StatusOr<v1::ReadModelResponse> Client::ReadModel(const std::string& name)
   v1::ReadModelRequest request;
   request.set_name(name);
   return ReadAll<v1::ReadModelResponse>(call, *connection_->models.ReadModel(&call, request));
+}
+
+absl::StatusOr<v1::InspectModelResponse> Client::InspectModel(const std::string& name) const {
+  return ByName(*connection_, connection_->models, &Models::InspectModel, name);
+}
+
+absl::StatusOr<v1::UpdateBeliefsResponse> Client::UpdateBeliefs(
+    const v1::UpdateBeliefsRequest& request) const {
+  return Unary(*connection_, connection_->models, &Models::UpdateBeliefs, request);
 }
 
 absl::StatusOr<v1::SimulateResponse> Client::Simulate(const v1::SimulateRequest& request) const {
@@ -254,15 +291,16 @@ absl::StatusOr<v1::Answer> Client::Evaluate(const v1::Question& question,
 
 absl::StatusOr<v1::Policy> Client::CreatePolicy(const std::string& name,
                                                 const v1::PolicySource& policy) const {
-  Call call(*connection_);
-  v1::CreatePolicyResponse response;
-  const auto stream = connection_->policies.CreatePolicy(&call, &response);
-  v1::CreatePolicyRequest request;
-  request.set_name(name);
-  WriteChunks(*stream, request,
-              [&](Chunks& chunks) { PutPolicy(policy, chunks, request.mutable_policy()); });
-  const absl::Status status = call.Decode(stream->Finish());
-  return Unless(status, response.policy());
+  return Retrying(*connection_, [&](Call& call) {
+    v1::CreatePolicyResponse response;
+    const auto stream = connection_->policies.CreatePolicy(&call, &response);
+    v1::CreatePolicyRequest request;
+    request.set_name(name);
+    WriteChunks(*stream, request,
+                [&](Chunks& chunks) { PutPolicy(policy, chunks, request.mutable_policy()); });
+    const absl::Status status = call.Decode(stream->Finish());
+    return Unless(status, response.policy());
+  });
 }
 
 absl::StatusOr<v1::Policy> Client::GetPolicy(const std::string& name) const {
@@ -294,18 +332,19 @@ absl::StatusOr<v1::Session> Client::CreateSession(const v1::SessionSpec& spec,
                                                   const v1::PolicySource& policy,
                                                   const v1::NumberTable& feature_table,
                                                   std::span<const double> initial_weights) const {
-  Call call(*connection_);
-  v1::CreateSessionResponse response;
-  const auto stream = connection_->sessions.CreateSession(&call, &response);
-  v1::CreateSessionRequest request;
-  *request.mutable_spec() = spec;
-  WriteChunks(*stream, request, [&](Chunks& chunks) {
-    PutPolicy(policy, chunks, request.mutable_policy());
-    PutTable(feature_table, chunks, request.mutable_feature_table());
-    chunks.Put(initial_weights, request.mutable_initial_weights());
+  return Retrying(*connection_, [&](Call& call) {
+    v1::CreateSessionResponse response;
+    const auto stream = connection_->sessions.CreateSession(&call, &response);
+    v1::CreateSessionRequest request;
+    *request.mutable_spec() = spec;
+    WriteChunks(*stream, request, [&](Chunks& chunks) {
+      PutPolicy(policy, chunks, request.mutable_policy());
+      PutTable(feature_table, chunks, request.mutable_feature_table());
+      chunks.Put(initial_weights, request.mutable_initial_weights());
+    });
+    const absl::Status status = call.Decode(stream->Finish());
+    return Unless(status, response.session());
   });
-  const absl::Status status = call.Decode(stream->Finish());
-  return Unless(status, response.session());
 }
 
 absl::StatusOr<v1::Session> Client::GetSession(const std::string& name) const {
@@ -334,16 +373,17 @@ absl::StatusOr<v1::ImportLogResponse> Client::ImportLog(const std::string& sessi
 }
 
 absl::StatusOr<v1::QueryResponse> Client::Query(const v1::QueryRequest& request) const {
-  Call call(*connection_);
-  const auto stream = connection_->sessions.Query(&call);
-  v1::QueryRequest part = request;
-  WriteChunks(*stream, part, [&](Chunks& chunks) {
-    chunks.Put(request.state(), part.mutable_state());
-    chunks.Put(request.state_vector(), part.mutable_state_vector());
-    chunks.Put(request.allowed(), part.mutable_allowed());
-    chunks.Put(request.chance(), part.mutable_chance());
+  return Retrying(*connection_, [&](Call& call) {
+    const auto stream = connection_->sessions.Query(&call);
+    v1::QueryRequest part = request;
+    WriteChunks(*stream, part, [&](Chunks& chunks) {
+      chunks.Put(request.state(), part.mutable_state());
+      chunks.Put(request.state_vector(), part.mutable_state_vector());
+      chunks.Put(request.allowed(), part.mutable_allowed());
+      chunks.Put(request.chance(), part.mutable_chance());
+    });
+    return ReadAll<v1::QueryResponse>(call, *stream);
   });
-  return ReadAll<v1::QueryResponse>(call, *stream);
 }
 
 absl::StatusOr<v1::Policy> Client::SavePolicy(const std::string& session,
@@ -356,6 +396,25 @@ absl::StatusOr<v1::Model> Client::SaveModel(const std::string& session,
                                             const std::string& name) const {
   return Pick(ByName(*connection_, connection_->sessions, &Sessions::SaveModel, name, session),
               &v1::SaveModelResponse::model);
+}
+
+absl::Status Client::Backup(std::ostream& file) const {
+  Call call(*connection_);
+  return ReadAll<v1::BackupResponse>(call, *connection_->workspaces.Backup(&call, {}),
+                                     [&](v1::BackupResponse& part) {
+                                       file << part.file();
+                                       part.Clear();
+                                     })
+      .status();
+}
+
+absl::StatusOr<v1::RestoreResponse> Client::Restore(std::istream& file) const {
+  Call call(*connection_);
+  v1::RestoreRequest request;
+  v1::RestoreResponse response;
+  const absl::Status status =
+      WriteFile(call, *connection_->workspaces.Restore(&call, &response), request, file);
+  return Unless(status, response);
 }
 
 }  // namespace markval::client

@@ -5,16 +5,19 @@
 #include <functional>
 #include <istream>
 #include <memory>
+#include <ostream>
 
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cpp/options.h"
 #include "markval/v1/model.pb.h"
 #include "markval/v1/policy.pb.h"
 #include "markval/v1/session.pb.h"
 #include "markval/v1/solve.pb.h"
+#include "markval/v1/workspace.pb.h"
 
 namespace grpc {
 class Channel;
@@ -43,19 +46,24 @@ std::string ReasonOf(const absl::Status& status);
 
 // One workspace of a server. Cheap to copy, and thread-safe. Messages of any size may be passed,
 // and come back whole: the client cuts and joins the chunks. The protos document every field.
+// Calls that are safe to repeat wait out a restart; those that read a file or solve do not.
 class Client {
  public:
   // Connects to HOST:PORT or unix:PATH when first used.
-  explicit Client(const std::string& address, std::string workspace = "default");
-  explicit Client(const std::shared_ptr<grpc::Channel>& channel, std::string workspace = "default");
+  explicit Client(const std::string& address, const Options& options = {});
+  explicit Client(const std::shared_ptr<grpc::Channel>& channel, Options options = {});
 
   absl::StatusOr<v1::Model> CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
-                                        const v1::Labels& labels = {}) const;
+                                        const v1::Labels& labels = {},
+                                        const v1::NumberTable& observations = {}) const;
   absl::StatusOr<v1::Model> LoadModel(const v1::ModelSpec& spec, std::istream& file) const;
   absl::StatusOr<v1::Model> GetModel(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Model>> ListModels() const;
   absl::Status DeleteModel(const std::string& name) const;
   absl::StatusOr<v1::ReadModelResponse> ReadModel(const std::string& name) const;
+  absl::StatusOr<v1::InspectModelResponse> InspectModel(const std::string& name) const;
+  absl::StatusOr<v1::UpdateBeliefsResponse> UpdateBeliefs(
+      const v1::UpdateBeliefsRequest& request) const;
   absl::StatusOr<v1::SimulateResponse> Simulate(const v1::SimulateRequest& request) const;
 
   // Check the summary's `stop_reason`: an answer that stopped short is still returned.
@@ -85,6 +93,9 @@ class Client {
   absl::StatusOr<v1::QueryResponse> Query(const v1::QueryRequest& request) const;
   absl::StatusOr<v1::Policy> SavePolicy(const std::string& session, const std::string& name) const;
   absl::StatusOr<v1::Model> SaveModel(const std::string& session, const std::string& name) const;
+
+  absl::Status Backup(std::ostream& file) const;
+  absl::StatusOr<v1::RestoreResponse> Restore(std::istream& file) const;
 
  private:
   friend class Producer;

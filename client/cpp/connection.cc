@@ -1,5 +1,11 @@
 #include "client/cpp/connection.h"
 
+#include <random>
+#include <regex>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
@@ -7,7 +13,38 @@
 
 namespace markval::client {
 
+namespace {
+
+bool IsLocal(const std::string& address) {
+  static const std::regex kLocal(R"(unix:.*|(localhost|127(\.\d+){3}|\[::1\]):\d+)");
+  return std::regex_match(address, kLocal);
+}
+
+}  // namespace
+
+bool Patience::Retry(const absl::Status& status) {
+  if (!absl::IsUnavailable(status) || !connection_.reached) return false;
+  const auto now = std::chrono::steady_clock::now();
+  since_ = since_.value_or(now);
+  if (now - *since_ >= connection_.options.timeout) return false;
+  std::this_thread::sleep_for(
+      std::exchange(pause_, std::min(2 * pause_, std::chrono::milliseconds(250))));
+  return true;
+}
+
+std::string NewId() {
+  std::random_device random;
+  return absl::StrCat(random(), "-", random(), "-", random());
+}
+
+Call::Call(const Connection& connection) : connection_(connection) {
+  AddMetadata("markval-workspace", connection.options.workspace);
+  if (!connection.options.token.empty())
+    AddMetadata("authorization", "Bearer " + connection.options.token);
+}
+
 absl::Status Call::Decode(const grpc::Status& status) const {
+  if (status.error_code() != grpc::UNAVAILABLE) connection_.reached = true;
   if (status.ok()) return absl::OkStatus();
   absl::Status result(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
   for (const auto& [key, value] : GetServerTrailingMetadata()) {
@@ -18,13 +55,20 @@ absl::Status Call::Decode(const grpc::Status& status) const {
   return result;
 }
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Options& options) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // It would apply even to localhost.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2'000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  const bool tls = options.tls || !options.tls_ca.empty() || !options.tls_cert.empty() ||
+                   (!options.token.empty() && !IsLocal(address));
+  return grpc::CreateCustomChannel(
+      address,
+      tls ? grpc::SslCredentials({options.tls_ca, options.tls_key, options.tls_cert})
+          : grpc::InsecureChannelCredentials(),
+      arguments);
 }
 
 }  // namespace markval::client

@@ -4,39 +4,61 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
+#include "client/cpp/options.h"
 #include "markval/v1/model.grpc.pb.h"
 #include "markval/v1/policy.grpc.pb.h"
 #include "markval/v1/session.grpc.pb.h"
 #include "markval/v1/solve.grpc.pb.h"
+#include "markval/v1/workspace.grpc.pb.h"
 
 // The client library's own plumbing; not for its users.
 namespace markval::client {
 
 struct Connection {
-  std::string workspace;
+  Options options;
   v1::ModelService::Stub models;
   v1::PolicyService::Stub policies;
   v1::SessionService::Stub sessions;
   v1::SolverService::Stub solver;
+  v1::WorkspaceService::Stub workspaces;
+  mutable std::atomic<bool> reached = false;
 };
+
+// Says whether to try again, after a pause.
+class Patience {
+ public:
+  explicit Patience(const Connection& connection) : connection_(connection) {}
+  bool Retry(const absl::Status& status);
+
+ private:
+  const Connection& connection_;
+  std::optional<std::chrono::steady_clock::time_point> since_;
+  std::chrono::milliseconds pause_{10};
+};
+
+// Text that no other call of this will give.
+std::string NewId();
 
 // The context of one call in a connection's workspace.
 class Call : public grpc::ClientContext {
  public:
-  explicit Call(const Connection& connection) {
-    AddMetadata("markval-workspace", connection.workspace);
-  }
+  explicit Call(const Connection& connection);
 
   // The call's outcome, with markval's trailers as payloads.
   absl::Status Decode(const grpc::Status& status) const;
+
+ private:
+  const Connection& connection_;
 };
 
 // A channel with the options that markval servers expect.
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address);
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Options& options = {});
 
 }  // namespace markval::client
 

@@ -1,6 +1,5 @@
 #include "client/cpp/producer.h"
 
-#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -13,7 +12,25 @@ namespace {
 // Small enough that the batches under way stay in cache at both ends.
 constexpr size_t kBatchRows = 8192;
 constexpr uint64_t kBatchesToAReply = 32;
-constexpr size_t kMostUnanswered = 2;
+constexpr size_t kMostRepliesDue = 2;
+constexpr size_t kMostKeptBytes = 128 << 20;
+
+absl::Status CheckSizes(const TransitionArrays& arrays) {
+  const size_t size = arrays.action.size();
+  const auto fits = [size](const auto&... column) {
+    return ((column.empty() || column.size() == size) && ...);
+  };
+  const size_t numbers = arrays.state_vector.size();
+  const size_t indices = numbers == 0 && arrays.observation.empty() ? size : 0;
+  if (arrays.state.size() == indices && arrays.next_state.size() == indices &&
+      (size == 0 ? numbers : numbers % size) == 0 && arrays.next_state_vector.size() == numbers &&
+      fits(arrays.reward, arrays.terminated, arrays.truncated, arrays.lane, arrays.probability,
+           arrays.observation)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("action has ", size, " entries; every other column must have as many rows"));
+}
 
 }  // namespace
 
@@ -23,10 +40,12 @@ struct Producer::Stream {
 
   Call call;
   std::unique_ptr<grpc::ClientReaderWriter<v1::StreamRequest, v1::StreamResponse>> messages;
+  uint64_t sent = 0;  // The last batch.
+  size_t due = 0;
 };
 
 Producer::Producer(const Client& client, std::string session)
-    : client_(client), session_(std::move(session)) {}
+    : client_(client), session_(std::move(session)), name_(NewId()) {}
 
 Producer::~Producer() {
   if (Flush().ok() && stream_) {
@@ -36,22 +55,19 @@ Producer::~Producer() {
 }
 
 absl::Status Producer::Send(const TransitionArrays& transitions) {
-  const size_t size = transitions.reward.size();
-  const auto fits = [size](const auto& column) { return column.empty() || column.size() == size; };
-  const size_t numbers = transitions.state_vector.size();
-  const size_t dimension = size == 0 ? 0 : numbers / size;
-  const size_t indices = numbers == 0 ? size : 0;
-  if (transitions.state.size() != indices || transitions.next_state.size() != indices ||
-      numbers != size * dimension || transitions.next_state_vector.size() != numbers ||
-      transitions.action.size() != size || !fits(transitions.terminated) ||
-      !fits(transitions.truncated) || !fits(transitions.lane) || !fits(transitions.probability)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("reward has ", size, " entries; every other column must have as many rows"));
-  }
+  if (absl::Status status = CheckSizes(transitions); !status.ok() || transitions.action.empty())
+    return status;
+  const size_t dimension = transitions.state_vector.size() / transitions.action.size();
   Chunks chunks(std::max<size_t>(kBatchRows / (1 + dimension / 2), 1));
+  size_t taken = 0;
+  absl::Status status;
   do {
-    request_.Clear();
-    v1::Transitions& batch = *request_.mutable_transitions();
+    if (kept_bytes_ > kMostKeptBytes) status = Flush();
+    if (!status.ok()) break;
+    if (spare_.empty()) spare_.emplace_back();
+    Kept& kept = kept_.emplace_back(std::move(spare_.back()), chunks.first_row());
+    spare_.pop_back();
+    v1::Transitions& batch = *kept.request.mutable_transitions();
     chunks.Put(transitions.state, batch.mutable_state());
     chunks.Put(transitions.action, batch.mutable_action());
     chunks.Put(transitions.reward, batch.mutable_reward());
@@ -60,17 +76,24 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
     chunks.Put(transitions.truncated, batch.mutable_truncated());
     chunks.Put(transitions.lane, batch.mutable_lane());
     chunks.Put(transitions.probability, batch.mutable_probability());
+    chunks.Put(transitions.observation, batch.mutable_observation());
     chunks.Put(transitions.state_vector, dimension, batch.mutable_state_vector());
     chunks.Put(transitions.next_state_vector, dimension, batch.mutable_next_state_vector());
-    if (absl::Status status = Write(chunks.first_row()); !status.ok()) return status;
-  } while (chunks.Next());
-  return absl::OkStatus();
+    kept.request.set_sequence(++sequence_);
+    kept.request.set_quiet(sequence_ % kBatchesToAReply != 0);
+    kept.request.set_hurry(true);
+    kept_bytes_ += kept.bytes = sizeof batch + kept.request.ByteSizeLong();
+    taken += batch.action_size();
+    status = Deliver(nullptr, kMostRepliesDue);
+  } while (status.ok() && chunks.Next());
+  if (!absl::IsUnavailable(status)) return status;
+  return absl::UnavailableError(
+      absl::StrCat(status.message(), "; the first ", taken,
+                   " rows of this call are kept, to be sent by the next"));
 }
 
 absl::Status Producer::Flush() {
-  if (offsets_.empty()) return absl::OkStatus();
-  request_.Clear();
-  return Ask();
+  return kept_.empty() ? absl::OkStatus() : Deliver(&v1::StreamRequest::default_instance(), 0);
 }
 
 absl::StatusOr<v1::StreamResponse> Producer::Act(const StateArrays& states, bool greedy) {
@@ -81,60 +104,91 @@ absl::StatusOr<v1::StreamResponse> Producer::Act(const StateArrays& states, bool
     if (ready.ok()) ready = client_.Query(nothing).status();
     if (!ready.ok()) return ready;
   }
-  request_.Clear();
-  request_.mutable_act_on()->Add(states.state.begin(), states.state.end());
-  request_.mutable_act_on_vector()->Add(states.state_vector.begin(), states.state_vector.end());
-  request_.mutable_allowed()->Add(states.allowed.begin(), states.allowed.end());
-  request_.set_greedy(greedy);
-  if (absl::Status status = Ask(); !status.ok()) return status;
+  v1::StreamRequest request;
+  request.mutable_act_on()->Add(states.state.begin(), states.state.end());
+  request.mutable_act_on_vector()->Add(states.state_vector.begin(), states.state_vector.end());
+  request.mutable_act_in_lane()->Add(states.lane.begin(), states.lane.end());
+  request.mutable_allowed()->Add(states.allowed.begin(), states.allowed.end());
+  request.set_greedy(greedy);
+  if (absl::Status status = Deliver(&request, 0); !status.ok()) return status;
   return reply_;
 }
 
-absl::Status Producer::Ask() {
-  const absl::Status status = Write(0);
-  return status.ok() ? AwaitReplies(0) : status;
+absl::StatusOr<v1::StreamResponse> Producer::Beliefs(std::span<const int32_t> lanes) {
+  v1::StreamRequest request;
+  request.mutable_act_in_lane()->Add(lanes.begin(), lanes.end());
+  request.set_beliefs(true);
+  if (absl::Status status = Deliver(&request, 0); !status.ok()) return status;
+  return reply_;
 }
 
-absl::Status Producer::Write(size_t offset) {
-  if (!stream_) {
-    stream_ = std::make_unique<Stream>(*client_.connection_);
-    std::random_device random;
-    request_.set_session(session_);
-    request_.set_producer(absl::StrCat(random(), "-", random(), "-", random()));
-    sequence_ = 0;
-  }
-  if (request_.has_transitions()) {
-    request_.set_sequence(++sequence_);
-    request_.set_quiet(sequence_ % kBatchesToAReply != 0);
-    offsets_.push_back(offset);
-  }
-  if (!request_.quiet()) ++unanswered_;
-  // After a failed write, reading on ends with the cause.
-  if (!stream_->messages->Write(request_)) unanswered_ = SIZE_MAX;
-  return AwaitReplies(kMostUnanswered);
-}
-
-absl::Status Producer::AwaitReplies(size_t allowed_unanswered) {
-  for (; unanswered_ > allowed_unanswered; --unanswered_) {
-    if (!stream_->messages->Read(&reply_)) return Fail();
-    while (offsets_.size() > sequence_ - reply_.safe_sequence()) offsets_.pop_front();
+absl::Status Producer::Deliver(const v1::StreamRequest* question, size_t due) {
+  Patience patience(*client_.connection_);
+  // Only a reply shows that a new stream works.
+  for (; !TryToDeliver(question, due); due = 0) {
+    if (absl::Status status = Fail(); !patience.Retry(status)) return status;
+    if (question == nullptr) question = &v1::StreamRequest::default_instance();
   }
   return absl::OkStatus();
 }
 
+bool Producer::TryToDeliver(const v1::StreamRequest* question, size_t due) {
+  const auto read = [&](size_t most) {
+    for (; stream_->due > most; --stream_->due) {
+      if (!stream_->messages->Read(&reply_)) return false;
+      client_.connection_->reached = true;
+      for (; !kept_.empty() && kept_.front().request.sequence() <= reply_.safe_sequence();
+           kept_.pop_front()) {
+        kept_bytes_ -= kept_.front().bytes;
+        if (spare_.size() < 4 * kBatchesToAReply)
+          spare_.push_back(std::move(kept_.front().request));
+      }
+    }
+    return true;
+  };
+  const auto write = [&](const v1::StreamRequest& request) {
+    stream_->due += request.quiet() ? 0 : 1;
+    // After a failed write, reading on ends with the cause.
+    if (!stream_->messages->Write(request)) stream_->due = SIZE_MAX;
+    return read(kMostRepliesDue);
+  };
+  if (!stream_) {
+    stream_ = std::make_unique<Stream>(*client_.connection_);
+    v1::StreamRequest first;
+    first.set_session(session_);
+    first.set_producer(name_);
+    first.set_quiet(true);
+    if (!write(first)) return false;
+  }
+  while (!kept_.empty() && stream_->sent < sequence_) {
+    stream_->sent = std::max(stream_->sent, sequence_ - kept_.size()) + 1;
+    if (!write(kept_.rbegin()[sequence_ - stream_->sent].request)) return false;
+  }
+  return (question == nullptr || write(*question)) && read(due);
+}
+
 absl::Status Producer::Fail() {
   absl::Status status = stream_->call.Decode(stream_->messages->Finish());
-  const std::deque<size_t> offsets = std::exchange(offsets_, {});
   stream_.reset();
-  unanswered_ = 0;
+  // A server that stops cancels the calls that outlast its deadline.
+  if (status.ok() || absl::IsCancelled(status))
+    status = absl::UnavailableError("the server ended the stream");
+  if (absl::IsUnavailable(status)) return status;
+  const auto last = status.GetPayload("markval-sequence");
+  const uint64_t applied = last ? std::stoull(std::string(*last)) : 0;
+  size_t offset = 0;
+  for (; !kept_.empty() && kept_.back().request.sequence() > applied; kept_.pop_back()) {
+    offset = kept_.back().offset;
+    kept_bytes_ -= kept_.back().bytes;
+  }
+  sequence_ = applied;
+  if (!last) name_ = NewId();
   const auto row = status.GetPayload("markval-row");
-  const auto batch = status.GetPayload("markval-sequence");
-  if (!row || !batch || *batch == "0") return status;
-  const size_t applied = offsets.rbegin()[sequence_ - std::stoull(std::string(*batch))];
+  if (!row) return status;
   absl::Status placed(
       status.code(),
-      absl::StrCat("row ", applied + std::stoull(std::string(*row)), ": ", status.message(), "; ",
-                   applied, " rows of that call were applied, and nothing sent since"));
+      absl::StrCat("row ", offset + std::stoull(std::string(*row)), ": ", status.message(), "; ",
+                   offset, " rows of that call were applied, and nothing sent since"));
   placed.SetPayload("markval-reason", absl::Cord(ReasonOf(status)));
   return placed;
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "client/cpp/client.h"
 
@@ -23,6 +24,7 @@ struct TransitionArrays {
   std::span<const double> probability;
   std::span<const double> state_vector;
   std::span<const double> next_state_vector;
+  std::span<const int32_t> observation;
 };
 
 // States to act on, with the columns and meaning of v1::StreamRequest.
@@ -30,9 +32,14 @@ struct StateArrays {
   std::span<const int32_t> state;
   std::span<const double> state_vector;
   std::span<const bool> allowed;
+  std::span<const int32_t> lane;
 };
 
 // One simulator's stream to a session. Not thread-safe: give each thread its own.
+//
+// It keeps each batch until the server has it safe, and sends it again after a restart. If the
+// server stays away past the client's timeout, the call fails with UNAVAILABLE; a later one sends
+// what is kept.
 //
 // A bad row is reported by the call that first hears of it, which may be a later one. The error
 // has its index in its own Send and how many rows of that Send were applied. Nothing sent after it
@@ -54,24 +61,33 @@ class Producer {
   // trip.
   absl::StatusOr<v1::StreamResponse> Act(const StateArrays& states, bool greedy = false);
 
+  // The beliefs of some lanes in a session with a POMDP, one after another.
+  absl::StatusOr<v1::StreamResponse> Beliefs(std::span<const int32_t> lanes);
+
  private:
   struct Stream;
 
-  // Sends `request_`, whose rows start at `offset` in the caller's arrays.
-  absl::Status Write(size_t offset);
-  // Sends `request_`, which has no transitions, and waits for its reply.
-  absl::Status Ask();
-  absl::Status AwaitReplies(size_t allowed_unanswered);
-  // Ends the broken stream, and says why it broke.
+  struct Kept {
+    v1::StreamRequest request;
+    size_t offset;  // Of its rows in the caller's arrays.
+    size_t bytes;
+  };
+
+  // Sends the kept batches that this stream has not had, and then `question` if it is not null. It
+  // returns when no more than so many replies are due.
+  absl::Status Deliver(const v1::StreamRequest* question, size_t due);
+  bool TryToDeliver(const v1::StreamRequest* question, size_t due);
+  // Ends the broken stream, says why it broke, and forgets the batches that were refused.
   absl::Status Fail();
 
   const Client client_;
   const std::string session_;
+  std::string name_;
   std::unique_ptr<Stream> stream_;
   uint64_t sequence_ = 0;
-  std::deque<size_t> offsets_;  // Of the batches not yet acknowledged, which end at `sequence_`.
-  size_t unanswered_ = 0;
-  v1::StreamRequest request_;
+  std::deque<Kept> kept_;  // They end at `sequence_`.
+  size_t kept_bytes_ = 0;
+  std::vector<v1::StreamRequest> spare_;  // Their memory is used again.
   v1::StreamResponse reply_;
 };
 

@@ -1,49 +1,66 @@
 #ifndef MARKVAL_SERVER_CORE_ARCHIVE_H_
 #define MARKVAL_SERVER_CORE_ARCHIVE_H_
 
+#include <algorithm>
 #include <cstring>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "server/core/error.h"
 
 namespace markval {
 
-// An object's state, as named arrays of bytes.
+class Pool;
+struct Spaces;
+
+// An object's state, as named arrays of bytes. These are stored, so a change to any `Exchange` is a
+// change of the format in docs/storage.md.
 using Snapshot = std::map<std::string, std::string>;
 
 // Saves or loads the fields that an object shows it, so that the object lists them once, in a
-// method `Exchange(Archive&)`. A field is a number, a record of numbers with no padding, or a
-// vector or string of those.
+// method or function `Exchange`. A field is such an object, a number, a record of numbers with no
+// padding, or a vector, string, optional or shared pointer of those.
+//
+// A snapshot may come from a client, so `Exchange` must require all that keeps the object in
+// bounds.
 class Archive {
  public:
   template <typename Object>
-  static Snapshot Save(Object& object) {
+  static Snapshot Save(const Object& object) {
     Archive archive;
-    object.Exchange(archive);
+    archive.Visit(const_cast<Object&>(object));  // Saving changes nothing that can be seen.
     return std::move(archive.saved_);
   }
 
-  // The object must have been made with the options of the one that was saved.
+  // The object must have been made with the options of the one that was saved. After a failure it
+  // is fit only to be destroyed.
   template <typename Object>
-  static absl::Status Load(const Snapshot& snapshot, Object& object) {
+  static absl::Status Load(const Snapshot& snapshot, Object& object, Pool* workers = nullptr) {
     Archive archive;
+    archive.pool = workers;
     archive.loaded_ = &snapshot;
-    object.Exchange(archive);
+    archive.Visit(object);
     return archive.status_;
   }
 
-  bool loading() const { return loaded_ != nullptr; }
+  // False again once a load has failed.
+  bool loading() const { return loaded_ != nullptr && status_.ok(); }
 
   template <typename T>
   void operator()(const std::string& name, T& field) {
-    if constexpr (requires { field.Exchange(*this); }) {
+    if (!status_.ok()) return;
+    if constexpr (requires { field.Exchange(*this); } || requires { Exchange(*this, field); }) {
       const std::string outer = std::exchange(prefix_, prefix_ + name + '/');
-      field.Exchange(*this);
+      Visit(field);
       prefix_ = outer;
+    } else if constexpr (std::is_same_v<T, bool>) {
+      uint8_t byte = field ? 1 : 0;
+      Bytes(name, &byte, 1);
+      if (loading()) field = byte != 0;
     } else if constexpr (std::is_trivially_copyable_v<T>) {
       Bytes(name, &field, sizeof field);
     } else if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
@@ -53,32 +70,93 @@ class Archive {
     } else {
       uint64_t count = field.size();
       (*this)(name, count);
-      field.resize(count);
-      for (size_t i = 0; i < count; ++i) (*this)(name + '/' + std::to_string(i), field[i]);
+      if (loading() && Require(count <= loaded_->size(), name)) field.resize(count);
+      for (size_t i = 0; i < field.size(); ++i) (*this)(name + '/' + std::to_string(i), field[i]);
     }
   }
 
+  template <typename T>
+  void operator()(const std::string& name, std::optional<T>& field) {
+    if (!Present(name, field.has_value())) return;
+    (*this)(name, loading() ? field.emplace() : *field);
+  }
+
+  template <typename T>
+  void operator()(const std::string& name, std::shared_ptr<const T>& field) {
+    if (!Present(name, field != nullptr)) return;
+    if (loading()) field = std::make_shared<T>();
+    (*this)(name, const_cast<T&>(*field));
+  }
+
+  // A snapshot within this one.
+  void operator()(const std::string& name, Snapshot& field) {
+    const std::string start = prefix_ + name + '/';
+    if (loaded_ == nullptr) {
+      for (auto& [key, bytes] : field) saved_[start + key] = bytes;
+      return;
+    }
+    for (auto entry = loaded_->lower_bound(start);
+         entry != loaded_->end() && entry->first.starts_with(start); ++entry) {
+      field[entry->first.substr(start.size())] = entry->second;
+    }
+  }
+
+  // A vector that must keep the size that it has.
+  template <typename T>
+  void Fixed(const std::string& name, T& field) {
+    Bytes(name, field.data(), field.size() * sizeof(typename T::value_type));
+  }
+
+  // Each of these fails a load unless it holds, and says whether all is well so far.
+  bool Require(bool holds, std::string_view name) {
+    if (loading() && !holds)
+      status_ = Error(kDamaged, "its {} is missing or invalid", Quote(prefix_ + std::string(name)));
+    return status_.ok();
+  }
+  bool Require(const absl::Status& status) {
+    if (loading() && !status.ok()) status_ = Error(kDamaged, "{}", std::string(status.message()));
+    return status_.ok();
+  }
+  template <typename Indices>
+  bool Within(const Indices& indices, size_t end, std::string_view name) {
+    return Require(
+        !loading() ||
+            std::ranges::all_of(indices, [end](auto i) { return static_cast<size_t>(i) < end; }),
+        name);
+  }
+
+  // Those that the states of the fields must be in.
+  const Spaces* spaces = nullptr;
+  // For loading a policy, which may have to be solved for again.
+  Pool* pool = nullptr;
+
  private:
+  template <typename Object>
+  void Visit(Object& object) {
+    if constexpr (requires { object.Exchange(*this); }) {
+      object.Exchange(*this);
+    } else {
+      Exchange(*this, object);
+    }
+  }
+
+  bool Present(const std::string& name, bool present) {
+    (*this)(name + '?', present);
+    return present && status_.ok();
+  }
+
   std::string_view Find(const std::string& name) {
     const auto found = loaded_->find(prefix_ + name);
-    if (found != loaded_->end()) return found->second;
-    Fail(name);
-    return {};
+    return Require(found != loaded_->end(), name) ? found->second : std::string_view();
   }
 
   void Bytes(const std::string& name, void* data, size_t size) {
-    if (!loading()) {
+    if (loaded_ == nullptr) {
       saved_[prefix_ + name].assign(static_cast<const char*>(data), size);
-    } else if (const std::string_view bytes = Find(name); bytes.size() != size) {
-      Fail(name);
-    } else if (size > 0) {
-      std::memcpy(data, bytes.data(), size);
+    } else if (loading()) {
+      const std::string_view bytes = Find(name);
+      if (Require(bytes.size() == size, name) && size > 0) std::memcpy(data, bytes.data(), size);
     }
-  }
-
-  void Fail(const std::string& name) {
-    status_.Update(absl::DataLossError(
-        fmt::format("the snapshot's {}{} is missing or cut short", prefix_, name)));
   }
 
   const Snapshot* loaded_ = nullptr;

@@ -27,11 +27,17 @@ inline constexpr Reason kBadFile{absl::StatusCode::kInvalidArgument, "BAD_FILE"}
 inline constexpr Reason kBadModel{absl::StatusCode::kInvalidArgument, "BAD_MODEL"};
 inline constexpr Reason kBadPolicy{absl::StatusCode::kInvalidArgument, "BAD_POLICY"};
 inline constexpr Reason kBadBatch{absl::StatusCode::kInvalidArgument, "BAD_BATCH"};
+inline constexpr Reason kImpossibleObservation{absl::StatusCode::kInvalidArgument,
+                                               "IMPOSSIBLE_OBSERVATION"};
 inline constexpr Reason kNotFound{absl::StatusCode::kNotFound, "NOT_FOUND"};
 inline constexpr Reason kAlreadyExists{absl::StatusCode::kAlreadyExists, "ALREADY_EXISTS"};
 inline constexpr Reason kNoAnswer{absl::StatusCode::kFailedPrecondition, "NO_ANSWER"};
 inline constexpr Reason kSequenceGap{absl::StatusCode::kFailedPrecondition, "SEQUENCE_GAP"};
 inline constexpr Reason kOverLimit{absl::StatusCode::kResourceExhausted, "OVER_LIMIT"};
+inline constexpr Reason kNoToken{absl::StatusCode::kUnauthenticated, "NO_TOKEN"};
+inline constexpr Reason kForbidden{absl::StatusCode::kPermissionDenied, "FORBIDDEN"};
+inline constexpr Reason kStorageFailed{absl::StatusCode::kUnavailable, "STORAGE_FAILED"};
+inline constexpr Reason kDamaged{absl::StatusCode::kDataLoss, "DAMAGED"};
 inline constexpr Reason kCancelled{absl::StatusCode::kCancelled, "CANCELLED"};
 
 absl::Status MakeError(Reason reason, const std::string& text);

@@ -18,8 +18,27 @@ inline constexpr int32_t kMaxLabelBytes = 1000;
 inline constexpr int32_t kMaxDenseFeatures = 1 << 16;
 // The weights of a dense least-squares system, and the features of a dense feature-level model.
 inline constexpr int32_t kMaxDenseSystem = 4096;
-// Episodes that a session follows at once.
-inline constexpr int32_t kMaxLanes = 1 << 16;
+
+// The limits that a server's owner can set. docs/operations.md says what each is of.
+struct Limits {
+  int64_t memory;
+  int64_t states = kMaxStates;
+  int64_t transitions = kMaxEntries;
+  int64_t features = kMaxStates;
+  int64_t lanes = 1 << 16;
+  int64_t producers = 1'000'000;
+  int64_t sessions = 10'000;
+  int64_t streams = 4000;
+  int64_t solves = 256;
+  int64_t stall = 300;
+};
+
+// Those of this process. Change them only while it serves nobody.
+Limits& limits();
+// Takes `NAME=VALUE`.
+absl::Status SetLimit(const std::string& setting);
+// Refuses a `count` that is past the limit called `name`.
+absl::Status CheckLimit(std::string_view name, int64_t count, int64_t limit);
 
 // How far from 1 probabilities may sum and still be renormalised.
 inline constexpr double kSumTolerance = 1e-5;
@@ -32,7 +51,7 @@ inline constexpr double kLeastSide = 1 / kMaxFactor;  // Of a box.
 // Refuses an option that is outside [0, 1].
 absl::Status CheckShare(std::string_view name, double value);
 
-// Refuses what would take more than half of the machine's memory.
+// Refuses what would take the process past its memory limit.
 absl::Status CheckMemory(std::string_view what, double bytes);
 // The same for so many weights, of so many bytes each, which must also be numbered in 30 bits.
 absl::Status CheckWeights(double count, double bytes);

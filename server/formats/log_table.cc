@@ -18,30 +18,45 @@ enum : uint8_t {
   kEpisode
 };
 
-Column InSpaces(Column column, const Spaces& spaces) {
-  column.point = spaces.box.dimension() > 0;
-  return column;
+// An observation takes the place of the next state.
+std::vector<Column> Columns(const Spaces& spaces, bool observed) {
+  std::vector<Column> all = {columns::State(),
+                             columns::Action(),
+                             columns::Reward(),
+                             columns::NextState(),
+                             columns::Terminated(),
+                             Column{{"truncated", "timeout"}, false},
+                             columns::Probability(false),
+                             Column{{"episode", "episode_id"}, false}};
+  all[kState].point = all[kNextState].point = spaces.box.dimension() > 0;
+  if (!observed) return all;
+  all[kState] = {{}, false};
+  all[kReward].required = false;
+  all[kNextState] = {{"observation", "obs", "o", "z"}};
+  return all;
 }
 
 }  // namespace
 
-LogTable::LogTable(Spaces& spaces, std::function<absl::Status(const Batch&)> on_batch)
+LogTable::LogTable(Spaces& spaces, const Labels* observations,
+                   std::function<absl::Status(const Batch&)> on_batch)
     : spaces_(spaces),
+      observations_(observations),
       on_batch_(std::move(on_batch)),
-      table_({InSpaces(columns::State(), spaces), columns::Action(), columns::Reward(),
-              InSpaces(columns::NextState(), spaces), columns::Terminated(),
-              Column{{"truncated", "timeout"}, false}, columns::Probability(false),
-              Column{{"episode", "episode_id"}, false}},
-             [this] { return ReadRow(); }),
-      new_states_(spaces.states.size() == 0),
+      table_(Columns(spaces, observations != nullptr), [this] { return ReadRow(); }),
+      new_states_(spaces.states.size() == 0 && spaces.box.dimension() == 0),
       new_actions_(spaces.actions.size() == 0) {}
 
 absl::Status LogTable::ReadRow() {
   Rows& rows = *rows_;
   const size_t i = size_;
   rows.line[i] = table_.line();
-  ASSIGN_OR_RETURN(rows.action[i], table_.Label(kAction, spaces_.actions));
-  ASSIGN_OR_RETURN(rows.reward[i], table_.Number(kReward));
+  ASSIGN_OR_RETURN(rows.action[i], observations_ != nullptr
+                                       ? table_.KnownLabel(kAction, spaces_.actions)
+                                       : table_.Label(kAction, spaces_.actions));
+  if (table_.Has(kReward)) {
+    ASSIGN_OR_RETURN(rows.reward[i], table_.Number(kReward));
+  }
   ASSIGN_OR_RETURN(rows.terminated[i], table_.Flag(kTerminated));
   ASSIGN_OR_RETURN(rows.truncated[i], table_.Flag(kTruncated));
   RETURN_IF_ERROR(ReadStates());
@@ -56,6 +71,10 @@ absl::Status LogTable::ReadRow() {
 
 absl::Status LogTable::ReadStates() {
   Rows& rows = *rows_;
+  if (observations_ != nullptr) {
+    ASSIGN_OR_RETURN(rows.next_state[size_], table_.KnownLabel(kNextState, *observations_));
+    return absl::OkStatus();
+  }
   const bool no_next = rows.terminated[size_] && table_.Text(kNextState).empty();
   if (const size_t dimension = spaces_.box.dimension(); dimension > 0) {
     RETURN_IF_ERROR(table_.Point(kState, dimension, rows.point));
@@ -88,7 +107,7 @@ absl::Status LogTable::Flush() {
   absl::Status status = on_batch_({
       .state = {{rows.state.data(), dimension == 0 ? size : 0}, rows.point, dimension},
       .action = {rows.action.data(), size},
-      .reward = {rows.reward.data(), size},
+      .reward = {rows.reward.data(), table_.Has(kReward) ? size : 0},
       .next_state = {{rows.next_state.data(), dimension == 0 ? size : 0},
                      rows.next_point,
                      dimension},
@@ -96,6 +115,7 @@ absl::Status LogTable::Flush() {
       .truncated = {rows.truncated.data(), size},
       .lane = {rows.lane.data(), table_.Has(kEpisode) ? size : 0},
       .probability = {rows.probability.data(), table_.Has(kProbability) ? size : 0},
+      .observation = {rows.next_state.data(), observations_ != nullptr ? size : 0},
   });
   rows.point.clear();
   rows.next_point.clear();

@@ -14,10 +14,12 @@
 namespace markval {
 
 // Reads transitions from a table and hands them on in batches, so memory does not grow with the
-// log. New labels are added to `spaces`. Each episode id has a lane.
+// log. New labels are added to `spaces`. Each episode id has a lane. With `observations`, the log
+// has those in place of states.
 class LogTable {
  public:
-  LogTable(Spaces& spaces, std::function<absl::Status(const Batch&)> on_batch);
+  LogTable(Spaces& spaces, const Labels* observations,
+           std::function<absl::Status(const Batch&)> on_batch);
 
   absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
   // Returns the import summary.
@@ -42,6 +44,7 @@ class LogTable {
   absl::Status Flush();
 
   Spaces& spaces_;
+  const Labels* const observations_;
   const std::function<absl::Status(const Batch&)> on_batch_;
   Table table_;
   const std::unique_ptr<Rows> rows_ = std::make_unique<Rows>();

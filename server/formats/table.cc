@@ -264,6 +264,13 @@ absl::StatusOr<bool> Table::Flag(int column) const {
   return CellError(position_[column], "1 or 0, true or false, or yes or no");
 }
 
+absl::StatusOr<int32_t> Table::KnownLabel(int column, const Labels& labels) const {
+  if (const auto known = labels.Find(WithoutZeroFraction(WithoutGuard(Text(column)))))
+    return *known;
+  return CellError(position_[column],
+                   fmt::format("one of the model's, such as {}", Quote(labels[0])));
+}
+
 absl::StatusOr<int32_t> Table::Label(int column, Labels& labels) const {
   const std::string_view label = WithoutZeroFraction(WithoutGuard(Text(column)));
   if (const auto known = labels.Find(label)) return *known;

@@ -53,6 +53,8 @@ class Table {
   absl::StatusOr<bool> Flag(int column) const;
   // The index of the cell's label, which is added to `labels` if new. `3.0` is the label `3`.
   absl::StatusOr<int32_t> Label(int column, Labels& labels) const;
+  // The same, where a new label is an error.
+  absl::StatusOr<int32_t> KnownLabel(int column, const Labels& labels) const;
 
  private:
   absl::Status Parse(std::string_view bytes);

@@ -1,30 +1,74 @@
 #include "server/host/host.h"
 
 #include <condition_variable>
-#include <utility>
 
 namespace markval {
 
-Host::Host(int workers)
-    : pool_(workers), reaper_([this](const std::stop_token& stop) {
-        std::mutex mutex;
-        std::unique_lock lock(mutex);
-        while (!std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(10),
-                                                       [&] { return stop.stop_requested(); })) {
-          const auto now = std::chrono::steady_clock::now();
-          models_.Expire(now);
-          policies_.Expire(now);
-          sessions_.Expire(now);
-          ReleaseSpareBulk();
-        }
-      }) {}
+using Clock = std::chrono::steady_clock;
 
-void Host::Run(const Model& model, std::function<bool()> cancelled,
-               absl::FunctionRef<void(Job&)> work) {
+Host::Host(int workers, std::unique_ptr<Store> store, Note note)
+    : note_(std::move(note)),
+      store_(std::move(store)),
+      journal_(store_ ? std::make_unique<Journal>(*store_) : nullptr),
+      pool_(workers) {
+  if (store_) Recover();
+  tender_ = std::jthread([this](const std::stop_token& stop) { Tend(stop); });
+}
+
+Host::~Host() {
+  tender_ = {};
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(5);
+  Checkpoint(0, [&] { return Clock::now() > deadline; });
+}
+
+void Host::Recover() {
+  for (const Store::Key& key : store_->List().value_or(std::vector<Store::Key>())) {
+    const absl::Status status = ForEachKind([&](auto& registry) {
+      return key.kind == registry.kind() ? registry.Recover(key, pool_) : absl::OkStatus();
+    });
+    if (!status.ok()) note_(std::string(status.message()));
+  }
+}
+
+void Host::Tend(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  const auto stopped = [&] { return stop.stop_requested(); };
+  for (int64_t tick = 1;
+       !std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(200), stopped);
+       ++tick) {
+    Checkpoint(1, stopped);
+    if (tick % 50 != 0) continue;
+    models_.Expire(Clock::now());
+    policies_.Expire(Clock::now());
+    sessions_.Expire(Clock::now());
+    ReleaseSpareBulk();
+  }
+}
+
+void Host::Checkpoint(double seconds, const std::function<bool()>& enough) {
+  if (!store_) return;
+  const auto sessions = sessions_.Named(nullptr);
+  for (const auto& [name, session] : *sessions) {
+    if (enough()) return;
+    const absl::Status status = session->Checkpoint(seconds);
+    if (!status.ok() && std::exchange(last_failure_, status) != status)
+      note_(std::string(status.message()));
+  }
+}
+
+absl::Status Host::Run(const Model& model, std::function<bool()> cancelled,
+                       absl::FunctionRef<absl::Status(Job&)> work) {
   constexpr size_t kSmallModel = 1 << 14;
+  const int64_t solves = ++solves_;
+  const absl::Cleanup leave = [&] { --solves_; };
+  RETURN_IF_ERROR(CheckLimit("solves", solves, limits().solves));
   Job job(pool_, std::move(cancelled));
-  if (model.dynamics.transitions + model.dynamics.states() <= kSmallModel) return work(job);
-  job.RunOnWorker([&] { work(job); });
+  if (!model.sensor && model.dynamics.transitions + model.dynamics.states() <= kSmallModel)
+    return work(job);
+  absl::Status status;
+  job.RunOnWorker([&] { status = work(job); });
+  return status;
 }
 
 }  // namespace markval

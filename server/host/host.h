@@ -1,38 +1,62 @@
 #ifndef MARKVAL_SERVER_HOST_HOST_H_
 #define MARKVAL_SERVER_HOST_HOST_H_
 
+#include <atomic>
 #include <functional>
+#include <memory>
 #include <thread>
 
-#include "server/core/model/model.h"
-#include "server/core/model/policy.h"
-
 #include "server/host/registry.h"
-#include "server/host/session.h"
-#include "server/pool/pool.h"
 
 namespace markval {
 
 // All that a server holds. Thread-safe.
 class Host {
  public:
-  explicit Host(int workers);
+  using Note = std::function<void(const std::string&)>;
+
+  // Recovers all that `store` has, and keeps named resources there; with null, in memory only.
+  // `note` is told of each fault of storage that no call will hear of.
+  explicit Host(
+      int workers, std::unique_ptr<Store> store = nullptr, Note note = [](const std::string&) {});
+  // Stores the sessions' states, for as long as a few seconds allow.
+  ~Host();
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
 
   Pool& pool() { return pool_; }
   Registry<const Model>& models() { return models_; }
   Registry<const Policy>& policies() { return policies_; }
   Registry<Session>& sessions() { return sessions_; }
+  // Calls `visit` with each of those, until one fails.
+  template <typename Visit>
+  absl::Status ForEachKind(const Visit& visit) {
+    RETURN_IF_ERROR(visit(models_));
+    RETURN_IF_ERROR(visit(policies_));
+    return visit(sessions_);
+  }
 
   // Does some `work` on a model, and waits for it. Such jobs take turns on the workers, except
   // those too small to be worth the wait. Throws Cancelled once `cancelled` says so.
-  void Run(const Model& model, std::function<bool()> cancelled, absl::FunctionRef<void(Job&)> work);
+  absl::Status Run(const Model& model, std::function<bool()> cancelled,
+                   absl::FunctionRef<absl::Status(Job&)> work);
 
  private:
-  Pool pool_;  // First, so that it outlives the sessions that post to it.
-  Registry<const Model> models_{"model"};
-  Registry<const Policy> policies_{"policy"};
-  Registry<Session> sessions_{"session"};
-  std::jthread reaper_;
+  void Recover();
+  void Tend(const std::stop_token& stop);
+  void Checkpoint(double seconds, const std::function<bool()>& enough);
+
+  // In this order, so that each outlives those that use it.
+  const Note note_;
+  const std::unique_ptr<Store> store_;
+  const std::unique_ptr<Journal> journal_;
+  Pool pool_;
+  Registry<const Model> models_{"model", journal_.get()};
+  Registry<const Policy> policies_{"policy", journal_.get()};
+  Registry<Session> sessions_{"session", journal_.get(), limits().sessions};
+  std::atomic<int64_t> solves_ = 0;
+  absl::Status last_failure_;
+  std::jthread tender_;
 };
 
 }  // namespace markval

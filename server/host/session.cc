@@ -2,34 +2,17 @@
 
 #include <utility>
 
+#include "server/core/learn/greedy_rule.h"
 #include "server/core/limits.h"
 #include "server/formats/log_table.h"
+#include "server/store/bytes.h"
+#include "server/store/record.h"
 
 namespace markval {
 namespace {
 
-// Named producers are numbered after these.
+// The producer of logs.
 constexpr int32_t kLog = 0;
-constexpr int32_t kUnnamed = 1;
-
-absl::Status CheckOptions(const SessionOptions& options) {
-  if (!options.box.low.empty() || !options.box.high.empty()) {
-    if (options.states != 0 || options.actions < 0) {
-      return Error(kBadOption, "with a box, states must be 0 and actions must not be negative");
-    }
-  } else if (options.states < 0 || options.actions < 0 ||
-             (options.states == 0) != (options.actions == 0)) {
-    return Error(kBadOption,
-                 "states is {} and actions is {}; both must be positive, or both zero "
-                 "for a session fed by logs",
-                 options.states, options.actions);
-  }
-  if (options.states > kMaxStates || options.actions > kMaxActions) {
-    return Error(kOverLimit, "states is {} and actions is {}; the limits are {} and {}",
-                 options.states, options.actions, kMaxStates, kMaxActions);
-  }
-  return absl::OkStatus();
-}
 
 absl::Status NoActions() {
   return Error(kNoAnswer, "the session has no actions until it is given a log");
@@ -38,15 +21,14 @@ absl::Status NoActions() {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Session>> Session::Create(SessionOptions options, Pool& pool) {
-  RETURN_IF_ERROR(CheckOptions(options));
-  Spaces spaces{Labels(options.states), Labels(options.actions), options.box};
-  ASSIGN_OR_RETURN(auto trainer, Trainer::Create(options.learner, std::move(spaces), pool));
+  ASSIGN_OR_RETURN(auto trainer, Trainer::Create(options.trainer, pool));
   return std::shared_ptr<Session>(new Session(std::move(options), std::move(trainer), pool));
 }
 
 Session::Session(SessionOptions options, std::unique_ptr<Trainer> trainer, Pool& pool)
     : options_(std::move(options)),
       matched_(static_cast<const LearnerOptions&>(trainer->setup())),
+      box_(trainer->spaces()->box),
       pool_(pool),
       trainer_(std::move(trainer)),
       random_(options_.seed) {}
@@ -63,37 +45,68 @@ std::vector<Trainer::Period> Session::history() const {
   return trainer_->history();
 }
 
-absl::StatusOr<uint64_t> Session::Feed(const std::string& producer, uint64_t sequence,
-                                       const Batch& batch) {
+absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint64_t sequence,
+                                               const Batch& batch,
+                                               const Journal::Cancel& cancelled) {
+  std::string record;
+  if (journal_ != nullptr) {
+    RETURN_IF_ERROR(journal_->Admit(cancelled));
+    record = Encode({producer, sequence, batch});
+  }
+  RETURN_IF_ERROR(CheckMemory("the batch", 64.0 * static_cast<double>(batch.size())));
   const std::lock_guard feeding(feed_mutex_);
-  Producer sender{kUnnamed, 0};
+  const std::lock_guard lock(mutex_);
   if (!producer.empty()) {
     const auto known = producers_.find(producer);
-    sender = known != producers_.end()
-                 ? known->second
-                 : Producer{kUnnamed + 1 + static_cast<int32_t>(producers_.size()), 0};
+    const Receipt last = known == producers_.end() ? Receipt() : known->second.last;
     if (sequence == 0) return Error(kBadBatch, "sequence is 0; a producer's batches count from 1");
-    if (sequence <= sender.sequence) return sender.sequence;
-    if (sequence > sender.sequence + 1) {
+    if (sequence <= last.sequence) return last;
+    if (sequence > last.sequence + 1) {
       return Error(kSequenceGap, "sequence is {}; the next batch from producer {} must be {}",
-                   sequence, Quote(producer), sender.sequence + 1);
+                   sequence, Quote(producer), last.sequence + 1);
     }
+    if (known == producers_.end())
+      RETURN_IF_ERROR(CheckLimit("producers", std::ssize(producers_) + 1, limits().producers));
   }
-  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(Apply(producer, sequence, batch, record.size()));
+  const uint64_t ticket =
+      journal_ == nullptr ? 0 : journal_->Append({id_, position_, std::move(record)});
+  if (!producer.empty()) producers_[producer].last.ticket = ticket;
+  return Receipt{sequence, ticket};
+}
+
+absl::Status Session::Apply(const std::string& producer, uint64_t sequence, const Batch& batch,
+                            size_t bytes) {
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
-  RETURN_IF_ERROR(trainer_->Apply(sender.number, batch));
-  if (!producer.empty()) producers_[producer] = {sender.number, sequence};
-  return sequence;
+  const auto known = producers_.find(producer);
+  const int32_t number = producer.empty() ? kUnnamed
+                         : known != producers_.end()
+                             ? known->second.number
+                             : kUnnamed + 1 + static_cast<int32_t>(producers_.size());
+  const Clock::time_point start = Clock::now();
+  RETURN_IF_ERROR(trainer_->Apply(number, batch));
+  backlog_ += std::chrono::duration<double>(Clock::now() - start).count() +
+              static_cast<double>(bytes + 1000) / kStoredBytesASecond;
+  ++position_;
+  if (!producer.empty()) producers_[producer] = {number, {sequence}};
+  return absl::OkStatus();
+}
+
+absl::Status Session::Await(const Receipt& receipt, const Journal::Cancel& cancelled) const {
+  return Safe(receipt) ? absl::OkStatus() : journal_->Await(receipt.ticket, cancelled);
 }
 
 absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source) {
   const std::lock_guard feeding(feed_mutex_);
   std::unique_lock lock(mutex_);
-  ASSIGN_OR_RETURN(std::unique_ptr<Trainer> draft, trainer_->Clone());
+  Snapshot before = Archive::Save(*trainer_);
   lock.unlock();
+  ASSIGN_OR_RETURN(std::unique_ptr<Trainer> draft, trainer_->Restored(std::exchange(before, {})));
   const int64_t breaks = draft->lanes().breaks();
   const int64_t clamped = draft->totals().clamped;
-  LogTable log(*draft->spaces(), [&](const Batch& batch) { return draft->Apply(kLog, batch); });
+  const Model* pomdp = matched_.features.pomdp.get();
+  LogTable log(*draft->spaces(), pomdp != nullptr ? &pomdp->sensor->observations : nullptr,
+               [&](const Batch& batch) { return draft->Apply(kLog, batch); });
   RETURN_IF_ERROR(source([&](std::string_view bytes) { return log.Feed(bytes); }));
   ASSIGN_OR_RETURN(std::vector<std::string> notes, std::move(log).Finish());
   draft->Close(kLog);
@@ -104,9 +117,38 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source) {
   if (const int64_t more = draft->totals().clamped - clamped; more > 0) {
     notes.push_back(fmt::format("transitions outside the box, and moved to its edge: {}", more));
   }
+  if (journal_ != nullptr)
+    RETURN_IF_ERROR(journal_->store().SetState(id_, Pack(StateOf(*draft)), position_ + 1));
   lock.lock();
+  ++position_;
+  backlog_ = 0;
   trainer_.swap(draft);
   return notes;
+}
+
+Session::Receipt Session::Applied(const std::string& producer) {
+  const std::lock_guard lock(mutex_);
+  const auto known = producers_.find(producer);
+  return known == producers_.end() ? Receipt() : known->second.last;
+}
+
+absl::StatusOr<StateList> Session::Beliefs(const std::string& producer, View<int32_t> lanes) {
+  const std::lock_guard lock(mutex_);
+  const Tracker* tracker = trainer_->tracker();
+  if (tracker == nullptr)
+    return Error(kBadBatch, "only a session with a POMDP as its model has beliefs in its lanes");
+  RETURN_IF_ERROR(
+      CheckMemory("the beliefs", 64.0 * static_cast<double>(lanes.size() * dimension())));
+  const auto known = producers_.find(producer);
+  const int32_t number = producer.empty()            ? kUnnamed
+                         : known == producers_.end() ? -1
+                                                     : known->second.number;
+  StateList points{{}, Array<double>(lanes.size() * dimension()), dimension()};
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    if (lanes[i] < 0) return Error(kBadBatch, "lane is {}; it must not be negative", lanes[i]);
+    tracker->belief(number, lanes[i]).Spread({&points.numbers[i * dimension()], dimension()});
+  }
+  return points;
 }
 
 Learned Session::learned() const {
@@ -183,22 +225,28 @@ absl::StatusOr<Answers> Session::Query(const Inquiry& inquiry, Job& job) {
   const Learned now = learned();
   const Fitted fitted = fitted_;
   std::string warning = trainer_->Warning();
-  StateList starts;
-  if (inquiry.estimate) starts.Add(trainer_->lanes().starts());
+  Starts starts;
+  if (const Model* pomdp = matched_.features.pomdp.get()) {
+    starts.states.Add({{}, pomdp->start, dimension()});
+  } else if (inquiry.estimate) {
+    starts = trainer_->lanes().starts();
+  }
   if (fitted.estimate) lock.unlock();
-  ASSIGN_OR_RETURN(Answers answers, now.Answer(inquiry, starts.view(), job));
+  ASSIGN_OR_RETURN(Answers answers, now.Answer(inquiry, starts, job));
   answers.warning = std::move(warning);
   return answers;
 }
 
 absl::StatusOr<Policy> Session::SavePolicy(Job& job) {
-  RETURN_IF_ERROR(Refit(job));
-  const std::lock_guard lock(mutex_);
-  Learned now = learned();
-  if (fitted_.estimate || dimension() == 0) return now.Greedy(fitted_.estimate);
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Trainer> frozen, trainer_->Clone());
-  now.estimate = frozen->learner().current();
-  return now.Greedy(frozen);
+  if (dimension() == 0) RETURN_IF_ERROR(Refit(job));
+  std::unique_lock lock(mutex_);
+  if (!trainer_->learner().controls())
+    return Error(kNoAnswer, "the session learns a policy's value, and no policy");
+  if (trainer_->spaces()->actions.size() == 0) return NoActions();
+  if (dimension() == 0) return learned().Greedy();
+  ASSIGN_OR_RETURN(auto frozen, trainer_->Restored(Archive::Save(*trainer_)));
+  lock.unlock();
+  return MakeGreedyRule(std::move(frozen), job);
 }
 
 absl::StatusOr<Model> Session::SaveModel(Job& job) {

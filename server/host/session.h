@@ -13,15 +13,15 @@
 #include "absl/functional/function_ref.h"
 #include "server/core/learn/answers.h"
 #include "server/core/learn/trainer.h"
+#include "server/store/journal.h"
 
 namespace markval {
 
 // The fields mean what they do in SessionSpec, in session.proto.
 struct SessionOptions {
-  int32_t states = 0;
-  int32_t actions = 0;
-  LearnerOptions learner;  // Its policy is not yet matched to the session.
-  Box box;
+  void Exchange(Archive& archive);
+
+  Trainer::Definition trainer;
   uint64_t seed = 0;
   std::string request;  // The options as the caller wrote them, to be given back.
 };
@@ -46,13 +46,26 @@ class Session : public std::enable_shared_from_this<Session> {
   static absl::StatusOr<std::shared_ptr<Session>> Create(SessionOptions options, Pool& pool);
 
   const SessionOptions& options() const { return options_; }
-  size_t dimension() const { return options_.box.dimension(); }
+  const Box& box() const { return box_; }
+  size_t dimension() const { return box_.dimension(); }
   Info info() const;
   std::vector<Trainer::Period> history() const;
 
-  // Applies a batch whole or not at all, unless `producer` has sent this `sequence` before. Returns
-  // the producer's last sequence number. A batch with no producer is always applied.
-  absl::StatusOr<uint64_t> Feed(const std::string& producer, uint64_t sequence, const Batch& batch);
+  // A producer's last batch, which is safe once the journal has committed its ticket.
+  struct Receipt {
+    uint64_t sequence = 0;
+    uint64_t ticket = 0;
+  };
+
+  // Applies a batch whole or not at all, unless `producer` has sent this `sequence` before. A batch
+  // with no producer is always applied. It waits while the disk is behind.
+  absl::StatusOr<Receipt> Feed(const std::string& producer, uint64_t sequence, const Batch& batch,
+                               const Journal::Cancel& cancelled = nullptr);
+  Receipt Applied(const std::string& producer);
+  bool Safe(const Receipt& receipt) const {
+    return receipt.ticket == 0 || journal_->Safe(receipt.ticket);
+  }
+  absl::Status Await(const Receipt& receipt, const Journal::Cancel& cancelled) const;
 
   // Applies a log whole or not at all, and returns its import summary. Until it ends, other feeders
   // wait and queries see the session as it was.
@@ -61,17 +74,34 @@ class Session : public std::enable_shared_from_this<Session> {
   // Never waits for a fit: it uses the last one, and starts the next on the pool.
   absl::StatusOr<std::vector<Choice>> Act(const States& states, View<bool> allowed, bool greedy);
 
+  // The beliefs of some lanes of a producer, as points.
+  absl::StatusOr<StateList> Beliefs(const std::string& producer, View<int32_t> lanes);
+
   // Each of these reflects all batches so far.
   absl::StatusOr<Answers> Query(const Inquiry& inquiry, Job& job);
   absl::StatusOr<Policy> SavePolicy(Job& job);
   absl::StatusOr<Model> SaveModel(Job& job);
 
+  // All that batches have changed.
+  Snapshot State() const;
+  // These three are for a session that nobody else has yet. The last makes it durable from here on.
+  absl::Status LoadState(const Snapshot& state, int64_t position);
+  absl::Status Replay(std::string_view record);
+  void Attach(Journal& journal, int64_t id);
+  // Stores the state in place of the batches, if replaying those would take over so many seconds.
+  absl::Status Checkpoint(double seconds);
+
  private:
   using Clock = std::chrono::steady_clock;
 
+  // The producer with no name. Named ones are numbered after it.
+  static constexpr int32_t kUnnamed = 1;
+  // About how fast stored bytes are read back.
+  static constexpr double kStoredBytesASecond = 2e8;
+
   struct Producer {
     int32_t number;
-    uint64_t sequence;
+    Receipt last;
   };
   // A fit, and the spaces that it is of.
   struct Fitted {
@@ -82,6 +112,11 @@ class Session : public std::enable_shared_from_this<Session> {
 
   Session(SessionOptions options, std::unique_ptr<Trainer> trainer, Pool& pool);
 
+  // With `mutex_` held.
+  absl::Status Apply(const std::string& producer, uint64_t sequence, const Batch& batch,
+                     size_t bytes);
+  Snapshot StateOf(const Trainer& trainer) const;
+
   // Brings `fitted_` up to the batches applied before the call, where the learner needs that.
   absl::Status Refit(Job& job);
   void RefitInBackground();
@@ -90,15 +125,21 @@ class Session : public std::enable_shared_from_this<Session> {
 
   const SessionOptions options_;
   const LearnerOptions matched_;  // Those of every trainer.
+  const Box box_;
   Pool& pool_;
+  Journal* journal_ = nullptr;
+  int64_t id_ = 0;
 
   // Locks are taken in this order.
-  std::mutex feed_mutex_;  // Held by whoever may feed `trainer_`; guards `producers_`.
+  std::mutex feed_mutex_;  // Held by whoever may feed `trainer_`.
   std::timed_mutex fit_mutex_;
   mutable std::mutex mutex_;  // Guards the rest.
 
   std::map<std::string, Producer> producers_;
   std::unique_ptr<Trainer> trainer_;
+  int64_t position_ = 0;      // How many batches and logs have been applied.
+  double backlog_ = 0;        // About the seconds that replaying the stored batches would take.
+  double state_seconds_ = 0;  // The same for loading the stored state.
   Fitted fitted_;
   bool fitting_in_background_ = false;
   Clock::time_point next_background_fit_;

@@ -28,7 +28,7 @@ bool SocketInUse(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool insecure) {
+absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool open) {
   if (listen.starts_with("unix:")) {
     if (!SocketInUse(listen.substr(5))) return listen;
     return absl::UnavailableError(fmt::format("cannot listen on {}: it is in use", listen));
@@ -42,10 +42,10 @@ absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool ins
   std::string host = listen.substr(0, colon);
   // The name stands for two addresses, and gRPC is content to get either.
   if (host == "localhost") host = "127.0.0.1";
-  if (!IsLoopback(host) && !insecure) {
+  if (!IsLoopback(host) && !open) {
     return Error(kBadOption,
-                 "--listen is {}, which other machines may reach, and the server has "
-                 "no encryption or access control; use 127.0.0.1, or pass --insecure",
+                 "--listen is {}, which other machines may reach; give --tls-cert and --tls-key "
+                 "with --tokens or --client-ca, or use 127.0.0.1, or pass --insecure",
                  Quote(listen));
   }
   return fmt::format("{}:{}", host, port);

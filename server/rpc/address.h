@@ -8,8 +8,8 @@
 namespace markval {
 
 // The address to hand to gRPC for ServerOptions::listen. Refuses one that is malformed, one that
-// other machines can reach unless `insecure`, and a socket file that another server is using.
-absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool insecure);
+// other machines can reach unless `open`, and a socket file that another server is using.
+absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool open);
 
 }  // namespace markval
 

@@ -7,14 +7,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "server/core/error.h"
+#include "server/core/limits.h"
+#include "server/rpc/gate.h"
 
-// What every handler does the same way. Each call has a thread of its own, which may block: that
-// is the back-pressure on its client, and holds up nobody else.
+// The messages of a call, for a handler that the gate has let in.
 namespace markval {
-
-// Runs a handler with the call's workspace, and encodes its error or exception.
-grpc::Status Handle(grpc::ServerContext* context,
-                    absl::FunctionRef<absl::Status(const std::string& workspace)> handler);
 
 // The requests of a client stream.
 template <typename Stream, typename Request>
@@ -24,13 +21,19 @@ class Requests {
     Advance();
   }
 
+  // From here on the client may be silent for as long as it likes.
+  void AllowIdling() { idles_ = true; }
+
   // The first request, until ForEach moves on. Empty if the client sent none.
   const Request& first() const { return request_; }
 
   // Calls `handle` on each request from the first. Fails unless the client ended the stream
   // itself, so that half an upload is never taken for the whole.
   absl::Status ForEach(absl::FunctionRef<absl::Status(const Request&)> handle) {
-    for (; open_; Advance()) RETURN_IF_ERROR(handle(request_));
+    for (; open_; Advance()) {
+      if (!idles_) RETURN_IF_ERROR(CheckMemory("the request", 1e6));
+      RETURN_IF_ERROR(handle(request_));
+    }
     if (context_->IsCancelled()) return Error(kCancelled, "the call was cancelled");
     // gRPC reports a message that does not parse as the end of the stream.
     if (request_.ByteSizeLong() > 0) {
@@ -42,6 +45,8 @@ class Requests {
  private:
   void Advance() {
     request_.Clear();
+    std::optional<Gate::Waiting> waiting;
+    if (!idles_) waiting.emplace();
     open_ = stream_->Read(&request_);
   }
 
@@ -49,6 +54,7 @@ class Requests {
   Stream* stream_;
   Request request_;
   bool open_ = false;
+  bool idles_ = false;
 };
 
 template <typename Request, typename Stream>
@@ -57,7 +63,8 @@ Requests<Stream, Request> ReadRequests(grpc::ServerContext* context, Stream* str
 }
 
 template <typename Stream, typename Response>
-absl::Status Send(Stream* stream, const Response& response) {
+absl::Status Send(Stream* stream, const Response& response, Gate::Visit* visit = Gate::current()) {
+  const Gate::Waiting waiting(visit);
   return stream->Write(response) ? absl::OkStatus() : Error(kCancelled, "the caller has left");
 }
 

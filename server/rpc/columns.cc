@@ -18,10 +18,9 @@ void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, bool al
 }
 
 absl::Status CheckStatesToActOn(const States& states) {
-  constexpr size_t kMost = 1 << 18;
-  if (states.size() <= kMost) return absl::OkStatus();
+  if (states.size() <= kMostInAReply) return absl::OkStatus();
   return Error(kOverLimit, "there are {} states to act on; the limit is {} a request",
-               states.size(), kMost);
+               states.size(), kMostInAReply);
 }
 
 Box Decode(const v1::Box& box) {
@@ -31,6 +30,18 @@ Box Decode(const v1::Box& box) {
 void Encode(const Box& box, v1::Box* message) {
   message->mutable_low()->Assign(box.low.begin(), box.low.end());
   message->mutable_high()->Assign(box.high.begin(), box.high.end());
+}
+
+void PutObservations(const Model& model, Chunks& chunks, v1::Labels* labels) {
+  if (model.sensor && !model.sensor->observations.numbered())
+    chunks.Put(model.sensor->observations, labels->mutable_observations());
+}
+
+void PutVectors(const Vectors& vectors, Chunks& chunks, v1::Vectors* part) {
+  part->set_states(vectors.states);
+  chunks.Put(vectors.values, part->mutable_values());
+  chunks.Put(vectors.action, part->mutable_action());
+  chunks.Put(vectors.stage, part->mutable_stage());
 }
 
 void PutWeights(const Weights& weights, Chunks& chunks, v1::Weights* part) {

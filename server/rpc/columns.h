@@ -3,8 +3,10 @@
 
 #include "markval/v1/common.pb.h"
 #include "markval/v1/features.pb.h"
+#include "markval/v1/policy.pb.h"
 #include "proto/chunks.h"
 #include "server/core/array.h"
+#include "server/core/belief/vectors.h"
 #include "server/core/error.h"
 #include "server/core/learn/estimate.h"
 #include "server/core/model/labels.h"
@@ -17,6 +19,9 @@ View<T> ViewOf(const google::protobuf::RepeatedField<T>& field) {
   return {field.data(), static_cast<size_t>(field.size())};
 }
 
+// The most states to act on, or numbers of beliefs, in one reply.
+inline constexpr size_t kMostInAReply = 1 << 18;
+
 // Keeps the reply to one request under gRPC's limit.
 absl::Status CheckStatesToActOn(const States& states);
 
@@ -28,6 +33,8 @@ absl::Status AppendLabels(const v1::Labels& labels, Reason reason, Spaces& space
 // Sets `labels` to the current chunk's part. Numbered labels are left out unless `always`.
 void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, bool always = false);
 
+void PutObservations(const Model& model, Chunks& chunks, v1::Labels* labels);
+void PutVectors(const Vectors& vectors, Chunks& chunks, v1::Vectors* part);
 void PutWeights(const Weights& weights, Chunks& chunks, v1::Weights* part);
 void PutFeatureModel(const FeatureModel& model, Chunks& chunks, v1::FeatureModel* part);
 

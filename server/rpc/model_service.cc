@@ -1,10 +1,12 @@
 #include <utility>
 
 #include "markval/v1/model.grpc.pb.h"
+#include "server/core/belief/report.h"
+#include "server/core/belief/rollouts.h"
 #include "server/core/limits.h"
 #include "server/core/model/simulator.h"
-#include "server/formats/model_table.h"
 #include "server/rpc/columns.h"
+#include "server/rpc/model_upload.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
 #include "server/rpc/services.h"
@@ -13,83 +15,6 @@ namespace markval {
 namespace {
 
 using grpc::ServerContext;
-using Reader = grpc::ServerReader<v1::CreateModelRequest>;
-using Upload = Requests<Reader, v1::CreateModelRequest>;
-
-absl::Status Mixed() {
-  return Error(
-      kBadModel,
-      "a model comes in one way only: as a file, or with spec.states as columns or outcomes");
-}
-
-absl::StatusOr<Model> FromFile(Upload& upload) {
-  ModelTable table;
-  RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
-    return request.has_columns() || request.has_outcomes() || request.has_labels()
-               ? Mixed()
-               : table.Feed(request.file());
-  }));
-  return std::move(table).Finish();
-}
-
-absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all) {
-  const int size = outcomes.state_size();
-  for (const int other : {outcomes.action_size(), outcomes.next_state_size(),
-                          outcomes.probability_size(), outcomes.reward_size(),
-                          outcomes.terminated().empty() ? size : outcomes.terminated_size()}) {
-    if (other != size)
-      return Error(kBadModel, "the columns of outcomes have {} and {} entries; they must match",
-                   size, other);
-  }
-  if (std::ssize(all) + size > kMaxEntries)
-    return Error(kOverLimit, "there are more than {} transitions", kMaxEntries);
-  for (int i = 0; i < size; ++i) {
-    const int32_t next = outcomes.next_state(i);
-    if (next < 0)
-      return AtRow(all.size(), Error(kBadModel, "next_state is {}; it must not be negative", next));
-    const bool ends = !outcomes.terminated().empty() && outcomes.terminated(i);
-    all.push_back({outcomes.state(i), outcomes.action(i), ends ? ~next : next,
-                   static_cast<uint32_t>(all.size()), outcomes.probability(i), outcomes.reward(i)});
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, Upload& upload) {
-  if (spec.states() < 0 || spec.states() > kMaxStates) {
-    return Error(spec.states() < 0 ? kBadModel : kOverLimit,
-                 "states is {}; it must be from 1 to {}", spec.states(), kMaxStates);
-  }
-  ModelBuilder builder(spec.states(), spec.expected_pairs(), spec.expected_transitions());
-  Array<Transition> outcomes;
-  bool has_pairs = false;
-  const absl::Status status = upload.ForEach([&](const v1::CreateModelRequest& request) {
-    RETURN_IF_ERROR(AddOutcomes(request.outcomes(), outcomes));
-    has_pairs |= !request.columns().state().empty();
-    if (!request.file().empty() || (has_pairs && !outcomes.empty())) return Mixed();
-    RETURN_IF_ERROR(AppendLabels(request.labels(), kBadModel, builder.spaces()));
-    const v1::ModelColumns& columns = request.columns();
-    return builder.Add({ViewOf(columns.state()), ViewOf(columns.action()), ViewOf(columns.reward()),
-                        ViewOf(columns.successors()), ViewOf(columns.termination()),
-                        ViewOf(columns.next_state()), ViewOf(columns.probability()),
-                        ViewOf(columns.start())});
-  });
-  absl::StatusOr<Model> model =
-      status.ok() ? BuildFromTransitions(outcomes, std::move(builder)) : status;
-  if (const auto row = RowOf(model.status())) {
-    return AtRow(*row, Prefixed(fmt::format("row {}", *row), model.status()));
-  }
-  return model;
-}
-
-absl::Status StartIn(const std::string& label, Model& model) {
-  const auto state = model.spaces->states.Find(label);
-  if (!state) return Error(kBadOption, "start is {}, which is not a state", Quote(label));
-  if (!model.start.empty())
-    return Error(kBadOption, "start is given both as a state and as a distribution");
-  model.start.assign(model.dynamics.states(), 0);
-  model.start[*state] = 1;
-  return absl::OkStatus();
-}
 
 // Sends a model's labels, and then each `response` that `fill` adds rows to, until it returns
 // false.
@@ -99,6 +24,7 @@ absl::Status SendRows(Stream* stream, const Model& model, const Fill& fill) {
   Chunks chunks;
   do {
     PutLabels(*model.spaces, chunks, response.mutable_labels());
+    PutObservations(model, chunks, response.mutable_labels());
     RETURN_IF_ERROR(Send(stream, response));
   } while (chunks.Next());
   for (bool more = true; more;) {
@@ -111,23 +37,90 @@ absl::Status SendRows(Stream* stream, const Model& model, const Fill& fill) {
 
 constexpr int kRowsToAMessage = 1 << 15;
 
+template <typename Stream, typename Source>
+absl::Status SendEpisodes(Stream* stream, const Model& model, absl::StatusOr<Source> simulator) {
+  RETURN_IF_ERROR(simulator.status());
+  return SendRows<v1::SimulateResponse>(stream, model, [&](v1::SimulateResponse& response) {
+    v1::Transitions& rows = *response.mutable_transitions();
+    while (!simulator->done() && rows.action_size() < kRowsToAMessage) {
+      const Simulator::Step step = simulator->Next();
+      if (model.sensor) {
+        rows.add_observation(step.observation);
+      } else {
+        rows.add_state(step.transition.state);
+        rows.add_next_state(step.transition.reached());
+      }
+      rows.add_action(step.transition.action);
+      rows.add_reward(step.transition.reward);
+      rows.add_terminated(step.terminated);
+      rows.add_truncated(step.truncated);
+      rows.add_lane(step.episode);
+      rows.add_probability(step.chance);
+    }
+    return !simulator->done();
+  });
+}
+
+absl::Status Update(const Model& model, const v1::UpdateBeliefsRequest& request,
+                    v1::UpdateBeliefsResponse& response) {
+  if (!model.sensor) return Error(kNoAnswer, "the model is not a POMDP, and has no beliefs");
+  const size_t states = model.dynamics.states();
+  const size_t count = request.action_size();
+  const States given{{}, ViewOf(request.belief()), states};
+  if (request.observation_size() != request.action_size() ||
+      (!given.numbers.empty() && given.numbers.size() != count * states)) {
+    return Error(kBadBatch,
+                 "there are {} actions, {} observations and {} numbers for beliefs of {} states; "
+                 "they must match",
+                 count, request.observation_size(), given.numbers.size(), states);
+  }
+  const size_t numbers = std::max<size_t>(count, 1) * states;
+  if (numbers > kMostInAReply)
+    return Error(kOverLimit, "the beliefs have {} numbers; the limit is {} a request", numbers,
+                 kMostInAReply);
+  RETURN_IF_ERROR(CheckBeliefs(given));
+  response.mutable_belief()->Assign(model.start.begin(), model.start.end());
+  response.mutable_belief()->Resize(static_cast<int>(numbers), 0);
+  for (int i = 0; i < request.action_size(); ++i) {
+    Belief belief = Belief::Of(given.numbers.empty() ? model.start : given.Part(i, 1).numbers);
+    const auto chance = CheckedObserve(model, request.action(i), request.observation(i), belief);
+    if (!chance.ok()) return AtRow(i, chance.status());
+    response.add_probability(*chance);
+    belief.Spread({response.mutable_belief()->mutable_data() + i * states, states});
+  }
+  return absl::OkStatus();
+}
+
+void Encode(const ChainReport& report, const Model& model, v1::InspectModelResponse& response) {
+  response.set_irreducible(report.irreducible);
+  response.set_closed_classes(report.closed_classes);
+  response.set_period(report.period);
+  response.set_guaranteed(report.guaranteed);
+  response.set_reason(report.reason);
+  if (!model.sensor) return;
+  const auto put = [](View<int32_t> indices, const Labels& labels, auto* field) {
+    for (const int32_t index : indices | std::views::take(1000)) field->Add(labels[index]);
+  };
+  put(report.distinguishable, model.spaces->states, response.mutable_distinguishable());
+  put(report.reset_action, model.spaces->actions, response.mutable_reset_action());
+  put(report.reset_observation, model.sensor->observations, response.mutable_reset_observation());
+}
+
 class ModelService final : public v1::ModelService::Service {
  public:
-  explicit ModelService(Host& host) : host_(host), models_(host.models(), DescribeModel) {}
+  ModelService(Host& host, Gate& gate)
+      : host_(host), gate_(gate), models_(gate, host.models(), DescribeModel) {}
 
-  grpc::Status CreateModel(ServerContext* context, Reader* reader,
+  grpc::Status CreateModel(ServerContext* context,
+                           grpc::ServerReader<v1::CreateModelRequest>* reader,
                            v1::CreateModelResponse* response) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
-      Upload upload(context, reader);
+    return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
+      ModelUpload upload(context, reader);
       const v1::ModelSpec spec = upload.first().spec();
-      RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name()));
-      RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
-      ASSIGN_OR_RETURN(Model model,
-                       spec.states() == 0 ? FromFile(upload) : FromColumns(spec, upload));
-      if (spec.has_gamma()) model.gamma = spec.gamma();
-      model.costs |= spec.costs();
-      if (!spec.start().empty()) RETURN_IF_ERROR(StartIn(spec.start(), model));
-      return models_.Add(workspace, spec.name(), std::make_shared<const Model>(std::move(model)),
+      RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), RequestId(*context)));
+      ASSIGN_OR_RETURN(Model model, ReadModelUpload(spec, upload));
+      return models_.Add(*context, workspace, spec.name(),
+                         std::make_shared<const Model>(std::move(model)),
                          response->mutable_model());
     });
   }
@@ -139,7 +132,7 @@ class ModelService final : public v1::ModelService::Service {
 
   grpc::Status ReadModel(ServerContext* context, const v1::ReadModelRequest* request,
                          grpc::ServerWriter<v1::ReadModelResponse>* writer) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
       int32_t state = 0;
       uint32_t pair = 0;
@@ -167,7 +160,7 @@ class ModelService final : public v1::ModelService::Service {
   grpc::Status Simulate(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::SimulateResponse, v1::SimulateRequest>* stream) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::SimulateRequest>(context, stream);
       const v1::SimulateRequest& first = requests.first();
       const SimulateOptions options{
@@ -178,22 +171,30 @@ class ModelService final : public v1::ModelService::Service {
           requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
       if (!policy) return Error(kBadPolicy, "there is no policy to simulate");
-      ASSIGN_OR_RETURN(Simulator simulator, Simulator::Create(*model, *policy, options));
-      return SendRows<v1::SimulateResponse>(stream, *model, [&](v1::SimulateResponse& response) {
-        v1::Transitions& rows = *response.mutable_transitions();
-        while (!simulator.done() && rows.state_size() < kRowsToAMessage) {
-          const Simulator::Step step = simulator.Next();
-          rows.add_state(step.transition.state);
-          rows.add_action(step.transition.action);
-          rows.add_reward(step.transition.reward);
-          rows.add_next_state(step.transition.reached());
-          rows.add_terminated(step.terminated);
-          rows.add_truncated(step.truncated);
-          rows.add_lane(step.episode);
-          rows.add_probability(step.chance);
-        }
-        return !simulator.done();
-      });
+      return model->sensor
+                 ? SendEpisodes(stream, *model, PomdpSimulator::Create(*model, *policy, options))
+                 : SendEpisodes(stream, *model, Simulator::Create(*model, *policy, options));
+    });
+  }
+
+  grpc::Status UpdateBeliefs(ServerContext* context, const v1::UpdateBeliefsRequest* request,
+                             v1::UpdateBeliefsResponse* response) override {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->model()));
+      return Update(*model, *request, *response);
+    });
+  }
+
+  grpc::Status InspectModel(ServerContext* context, const v1::InspectModelRequest* request,
+                            v1::InspectModelResponse* response) override {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
+      return host_.Run(
+          *model, [&] { return context->IsCancelled(); },
+          [&](Job& job) {
+            Encode(Inspect(*model, job), *model, *response);
+            return absl::OkStatus();
+          });
     });
   }
 
@@ -210,6 +211,7 @@ class ModelService final : public v1::ModelService::Service {
 
  private:
   Host& host_;
+  Gate& gate_;
   Resources<const Model, v1::Model> models_;
 };
 
@@ -224,13 +226,14 @@ void DescribeModel(const std::string& name, const Model& model, v1::Model* messa
   message->set_stored_rows(model.dynamics.rows.size());
   message->set_terminal_states(model.terminal_states);
   if (model.gamma) message->set_gamma(*model.gamma);
+  if (model.sensor) message->set_observations(model.sensor->observations.size());
   message->set_costs(model.costs);
   message->set_has_start(!model.start.empty());
   message->mutable_notes()->Assign(model.notes.begin(), model.notes.end());
 }
 
-std::unique_ptr<grpc::Service> MakeModelService(Host& host) {
-  return std::make_unique<ModelService>(host);
+std::unique_ptr<grpc::Service> MakeModelService(Host& host, Gate& gate) {
+  return std::make_unique<ModelService>(host, gate);
 }
 
 }  // namespace markval

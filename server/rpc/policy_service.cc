@@ -14,15 +14,16 @@ using grpc::ServerContext;
 
 class PolicyService final : public v1::PolicyService::Service {
  public:
-  explicit PolicyService(Host& host) : host_(host), policies_(host.policies(), DescribePolicy) {}
+  PolicyService(Host& host, Gate& gate)
+      : host_(host), gate_(gate), policies_(gate, host.policies(), DescribePolicy) {}
 
   grpc::Status CreatePolicy(ServerContext* context,
                             grpc::ServerReader<v1::CreatePolicyRequest>* reader,
                             v1::CreatePolicyResponse* response) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::CreatePolicyRequest>(context, reader);
       const std::string name = requests.first().name();
-      RETURN_IF_ERROR(host_.policies().CheckFree(workspace, name));
+      RETURN_IF_ERROR(host_.policies().CheckFree(workspace, name, RequestId(*context)));
       PolicyUpload upload;
       RETURN_IF_ERROR(
           requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
@@ -30,7 +31,7 @@ class PolicyService final : public v1::PolicyService::Service {
       if (!policy || (policy->entries.empty() && !policy->rule))
         return Error(kBadPolicy, "the policy has no rows");
       // A copy, so that a scratch policy is not kept alive by a second name.
-      return policies_.Add(workspace, name, std::make_shared<const Policy>(*policy),
+      return policies_.Add(*context, workspace, name, std::make_shared<const Policy>(*policy),
                            response->mutable_policy());
     });
   }
@@ -42,7 +43,7 @@ class PolicyService final : public v1::PolicyService::Service {
 
   grpc::Status ReadPolicy(ServerContext* context, const v1::ReadPolicyRequest* request,
                           grpc::ServerWriter<v1::ReadPolicyResponse>* writer) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
       v1::ReadPolicyResponse response;
       v1::PolicyColumns& columns = *response.mutable_columns();
@@ -53,7 +54,11 @@ class PolicyService final : public v1::PolicyService::Service {
         chunks.Put(policy->entries, columns.mutable_state(), &Policy::Entry::state);
         chunks.Put(policy->entries, columns.mutable_action(), &Policy::Entry::action);
         chunks.Put(policy->entries, columns.mutable_probability(), &Policy::Entry::probability);
-        if (policy->rule) PutWeights(weights, chunks, response.mutable_weights());
+        if (const VectorRule* rule = VectorsOf(*policy)) {
+          PutVectors(rule->vectors(), chunks, response.mutable_vectors());
+        } else if (policy->rule) {
+          PutWeights(weights, chunks, response.mutable_weights());
+        }
         if (policy->spaces)
           PutLabels(*policy->spaces, chunks, response.mutable_labels(), /*always=*/true);
         RETURN_IF_ERROR(Send(writer, response));
@@ -64,7 +69,7 @@ class PolicyService final : public v1::PolicyService::Service {
 
   grpc::Status Act(ServerContext* context, const v1::ActRequest* request,
                    v1::ActResponse* response) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
       const Spaces numbered{Labels(kMaxStates), Labels()};
       const Spaces& spaces = policy->spaces ? *policy->spaces : numbered;
@@ -72,6 +77,17 @@ class PolicyService final : public v1::PolicyService::Service {
                           spaces.box.dimension()};
       RETURN_IF_ERROR(CheckStates("state", states, spaces));
       RETURN_IF_ERROR(CheckStatesToActOn(states));
+      if (policy->rule && policy->rule->of_beliefs) RETURN_IF_ERROR(CheckBeliefs(states));
+      const VectorRule* rule = VectorsOf(*policy);
+      const int32_t stages = rule == nullptr || rule->horizon() == 0 ? INT32_MAX : rule->horizon();
+      if (request->stage() < 0 || request->stage() >= stages)
+        return Error(kBadOption, "stage is {}; it must be from 0 to {}", request->stage(),
+                     stages - 1);
+      for (size_t i = 0; rule != nullptr && i < states.size(); ++i) {
+        response->add_action(rule->Choose(Belief::Of(states.Part(i, 1).numbers), request->stage()));
+        response->add_probability(1);
+      }
+      if (rule != nullptr) return absl::OkStatus();
       std::mt19937_64 random(request->seed());
       ASSIGN_OR_RETURN(const auto choices, markval::Act(*policy, states, spaces, {}, random));
       PutChoices(choices, *response);
@@ -92,6 +108,7 @@ class PolicyService final : public v1::PolicyService::Service {
 
  private:
   Host& host_;
+  Gate& gate_;
   Resources<const Policy, v1::Policy> policies_;
 };
 
@@ -109,10 +126,12 @@ void DescribePolicy(const std::string& name, const Policy& policy, v1::Policy* m
   if (!policy.rule) return;
   Encode(policy.spaces->box, message->mutable_box());
   message->set_features(policy.rule->features);
+  if (const VectorRule* rule = VectorsOf(policy))
+    message->set_vectors(static_cast<int32_t>(rule->vectors().action.size()));
 }
 
-std::unique_ptr<grpc::Service> MakePolicyService(Host& host) {
-  return std::make_unique<PolicyService>(host);
+std::unique_ptr<grpc::Service> MakePolicyService(Host& host, Gate& gate) {
+  return std::make_unique<PolicyService>(host, gate);
 }
 
 }  // namespace markval

@@ -25,6 +25,10 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
     if (!file_) file_.emplace();
     RETURN_IF_ERROR(file_->Feed(chunk.file()));
   }
+  vectors_.states = std::max(vectors_.states, chunk.vectors().states());
+  Append(vectors_.values, ViewOf(chunk.vectors().values()));
+  Append(vectors_.action, ViewOf(chunk.vectors().action()));
+  Append(vectors_.stage, ViewOf(chunk.vectors().stage()));
   const v1::PolicyColumns& columns = chunk.columns();
   const int size = columns.state_size();
   if (columns.action_size() != size ||
@@ -43,14 +47,18 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
 
 absl::StatusOr<std::shared_ptr<const Policy>> PolicyUpload::Finish(
     Host& host, const std::string& workspace) && {
-  const auto given = {!name_.empty(), uniform_, file_.has_value(), has_columns_};
+  const bool has_vectors = vectors_.states > 0 || !vectors_.values.empty();
+  const auto given = {has_vectors, !name_.empty(), uniform_, file_.has_value(), has_columns_};
   if (std::ranges::count(given, true) > 1) {
-    return Error(kBadPolicy, "a policy is given by only one of name, uniform, file and columns");
+    return Error(kBadPolicy,
+                 "a policy is given by only one of name, uniform, file, columns and vectors");
   }
   if (!name_.empty()) return host.policies().Get(workspace, name_);
   Policy policy{.uniform = uniform_};
   if (file_) {
     ASSIGN_OR_RETURN(policy, std::move(*file_).Finish());
+  } else if (has_vectors) {
+    ASSIGN_OR_RETURN(policy, MakeVectorPolicy(std::move(vectors_), std::move(spaces_.actions)));
   } else if (has_columns_) {
     std::shared_ptr<Spaces> spaces;
     if (spaces_.states.size() > 0 || spaces_.actions.size() > 0) {

@@ -6,7 +6,8 @@
 #include <string>
 
 #include "markval/v1/policy.pb.h"
-#include "server/formats/policy_table.h"
+#include "server/core/belief/vectors.h"
+#include "server/formats/files.h"
 #include "server/host/host.h"
 
 namespace markval {
@@ -21,7 +22,8 @@ class PolicyUpload {
  private:
   std::string name_;
   bool uniform_ = false;
-  std::optional<PolicyTable> file_;
+  std::optional<PolicyFile> file_;
+  Vectors vectors_;
   bool has_columns_ = false;
   Array<Policy::Entry> entries_;
   Spaces spaces_;

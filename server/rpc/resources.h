@@ -15,17 +15,19 @@ class Resources {
  public:
   using Describe = void (*)(const std::string& name, const T& resource, Message* message);
 
-  Resources(Registry<T>& registry, Describe describe) : registry_(registry), describe_(describe) {}
+  Resources(Gate& gate, Registry<T>& registry, Describe describe)
+      : gate_(gate), registry_(registry), describe_(describe) {}
 
-  absl::Status Add(const std::string& workspace, const std::string& name,
-                   const std::shared_ptr<T>& resource, Message* message) {
-    ASSIGN_OR_RETURN(const std::string given, registry_.Add(workspace, name, resource));
-    describe_(given, *resource, message);
+  absl::Status Add(const grpc::ServerContext& context, const std::string& workspace,
+                   const std::string& name, const std::shared_ptr<T>& resource, Message* message) {
+    ASSIGN_OR_RETURN(const auto added,
+                     registry_.Add(workspace, name, resource, RequestId(context)));
+    describe_(added.first, *added.second, message);
     return absl::OkStatus();
   }
 
   grpc::Status Get(grpc::ServerContext* context, const std::string& name, Message* message) {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto resource, registry_.Get(workspace, name));
       describe_(name, *resource, message);
       return absl::OkStatus();
@@ -35,7 +37,7 @@ class Resources {
   grpc::Status List(grpc::ServerContext* context, const v1::Page& which,
                     google::protobuf::RepeatedPtrField<Message>* messages,
                     std::string* next_token) {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto page, registry_.List(workspace, which.size(), which.token()));
       for (const auto& [name, resource] : page.items) describe_(name, *resource, messages->Add());
       *next_token = page.next_token;
@@ -44,11 +46,12 @@ class Resources {
   }
 
   grpc::Status Delete(grpc::ServerContext* context, const std::string& name) {
-    return Handle(context,
-                  [&](const std::string& workspace) { return registry_.Remove(workspace, name); });
+    return gate_.Write(
+        context, [&](const std::string& workspace) { return registry_.Remove(workspace, name); });
   }
 
  private:
+  Gate& gate_;
   Registry<T>& registry_;
   Describe describe_;
 };

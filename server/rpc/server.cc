@@ -10,18 +10,27 @@
 
 #include <mutex>
 
-#include "server/pool/cpus.h"
+#include "server/pool/machine.h"
 #include "server/rpc/address.h"
 #include "server/rpc/services.h"
 
 namespace markval {
 
-Server::Server(int workers) : host_(std::make_unique<Host>(workers)) {
-  for (const auto make :
-       {MakeModelService, MakePolicyService, MakeSessionService, MakeSolverService}) {
-    services_.push_back(make(*host_));
-  }
+namespace {
+
+std::shared_ptr<grpc::ServerCredentials> Credentials(const ServerOptions& options) {
+  if (options.tls_cert.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions tls(
+      options.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                                : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  tls.pem_root_certs = options.client_ca;
+  tls.pem_key_cert_pairs = {{options.tls_key, options.tls_cert}};
+  return grpc::SslServerCredentials(tls);
 }
+
+}  // namespace
+
+Server::Server() = default;
 
 void Server::Tune(grpc::ServerBuilder& builder) {
   // By default malloc hands gRPC's buffers back after each message, and faults them in for the
@@ -46,20 +55,38 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
 
+  for (const std::string& setting : options.limits) RETURN_IF_ERROR(SetLimit(setting));
+  ASSIGN_OR_RETURN(TokenList tokens, TokenList::Parse(options.tokens));
+  const bool tls = !options.tls_cert.empty();
+  if (!tls && !options.client_ca.empty())
+    return Error(kBadOption, "--client-ca needs --tls-cert and --tls-key");
   grpc::ServerBuilder builder;
   Tune(builder);
   std::string address;
   int port = 0;
   if (!options.listen.empty()) {
-    ASSIGN_OR_RETURN(address, ListeningAddress(options.listen, options.insecure));
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    const bool guarded = tls && (!options.tokens.empty() || !options.client_ca.empty());
+    ASSIGN_OR_RETURN(address, ListeningAddress(options.listen, options.insecure || guarded));
+    builder.AddListeningPort(address, Credentials(options), &port);
   }
-  std::unique_ptr<Server> server(new Server(options.workers > 0 ? options.workers : UsableCpus()));
-  for (const auto& service : server->services_) builder.RegisterService(service.get());
+  std::unique_ptr<Store> store;
+  if (!options.data.empty()) {
+    ASSIGN_OR_RETURN(store, Store::Open(options.data));
+  }
+  std::unique_ptr<Server> server(new Server);
+  server->host_ = std::make_unique<Host>(options.workers > 0 ? options.workers : UsableCpus(),
+                                         std::move(store), options.note);
+  server->gate_ = std::make_unique<Gate>(std::move(tokens));
+  for (const auto make : {MakeModelService, MakePolicyService, MakeSessionService,
+                          MakeSolverService, MakeWorkspaceService}) {
+    builder.RegisterService(
+        server->services_.emplace_back(make(*server->host_, *server->gate_)).get());
+  }
   server->server_ = builder.BuildAndStart();
   if (!server->server_) {
-    return absl::UnavailableError(fmt::format(
-        "cannot listen on {}: it is in use, or not an address of this machine", options.listen));
+    return absl::UnavailableError(
+        fmt::format("cannot listen on {}: it is in use, or not an address of this machine{}",
+                    options.listen, tls ? ", or the certificate and key are not a PEM pair" : ""));
   }
   server->address_ = address.ends_with(":0")
                          ? address.substr(0, address.size() - 1) + std::to_string(port)

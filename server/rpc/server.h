@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_RPC_SERVER_H_
 #define MARKVAL_SERVER_RPC_SERVER_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,16 +17,28 @@ class Service;
 
 namespace markval {
 
+class Gate;
 class Host;
 
 struct ServerOptions {
   // HOST:PORT, where port 0 is any free one, or unix:PATH. Empty for a server that only its own
   // process can reach.
   std::string listen;
-  // Allows an address that other machines can reach, though nothing is encrypted or authorised.
+  // Allows an address that other machines can reach without TLS and a credential.
   bool insecure = false;
   // 0 for as many as there are CPUs to use.
   int workers = 0;
+  // The folder for named resources. Empty to keep them in memory only.
+  std::string data;
+  // Each is NAME=VALUE.
+  std::vector<std::string> limits;
+  // The text of each of these files, or nothing.
+  std::string tls_cert;
+  std::string tls_key;
+  std::string client_ca;
+  std::string tokens;
+  // Is told of faults that no call will hear of.
+  std::function<void(const std::string&)> note = [](const std::string&) {};
 };
 
 // A running gRPC server with health and reflection, and all that it hosts.
@@ -46,9 +59,10 @@ class Server {
   static void Tune(grpc::ServerBuilder& builder);
 
  private:
-  explicit Server(int workers);
+  Server();
 
   std::unique_ptr<Host> host_;
+  std::unique_ptr<Gate> gate_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;

@@ -7,48 +7,13 @@
 #include "server/rpc/resources.h"
 #include "server/rpc/services.h"
 #include "server/rpc/session_spec.h"
+#include "server/rpc/session_stream.h"
 #include "server/rpc/table_upload.h"
 
 namespace markval {
 namespace {
 
 using grpc::ServerContext;
-
-constexpr size_t kMaxProducerBytes = 128;
-
-Batch BatchOf(const v1::Transitions& batch, size_t dimension) {
-  return {{ViewOf(batch.state()), ViewOf(batch.state_vector()), dimension},
-          ViewOf(batch.action()),
-          ViewOf(batch.reward()),
-          {ViewOf(batch.next_state()), ViewOf(batch.next_state_vector()), dimension},
-          ViewOf(batch.terminated()),
-          ViewOf(batch.truncated()),
-          ViewOf(batch.lane()),
-          ViewOf(batch.probability())};
-}
-
-// Fills in the reply to one request of a stream. Its `safe_sequence` carries over.
-absl::Status Step(Session& session, const std::string& producer, const v1::StreamRequest& request,
-                  v1::StreamResponse& response) {
-  const States states{ViewOf(request.act_on()), ViewOf(request.act_on_vector()),
-                      session.dimension()};
-  RETURN_IF_ERROR(CheckStatesToActOn(states));
-  if (request.has_transitions()) {
-    const Batch batch = BatchOf(request.transitions(), session.dimension());
-    ASSIGN_OR_RETURN(const uint64_t safe, session.Feed(producer, request.sequence(), batch));
-    response.set_safe_sequence(safe);
-  }
-  response.clear_action();
-  response.clear_probability();
-  if (states.index.empty() && states.numbers.empty()) return absl::OkStatus();
-  const auto choices = session.Act(states, ViewOf(request.allowed()), request.greedy());
-  // The batch was applied, so this is no row of it.
-  if (!choices.ok())
-    return Prefixed(fmt::format("state {} to act on", RowOf(choices.status()).value_or(0)),
-                    choices.status());
-  PutChoices(*choices, response);
-  return absl::OkStatus();
-}
 
 void Encode(const MeanValue& mean, v1::Estimate* message) {
   message->set_value(mean.value);
@@ -82,16 +47,21 @@ absl::Status SendAnswers(const Answers& answers, bool state_labels, Stream* stre
 
 class SessionService final : public v1::SessionService::Service {
  public:
-  explicit SessionService(Host& host) : host_(host), sessions_(host.sessions(), DescribeSession) {}
+  SessionService(Host& host, Gate& gate)
+      : host_(host), gate_(gate), sessions_(gate, host.sessions(), DescribeSession) {}
 
   grpc::Status CreateSession(ServerContext* context,
                              grpc::ServerReader<v1::CreateSessionRequest>* reader,
                              v1::CreateSessionResponse* response) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::CreateSessionRequest>(context, reader);
       const v1::SessionSpec spec = requests.first().spec();
-      RETURN_IF_ERROR(host_.sessions().CheckFree(workspace, spec.name()));
-      ASSIGN_OR_RETURN(SessionOptions options, Decode(spec));
+      RETURN_IF_ERROR(host_.sessions().CheckFree(workspace, spec.name(), RequestId(*context)));
+      std::shared_ptr<const Model> model;
+      if (!spec.model().empty()) {
+        ASSIGN_OR_RETURN(model, host_.models().Get(workspace, spec.model()));
+      }
+      ASSIGN_OR_RETURN(SessionOptions options, Decode(spec, std::move(model)));
       PolicyUpload policy;
       TableUpload table("feature_table");
       const auto weights = std::make_shared<Array<double>>();
@@ -100,17 +70,17 @@ class SessionService final : public v1::SessionService::Service {
         RETURN_IF_ERROR(table.Add(request.feature_table()));
         return policy.Add(request.policy());
       }));
-      if (!weights->empty()) options.learner.initial_weights = weights;
-      ASSIGN_OR_RETURN(options.learner.features.table, std::move(table).Finish());
-      ASSIGN_OR_RETURN(options.learner.policy, std::move(policy).Finish(host_, workspace));
+      if (!weights->empty()) options.trainer.options.initial_weights = weights;
+      ASSIGN_OR_RETURN(options.trainer.options.features.table, std::move(table).Finish());
+      ASSIGN_OR_RETURN(options.trainer.options.policy, std::move(policy).Finish(host_, workspace));
       ASSIGN_OR_RETURN(const auto session, Session::Create(std::move(options), host_.pool()));
-      return sessions_.Add(workspace, spec.name(), session, response->mutable_session());
+      return sessions_.Add(*context, workspace, spec.name(), session, response->mutable_session());
     });
   }
 
   grpc::Status GetSession(ServerContext* context, const v1::GetSessionRequest* request,
                           v1::GetSessionResponse* response) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, request->name()));
       DescribeSession(request->name(), *session, response->mutable_session());
       AddHistory(*session, response->mutable_session());
@@ -132,35 +102,14 @@ class SessionService final : public v1::SessionService::Service {
   grpc::Status Stream(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::StreamResponse, v1::StreamRequest>* stream) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
-      auto requests = ReadRequests<v1::StreamRequest>(context, stream);
-      const std::string name = requests.first().session();
-      const std::string producer = requests.first().producer();
-      if (producer.size() > kMaxProducerBytes) {
-        return Error(kBadOption, "producer has {} bytes; the limit is {}", producer.size(),
-                     kMaxProducerBytes);
-      }
-      // An idle stream must not keep a deleted session alive, nor feed its namesake.
-      ASSIGN_OR_RETURN(const std::weak_ptr<Session> joined, host_.sessions().Get(workspace, name));
-      v1::StreamResponse response;
-      return requests.ForEach([&](const v1::StreamRequest& request) -> absl::Status {
-        ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, name));
-        if (session != joined.lock()) {
-          return Error(kNotFound, "the session {} that this stream joined was deleted",
-                       Quote(name));
-        }
-        if (absl::Status status = Step(*session, producer, request, response); !status.ok()) {
-          context->AddTrailingMetadata("markval-sequence", std::to_string(request.sequence()));
-          return status;
-        }
-        return request.quiet() ? absl::OkStatus() : Send(stream, response);
-      });
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
+      return ServeStream(host_, gate_, workspace, *context, *stream);
     });
   }
 
   grpc::Status ImportLog(ServerContext* context, grpc::ServerReader<v1::ImportLogRequest>* reader,
                          v1::ImportLogResponse* response) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::ImportLogRequest>(context, reader);
       const std::string name = requests.first().session();
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, name));
@@ -177,7 +126,7 @@ class SessionService final : public v1::SessionService::Service {
   grpc::Status Query(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::QueryResponse, v1::QueryRequest>* stream) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::QueryRequest>(context, stream);
       const v1::QueryRequest& first = requests.first();
       Inquiry inquiry{first.all_states(), first.q(), first.weights(), first.feature_model(),
@@ -201,14 +150,14 @@ class SessionService final : public v1::SessionService::Service {
   grpc::Status SavePolicy(ServerContext* context, const v1::SavePolicyRequest* request,
                           v1::SavePolicyResponse* response) override {
     return Save(context, *request, &Session::SavePolicy,
-                Resources<const Policy, v1::Policy>(host_.policies(), DescribePolicy),
+                Resources<const Policy, v1::Policy>(gate_, host_.policies(), DescribePolicy),
                 response->mutable_policy());
   }
 
   grpc::Status SaveModel(ServerContext* context, const v1::SaveModelRequest* request,
                          v1::SaveModelResponse* response) override {
     return Save(context, *request, &Session::SaveModel,
-                Resources<const Model, v1::Model>(host_.models(), DescribeModel),
+                Resources<const Model, v1::Model>(gate_, host_.models(), DescribeModel),
                 response->mutable_model());
   }
 
@@ -217,23 +166,24 @@ class SessionService final : public v1::SessionService::Service {
   grpc::Status Save(ServerContext* context, const Request& request,
                     absl::StatusOr<T> (Session::*make)(Job&), Resources<const T, Message> resources,
                     Message* message) {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, request.session()));
       Job job(host_.pool(), [&] { return context->IsCancelled(); });
       ASSIGN_OR_RETURN(T made, ((*session).*make)(job));
-      return resources.Add(workspace, request.name(), std::make_shared<const T>(std::move(made)),
-                           message);
+      return resources.Add(*context, workspace, request.name(),
+                           std::make_shared<const T>(std::move(made)), message);
     });
   }
 
   Host& host_;
+  Gate& gate_;
   Resources<Session, v1::Session> sessions_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeSessionService(Host& host) {
-  return std::make_unique<SessionService>(host);
+std::unique_ptr<grpc::Service> MakeSessionService(Host& host, Gate& gate) {
+  return std::make_unique<SessionService>(host, gate);
 }
 
 }  // namespace markval

@@ -5,19 +5,46 @@
 #include "server/rpc/columns.h"
 
 namespace markval {
+namespace {
 
-absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& spec) {
+absl::Status CheckSizes(const v1::SessionSpec& spec) {
+  const bool box = !spec.box().low().empty() || !spec.box().high().empty();
+  if (!spec.model().empty() && (box || spec.states() != 0 || spec.actions() != 0))
+    return Error(kBadOption, "a model takes the place of states, actions and box");
+  if (box && (spec.states() != 0 || spec.actions() < 0))
+    return Error(kBadOption, "with a box, states must be 0 and actions must not be negative");
+  if (!box &&
+      (spec.states() < 0 || spec.actions() < 0 || (spec.states() == 0) != (spec.actions() == 0))) {
+    return Error(kBadOption,
+                 "states is {} and actions is {}; both must be positive, or both zero for a "
+                 "session fed by logs",
+                 spec.states(), spec.actions());
+  }
+  if (spec.actions() > kMaxActions)
+    return Error(kOverLimit, "actions is {}; the limit is {}", spec.actions(), kMaxActions);
+  return CheckLimit("states", spec.states(), limits().states);
+}
+
+}  // namespace
+
+absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
+                                      std::shared_ptr<const Model> model) {
+  RETURN_IF_ERROR(CheckSizes(given));
+  v1::SessionSpec spec = given;
+  if (model && model->gamma && !spec.has_gamma()) spec.set_gamma(*model->gamma);
+  if (model && model->costs) spec.set_minimize(true);
   if (!spec.has_gamma()) return Error(kBadOption, "there is no discount: give gamma");
   LearnerOptions learner{.method = spec.method(),
                          .gamma = spec.gamma(),
-                         .features = {spec.features()},
+                         .features = {spec.features(), nullptr, std::move(model)},
                          .lambda = spec.lambda(),
                          .replacing_traces = spec.replacing_traces(),
                          .every_visit = spec.every_visit(),
                          .semi_gradient = spec.semi_gradient(),
                          .step_decay = spec.step_decay(),
                          .exploration_decay = spec.exploration_decay(),
-                         .minimize = spec.minimize()};
+                         .minimize = spec.minimize(),
+                         .sampled_rewards = spec.sampled_rewards()};
   if (spec.has_step_size()) learner.step_size = spec.step_size();
   if (spec.has_epsilon()) learner.epsilon = spec.epsilon();
   if (spec.has_temperature()) learner.temperature = spec.temperature();
@@ -25,8 +52,10 @@ absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& spec) {
     learner.reward_range = {spec.reward_range().low(), spec.reward_range().high()};
   if (spec.has_return_range())
     learner.return_range = {spec.return_range().low(), spec.return_range().high()};
-  return SessionOptions{spec.states(),      spec.actions(), std::move(learner),
-                        Decode(spec.box()), spec.seed(),    spec.SerializeAsString()};
+  return SessionOptions{
+      {std::move(learner), {Labels(spec.states()), Labels(spec.actions()), Decode(spec.box())}},
+      spec.seed(),
+      spec.SerializeAsString()};
 }
 
 void Encode(const Range& range, v1::Range* message) {
@@ -41,6 +70,7 @@ void DescribeSession(const std::string& name, const Session& session, v1::Sessio
   spec.set_name(name);
   spec.set_states(info.states);
   spec.set_actions(info.actions);
+  if (!spec.model().empty()) Encode(session.box(), spec.mutable_box());
   message->set_transitions(info.totals.transitions);
   message->set_episodes(info.totals.episodes);
   message->set_breaks(info.breaks);

@@ -7,7 +7,9 @@
 // A session's options and description, to and from the wire.
 namespace markval {
 
-absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& spec);
+// `model` is the one that the spec names, or null.
+absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
+                                      std::shared_ptr<const Model> model);
 void Encode(const Range& range, v1::Range* message);
 
 // All but the history.

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "markval/v1/solve.grpc.pb.h"
+#include "server/core/belief/rollouts.h"
 #include "server/core/linear/approximate.h"
 #include "server/rpc/call.h"
 #include "server/rpc/columns.h"
@@ -61,6 +62,17 @@ void Summarise(const Approximation& found, v1::Approximation* message) {
   if (found.rank) message->set_rank(*found.rank);
 }
 
+void Summarise(const PomdpSolution& found, v1::Summary* summary) {
+  if (found.action) summary->set_action(*found.action);
+  if (!found.margin) {
+    summary->set_lower_bound(found.lower_bound);
+    summary->set_upper_bound(found.upper_bound);
+    return;
+  }
+  summary->mutable_interval()->set_low(summary->start_value() - *found.margin);
+  summary->mutable_interval()->set_high(summary->start_value() + *found.margin);
+}
+
 // One call of Solve or Evaluate, which differ only in what else their requests carry.
 template <typename Response, typename Request>
 class Exchange {
@@ -84,34 +96,42 @@ class Exchange {
     });
   }
 
-  const Model& model() const { return *model_; }
+  // Null if the answer has none that is worth keeping.
+  std::shared_ptr<const Policy> PolicyFound() const {
+    if (hidden_) {
+      auto policy = MakeVectorPolicy(hidden_->vectors, model_->spaces->actions);
+      return policy.ok() ? std::make_shared<Policy>(*std::move(policy)) : nullptr;
+    }
+    if (found_.solution.stop_reason != StopReason::kConverged) return nullptr;
+    return std::make_shared<Policy>(DeterministicPolicy(*model_, found_.solution.policy));
+  }
 
-  const Solution& solution() const { return found_.solution; }
+  bool hidden() const { return model_->sensor.has_value(); }
 
   // Solves if `policy` is null.
   absl::Status Answer(const Policy* policy) {
     SolveOptions options = Decode(question_);
     options.terminal_values = terminal_values_;
-    options.progress = [&](const Progress& progress) {
+    options.progress = [&, visit = Gate::current()](const Progress& progress) {
       Response response;
       v1::Progress& message = *response.mutable_answer()->mutable_progress();
       message.set_iterations(progress.iterations);
       message.set_error_bound(progress.error_bound);
       message.set_tolerance(progress.tolerance);
       message.set_seconds(progress.seconds);
-      stream_->Write(response);
+      Send(stream_, response, visit).IgnoreError();
     };
     ApproximateOptions approximate{
         {question_.features()}, {}, question_.weighting(), {}, question_.feature_model()};
     if (question_.has_lambda()) approximate.lambda = question_.lambda();
     ASSIGN_OR_RETURN(approximate.features.table, std::move(feature_table_).Finish());
     ASSIGN_OR_RETURN(approximate.state_weights, std::move(state_weights_).Finish());
-    absl::StatusOr<Approximation> found;
-    host_.Run(
+    if ((question_.episodes() != 0 || question_.seed() != 0) && (!hidden() || policy == nullptr)) {
+      return Error(kBadOption, "episodes and seed are for evaluating a policy in a POMDP");
+    }
+    return host_.Run(
         *model_, [&] { return context_->IsCancelled(); },
-        [&](Job& job) { found = AnswerWith(*model_, policy, options, approximate, job); });
-    ASSIGN_OR_RETURN(found_, std::move(found));
-    return absl::OkStatus();
+        [&](Job& job) { return Work(policy, options, approximate, job); });
   }
 
   absl::Status Reply() {
@@ -125,7 +145,9 @@ class Exchange {
     v1::Answer& answer = *response.mutable_answer();
     v1::AnswerColumns& columns = *answer.mutable_columns();
     Summarise(*model_, solution, answer.mutable_summary());
-    if (weights.features > 0) Summarise(found_, answer.mutable_summary()->mutable_approximation());
+    if (hidden_) Summarise(*hidden_, answer.mutable_summary());
+    if (weights.features > 0 && !hidden_)
+      Summarise(found_, answer.mutable_summary()->mutable_approximation());
     Chunks chunks;
     do {
       chunks.Put(solution.values, columns.mutable_values());
@@ -135,6 +157,8 @@ class Exchange {
       chunks.Put(solution.q, columns.mutable_q());
       chunks.Put(solution.occupancy, columns.mutable_occupancy());
       if (weights.features > 0) PutWeights(weights, chunks, answer.mutable_weights());
+      if (hidden_ && hidden_->vectors.states > 0)
+        PutVectors(hidden_->vectors, chunks, answer.mutable_vectors());
       if (found_.model) PutFeatureModel(*found_.model, chunks, answer.mutable_feature_model());
       if (question_.labels()) PutLabels(*model_->spaces, chunks, answer.mutable_labels());
       RETURN_IF_ERROR(Send(stream_, response));
@@ -144,6 +168,30 @@ class Exchange {
   }
 
  private:
+  absl::Status Work(const Policy* policy, const SolveOptions& options,
+                    ApproximateOptions& approximate, Job& job) {
+    if (!hidden()) {
+      ASSIGN_OR_RETURN(found_, AnswerWith(*model_, policy, options, approximate, job));
+      return absl::OkStatus();
+    }
+    const bool exact = approximate.features.empty();
+    if ((policy != nullptr && !exact) || approximate.lambda || !approximate.weighting.empty() ||
+        approximate.state_weights || approximate.feature_model) {
+      return Error(kBadOption,
+                   "a POMDP's policy is evaluated by simulation; for features, use a session");
+    }
+    approximate.features.pomdp = model_;
+    ASSIGN_OR_RETURN(hidden_, policy != nullptr ? EvaluateBySimulation(*model_, *policy, options,
+                                                                       question_.episodes(),
+                                                                       question_.seed(), job)
+                              : exact           ? SolvePomdp(*model_, options, job)
+                                      : SolveOnBeliefs(approximate.features, options, job));
+    found_.solution = std::move(hidden_->solution);
+    found_.weights = std::move(hidden_->weights);
+    found_.features = hidden_->features;
+    return absl::OkStatus();
+  }
+
   Host& host_;
   ServerContext* context_;
   Stream* stream_;
@@ -153,31 +201,33 @@ class Exchange {
   TableUpload state_weights_{"state_weights"};
   std::shared_ptr<const Model> model_;
   Approximation found_;
+  std::optional<PomdpSolution> hidden_;
 };
 
 class SolverService final : public v1::SolverService::Service {
  public:
-  explicit SolverService(Host& host) : host_(host) {}
+  SolverService(Host& host, Gate& gate) : host_(host), gate_(gate) {}
 
   grpc::Status Solve(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::SolveResponse, v1::SolveRequest>* stream) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       Exchange exchange(host_, context, stream);
       std::string name;
       RETURN_IF_ERROR(exchange.Read(workspace, [&](const v1::SolveRequest& request) {
         if (request.save_policy().empty()) return absl::OkStatus();
-        if (request.question().has_horizon()) {
+        if (exchange.hidden() && !request.question().features().empty()) {
+          return Error(kBadOption, "a POMDP solved with features has no policy to save");
+        }
+        if (request.question().has_horizon() && !exchange.hidden()) {
           return Error(kBadOption, "a policy for a horizon changes with time and cannot be saved");
         }
         name = request.save_policy();
+        RETURN_IF_ERROR(gate_.CheckWrite(*context, workspace));
         return host_.policies().CheckFree(workspace, name);
       }));
       RETURN_IF_ERROR(exchange.Answer(nullptr));
-      const Solution& solution = exchange.solution();
-      if (!name.empty() && solution.stop_reason == StopReason::kConverged) {
-        auto policy =
-            std::make_shared<Policy>(DeterministicPolicy(exchange.model(), solution.policy));
+      if (auto policy = name.empty() ? nullptr : exchange.PolicyFound()) {
         RETURN_IF_ERROR(host_.policies().Add(workspace, name, std::move(policy)).status());
       }
       return exchange.Reply();
@@ -187,7 +237,7 @@ class SolverService final : public v1::SolverService::Service {
   grpc::Status Evaluate(
       ServerContext* context,
       grpc::ServerReaderWriter<v1::EvaluateResponse, v1::EvaluateRequest>* stream) override {
-    return Handle(context, [&](const std::string& workspace) -> absl::Status {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       Exchange exchange(host_, context, stream);
       PolicyUpload upload;
       RETURN_IF_ERROR(exchange.Read(workspace, [&](const v1::EvaluateRequest& request) {
@@ -202,12 +252,13 @@ class SolverService final : public v1::SolverService::Service {
 
  private:
   Host& host_;
+  Gate& gate_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeSolverService(Host& host) {
-  return std::make_unique<SolverService>(host);
+std::unique_ptr<grpc::Service> MakeSolverService(Host& host, Gate& gate) {
+  return std::make_unique<SolverService>(host, gate);
 }
 
 }  // namespace markval

@@ -30,7 +30,7 @@ int Main(const std::vector<std::string>& arguments) {
                                .gamma = 0.99,
                                .features = {arguments[3]},
                                .lambda = std::stod(arguments[4])};
-  const auto trainer = Trainer::Create(options, spaces, pool).value();
+  const auto trainer = Trainer::Create({options, spaces}, pool).value();
 
   const auto start = std::chrono::steady_clock::now();
   absl::Status status;

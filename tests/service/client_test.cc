@@ -87,7 +87,7 @@ TEST_F(Service, CarriesColumnsLargerThanAMessage) {
 TEST_F(Service, ListsEveryPageOfOneWorkspace) {
   for (int i = 0; i < 205; ++i) Load("m" + std::to_string(i));
   EXPECT_EQ(client_.ListModels()->size(), 205);
-  const client::Client other(server_->address(), "other");
+  const client::Client other(server_->address(), {.workspace = "other"});
   EXPECT_THAT(*other.ListModels(), ElementsAre());
   EXPECT_EQ(client::ReasonOf(other.DeleteModel("m7")), "NOT_FOUND");
 }

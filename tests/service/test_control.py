@@ -199,3 +199,18 @@ def test_anchors_with_little_data_are_listed(client):
     x = np.array([0.0] * 50 + [1.0] * 3)
     session.send(state=x, action=0 * x, reward=x, next_state=x)
     assert session.thin_anchors().tolist() == [[1], [2]]
+
+
+def test_a_cell_learns_though_its_anchor_is_never_visited(client):
+    session = client.create_session(states=2, actions=1, method="q", gamma=0.5, features=[0, 0])
+    session.send(state=[1] * 999, action=[0] * 999, reward=[1] * 999, next_state=[1] * 999)
+    assert session.values(1) == pytest.approx(2, abs=0.01)
+
+
+def test_the_tail_of_a_bell_does_not_make_an_action_tried(client):
+    x = np.random.default_rng(0).random(5000)
+    session = client.create_session(
+        states=markval.Box(0, 1), actions=2, method="sarsa", gamma=0.9, features="rbf:9"
+    )
+    session.send(state=x, action=x > 0.5, reward=0 * x - 1, next_state=x, terminated=x >= 0)
+    assert session.act([0.05, 0.3, 0.7, 0.95], explore=False).tolist() == [0, 0, 1, 1]

@@ -210,3 +210,50 @@ def test_the_history_is_bounded_and_adds_up(client):
     assert info.history[-1].transitions == info.transitions
     assert np.mean([p.mean_return for p in info.history[:-1]]) == pytest.approx(0.5, abs=0.02)
     assert info.history[-2].td_error > 0.1
+
+
+def test_sampled_starts_count_in_the_interval(client):
+    state = np.arange(1000) % 2
+    log = {"state": state, "action": 0 * state, "reward": 10 * state, "next_state": 0 * state + 2}
+    for ends in ({"terminated": state >= 0}, {}):
+        found = learned(client, log | ends, 3, method="model", return_range=(0, 0)).estimate()
+        assert found.value == pytest.approx(5)
+    found = learned(client, log | {"terminated": state >= 0}, 3, method="model").estimate()
+    assert found.upper - found.value == pytest.approx(1.96 * 5 / np.sqrt(999), rel=1e-3)
+
+
+def test_descent_learns_from_episodes_that_are_all_cut(client):
+    log = problems.chain(client, [[1]], [1]).simulate("uniform", episodes=500, max_steps=20)
+    session = learned(client, log, 1, method="monte-carlo", gamma=0.95, step_size=0.1)
+    assert session.values(0) == pytest.approx(20, abs=0.01)
+
+
+def test_returns_that_seldom_follow_the_policy_are_not_trusted(client):
+    log = client.create_model(P, R).simulate("uniform", episodes=100)
+    options = {"actions": 3, "gamma": 0.99, "policy": [0] * 6}
+    assert (
+        "weights of the returns"
+        in learned(client, log, 6, method="monte-carlo", **options).info().warning
+    )
+
+
+def test_lstd_coverage_looks_ahead(client):
+    log = {"state": [0, 1], "action": [0, 0], "reward": [1, 1], "next_state": [1, 0]}
+    session = learned(client, log, 2, actions=2, gamma=0.9, method="lstd", policy=[0, 1])
+    assert session.coverage(0) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("features", [0.01 * np.eye(2), [[1, 0], [1, 100]]])
+def test_raw_vectors_need_no_scaling(client, features):
+    path = np.random.default_rng(0).integers(2, size=100_001)
+    x = np.array(features)[path]
+    log = {"state": x[:-1], "action": 0 * path[1:], "reward": path[:-1], "next_state": x[1:]}
+    box = markval.Box([-np.inf] * 2, [np.inf] * 2)
+    session = learned(client, log, box, method="td", gamma=0.9, features="raw")
+    assert_allclose(session.values(features), [4.5, 5.5], atol=0.1)
+
+
+def test_the_starts_of_both_infinities_have_no_mean(client):
+    log = {"state": [0, 1], "action": [0, 0], "reward": [1, -1], "next_state": [0, 1]}
+    with pytest.raises(markval.MarkvalError, match="both signs"):
+        learned(client, log, 2, method="model").estimate([0.5, 0.5])

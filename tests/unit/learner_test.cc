@@ -50,7 +50,7 @@ struct Log {
 };
 
 std::unique_ptr<Trainer> NewTrainer(const LearnerOptions& options) {
-  return Trainer::Create(options, Square(), TestPool()).value();
+  return Trainer::Create({options, Square()}, TestPool()).value();
 }
 
 std::shared_ptr<const Estimate> EstimateOf(const Trainer& trainer) {
@@ -101,7 +101,7 @@ TEST(Learners, CutsQueriesAndSnapshotsChangeNoBit) {
       size = std::min<size_t>(1 + random() % 90, Log::kSize - at);
       ASSERT_EQ(pieces->Apply(0, log.All().Part(at, size)), absl::OkStatus());
       Values(*pieces, probes);
-      pieces = pieces->Clone().value();
+      pieces = pieces->Restored(Archive::Save(*pieces)).value();
     }
     EXPECT_EQ(Values(*pieces, probes), Values(*whole, probes));
     EXPECT_NE(Values(*whole, probes)[0], 0);
@@ -262,7 +262,7 @@ TEST(FeaturesProperty, AMangledSpecIsRefusedOrUsable) {
     spec.replace(random() % spec.size(), random() % 2, random() % 2,
                  letters[random() % letters.size()]);
     const auto trainer =
-        Trainer::Create({.method = "td", .features = {spec}}, Square(), TestPool());
+        Trainer::Create({{.method = "td", .features = {spec}}, Square()}, TestPool());
     if (!trainer.ok()) {
       EXPECT_THAT(ReasonOf(trainer.status()), testing::AnyOf("BAD_OPTION", "OVER_LIMIT")) << spec;
       continue;

@@ -3,8 +3,8 @@
 #include <latch>
 #include <stdexcept>
 
-#include "server/pool/cpus.h"
 #include "server/pool/job.h"
+#include "server/pool/machine.h"
 #include "tests/unit/support.h"
 
 namespace markval {

@@ -14,7 +14,8 @@ namespace {
 using testing::ElementsAre;
 
 std::shared_ptr<Session> NewSession(const LearnerOptions& learner, int32_t states = 2) {
-  return Session::Create({states, states == 0 ? 0 : 2, learner}, TestPool()).value();
+  return Session::Create({{learner, {Labels(states), Labels(states == 0 ? 0 : 2)}}}, TestPool())
+      .value();
 }
 
 std::vector<Knowledge> Known(Session& session) {
@@ -67,7 +68,7 @@ TEST_P(EveryMethod, TakesManyStreamsWhileQueried) {
   for (const char* producer : {"a", "b", "c"}) {
     threads.emplace_back([&, producer] {
       for (size_t i = 0; i < 200; ++i) {
-        EXPECT_EQ(session->Feed(producer, i + 1, walk.Part(10 * i, 10)).value(), i + 1);
+        EXPECT_EQ(session->Feed(producer, i + 1, walk.Part(10 * i, 10))->sequence, i + 1);
         session->Act(walk.Part(0, 3).state, {}, false).IgnoreError();
       }
     });
@@ -96,7 +97,7 @@ TEST(Session, ABadBatchIsRefusedWholeAtItsFirstBadRow) {
   EXPECT_THAT(result, Fails(kBadBatch, "reward is nan"));
   EXPECT_EQ(RowOf(result.status()), 6);
   EXPECT_EQ(Known(*session)[1].coverage, 0);
-  EXPECT_EQ(session->Feed("p", 1, walk.Part(0, 6)).value(), 1);
+  EXPECT_EQ(session->Feed("p", 1, walk.Part(0, 6))->sequence, 1);
 }
 
 TEST(Session, ALogIsAppliedWholeOrNotAtAll) {
@@ -131,20 +132,20 @@ TEST(Session, CountsNeverPreferAnUntriedActionAndReportWhatIsMissing) {
 }
 
 TEST(Registry, PagesWorkspacesAndExpiry) {
-  Registry<int> registry("number");
+  Registry<const Policy> registry("policy");
   for (const char* name : {"c", "a", "b"})
-    ASSERT_TRUE(registry.Add("w", name, std::make_shared<int>()).ok());
-  ASSERT_TRUE(registry.Add("x", "a", std::make_shared<int>()).ok());
+    ASSERT_TRUE(registry.Add("w", name, std::make_shared<Policy>()).ok());
+  ASSERT_TRUE(registry.Add("x", "a", std::make_shared<Policy>()).ok());
   EXPECT_THAT(registry.Add("w", "a", nullptr), Fails(kAlreadyExists, "'a'"));
   EXPECT_THAT(registry.Add("w", "../a", nullptr), Fails(kBadName, "'../a'"));
-  EXPECT_THAT(registry.Get("x", "b"), Fails(kNotFound, "no number named 'b'"));
+  EXPECT_THAT(registry.Get("x", "b"), Fails(kNotFound, "no policy named 'b'"));
   const auto page = registry.List("w", 2, registry.List("w", 2, "")->next_token).value();
   EXPECT_THAT(page.items, ElementsAre(testing::Key("c")));
   EXPECT_EQ(page.next_token, "");
 
-  const auto held = std::make_shared<int>();
-  const std::string in_use = registry.Add("w", "", held).value();
-  const std::string idle = registry.Add("w", "", std::make_shared<int>()).value();
+  const auto held = std::make_shared<Policy>();
+  const std::string in_use = registry.Add("w", "", held)->first;
+  const std::string idle = registry.Add("w", "", std::make_shared<Policy>())->first;
   const auto now = std::chrono::steady_clock::now();
   registry.Expire(now + std::chrono::minutes(59));
   EXPECT_EQ(registry.List("w", 0, "")->items.size(), 5);

@@ -10,26 +10,31 @@ from markval.client import Client, connect
 from markval.environments import Score, Training
 from markval.errors import (
     EstimateWarning,
+    ImpossibleObservationError,
     InputError,
     MarkvalError,
     NotConvergedWarning,
     NotFoundError,
+    UnavailableError,
 )
 from markval.features import FeatureModel
-from markval.model import Model, ModelInfo
+from markval.model import ChainReport, Model, ModelInfo
 from markval.policy import Policy
 from markval.session import Session
 from markval.session_info import Estimate, Period, SessionInfo
 from markval.spaces import Box
+from markval.vectors import Vectors
 
 __all__ = [
     "Answer",
     "Approximation",
     "Box",
+    "ChainReport",
     "Client",
     "Estimate",
     "EstimateWarning",
     "FeatureModel",
+    "ImpossibleObservationError",
     "InputError",
     "MarkvalError",
     "Model",
@@ -43,5 +48,7 @@ __all__ = [
     "Session",
     "SessionInfo",
     "Training",
+    "UnavailableError",
+    "Vectors",
     "connect",
 ]

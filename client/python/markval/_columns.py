@@ -118,13 +118,10 @@ def _heading(number: int, size: int) -> bytes:
     return bytes([*heading, size])
 
 
-def label_chunks(states: Sequence[object], actions: Sequence[object]) -> Iterator[wire.Labels]:
+def label_chunks(**labels: Sequence[object]) -> Iterator[wire.Labels]:
     step = 1024  # A label has at most 1000 bytes.
-    for begin in range(0, max(len(states), len(actions)), step):
-        yield wire.Labels(
-            states=map(str, states[begin : begin + step]),
-            actions=map(str, actions[begin : begin + step]),
-        )
+    for begin in range(0, max(map(len, labels.values())), step):
+        yield wire.Labels(**{k: map(str, v[begin : begin + step]) for k, v in labels.items()})
 
 
 def join_labels(parts: list[wire.Labels], states: int, actions: int) -> tuple[list[str], list[str]]:

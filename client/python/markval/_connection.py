@@ -1,17 +1,29 @@
 """Calls to a server, and their errors."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+import pathlib
+import re
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from markval import _wire_pb2 as wire
-from markval.errors import InputError, MarkvalError, NotFoundError
+from markval.errors import (
+    ImpossibleObservationError,
+    InputError,
+    MarkvalError,
+    NotFoundError,
+    UnavailableError,
+)
 
 Path = str | os.PathLike[str]
 Request = Message | bytes
+Headers = list[tuple[str, str]]
+_Result = TypeVar("_Result")
 _Response = TypeVar("_Response", bound=Message)
 
 _OPTIONS = [
@@ -20,45 +32,113 @@ _OPTIONS = [
     ("SingleThreadedUnaryStream", 1),
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.max_reconnect_backoff_ms", 2_000),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
 ]
 _ERRORS = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.NOT_FOUND: NotFoundError,
+    grpc.StatusCode.UNAVAILABLE: UnavailableError,
 }
+_LOCAL = re.compile(r"unix:.*|(localhost|127(\.\d+){3}|\[::1\]):\d+")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `markval.connect`."""
+
+    workspace: str
+    token: str = field(repr=False)
+    tls: bool
+    tls_ca: Path | None
+    tls_cert: Path | None
+    tls_key: Path | None
+    timeout: float
+
+
+class Patience:
+    """Pauses between tries while a server that has once been reached is away."""
+
+    def __init__(self, connection: "Connection") -> None:
+        self._connection = connection
+        self._deadline = time.monotonic() + connection.timeout
+        self._pause = 0.01
+
+    def wait_or_raise(self, error: UnavailableError) -> None:
+        if not self._connection.reached or time.monotonic() > self._deadline:
+            raise error
+        time.sleep(self._pause)
+        self._pause = min(2 * self._pause, 0.25)
 
 
 class Connection:
     """One workspace of one server. Methods are named like ``ModelService/GetModel``."""
 
-    def __init__(self, address: str, workspace: str) -> None:
-        if not (workspace.isascii() and workspace.isprintable()):
-            raise InputError(f"the workspace is {workspace!r}; it must be ASCII", "BAD_NAME")
+    def __init__(self, address: str, options: Options) -> None:
+        if not all(
+            word.isascii() and word.isprintable() for word in (options.workspace, options.token)
+        ):
+            raise InputError("the workspace and the token must be ASCII", "BAD_NAME")
         self.address = address
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
-        self._metadata = (("markval-workspace", workspace),)
+        self.timeout = options.timeout
+        self.reached = False
+        self._metadata = [("markval-workspace", options.workspace)]
+        if options.token:
+            self._metadata.append(("authorization", f"Bearer {options.token}"))
+        files = options.tls_ca, options.tls_key, options.tls_cert
+        if (options.tls_key is None) != (options.tls_cert is None):
+            raise InputError("tls_cert and tls_key go together", "BAD_OPTION")
+        if options.tls or any(files) or (options.token and not _LOCAL.fullmatch(address)):
+            texts = [pathlib.Path(file).read_bytes() if file else None for file in files]
+            self._channel = grpc.secure_channel(
+                address, grpc.ssl_channel_credentials(*texts), _OPTIONS
+            )
+        else:
+            self._channel = grpc.insecure_channel(address, _OPTIONS)
 
     def close(self) -> None:
+        self.reached = False
         self._channel.close()
+
+    def retrying(self, attempt: Callable[[Headers], _Result]) -> _Result:
+        """Repeats a call while the server is away. With the headers given, it creates only once."""
+        headers, patience = [("markval-request", os.urandom(16).hex())], None
+        while True:
+            try:
+                result = attempt(headers)
+            except UnavailableError as error:
+                patience = patience or Patience(self)
+                patience.wait_or_raise(error)
+            else:
+                self.reached = True
+                return result
 
     def call(self, method: str, request: Message, response: type[_Response]) -> _Response:
         """Sends one request and returns its response."""
-        try:
-            call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
-            reply = call(request.SerializeToString(), metadata=self._metadata)
-        except grpc.RpcError as error:
-            raise self._decode(error) from None
-        return response.FromString(reply)
+        timeout = None if "/Save" in method else self.timeout  # Saving waits for a solve.
+
+        def attempt(headers: Headers) -> bytes:
+            try:
+                call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
+                return bytes(call(request.SerializeToString(), timeout, self._metadata + headers))
+            except grpc.RpcError as error:
+                raise self._decode(error) from None
+
+        return response.FromString(self.retrying(attempt))
 
     def upload(
-        self, method: str, requests: Iterable[Request], response: type[_Response]
+        self, method: str, requests: Callable[[], Iterable[Request]], response: type[_Response]
     ) -> _Response:
-        """Sends many requests and returns the one response."""
-        (reply,) = self.stream(method, requests, response)
+        """Creates a resource from many requests, which may be asked for more than once."""
+        (reply,) = self.retrying(lambda ids: list(self.stream(method, requests(), response, ids)))
         return reply
 
     def stream(
-        self, method: str, requests: Iterable[Request], response: type[_Response]
+        self,
+        method: str,
+        requests: Iterable[Request],
+        response: type[_Response],
+        headers: Sequence[tuple[str, str]] = (),
     ) -> Generator[_Response, None, None]:
         """Starts a call at once. Closing its iterator, or an interrupt, cancels it."""
         path = f"/markval.v1.{method}"
@@ -66,7 +146,7 @@ class Connection:
         # A stream of one request is the same on the wire as a lone one, which needs no threads.
         lone = isinstance(requests, list) and len(requests) == 1
         start: Any = self._channel.unary_stream(path) if lone else self._channel.stream_stream(path)
-        call = start(next(serialized) if lone else serialized, metadata=self._metadata)
+        call = start(next(serialized) if lone else serialized, metadata=[*self._metadata, *headers])
 
         def responses() -> Generator[_Response, None, None]:
             try:
@@ -91,13 +171,16 @@ class Connection:
         metadata: Any = error.trailing_metadata()
         trailers = dict(metadata or ())
         message = error.details() or ""
-        if error.code() == grpc.StatusCode.UNAVAILABLE:
-            message = f"cannot reach a server at {self.address} ({message})"
-        row = trailers.get("markval-row")
-        decoded = _ERRORS.get(error.code(), MarkvalError)(
-            message, trailers.get("markval-reason", error.code().name), row and int(row)
-        )
-        decoded.sequence = int(trailers.get("markval-sequence", 0))
+        reason = trailers.get("markval-reason", error.code().name)
+        kind = _ERRORS.get(error.code(), MarkvalError)
+        # A server that stops cancels the calls that outlast its deadline.
+        if reason in ("UNAVAILABLE", "CANCELLED"):
+            kind, message = UnavailableError, f"cannot reach a server at {self.address} ({message})"
+        elif reason == "IMPOSSIBLE_OBSERVATION":
+            kind = ImpossibleObservationError
+        row, sequence = trailers.get("markval-row"), trailers.get("markval-sequence")
+        decoded = kind(message, reason, row and int(row))
+        decoded.sequence = sequence and int(sequence)
         return decoded
 
 

@@ -151,3 +151,15 @@ def from_env(env: Any) -> tuple[Outcomes, ArrayLike | None]:
     state, action, chance, successor, reward, ends = np.array(rows, dtype=float).T
     start = getattr(inner, "initial_state_distrib", None)
     return _outcomes(len(table), state, action, successor, chance, reward, ends), start
+
+
+def sensor_rows(observations: Any) -> Any:
+    """`O[a][y, z]` as a row for each next state and action."""
+    if sparse.issparse(observations) or np.ndim(observations[0]) != 2:
+        raise InputError("observations must have shape [A, S, Z]", "BAD_MODEL")
+    layers = [_matrix(f"observations[{a}]", layer) for a, layer in enumerate(observations)]
+    if len({layer.shape for layer in layers}) != 1:
+        raise InputError("the matrices of observations must have one shape", "BAD_MODEL")
+    size, count = layers[0].shape[0], len(layers)
+    states, actions = np.divmod(np.arange(size * count), count)
+    return sparse.vstack(layers, format="csr")[actions * size + states]

@@ -3,92 +3,143 @@
 import queue
 import uuid
 from collections import deque
+from typing import NamedTuple
 
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, serialize
-from markval._connection import Connection, Request
-from markval.errors import MarkvalError
+from markval._connection import Connection, Patience, Request
+from markval.errors import MarkvalError, UnavailableError
 
 BATCH_ROWS = 1 << 16
 _BATCHES_TO_A_REPLY = 8
-_MOST_UNANSWERED = 1
+_MOST_REPLIES_DUE = 1
+_MOST_KEPT_BYTES = 128 << 20
+# The fields `quiet` and `hurry`, set to false, which a message would leave out.
+_PLAINLY = bytes(
+    [wire.StreamRequest.QUIET_FIELD_NUMBER << 3, 0, wire.StreamRequest.HURRY_FIELD_NUMBER << 3, 0]
+)
 
 
-class Producer:
-    """Sends requests ahead of their replies. After an error it is spent. Not thread-safe."""
+class _Batch(NamedTuple):
+    sequence: int
+    first_row: int  # In its caller's arrays.
+    message: bytes
+    quiet: bool
 
-    def __init__(self, connection: Connection, session: str) -> None:
-        self._session = session
-        self.interrupted = False  # Once so, what became of its last requests is unknown.
-        self._sequence = 0
-        self._unanswered = 0
-        self._reply = wire.StreamResponse()  # The latest.
-        # Where each batch that is not yet acknowledged starts in its caller's arrays.
-        self._first_rows: deque[int] = deque()
-        self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
-        self._replies = connection.stream(
-            "SessionService/Stream", iter(self._requests.get, None), wire.StreamResponse
+
+class _Stream:
+    def __init__(self, connection: Connection, first: wire.StreamRequest) -> None:
+        self.sent = 0  # The last batch.
+        self.due = 0
+        self.requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
+        self.requests.put(first)
+        self.replies = connection.stream(
+            "SessionService/Stream", iter(self.requests.get, None), wire.StreamResponse
         )
 
     def __del__(self) -> None:
-        self._requests.put(None)
+        self.requests.put(None)
 
-    def write(
-        self,
-        request: wire.StreamRequest,
-        transitions: Columns | None = None,
-        first_row: int = 0,
-        reply: bool = False,
-    ) -> None:
-        self._check()
-        if self._session:
-            request.session, request.producer, self._session = self._session, uuid.uuid4().hex, ""
-        if transitions:
-            self._sequence += 1
-            request.sequence = self._sequence
-            request.quiet = not reply and self._sequence % _BATCHES_TO_A_REPLY != 0
-            self._first_rows.append(first_row)
-        self._unanswered += not request.quiet
-        self._requests.put(
-            serialize(request, "transitions", transitions) if transitions else request
-        )
-        self._wait(_MOST_UNANSWERED)
+
+class Producer:
+    """Keeps each batch until the server has it safe, and sends it again if the stream breaks.
+
+    Not thread-safe.
+
+    Attributes:
+        kept: The batches that may not be safe yet.
+        sequence: The number of the last batch taken.
+    """
+
+    def __init__(self, connection: Connection, session: str) -> None:
+        self.kept: deque[_Batch] = deque()
+        self.sequence = 0
+        self._connection = connection
+        self._first = wire.StreamRequest(session=session, producer=uuid.uuid4().hex, quiet=True)
+        self._kept_bytes = 0
+        self._stream: _Stream | None = None
+        self._reply = wire.StreamResponse()  # The latest.
+
+    def write(self, transitions: Columns, first_row: int) -> None:
+        quiet = (self.sequence + 1) % _BATCHES_TO_A_REPLY != 0
+        self._keep(wire.StreamRequest(quiet=quiet, hurry=True), transitions, first_row)
+        self._deliver(None, _MOST_REPLIES_DUE)
 
     def ask(
         self, request: wire.StreamRequest, transitions: Columns | None = None
     ) -> wire.StreamResponse:
-        self.write(request, transitions, reply=True)
-        self._wait(0)
+        if transitions:
+            self._keep(wire.StreamRequest(quiet=True), transitions, 0)
+        self._deliver(request.SerializeToString(), 0)
         return self._reply
 
     def flush(self) -> None:
-        self._check()
-        if self._first_rows:
-            self.ask(wire.StreamRequest())
+        if self.kept:
+            self._deliver(b"", 0)
 
-    def _wait(self, unanswered: int) -> None:
-        """Waits until no more than this many requests lack a reply."""
-        while self._unanswered > unanswered:
-            self._unanswered -= 1
+    def _keep(self, request: wire.StreamRequest, transitions: Columns, first_row: int) -> None:
+        if self._kept_bytes > _MOST_KEPT_BYTES:
+            self.flush()
+        request.sequence = self.sequence + 1
+        message = serialize(request, "transitions", transitions)
+        self.kept.append(_Batch(request.sequence, first_row, message, request.quiet))
+        self.sequence += 1
+        self._kept_bytes += len(message)
+
+    def _deliver(self, question: bytes | None, due: int) -> None:
+        """Sends what this stream has not had, and waits until at most so many replies are due."""
+        patience = None
+        while True:
+            # The stream is put back only if all goes well, so that even an interrupt loses nothing.
+            stream, self._stream = self._stream or _Stream(self._connection, self._first), None
             try:
-                self._reply = next(self._replies)
+                self._send(stream, question, due)
+            except UnavailableError as error:
+                patience = patience or Patience(self._connection)
+                patience.wait_or_raise(error)
+                question, due = question or b"", 0  # Only a reply shows that a new stream works.
             except MarkvalError as error:
-                if error.row is None or not error.sequence:
-                    raise
-                applied = self._first_rows[error.sequence - self._sequence - 1]
-                row = applied + error.row
-                message = (
-                    f"row {row}: {error}; {applied} rows of that call were applied, and nothing "
-                    "sent since"
-                )
-                raise type(error)(message, error.reason, row, applied) from None
-            while len(self._first_rows) > self._sequence - self._reply.safe_sequence:
-                self._first_rows.popleft()
+                raise self._refused(error) from None
+            else:
+                self._stream = stream
+                return
 
-    def _check(self) -> None:
-        if self.interrupted:
-            raise MarkvalError(
-                "the stream was interrupted, and its last transitions may be lost; "
-                "info().transitions says how many were applied",
-                "CANCELLED",
-            )
+    def _send(self, stream: _Stream, question: bytes | None, due: int) -> None:
+        kept = self.kept
+        while kept and stream.sent < self.sequence:
+            stream.sent = max(stream.sent + 1, kept[0].sequence)
+            batch = kept[stream.sent - self.sequence - 1]
+            if question is not None and batch.quiet and stream.sent == self.sequence:
+                # Messages that are joined merge, so the two travel as one.
+                question = batch.message + question + _PLAINLY
+                break
+            stream.requests.put(batch.message)
+            stream.due += not batch.quiet
+            self._read(stream, _MOST_REPLIES_DUE)
+        if question is not None:
+            stream.requests.put(question)
+            stream.due += 1
+        self._read(stream, due)
+
+    def _read(self, stream: _Stream, due: int) -> None:
+        while stream.due > due:
+            stream.due -= 1
+            self._reply = next(stream.replies)
+            while self.kept and self.kept[0].sequence <= self._reply.safe_sequence:
+                self._kept_bytes -= len(self.kept.popleft().message)
+
+    def _refused(self, error: MarkvalError) -> MarkvalError:
+        """Forgets the batches that were not applied, and places the error in the caller's arrays."""
+        if error.sequence is None:
+            self._first.producer = uuid.uuid4().hex
+        self.sequence, applied = error.sequence or 0, 0
+        while self.kept and self.kept[-1].sequence > self.sequence:
+            _, applied, message, _ = self.kept.pop()
+            self._kept_bytes -= len(message)
+        if error.row is None:
+            return error
+        row = applied + error.row
+        text = (
+            f"row {row}: {error}; {applied} rows of that call were applied, and nothing sent since"
+        )
+        return type(error)(text, error.reason, row, applied)

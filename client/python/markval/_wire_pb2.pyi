@@ -12,16 +12,18 @@ STOP_REASON_TIME_LIMIT: StopReason
 STOP_REASON_UNSPECIFIED: StopReason
 
 class ActRequest(_message.Message):
-    __slots__ = ["name", "seed", "state", "state_vector"]
+    __slots__ = ["name", "seed", "stage", "state", "state_vector"]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    STAGE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
     name: str
     seed: int
+    stage: int
     state: bytes
     state_vector: bytes
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., seed: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., seed: _Optional[int] = ..., stage: _Optional[int] = ...) -> None: ...
 
 class ActResponse(_message.Message):
     __slots__ = ["action", "probability"]
@@ -32,20 +34,22 @@ class ActResponse(_message.Message):
     def __init__(self, action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ["columns", "feature_model", "labels", "progress", "summary", "weights"]
+    __slots__ = ["columns", "feature_model", "labels", "progress", "summary", "vectors", "weights"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     columns: AnswerColumns
     feature_model: FeatureModel
     labels: Labels
     progress: Progress
     summary: Summary
+    vectors: Vectors
     weights: Weights
-    def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., columns: _Optional[_Union[AnswerColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ...) -> None: ...
+    def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., columns: _Optional[_Union[AnswerColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
 
 class AnswerColumns(_message.Message):
     __slots__ = ["occupancy", "policy", "q", "q_action", "q_state", "values"]
@@ -75,6 +79,16 @@ class Approximation(_message.Message):
     rank: int
     def __init__(self, error: _Optional[float] = ..., least_error: _Optional[float] = ..., bound: _Optional[float] = ..., rank: _Optional[int] = ...) -> None: ...
 
+class BackupRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class BackupResponse(_message.Message):
+    __slots__ = ["file"]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    file: bytes
+    def __init__(self, file: _Optional[bytes] = ...) -> None: ...
+
 class Box(_message.Message):
     __slots__ = ["high", "low"]
     HIGH_FIELD_NUMBER: _ClassVar[int]
@@ -84,18 +98,20 @@ class Box(_message.Message):
     def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
 
 class CreateModelRequest(_message.Message):
-    __slots__ = ["columns", "file", "labels", "outcomes", "spec"]
+    __slots__ = ["columns", "file", "labels", "observations", "outcomes", "spec"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     columns: ModelColumns
     file: bytes
     labels: Labels
+    observations: NumberTable
     outcomes: Outcomes
     spec: ModelSpec
-    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ...) -> None: ...
 
 class CreateModelResponse(_message.Message):
     __slots__ = ["model"]
@@ -255,13 +271,41 @@ class ImportLogResponse(_message.Message):
     session: Session
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class InspectModelRequest(_message.Message):
+    __slots__ = ["name"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class InspectModelResponse(_message.Message):
+    __slots__ = ["closed_classes", "distinguishable", "guaranteed", "irreducible", "period", "reason", "reset_action", "reset_observation"]
+    CLOSED_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    DISTINGUISHABLE_FIELD_NUMBER: _ClassVar[int]
+    GUARANTEED_FIELD_NUMBER: _ClassVar[int]
+    IRREDUCIBLE_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    RESET_ACTION_FIELD_NUMBER: _ClassVar[int]
+    RESET_OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    closed_classes: int
+    distinguishable: _containers.RepeatedScalarFieldContainer[str]
+    guaranteed: bool
+    irreducible: bool
+    period: int
+    reason: str
+    reset_action: _containers.RepeatedScalarFieldContainer[str]
+    reset_observation: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, irreducible: bool = ..., closed_classes: _Optional[int] = ..., period: _Optional[int] = ..., distinguishable: _Optional[_Iterable[str]] = ..., reset_action: _Optional[_Iterable[str]] = ..., reset_observation: _Optional[_Iterable[str]] = ..., guaranteed: bool = ..., reason: _Optional[str] = ...) -> None: ...
+
 class Labels(_message.Message):
-    __slots__ = ["actions", "states"]
+    __slots__ = ["actions", "observations", "states"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     actions: _containers.RepeatedScalarFieldContainer[str]
+    observations: _containers.RepeatedScalarFieldContainer[str]
     states: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, states: _Optional[_Iterable[str]] = ..., actions: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, states: _Optional[_Iterable[str]] = ..., actions: _Optional[_Iterable[str]] = ..., observations: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListModelsRequest(_message.Message):
     __slots__ = ["page"]
@@ -306,13 +350,14 @@ class ListSessionsResponse(_message.Message):
     def __init__(self, sessions: _Optional[_Iterable[_Union[Session, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ["actions", "costs", "gamma", "has_start", "name", "notes", "pairs", "states", "stored_rows", "terminal_states", "transitions"]
+    __slots__ = ["actions", "costs", "gamma", "has_start", "name", "notes", "observations", "pairs", "states", "stored_rows", "terminal_states", "transitions"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     HAS_START_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     PAIRS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     STORED_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -324,12 +369,13 @@ class Model(_message.Message):
     has_start: bool
     name: str
     notes: _containers.RepeatedScalarFieldContainer[str]
+    observations: int
     pairs: int
     states: int
     stored_rows: int
     terminal_states: int
     transitions: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ..., observations: _Optional[int] = ...) -> None: ...
 
 class ModelColumns(_message.Message):
     __slots__ = ["action", "next_state", "probability", "reward", "start", "state", "successors", "termination"]
@@ -418,18 +464,20 @@ class Period(_message.Message):
     def __init__(self, transitions: _Optional[int] = ..., mean_return: _Optional[float] = ..., td_error: _Optional[float] = ...) -> None: ...
 
 class Policy(_message.Message):
-    __slots__ = ["box", "deterministic", "features", "name", "states"]
+    __slots__ = ["box", "deterministic", "features", "name", "states", "vectors"]
     BOX_FIELD_NUMBER: _ClassVar[int]
     DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
     box: Box
     deterministic: bool
     features: str
     name: str
     states: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., deterministic: bool = ..., box: _Optional[_Union[Box, _Mapping]] = ..., features: _Optional[str] = ...) -> None: ...
+    vectors: int
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., deterministic: bool = ..., box: _Optional[_Union[Box, _Mapping]] = ..., features: _Optional[str] = ..., vectors: _Optional[int] = ...) -> None: ...
 
 class PolicyColumns(_message.Message):
     __slots__ = ["action", "probability", "state"]
@@ -442,18 +490,20 @@ class PolicyColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
 
 class PolicySource(_message.Message):
-    __slots__ = ["columns", "file", "labels", "name", "uniform"]
+    __slots__ = ["columns", "file", "labels", "name", "uniform", "vectors"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     UNIFORM_FIELD_NUMBER: _ClassVar[int]
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
     columns: PolicyColumns
     file: bytes
     labels: Labels
     name: str
     uniform: bool
-    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
+    vectors: Vectors
+    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ["error_bound", "iterations", "seconds", "tolerance"]
@@ -514,8 +564,9 @@ class QueryResponse(_message.Message):
     def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ["average", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "stages", "state_weights", "terminal_values", "time_limit", "tolerance", "weighting"]
+    __slots__ = ["average", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "seed", "stages", "state_weights", "terminal_values", "time_limit", "tolerance", "weighting"]
     AVERAGE_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
     FEATURE_TABLE_FIELD_NUMBER: _ClassVar[int]
@@ -527,6 +578,7 @@ class Question(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
     STATE_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -534,6 +586,7 @@ class Question(_message.Message):
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
     WEIGHTING_FIELD_NUMBER: _ClassVar[int]
     average: bool
+    episodes: int
     feature_model: bool
     feature_table: NumberTable
     features: str
@@ -544,13 +597,14 @@ class Question(_message.Message):
     model: str
     occupancy: bool
     q: bool
+    seed: int
     stages: bool
     state_weights: NumberTable
     terminal_values: bytes
     time_limit: float
     tolerance: float
     weighting: str
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[bytes] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., **kwargs) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[bytes] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., **kwargs) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ["high", "low"]
@@ -581,14 +635,32 @@ class ReadPolicyRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class ReadPolicyResponse(_message.Message):
-    __slots__ = ["columns", "labels", "weights"]
+    __slots__ = ["columns", "labels", "vectors", "weights"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     columns: PolicyColumns
     labels: Labels
+    vectors: Vectors
     weights: Weights
-    def __init__(self, columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ...) -> None: ...
+    def __init__(self, columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
+
+class RestoreRequest(_message.Message):
+    __slots__ = ["file"]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    file: bytes
+    def __init__(self, file: _Optional[bytes] = ...) -> None: ...
+
+class RestoreResponse(_message.Message):
+    __slots__ = ["models", "policies", "sessions"]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    POLICIES_FIELD_NUMBER: _ClassVar[int]
+    SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    models: int
+    policies: int
+    sessions: int
+    def __init__(self, models: _Optional[int] = ..., policies: _Optional[int] = ..., sessions: _Optional[int] = ...) -> None: ...
 
 class SaveModelRequest(_message.Message):
     __slots__ = ["name", "session"]
@@ -641,7 +713,7 @@ class Session(_message.Message):
     def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., transitions: _Optional[int] = ..., episodes: _Optional[int] = ..., breaks: _Optional[int] = ..., clamped: _Optional[int] = ..., guarantee: _Optional[str] = ..., diverged: bool = ..., warning: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Period, _Mapping]]] = ...) -> None: ...
 
 class SessionSpec(_message.Message):
-    __slots__ = ["actions", "box", "epsilon", "every_visit", "exploration_decay", "features", "gamma", "method", "minimize", "name", "replacing_traces", "return_range", "reward_range", "seed", "semi_gradient", "states", "step_decay", "step_size", "temperature"]
+    __slots__ = ["actions", "box", "epsilon", "every_visit", "exploration_decay", "features", "gamma", "method", "minimize", "model", "name", "replacing_traces", "return_range", "reward_range", "sampled_rewards", "seed", "semi_gradient", "states", "step_decay", "step_size", "temperature"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
@@ -652,10 +724,12 @@ class SessionSpec(_message.Message):
     LAMBDA_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     MINIMIZE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     REPLACING_TRACES_FIELD_NUMBER: _ClassVar[int]
     RETURN_RANGE_FIELD_NUMBER: _ClassVar[int]
     REWARD_RANGE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLED_REWARDS_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     SEMI_GRADIENT_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
@@ -671,17 +745,19 @@ class SessionSpec(_message.Message):
     gamma: float
     method: str
     minimize: bool
+    model: str
     name: str
     replacing_traces: bool
     return_range: Range
     reward_range: Range
+    sampled_rewards: bool
     seed: int
     semi_gradient: bool
     states: int
     step_decay: float
     step_size: float
     temperature: float
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., method: _Optional[str] = ..., gamma: _Optional[float] = ..., features: _Optional[str] = ..., minimize: bool = ..., replacing_traces: bool = ..., every_visit: bool = ..., semi_gradient: bool = ..., step_size: _Optional[float] = ..., step_decay: _Optional[float] = ..., epsilon: _Optional[float] = ..., temperature: _Optional[float] = ..., exploration_decay: _Optional[float] = ..., seed: _Optional[int] = ..., reward_range: _Optional[_Union[Range, _Mapping]] = ..., return_range: _Optional[_Union[Range, _Mapping]] = ..., **kwargs) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., model: _Optional[str] = ..., sampled_rewards: bool = ..., method: _Optional[str] = ..., gamma: _Optional[float] = ..., features: _Optional[str] = ..., minimize: bool = ..., replacing_traces: bool = ..., every_visit: bool = ..., semi_gradient: bool = ..., step_size: _Optional[float] = ..., step_decay: _Optional[float] = ..., epsilon: _Optional[float] = ..., temperature: _Optional[float] = ..., exploration_decay: _Optional[float] = ..., seed: _Optional[int] = ..., reward_range: _Optional[_Union[Range, _Mapping]] = ..., return_range: _Optional[_Union[Range, _Mapping]] = ..., **kwargs) -> None: ...
 
 class SimulateRequest(_message.Message):
     __slots__ = ["episodes", "max_steps", "model", "policy", "seed"]
@@ -720,69 +796,86 @@ class SolveResponse(_message.Message):
     def __init__(self, answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
-    __slots__ = ["act_on", "act_on_vector", "allowed", "greedy", "producer", "quiet", "sequence", "session", "transitions"]
+    __slots__ = ["act_in_lane", "act_on", "act_on_vector", "allowed", "beliefs", "greedy", "hurry", "producer", "quiet", "sequence", "session", "transitions"]
+    ACT_IN_LANE_FIELD_NUMBER: _ClassVar[int]
     ACT_ON_FIELD_NUMBER: _ClassVar[int]
     ACT_ON_VECTOR_FIELD_NUMBER: _ClassVar[int]
     ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    BELIEFS_FIELD_NUMBER: _ClassVar[int]
     GREEDY_FIELD_NUMBER: _ClassVar[int]
+    HURRY_FIELD_NUMBER: _ClassVar[int]
     PRODUCER_FIELD_NUMBER: _ClassVar[int]
     QUIET_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    act_in_lane: bytes
     act_on: bytes
     act_on_vector: bytes
     allowed: bytes
+    beliefs: bool
     greedy: bool
+    hurry: bool
     producer: str
     quiet: bool
     sequence: int
     session: str
     transitions: Transitions
-    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., act_on_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., greedy: bool = ..., quiet: bool = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., act_on_vector: _Optional[bytes] = ..., act_in_lane: _Optional[bytes] = ..., beliefs: bool = ..., allowed: _Optional[bytes] = ..., greedy: bool = ..., quiet: bool = ..., hurry: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
-    __slots__ = ["action", "probability", "safe_sequence"]
+    __slots__ = ["action", "belief", "probability", "safe_sequence"]
     ACTION_FIELD_NUMBER: _ClassVar[int]
+    BELIEF_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     SAFE_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     action: bytes
+    belief: bytes
     probability: bytes
     safe_sequence: int
-    def __init__(self, safe_sequence: _Optional[int] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, safe_sequence: _Optional[int] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., belief: _Optional[bytes] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ["actions", "approximation", "error_bound", "gain", "iterations", "occupancy_error", "seconds", "start_value", "states", "stop_reason", "tolerance"]
+    __slots__ = ["action", "actions", "approximation", "error_bound", "gain", "interval", "iterations", "lower_bound", "occupancy_error", "seconds", "start_value", "states", "stop_reason", "tolerance", "upper_bound"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
     APPROXIMATION_FIELD_NUMBER: _ClassVar[int]
     ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
     GAIN_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
     ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    LOWER_BOUND_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_ERROR_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     START_VALUE_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    UPPER_BOUND_FIELD_NUMBER: _ClassVar[int]
+    action: int
     actions: int
     approximation: Approximation
     error_bound: float
     gain: float
+    interval: Range
     iterations: int
+    lower_bound: float
     occupancy_error: float
     seconds: float
     start_value: float
     states: int
     stop_reason: StopReason
     tolerance: float
-    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ...) -> None: ...
+    upper_bound: float
+    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ..., lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., action: _Optional[int] = ..., interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
 
 class Transitions(_message.Message):
-    __slots__ = ["action", "lane", "next_state", "next_state_vector", "probability", "reward", "state", "state_vector", "terminated", "truncated"]
+    __slots__ = ["action", "lane", "next_state", "next_state_vector", "observation", "probability", "reward", "state", "state_vector", "terminated", "truncated"]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     LANE_FIELD_NUMBER: _ClassVar[int]
     NEXT_STATE_FIELD_NUMBER: _ClassVar[int]
     NEXT_STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -793,13 +886,46 @@ class Transitions(_message.Message):
     lane: bytes
     next_state: bytes
     next_state_vector: bytes
+    observation: bytes
     probability: bytes
     reward: bytes
     state: bytes
     state_vector: bytes
     terminated: bytes
     truncated: bytes
-    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., lane: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., next_state_vector: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., lane: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., next_state_vector: _Optional[bytes] = ..., observation: _Optional[bytes] = ...) -> None: ...
+
+class UpdateBeliefsRequest(_message.Message):
+    __slots__ = ["action", "belief", "model", "observation"]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    BELIEF_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    action: bytes
+    belief: bytes
+    model: str
+    observation: bytes
+    def __init__(self, model: _Optional[str] = ..., belief: _Optional[bytes] = ..., action: _Optional[bytes] = ..., observation: _Optional[bytes] = ...) -> None: ...
+
+class UpdateBeliefsResponse(_message.Message):
+    __slots__ = ["belief", "probability"]
+    BELIEF_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    belief: bytes
+    probability: bytes
+    def __init__(self, belief: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
+
+class Vectors(_message.Message):
+    __slots__ = ["action", "stage", "states", "values"]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    action: bytes
+    stage: bytes
+    states: int
+    values: bytes
+    def __init__(self, states: _Optional[int] = ..., values: _Optional[bytes] = ..., action: _Optional[bytes] = ..., stage: _Optional[bytes] = ...) -> None: ...
 
 class Weights(_message.Message):
     __slots__ = ["features", "thin", "values"]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices, join
 from markval._connection import optional
 from markval.features import FeatureModel, join_model, join_weights
+from markval.vectors import join_vectors
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Answer:
         values: The value of each state; under average reward, its bias. With ``stages=True``, a
             row for each stage.
         policy: From ``solve``, the index of the action to take, shaped like `values`; -1 in a
-            terminal state. Empty from ``evaluate``.
+            terminal state. Empty from ``evaluate``. For a POMDP it is alpha vectors.
         error_bound: A proven bound on the error of every finite value, rounding included. Under
             average reward it bounds the error of `gain`.
         stop_reason: ``"converged"``, ``"time_limit"``, ``"rounding"`` or ``"stalled"``.
@@ -53,15 +55,23 @@ class Answer:
             then the features', and `error_bound` includes their distance from the exact ones.
         weights: With features. From ``solve`` there is a column for each action.
         feature_model: With ``feature_model=True``.
+        lower_bound, upper_bound: For a POMDP, which has no `values`, proven bounds on the optimal
+            value at the start belief. The policy earns `start_value`, the worse of them.
+        action: For a POMDP, the first action.
+        interval: From a POMDP's ``evaluate``, a 95% interval around `start_value`.
         seconds: The time that the server took.
     """
 
     values: Floats
-    policy: Indices
+    policy: Any
     error_bound: float
     stop_reason: str
     start_value: float | None
     gain: float | None
+    lower_bound: float | None
+    upper_bound: float | None
+    action: int | None
+    interval: tuple[float, float] | None
     approximation: Approximation | None
     weights: Floats | None = field(repr=False)
     feature_model: FeatureModel | None = field(repr=False)
@@ -109,7 +119,10 @@ def gather(
     parts: dict[str, list[bytes]] = {name: [] for name in names}
     weights: list[wire.Weights] = []
     model: list[wire.FeatureModel] = []
+    vectors: list[wire.Vectors] = []
     for message in messages:
+        if message.HasField("vectors"):
+            vectors.append(message.vectors)
         if progress is not None and message.HasField("progress"):
             now = message.progress
             progress(Progress(now.iterations, now.error_bound, now.tolerance, now.seconds))
@@ -124,13 +137,18 @@ def gather(
     shape = (-1, summary.states) if stages else (-1,)
     occupancy = join(parts["occupancy"], np.float64)
     cost = optional(summary, "approximation")
+    interval = optional(summary, "interval")
     return Answer(
         values=join(parts["values"], np.float64).reshape(shape),
-        policy=join(parts["policy"], np.int32).reshape(shape),
+        policy=join_vectors(vectors) if vectors else join(parts["policy"], np.int32).reshape(shape),
         error_bound=summary.error_bound,
         stop_reason=wire.StopReason.Name(summary.stop_reason).removeprefix("STOP_REASON_").lower(),
         start_value=optional(summary, "start_value"),
         gain=optional(summary, "gain"),
+        lower_bound=optional(summary, "lower_bound"),
+        upper_bound=optional(summary, "upper_bound"),
+        action=optional(summary, "action"),
+        interval=interval and (interval.low, interval.high),
         approximation=cost
         and Approximation(
             cost.error, cost.least_error, optional(cost, "bound"), optional(cost, "rank")

@@ -1,8 +1,11 @@
 """The way in: a connection, and the resources of its workspace."""
 
 import atexit
+import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,19 +15,42 @@ from typing_extensions import Self
 
 from markval import _columns, _layouts
 from markval import _wire_pb2 as wire
-from markval._connection import Connection, Path, Request, pieces
+from markval._connection import Connection, Options, Path, Request, pieces
 from markval._server import PrivateServer
 from markval.errors import InputError
-from markval.features import FeaturesLike, TableLike, encode_features
+from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
 from markval.model import Model
 from markval.policy import Policy, PolicyLike, sources
 from markval.session import Session
 from markval.spaces import Box, encode_box, env_spaces
 
 
-def connect(address: str | None = None, *, workspace: str = "default") -> "Client":
-    """Joins the server at ``HOST:PORT``, or starts a private one whose contents end with it."""
-    return Client(address, workspace)
+def connect(
+    address: str | None = None,
+    *,
+    data: Path | None = None,
+    workspace: str = "default",
+    token: str | None = None,
+    tls: bool = False,
+    tls_ca: Path | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    timeout: float = 60,
+) -> "Client":
+    """Joins the server at ``HOST:PORT``, or starts a private one.
+
+    Args:
+        data: The folder where a private server keeps named resources. Without it, they end with it.
+        token: By default ``MARKVAL_TOKEN``. For a server on another machine, it turns on TLS.
+        tls, tls_ca, tls_cert, tls_key: Any of these turns on TLS. The files are the authority to
+            trust in place of the system's, and this client's certificate and key.
+        timeout: The seconds allowed for a quick call and, once the server has been reached, for
+            trying again while it is away.
+    """
+    if address is not None and data is not None:
+        raise InputError("data is for a private server; give it or an address", "BAD_OPTION")
+    token = (os.environ.get("MARKVAL_TOKEN", "") if token is None else token).strip()
+    return Client(address, data, Options(workspace, token, tls, tls_ca, tls_cert, tls_key, timeout))
 
 
 class Client:
@@ -33,14 +59,17 @@ class Client:
     A resource made without a name is scratch: the server frees it after an hour unused.
     """
 
-    def __init__(self, address: str | None, workspace: str) -> None:
+    def __init__(self, address: str | None, data: Path | None, options: Options) -> None:
         self._closing = ExitStack()
         self._server = None
         if address is None:
-            self._server = PrivateServer()
+            self._server = PrivateServer(data)
             self._closing.callback(self._server.close)
             address = self._server.address
-        self._connection = Connection(address, workspace)
+            options = dataclasses.replace(
+                options, token="", tls=False, tls_ca=None, tls_cert=None, tls_key=None
+            )
+        self._connection = Connection(address, options)
         self._closing.callback(self._connection.close)
         self._streaming: set[Session] = set()
         atexit.register(self.close)
@@ -66,11 +95,13 @@ class Client:
         states: ArrayLike | None = None,
         actions: ArrayLike | None = None,
         termination: ArrayLike | None = None,
+        observations: Any = None,
         start: ArrayLike | None = None,
         gamma: float | None = None,
         costs: bool = False,
         state_labels: Sequence[object] = (),
         action_labels: Sequence[object] = (),
+        observation_labels: Sequence[object] = (),
         name: str = "",
     ) -> Model:
         """Hosts a model held in NumPy or SciPy arrays.
@@ -81,6 +112,7 @@ class Client:
         and `termination` is ``[S, A]``.
 
         `termination` is the chance that a step ends the episode, and counts in its row's sum.
+        `observations` makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
         """
         pairs: _layouts.Pairs | _layouts.Outcomes
         if states is not None and actions is not None:
@@ -90,11 +122,18 @@ class Client:
         else:
             raise InputError("give both states and actions, or neither", "BAD_MODEL")
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs)
-        return self._create(spec, pairs, start, _columns.label_chunks(state_labels, action_labels))
+        labels = _columns.label_chunks(
+            states=state_labels, actions=action_labels, observations=observation_labels
+        )
+        first = [wire.CreateModelRequest(labels=part) for part in labels]
+        if observations is not None:
+            parts = table_chunks("observations", _layouts.sensor_rows(observations))
+            first += [wire.CreateModelRequest(observations=part) for part in parts]
+        return self._create(spec, pairs, start, first)
 
     def model_from_env(self, env: Any, *, name: str = "") -> Model:
         """Hosts the table of a Gymnasium toy-text environment, without its time limit."""
-        return self._create(wire.ModelSpec(name=name), *_layouts.from_env(env), labels=())
+        return self._create(wire.ModelSpec(name=name), *_layouts.from_env(env), first=[])
 
     def load_model(
         self,
@@ -107,10 +146,15 @@ class Client:
     ) -> Model:
         """Hosts the model in a file. `start` is the label of the state where episodes start."""
         with open(path, "rb") as file:
-            return self._upload(
-                wire.ModelSpec(name=name, gamma=gamma, costs=costs, start=str(start)),
-                (wire.CreateModelRequest(file=piece) for piece in pieces(file)),
-            )
+            tries = itertools.count()
+
+            def data() -> Iterator[Request]:
+                if next(tries) > 0:
+                    file.seek(0)
+                return (wire.CreateModelRequest(file=piece) for piece in pieces(file))
+
+            spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, start=str(start))
+            return self._upload(spec, data)
 
     def model(self, name: str) -> Model:
         request = wire.GetModelRequest(name=name)
@@ -127,7 +171,7 @@ class Client:
         """Hosts a policy, in any of the forms of `markval.policy.PolicyLike` but uniform."""
         requests = [wire.CreatePolicyRequest(name=name, policy=part) for part in sources(policy)]
         method = "PolicyService/CreatePolicy"
-        reply = self._connection.upload(method, requests, wire.CreatePolicyResponse)
+        reply = self._connection.upload(method, lambda: requests, wire.CreatePolicyResponse)
         return Policy(self._connection, reply.policy)
 
     def policy(self, name: str) -> Policy:
@@ -145,8 +189,10 @@ class Client:
         self,
         name: str = "",
         *,
-        method: str,
-        gamma: float,
+        method: str = "model",
+        gamma: float | None = None,
+        model: Model | None = None,
+        sampled_rewards: bool = False,
         states: int | Box | None = None,
         actions: int | None = None,
         env: Any = None,
@@ -173,6 +219,7 @@ class Client:
         `states` is a number or a `Box`. A Gymnasium `env` gives the states and actions that are
         left out; with neither, they come from logs. `markval.features.FeaturesLike` has the forms
         of `features`, and `feature_table` holds the anchors or points that a spec needs.
+        With a POMDP as `model`, the states are beliefs, which the session tracks in each lane.
         """
         if env is not None:
             own_states, own_actions = env_spaces(env)
@@ -184,6 +231,8 @@ class Client:
             states=0 if isinstance(states, Box) else states,
             box=encode_box(states) if isinstance(states, Box) else None,
             actions=actions,
+            model=model.name if model else "",
+            sampled_rewards=sampled_rewards,
             method=method,
             gamma=gamma,
             features=text,
@@ -212,7 +261,7 @@ class Client:
             requests += [wire.CreateSessionRequest(**part) for part in _columns.chunks(first)]
         call = "SessionService/CreateSession"
         return self._join(
-            self._connection.upload(call, requests, wire.CreateSessionResponse).session
+            self._connection.upload(call, lambda: requests, wire.CreateSessionResponse).session
         )
 
     def session(self, name: str) -> Session:
@@ -227,6 +276,29 @@ class Client:
         )
         return [self._join(session) for page in pages for session in page.sessions]
 
+    def backup(self, path: Path) -> None:
+        """Writes the workspace's named resources to a file, which is replaced whole or not at all."""
+        for session in list(self._streaming):
+            session.flush()
+        with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.abspath(path))) as folder:
+            with open(f"{folder}/draft", "wb", opener=lambda p, f: os.open(p, f, 0o600)) as file:
+                requests = [wire.BackupRequest()]
+                parts = self._connection.stream(
+                    "WorkspaceService/Backup", requests, wire.BackupResponse
+                )
+                file.writelines(part.file for part in parts)
+                file.flush()
+                os.fsync(file)
+            os.replace(file.name, path)
+
+    def restore(self, path: Path) -> None:
+        """Adds what a backup holds to the workspace, all or none of it."""
+        with open(path, "rb") as file:
+            requests = (wire.RestoreRequest(file=piece) for piece in pieces(file))
+            list(
+                self._connection.stream("WorkspaceService/Restore", requests, wire.RestoreResponse)
+            )
+
     def _join(self, session: wire.Session) -> Session:
         return Session(self._connection, session.spec, self._streaming)
 
@@ -235,21 +307,22 @@ class Client:
         spec: wire.ModelSpec,
         pairs: _layouts.Pairs | _layouts.Outcomes,
         start: ArrayLike | None,
-        labels: Iterable[wire.Labels],
+        first: list[wire.CreateModelRequest],
     ) -> Model:
         spec.states = pairs.states
         if isinstance(pairs, _layouts.Pairs):
             spec.expected_pairs, spec.expected_transitions = pairs.matrix.shape[0], pairs.matrix.nnz
         if spec.states == 0:
             raise InputError("P has no columns; it needs one for each state", "BAD_MODEL")
-        first = [wire.CreateModelRequest(labels=part) for part in labels]
         if start is not None:
             chances = {"start": _columns.floats("start", start, spec.states)}
             first += [wire.CreateModelRequest(columns=part) for part in _columns.chunks(chances)]
-        return self._upload(spec, itertools.chain(first, pairs.requests()))
+        return self._upload(spec, lambda: itertools.chain(first, pairs.requests()))
 
-    def _upload(self, spec: wire.ModelSpec, data: Iterable[Request]) -> Model:
-        requests = itertools.chain([wire.CreateModelRequest(spec=spec)], data)
+    def _upload(self, spec: wire.ModelSpec, data: Callable[[], Iterable[Request]]) -> Model:
+        def requests() -> Iterable[Request]:
+            return itertools.chain([wire.CreateModelRequest(spec=spec)], data())
+
         method = "ModelService/CreateModel"
         reply = self._connection.upload(method, requests, wire.CreateModelResponse)
         return Model(self._connection, reply.model)

@@ -18,11 +18,19 @@ class MarkvalError(Exception):
         self.reason = reason
         self.row = row
         self.applied = applied
-        self.sequence = 0  # The number of the batch at fault, if one is.
+        self.sequence: int | None = None  # Of a stream, the number of the last batch applied.
 
 
 class InputError(MarkvalError, ValueError):
     """An argument, array or file was refused."""
+
+
+class ImpossibleObservationError(InputError):
+    """The belief rules an observation out. The belief is as it was."""
+
+
+class UnavailableError(MarkvalError, ConnectionError):
+    """The server is away, or cannot write to its disk. A session keeps what it has yet to send."""
 
 
 class NotFoundError(MarkvalError, LookupError):

@@ -13,9 +13,10 @@ from typing_extensions import Unpack
 
 from markval import _columns
 from markval import _wire_pb2 as wire
+from markval._columns import Floats
 from markval._connection import Connection, optional
 from markval.answer import Answer, Progress, gather
-from markval.errors import NotConvergedWarning
+from markval.errors import InputError, NotConvergedWarning
 from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
 from markval.policy import PolicyLike, sources
 
@@ -32,7 +33,21 @@ class ModelInfo:
     terminal_states: int
     gamma: float | None
     costs: bool
+    observations: int
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class ChainReport:
+    """Whether learning must converge; see ``InspectModelResponse`` in ``model.proto``."""
+
+    irreducible: bool
+    closed_classes: int
+    period: int
+    distinguishable: list[str]
+    resets: list[tuple[str, str]]
+    guaranteed: bool
+    reason: str
 
 
 class Question(TypedDict, total=False):
@@ -58,6 +73,7 @@ class Question(TypedDict, total=False):
         weighting: For the same, ``"stationary"`` (the default) or ``"uniform"`` state weights.
         state_weights: In place of that, a weight for each state.
         feature_model: Also return the feature-level rewards and transitions.
+        episodes, seed: For `evaluate` in a POMDP, which simulates; 10,000 by default.
         progress: Called now and then during a long solve. An exception from it cancels the solve.
     """
 
@@ -77,6 +93,8 @@ class Question(TypedDict, total=False):
     weighting: str
     state_weights: TableLike | None
     feature_model: bool
+    episodes: int
+    seed: int
     progress: Callable[[Progress], object] | None
 
 
@@ -89,7 +107,7 @@ _NOT_SCALAR = {
     "state_weights",
 }
 _TYPES: dict[str, Any] = {
-    **dict.fromkeys(("state", "action", "next_state", "lane"), np.int32),
+    **dict.fromkeys(("state", "action", "next_state", "lane", "observation"), np.int32),
     **dict.fromkeys(("reward", "probability"), np.float64),
     **dict.fromkeys(("terminated", "truncated"), np.bool_),
 }
@@ -117,6 +135,7 @@ class Model:
             message.terminal_states,
             optional(message, "gamma"),
             message.costs,
+            message.observations,
             list(message.notes),
         )
 
@@ -162,18 +181,75 @@ class Model:
 
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each state and of each action."""
+        return _columns.join_labels(self._labels(), self._message.states, self._message.actions)
+
+    def observation_labels(self) -> list[str]:
+        labels = [label for part in self._labels() for label in part.observations]
+        return labels or list(map(str, range(self._message.observations)))
+
+    def inspect(self) -> ChainReport:
+        request = wire.InspectModelRequest(name=self.name)
+        it = self._connection.call("ModelService/InspectModel", request, wire.InspectModelResponse)
+        resets = list(zip(it.reset_action, it.reset_observation, strict=True))
+        return ChainReport(
+            it.irreducible,
+            it.closed_classes,
+            it.period,
+            list(it.distinguishable),
+            resets,
+            it.guaranteed,
+            it.reason,
+        )
+
+    def start_belief(self) -> Floats:
+        return _columns.join([self._update({}).belief], np.float64)
+
+    def update_beliefs(
+        self, beliefs: ArrayLike, action: ArrayLike, observation: ArrayLike
+    ) -> tuple[Floats, Floats]:
+        """For one belief of a POMDP or many, the next belief and the observation's chance."""
+        states = self._message.states
+        points = _columns.numbers("beliefs", beliefs).astype(np.float64, copy=False)
+        if points.shape[-1:] != (states,):
+            raise InputError(
+                f"beliefs has shape {points.shape}; each needs {states} numbers", "BAD_BATCH"
+            )
+        count = points.size // states
+        columns: _columns.Columns = {
+            "belief": points.reshape(count, states),
+            "action": _columns.indices("action", np.ravel(action), count),
+            "observation": _columns.indices("observation", np.ravel(observation), count),
+        }
+        replies: list[wire.UpdateBeliefsResponse] = []
+        try:
+            replies.extend(map(self._update, _columns.chunks(columns)))
+        except InputError as error:
+            if error.row is None:
+                raise
+            row = error.row + sum(len(reply.probability) // 8 for reply in replies)
+            raise type(error)(f"row {row}: {error}", error.reason, row) from None
+        after = _columns.join((reply.belief for reply in replies), np.float64)[: points.size]
+        chances = _columns.join((reply.probability for reply in replies), np.float64)
+        return after.reshape(points.shape), chances.reshape(points.shape[:-1])[()]
+
+    def delete(self) -> None:
+        request = wire.DeleteModelRequest(name=self.name)
+        self._connection.call("ModelService/DeleteModel", request, wire.DeleteModelResponse)
+
+    def _update(self, fields: dict[str, Any]) -> wire.UpdateBeliefsResponse:
+        request = wire.UpdateBeliefsRequest(model=self.name, **fields)
+        return self._connection.call(
+            "ModelService/UpdateBeliefs", request, wire.UpdateBeliefsResponse
+        )
+
+    def _labels(self) -> list[wire.Labels]:
         requests = [wire.ReadModelRequest(name=self.name)]
         replies = self._connection.stream(
             "ModelService/ReadModel", requests, wire.ReadModelResponse
         )
         with closing(replies):
             first = itertools.takewhile(lambda reply: reply.HasField("labels"), replies)
-            parts = [reply.labels for reply in first]
-        return _columns.join_labels(parts, self._message.states, self._message.actions)
-
-    def delete(self) -> None:
-        request = wire.DeleteModelRequest(name=self.name)
-        self._connection.call("ModelService/DeleteModel", request, wire.DeleteModelResponse)
+            return [reply.labels for reply in first]
 
     def _question(self, options: Question) -> list[wire.Question]:
         if unknown := options.keys() - Question.__annotations__.keys():
@@ -193,7 +269,8 @@ class Model:
 
 def _join(parts: list[Any]) -> dict[str, NDArray[Any]]:
     names = (field.name for field in parts[0].DESCRIPTOR.fields if field.name in _TYPES)
-    return {name: _columns.join((getattr(p, name) for p in parts), _TYPES[name]) for name in names}
+    filled = (name for name in names if any(getattr(part, name) for part in parts))
+    return {name: _columns.join((getattr(p, name) for p in parts), _TYPES[name]) for name in filled}
 
 
 def _finish(replies: Generator[Any, None, None], options: Question) -> Answer:

@@ -15,6 +15,7 @@ from markval.environments import Score, score
 from markval.errors import InputError, MarkvalError
 from markval.features import join_weights
 from markval.spaces import decode_box, state_column
+from markval.vectors import Vectors, join_vectors, vector_chunks
 
 
 class Policy:
@@ -34,19 +35,22 @@ class Policy:
         self.deterministic = message.deterministic
         self.box = decode_box(message.box)
         self.features = message.features
+        self._vectors = message.vectors
 
     def __repr__(self) -> str:
         if self.box:
             return f"Policy({self.name!r}, features={self.features!r})"
         return f"Policy({self.name!r}, states={self.states}, deterministic={self.deterministic})"
 
-    def act(self, states: ArrayLike, *, seed: int | None = None) -> Indices:
-        """An action for each state, drawn by its chance."""
+    def act(self, states: ArrayLike, *, seed: int | None = None, stage: int = 0) -> Indices:
+        """An action for each state or belief, drawn by its chance. `stage` is for a horizon."""
         column, shape = state_column("states", states, self.box)
         rng = np.random.default_rng(seed)
         parts = []
         for fields in _columns.chunks({"state_vector" if self.box else "state": column}):
-            request = wire.ActRequest(name=self.name, seed=int(rng.integers(2**63)), **fields)
+            request = wire.ActRequest(
+                name=self.name, seed=int(rng.integers(2**63)), stage=stage, **fields
+            )
             parts.append(self._connection.call("PolicyService/Act", request, wire.ActResponse))
         return _columns.join((part.action for part in parts), np.int32).reshape(shape)[()]
 
@@ -63,9 +67,17 @@ class Policy:
 
     def weights(self) -> Floats:
         """Of a rule, the weights of its action values, as from `Session.weights`."""
-        if not self.box:
-            raise MarkvalError("the policy is a table; read() gives it", "NO_ANSWER")
+        if not self.box or self._vectors:
+            raise MarkvalError(
+                "the policy has no weights; read() or vectors() gives it", "NO_ANSWER"
+            )
         return join_weights([part.weights for part in self._read()])
+
+    def vectors(self) -> Vectors:
+        """Of a POMDP's solved policy, its alpha vectors."""
+        if not self._vectors:
+            raise MarkvalError("the policy has no alpha vectors", "NO_ANSWER")
+        return join_vectors([part.vectors for part in self._read()])
 
     def read(self) -> dict[str, dict[str, float]]:
         """Of a table, the chance of each action in each state, by label."""
@@ -95,9 +107,10 @@ class Policy:
         return list(self._connection.stream(method, requests, wire.ReadPolicyResponse))
 
 
-PolicyLike = Policy | Path | Mapping[Any, Any] | ArrayLike
-"""``"uniform"``; a hosted policy; the path of a table; an action index for each state, with -1 for
-none; an ``[S, A]`` array of chances; or a mapping from state label to an action label, or to a
+PolicyLike = Policy | Vectors | Path | Mapping[Any, Any] | ArrayLike
+"""``"uniform"``; a hosted policy; alpha vectors; the path of a file; an action index for each
+state, with -1 for none;
+an ``[S, A]`` array of chances; or a mapping from state label to an action label, or to a
 mapping from action label to chance."""
 
 
@@ -105,6 +118,8 @@ def sources(policy: PolicyLike) -> list[wire.PolicySource]:
     """The chunks of a policy in any of its forms."""
     if isinstance(policy, Policy):
         return [wire.PolicySource(name=policy.name)]
+    if isinstance(policy, Vectors):
+        return [wire.PolicySource(vectors=part) for part in vector_chunks(policy)]
     if isinstance(policy, str) and policy == "uniform":
         return [wire.PolicySource(uniform=True)]
     if isinstance(policy, str | os.PathLike):
@@ -138,5 +153,5 @@ def _labelled(policy: Mapping[Any, Any]) -> list[wire.PolicySource]:
     ]
     if not rows:
         raise InputError("the policy has no rows", "BAD_POLICY")
-    labels = _columns.label_chunks(list(policy), list(index))
+    labels = _columns.label_chunks(states=list(policy), actions=list(index))
     return _table(*zip(*rows, strict=True)) + [wire.PolicySource(labels=part) for part in labels]

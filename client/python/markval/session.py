@@ -3,8 +3,7 @@
 import itertools
 import threading
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from markval._columns import Floats, Indices
 from markval._connection import Connection, Path, pieces
 from markval._producer import BATCH_ROWS, Producer
 from markval.environments import Columns, Score, Training
-from markval.errors import EstimateWarning, InputError, MarkvalError
+from markval.errors import EstimateWarning, InputError, UnavailableError
 from markval.features import FeatureModel, join_model, join_weights
 from markval.model import Model
 from markval.policy import Policy
@@ -40,7 +39,7 @@ class Session:
         self._connection = connection
         self._streaming = streaming  # The sessions that the client must flush when it closes.
         self._lock = threading.Lock()
-        self._producer: Producer | None = None
+        self._producer = Producer(connection, self.name)
 
     def __repr__(self) -> str:
         return f"Session({self.name!r})"
@@ -48,10 +47,11 @@ class Session:
     def send(
         self,
         *,
-        state: ArrayLike,
         action: ArrayLike,
-        reward: ArrayLike,
-        next_state: ArrayLike,
+        state: ArrayLike | None = None,
+        reward: ArrayLike | None = None,
+        next_state: ArrayLike | None = None,
+        observation: ArrayLike | None = None,
         terminated: ArrayLike | None = None,
         truncated: ArrayLike | None = None,
         lane: ArrayLike | None = None,
@@ -61,39 +61,53 @@ class Session:
 
         A bad row raises `InputError` from this call or a later one, with its index and the count
         applied. Nothing sent after it is applied, and the session can be used again.
+
+        In a POMDP, `observation` replaces both states, and `reward` may be left out.
         """
         try:
-            rewards = _columns.floats("reward", reward)
-            columns: dict[str, Any] = {"reward": rewards}
+            actions = _columns.indices("action", action)
+            columns: dict[str, Any] = {"action": actions}
             for name, values, convert in (
-                ("action", action, _columns.indices),
+                ("reward", reward, _columns.floats),
+                ("observation", observation, _columns.indices),
                 ("terminated", terminated, _columns.flags),
                 ("truncated", truncated, _columns.flags),
                 ("lane", lane, _columns.indices),
                 ("probability", probability, _columns.floats),
             ):
                 if values is not None:
-                    columns[name] = convert(name, values, len(rewards))
+                    columns[name] = convert(name, values, len(actions))
             for name, values in (("state", state), ("next_state", next_state)):
+                if values is None:
+                    continue
                 column, _ = state_column(name, values, self._box)
-                if len(column) != len(rewards):
+                if len(column) != len(actions):
                     raise InputError(
-                        f"{name} has shape {np.shape(values)}; it must hold {len(rewards)} states"
+                        f"{name} has shape {np.shape(values)}; it must hold {len(actions)} states"
                     )
                 columns[name + self._suffix] = column
         except InputError as error:
             error.reason, error.applied = "BAD_BATCH", 0
             raise
         rows = _columns.rows_within(columns, 2 << 20, BATCH_ROWS)
-        with self._stream() as producer:
-            for row in range(0, len(rewards), rows):
-                producer.write(wire.StreamRequest(), _columns.cut(columns, row, row + rows), row)
+        with self._lock:
+            self._streaming.add(self)
+            before = self._producer.sequence
+            try:
+                for row in range(0, len(actions), rows):
+                    self._producer.write(_columns.cut(columns, row, row + rows), row)
+            except UnavailableError as error:
+                kept = min((self._producer.sequence - before) * rows, len(actions))
+                text = (
+                    f"{error}; the first {kept} rows of this call are kept, to be sent by the next"
+                )
+                raise UnavailableError(text, error.reason, applied=kept) from None
 
     def flush(self) -> None:
         """Returns once all that was sent is applied and safe."""
-        if self._producer is not None:
-            with self._stream() as producer:
-                producer.flush()
+        with self._lock:
+            self._producer.flush()
+            self._streaming.discard(self)
 
     def import_log(self, path: Path) -> list[str]:
         """Applies a log file, whole or not at all, and returns its import summary."""
@@ -104,34 +118,61 @@ class Session:
                 (wire.ImportLogRequest(file=piece) for piece in pieces(file)),
             )
             method = "SessionService/ImportLog"
-            return list(self._connection.upload(method, requests, wire.ImportLogResponse).notes)
+            (reply,) = self._connection.stream(method, requests, wire.ImportLogResponse)
+        return list(reply.notes)
 
     def act(
-        self, states: ArrayLike, *, explore: bool = True, allowed: ArrayLike | None = None
+        self,
+        states: ArrayLike | None = None,
+        *,
+        explore: bool = True,
+        allowed: ArrayLike | None = None,
+        lane: ArrayLike = 0,
     ) -> Indices:
         """Actions to take. Without `explore` they are the best known, from all data so far.
 
-        `allowed` has a flag for each state and action, which says if it may be taken.
+        `allowed` has a flag for each state and action, which says if it may be taken. In a POMDP,
+        with no `states`, it acts on the belief of each `lane`.
         """
         if not explore:
-            parts, shape = self._query(states, allowed)
+            parts, shape = self._query(self.beliefs(lane) if states is None else states, allowed)
             best = _columns.join((part.policy for part in parts), np.int32)
             if best.size == np.prod(shape) and (best >= 0).all():
                 return best.reshape(shape)[()]
-        return self.choose(states, explore=explore, allowed=allowed)[0]
+        return self.choose(states, explore=explore, allowed=allowed, lane=lane)[0]
 
     def choose(
-        self, states: ArrayLike, *, explore: bool = True, allowed: ArrayLike | None = None
+        self,
+        states: ArrayLike | None = None,
+        *,
+        explore: bool = True,
+        allowed: ArrayLike | None = None,
+        lane: ArrayLike = 0,
     ) -> tuple[Indices, Floats]:
         """Actions and their chances, in one round trip that never waits for a solve."""
-        columns, shape = self._states("act_on", states, allowed)
-        replies = []
-        with self._stream() as producer:
-            for fields in _columns.chunks(columns):
-                replies.append(producer.ask(wire.StreamRequest(greedy=not explore, **fields)))
+        if states is None:
+            columns, shape = _state_columns("act_in_lane", lane, allowed, None)
+        else:
+            columns, shape = _state_columns("act_on", states, allowed, self._box)
+        with self._lock:
+            replies = [
+                self._producer.ask(wire.StreamRequest(greedy=not explore, **fields))
+                for fields in _columns.chunks(columns)
+            ]
         actions = _columns.join([reply.action for reply in replies], np.int32)
         chances = _columns.join([reply.probability for reply in replies], np.float64)
         return actions.reshape(shape)[()], chances.reshape(shape)[()]
+
+    def beliefs(self, lane: ArrayLike = 0) -> Floats:
+        """In a POMDP, the belief of one of this object's lanes, or of each of many."""
+        lanes, shape = state_column("lane", lane, None)
+        states = len(self._box.low) if self._box else 1
+        step, parts = min(_columns.ROWS, (1 << 18) // states), []
+        with self._lock:
+            for at in range(0, len(lanes), step):
+                fields = next(_columns.chunks({"act_in_lane": lanes[at : at + step]}))
+                parts.append(self._producer.ask(wire.StreamRequest(beliefs=True, **fields)).belief)
+        return _columns.join(parts, np.float64).reshape(*shape, states)
 
     def train(
         self,
@@ -168,8 +209,9 @@ class Session:
                     rows.pop("next_state"),
                 )
             request = wire.StreamRequest(**next(_columns.chunks(asked)))
-            with self._stream() as producer:
-                reply = producer.ask(request, rows and _columns.cut(rows, 0, lanes.count))
+            with self._lock:
+                self._streaming.add(self)
+                reply = self._producer.ask(request, rows and _columns.cut(rows, 0, lanes.count))
             return {
                 "action": np.frombuffer(reply.action, "<i4"),
                 "probability": np.frombuffer(reply.probability, "<f8"),
@@ -266,27 +308,11 @@ class Session:
         return decode_info(reply.session)
 
     def delete(self) -> None:
-        self._drop_stream()
+        with self._lock:
+            self._producer = Producer(self._connection, self.name)
+            self._streaming.discard(self)
         request = wire.DeleteSessionRequest(name=self.name)
         self._connection.call("SessionService/DeleteSession", request, wire.DeleteSessionResponse)
-
-    def _states(
-        self, field: str, states: ArrayLike, allowed: ArrayLike | None
-    ) -> tuple[dict[str, NDArray[Any]], tuple[int, ...]]:
-        """The columns of a request about some states, and the shape of its answers."""
-        if self._box and isinstance(states, list) and not states:
-            states = np.empty((0, len(self._box.low)))
-        column, shape = state_column("states", states, self._box)
-        columns = {field + self._suffix: column}
-        if allowed is not None and len(column) > 0:
-            if np.shape(allowed)[:-1] != shape or np.size(allowed) == 0:
-                raise InputError(
-                    f"allowed has shape {np.shape(allowed)}; it needs a row for each state",
-                    "BAD_OPTION",
-                )
-            flags = _columns.flags("allowed", np.ravel(allowed))
-            columns["allowed"] = flags.reshape(len(column), -1)
-        return columns, shape
 
     def _query(
         self,
@@ -295,7 +321,9 @@ class Session:
         chance: Floats | None = None,
         **wanted: Any,
     ) -> tuple[list[wire.QueryResponse], tuple[int, ...]]:
-        columns, shape = self._states("state", [] if states is None else states, allowed)
+        columns, shape = _state_columns(
+            "state", [] if states is None else states, allowed, self._box
+        )
         if chance is not None:
             columns["chance"] = chance
         self.flush()
@@ -303,7 +331,10 @@ class Session:
             wire.QueryRequest(session=self.name, all_states=states is None, **wanted, **fields)
             for fields in _columns.chunks(columns)
         ]
-        parts = list(self._connection.stream("SessionService/Query", requests, wire.QueryResponse))
+        connection, method = self._connection, "SessionService/Query"
+        parts = connection.retrying(
+            lambda _: list(connection.stream(method, requests, wire.QueryResponse))
+        )
         self._warn(parts[0].warning, stacklevel=4)
         return parts, (-1,) if states is None else shape
 
@@ -325,21 +356,21 @@ class Session:
                 "BAD_OPTION",
             )
 
-    @contextmanager
-    def _stream(self) -> Iterator[Producer]:
-        with self._lock:
-            if self._producer is None:
-                self._producer = Producer(self._connection, self.name)
-                self._streaming.add(self)
-            try:
-                yield self._producer
-            except MarkvalError:
-                self._drop_stream()
-                raise
-            except BaseException:
-                self._producer.interrupted = True
-                raise
 
-    def _drop_stream(self) -> None:
-        self._producer = None
-        self._streaming.discard(self)
+def _state_columns(
+    field: str, states: ArrayLike, allowed: ArrayLike | None, box: Box | None
+) -> tuple[dict[str, NDArray[Any]], tuple[int, ...]]:
+    """The columns of a request about some states, and the shape of its answers."""
+    if box and isinstance(states, list) and not states:
+        states = np.empty((0, len(box.low)))
+    column, shape = state_column("states", states, box)
+    columns = {field + ("_vector" if box else ""): column}
+    if allowed is not None and len(column) > 0:
+        if np.shape(allowed)[:-1] != shape or np.size(allowed) == 0:
+            raise InputError(
+                f"allowed has shape {np.shape(allowed)}; it needs a row for each state",
+                "BAD_OPTION",
+            )
+        flags = _columns.flags("allowed", np.ravel(allowed))
+        columns["allowed"] = flags.reshape(len(column), -1)
+    return columns, shape

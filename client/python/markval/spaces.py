@@ -79,7 +79,7 @@ class Finite:
         if self._scalar:
             return np.subtract(batch, self._first[0])  # type: ignore[no-any-return]
         columns = np.asarray(batch) if self._tuple else np.transpose(batch)
-        return np.ravel_multi_index(tuple(columns - self._first[:, None]), self._sizes)
+        return np.asarray(np.ravel_multi_index(tuple(columns - self._first[:, None]), self._sizes))
 
     def elements(self, indices: NDArray[Any]) -> Any:
         """The inverse of `number`."""

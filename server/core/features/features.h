@@ -107,6 +107,7 @@ class Features {
     bool dense = false;
     bool finite = false;  // Of finite states.
     bool table = false;
+    bool raw = false;          // They are the numbers of a point.
     bool per_pair = false;     // Each action has rows of its own.
     bool binary = false;       // Each row lists `width` features, all of 1.
     bool memberships = false;  // They are never negative, and sum to 1.
@@ -132,7 +133,7 @@ class Features {
   // Of anchored features: the same rows, with how close the state is to each anchor, from 1 on it
   // to 0 at the edge of its reach.
   virtual void Closeness(const States& states, Encoded& out) const { Encode(states, out); }
-  // About the largest size of a feature, by which default steps are scaled.
+  // About the largest size of a feature, by which default steps are scaled; infinite if unknown.
   virtual double Peak(int32_t /*feature*/) const { return 1; }
   // Whether a finite state was given features.
   virtual bool Covers(int32_t /*state*/) const { return true; }

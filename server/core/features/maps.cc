@@ -5,8 +5,9 @@
 namespace markval {
 
 absl::StatusOr<int32_t> CountFeatures(double count) {
-  if (count <= kMaxStates) return static_cast<int32_t>(count);
-  return Error(kOverLimit, "there would be {:.3g} features; the limit is {}", count, kMaxStates);
+  if (count <= static_cast<double>(limits().features)) return static_cast<int32_t>(count);
+  return Error(kOverLimit, "there would be {:.3g} features; the server's limit `features` is {}",
+               count, limits().features);
 }
 
 Lattice::Lattice(const MapOptions& options, int32_t more_nodes, int32_t more_steps)

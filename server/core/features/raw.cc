@@ -13,13 +13,14 @@ class Raw final : public Features {
       : Features({.size = static_cast<int32_t>(box.dimension()),
                   .width = static_cast<int32_t>(box.dimension()),
                   .dense = true,
+                  .raw = true,
                   .not_anchored = "nothing is known of the peaks and sums of raw vectors"}) {
     for (size_t j = 0; j < box.dimension(); ++j) {
       const double half = (box.high[j] - box.low[j]) / 2;
       const bool scaled = centred && std::isfinite(half);
       centre_.push_back(scaled ? box.low[j] + half : 0);
       scale_.push_back(scaled ? 1 / half : 1);
-      peak_.push_back(scaled || std::isinf(half) ? 1 : std::max(-box.low[j], box.high[j]));
+      peak_.push_back(scaled ? 1 : std::max(-box.low[j], box.high[j]));
     }
   }
 

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "server/core/belief/belief_maps.h"
 #include "server/core/features/maps.h"
 #include "server/core/features/matrix.h"
 #include "server/core/limits.h"
@@ -141,7 +142,9 @@ MadeMap MapStates(const Spec& spec, const Spaces& spaces, const FeatureTable* ta
     RETURN_IF_ERROR(FindMap(spec).status());
   }
   if (spaces.states.size() == 0) {
-    return Error(kBadOption, "the states are not known in advance; give low and high, or a table");
+    return Error(kBadOption,
+                 "the states are not known in advance; give low and high, a feature table, or a "
+                 "policy table that lists them");
   }
   if (table == nullptr && spec.name == "mlp") return MakeTable();
   Array<double> numbers;
@@ -169,9 +172,23 @@ MadeMap MapStates(const Spec& spec, const Spaces& spaces, const FeatureTable* ta
   return MakeMatrix(std::move(matrix), spaces, std::move(anchors));
 }
 
+MadeMap MapBeliefs(const Spec& spec, const Box& box, const FeatureSource& source) {
+  const bool corners = spec.name == "belief" || spec.name == "raw";
+  if (!corners && spec.name != "grid" && spec.name != "simplex" && spec.name != "visited")
+    return MapPoints(spec, box, source.table.get());
+  if (source.table || !spec.plain() || spec.numbers.size() != (corners ? 0 : 1) ||
+      (!corners && spec.numbers[0] < 2)) {
+    return Error(
+        kBadOption,
+        "on beliefs, the forms are belief, grid:N and visited:N, with N at least 2 and no table");
+  }
+  if (spec.name == "visited") return MakeVisitedBeliefs(*source.pomdp, box, spec.numbers[0]);
+  return MakeBeliefGrid(source.pomdp->dynamics.states(), corners ? 2 : spec.numbers[0]);
+}
+
 absl::StatusOr<Representation> Make(const FeatureSource& source, const Spaces& spaces) {
   const bool finite = spaces.box.dimension() == 0;
-  const char* const usual = source.table ? "raw" : "tabular";
+  const char* const usual = source.pomdp ? "visited:100" : source.table ? "raw" : "tabular";
   ASSIGN_OR_RETURN(const Spec spec, Parse(source.spec.empty() ? usual : source.spec));
   if (!finite && spec.name == "tabular") {
     return Error(kBadOption, "states in a box need features, such as grid:21 or tiles:8x8");
@@ -190,8 +207,9 @@ absl::StatusOr<Representation> Make(const FeatureSource& source, const Spaces& s
   } else if ((spec.name == "raw" || spec.name == "tabular") && !spec.numbers.empty()) {
     return Error(kBadOption, "{} takes no numbers", spec.name);
   }
-  ASSIGN_OR_RETURN(made.features, finite ? MapStates(spec, spaces, source.table.get())
-                                         : MapPoints(spec, spaces.box, source.table.get()));
+  ASSIGN_OR_RETURN(made.features, source.pomdp ? MapBeliefs(spec, spaces.box, source)
+                                  : finite     ? MapStates(spec, spaces, source.table.get())
+                                               : MapPoints(spec, spaces.box, source.table.get()));
   return made;
 }
 

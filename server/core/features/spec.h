@@ -25,6 +25,7 @@ struct FeatureTable {
 struct FeatureSource {
   std::string spec;
   std::shared_ptr<const FeatureTable> table;
+  std::shared_ptr<const Model> pomdp;  // Where the states are its beliefs.
 
   bool empty() const { return spec.empty() && !table; }
 };

@@ -63,21 +63,23 @@ class Anchored final : public Learner {
     const Features& features = setup().map();
     const bool shrinks = form_ == Form::kShrinking || form_ == Form::kPublished;
     shrinks ? features.Closeness(steps.state, near_) : features.Encode(steps.state, near_);
-    if (form_ == Form::kPublished || setup().lambda > 0) features.Encode(steps.state, rows_);
+    if (form_ == Form::kPublished || setup().lambda > 0 || borrows_)
+      features.Encode(steps.state, rows_);
     features.Encode(steps.next_state, next_rows_);
     const bool plain = form_ != Form::kPublished && form_ != Form::kSoft && setup().lambda == 0 &&
                        !setup().step_size;
     const Features::Traits& traits = features.traits();
-    if (!plain || (traits.finite && !traits.table)) return Run(steps, health);
+    if (!plain || borrows_) return Run(steps, health);
     WithDimension(traits.width, [&](auto width) { RunPlain(steps, health, width); });
   }
 
   const Estimate* current() const override { return &table_; }
 
   void Exchange(Archive& archive) override {
-    archive("anchors", table_.anchors);
+    archive.Fixed("anchors", table_.anchors);
     archive("traces", traces_);
     archive("runaway", runaway_);
+    for (const RowBuffer& trace : traces_) archive.Within(trace.index, place_.size(), "traces");
   }
 
  private:
@@ -199,6 +201,20 @@ class Anchored final : public Learner {
     health.squared_errors += squared_errors;
   }
 
+  // An anchor that its kernel has never reached learns meanwhile from all that its feature covers,
+  // and counts those visits below zero.
+  void Borrow(const Steps& steps, size_t i, double target, double sharpness) {
+    const Row near = near_.Pair(i, steps.action[i], table_.actions);
+    const Row row = rows_.Pair(i, steps.action[i], table_.actions);
+    for (int32_t k = 0; k < row.size; ++k) {
+      Anchor& anchor = table_.anchors[row.index(k)];
+      if (anchor.visits > 0 || row.value[k] <= 0 || Tent(near.value[k], sharpness) > 0) continue;
+      anchor = {anchor.weight() + DefaultStep(row.value[k], -anchor.visits, slowing_) *
+                                      (target - anchor.weight()),
+                anchor.visits - row.value[k]};
+    }
+  }
+
   void Run(const Steps& steps, Health& health) {
     const Setup& s = setup();
     const bool published = form_ == Form::kPublished;
@@ -217,11 +233,13 @@ class Anchored final : public Learner {
         return;
       }
       RowBuffer* const trace = s.lambda > 0 ? &PassBack(steps, i, own_error) : nullptr;
+      if (borrows_) Borrow(steps, i, target, sharpness);
       near_.Pair(i, steps.action[i], table_.actions).ForEach([&](int32_t at, double closeness) {
         double w = Tent(closeness, sharpness);
         if (published) w = std::pow(w * (2 - w), 2);
         if (w == 0) return;
         Anchor& anchor = table_.anchors[at];
+        if (anchor.visits < 0) anchor = {};
         const double step =
             s.step_size ? w * s.Step(count) : DefaultStep(w, anchor.visits, slowing_);
         double error =
@@ -239,6 +257,9 @@ class Anchored final : public Learner {
   }
 
   const double slowing_ = std::max(1 - setup().gamma, 0.01);
+  // In a partition, or on finite states, much data can lie where a kernel never reaches.
+  const bool borrows_ = (setup().map().traits().finite || setup().map().traits().binary) &&
+                        !setup().map().traits().table;
   const Form form_;
   AnchorTable table_;
   std::vector<RowBuffer> traces_;

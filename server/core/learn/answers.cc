@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "server/core/belief/belief.h"
 #include "server/core/learn/batch.h"
 #include "server/core/limits.h"
 
@@ -60,25 +61,6 @@ void ForEachState(const Estimate* estimate, const States& states, size_t actions
   }
 }
 
-class GreedyRule final : public Rule {
- public:
-  GreedyRule(std::shared_ptr<const Estimate> estimate, Box box)
-      : estimate_(std::move(estimate)), box_(std::move(box)) {}
-
-  void Act(const States& points, int32_t* actions) const override {
-    Array<double> copy;
-    std::vector<Knowledge> known(points.size());
-    const std::lock_guard lock(mutex_);
-    estimate_->Assess(box_.Clamp(points, copy), /*exploring=*/false, known, {});
-    std::ranges::transform(known, actions, &Knowledge::action);
-  }
-
- private:
-  mutable std::mutex mutex_;  // A network has scratch space.
-  const std::shared_ptr<const Estimate> estimate_;
-  const Box box_;
-};
-
 Array<int32_t> AllStates(const Spaces& spaces) {
   Array<int32_t> all(spaces.states.size());
   std::iota(all.begin(), all.end(), 0);
@@ -87,7 +69,7 @@ Array<int32_t> AllStates(const Spaces& spaces) {
 
 }  // namespace
 
-absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const States& starts, Job& job) const {
+absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts, Job& job) const {
   const size_t actions = spaces->actions.size();
   Array<int32_t> all;
   if (inquiry.all_states) {
@@ -96,6 +78,7 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const States& starts, J
     inquiry.states = {all = AllStates(*spaces)};
   }
   RETURN_IF_ERROR(CheckStates("state", inquiry.states, *spaces));
+  if (options.features.pomdp) RETURN_IF_ERROR(CheckBeliefs(inquiry.states));
   Array<double> copy;
   const States states = spaces->box.Clamp(inquiry.states, copy);
   RETURN_IF_ERROR(CheckAllowed(inquiry.allowed, states.size(), actions));
@@ -133,11 +116,17 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const States& starts, J
     ASSIGN_OR_RETURN(answers.feature_model, estimate->feature_model(job));
   }
   if (inquiry.estimate) {
-    const States from = states.size() > 0 ? states : spaces->box.Clamp(starts, copy);
+    const bool asked = states.size() > 0;
+    const States from = asked ? states : spaces->box.Clamp(starts.states.view(), copy);
     if (from.size() == 0)
       return Error(kNoAnswer, "no episode has begun; say which states to start from");
-    ASSIGN_OR_RETURN(const Array<double> chances, StartChances(inquiry.chances, from.size()));
-    answers.mean = estimate->Mean(from, chances, job);
+    ASSIGN_OR_RETURN(
+        const Array<double> chances,
+        StartChances(asked || !inquiry.chances.empty() ? inquiry.chances : starts.chances,
+                     from.size()));
+    answers.mean = estimate->Mean(from, chances, asked ? HUGE_VAL : starts.count, job);
+    if (std::isnan(answers.mean->value))
+      return Error(kNoAnswer, "the starting states have infinite values of both signs");
   }
   return answers;
 }
@@ -147,6 +136,7 @@ absl::StatusOr<std::vector<Choice>> Learned::Act(const States& given, View<bool>
                                                  std::mt19937_64& random) const {
   const size_t actions = spaces->actions.size();
   RETURN_IF_ERROR(CheckStates("state", given, *spaces));
+  if (options.features.pomdp) RETURN_IF_ERROR(CheckBeliefs(given));
   RETURN_IF_ERROR(CheckAllowed(allowed, given.size(), actions));
   if (!controls && options.policy)
     return markval::Act(*options.policy, given, *spaces, allowed, random);
@@ -170,19 +160,8 @@ absl::StatusOr<std::vector<Choice>> Learned::Act(const States& given, View<bool>
   return choices;
 }
 
-absl::StatusOr<Policy> Learned::Greedy(std::shared_ptr<const void> owner) const {
-  if (!controls) return Error(kNoAnswer, "the session learns a policy's value, and no policy");
+absl::StatusOr<Policy> Learned::Greedy() const {
   Policy policy{.spaces = spaces};
-  if (spaces->box.dimension() > 0) {
-    auto rule =
-        std::make_shared<GreedyRule>(std::shared_ptr<const Estimate>(owner, estimate), spaces->box);
-    ASSIGN_OR_RETURN(Weights weights, estimate->weights());
-    rule->features = options.features.spec;
-    rule->feature_count = weights.features;
-    rule->weights = std::move(weights.values);
-    policy.rule = std::move(rule);
-    return policy;
-  }
   const Array<int32_t> all = AllStates(*spaces);
   std::vector<Knowledge> known(all.size());
   estimate->Assess({all}, /*exploring=*/false, known, {});

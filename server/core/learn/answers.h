@@ -7,6 +7,7 @@
 
 #include "server/core/learn/behaviour.h"
 #include "server/core/learn/estimate.h"
+#include "server/core/learn/lanes.h"
 
 // What can be had from an estimate: answers, actions and a policy.
 namespace markval {
@@ -42,16 +43,14 @@ struct Learned {
   std::shared_ptr<const Spaces> spaces;
   bool controls;
 
-  // `starts` are where episodes began.
-  absl::StatusOr<Answers> Answer(Inquiry inquiry, const States& starts, Job& job) const;
+  absl::StatusOr<Answers> Answer(Inquiry inquiry, const Starts& starts, Job& job) const;
 
   absl::StatusOr<std::vector<Choice>> Act(const States& states, View<bool> allowed,
                                           int64_t transitions, bool greedy,
                                           std::mt19937_64& random) const;
 
-  // The greedy policy. For a box it keeps the estimate, which `owner` must keep alive and
-  // unchanged.
-  absl::StatusOr<Policy> Greedy(std::shared_ptr<const void> owner) const;
+  // The greedy policy on finite states.
+  absl::StatusOr<Policy> Greedy() const;
 };
 
 }  // namespace markval

@@ -1,6 +1,7 @@
 #include "server/core/learn/batch.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "server/core/limits.h"
@@ -49,6 +50,41 @@ absl::Status CheckShape(const char* name, const States& states, const Spaces& sp
                dimension);
 }
 
+struct Size {
+  const char* name;
+  size_t entries;
+  bool optional = true;
+};
+
+// Checks all but the states, which have these `sizes` and `faults`.
+absl::Status CheckRest(const Batch& batch, const Spaces& spaces, std::array<Size, 3> sizes,
+                       std::array<absl::Status, 2> faults) {
+  for (const auto [name, entries, optional] :
+       {sizes[0], sizes[1], sizes[2], Size{"terminated", batch.terminated.size()},
+        Size{"truncated", batch.truncated.size()}, Size{"lane", batch.lane.size()},
+        Size{"probability", batch.probability.size()}}) {
+    if (entries != batch.size() && !(optional && entries == 0)) {
+      return Error(kBadBatch, "{} has {} entries and action has {}; they must match", name, entries,
+                   batch.size());
+    }
+  }
+  absl::Status first;
+  for (absl::Status status :
+       {faults[0], CheckIndices("action", batch.action, spaces.actions.size()),
+        CheckColumn(
+            "reward", batch.reward,
+            [](View<double> run) { return AllWithin(run, -kMaxReward, kMaxReward); },
+            "finite and within 1e100 of zero"),
+        faults[1], CheckIndices("lane", batch.lane, std::numeric_limits<int32_t>::max()),
+        CheckColumn(
+            "probability", batch.probability,
+            [](View<double> run) { return AllWithin(run, 1 / kMaxFactor, 1); },
+            "from 1e-30 to 1")}) {
+    if (!status.ok() && (first.ok() || RowOf(status) < RowOf(first))) first = std::move(status);
+  }
+  return first;
+}
+
 }  // namespace
 
 Batch Batch::Part(size_t begin, size_t count) const {
@@ -56,7 +92,8 @@ Batch Batch::Part(size_t begin, size_t count) const {
     return column.empty() ? column : column.subspan(begin, count);
   };
   return {state.Part(begin, count), part(action),    part(reward), next_state.Part(begin, count),
-          part(terminated),         part(truncated), part(lane),   part(probability)};
+          part(terminated),         part(truncated), part(lane),   part(probability),
+          part(observation)};
 }
 
 absl::Status CheckStates(const char* name, const States& states, const Spaces& spaces) {
@@ -70,41 +107,28 @@ absl::Status CheckStates(const char* name, const States& states, const Spaces& s
 }
 
 absl::Status CheckBatch(const Batch& batch, const Spaces& spaces) {
+  if (!batch.observation.empty())
+    return Error(kBadBatch, "observation needs a session with a POMDP as its model");
   RETURN_IF_ERROR(CheckShape("state", batch.state, spaces));
   RETURN_IF_ERROR(CheckShape("next_state", batch.next_state, spaces));
-  struct Shape {
-    const char* name;
-    size_t size;
-    bool optional;
-  };
-  for (const auto [name, size, optional] :
-       {Shape{"state", batch.state.size(), false}, Shape{"action", batch.action.size(), false},
-        Shape{"next_state", batch.next_state.size(), false},
-        Shape{"terminated", batch.terminated.size(), true},
-        Shape{"truncated", batch.truncated.size(), true}, Shape{"lane", batch.lane.size(), true},
-        Shape{"probability", batch.probability.size(), true}}) {
-    if (size != batch.size() && !(optional && size == 0)) {
-      return Error(kBadBatch, "{} has {} entries and reward has {}; they must match", name, size,
-                   batch.size());
-    }
+  return CheckRest(batch, spaces,
+                   {{{"state", batch.state.size(), false},
+                     {"reward", batch.reward.size(), false},
+                     {"next_state", batch.next_state.size(), false}}},
+                   {CheckStates("state", batch.state, spaces),
+                    CheckStates("next_state", batch.next_state, spaces)});
+}
+
+absl::Status CheckObservations(const Batch& batch, const Spaces& spaces, bool needs_rewards) {
+  for (const States& states : {batch.state, batch.next_state}) {
+    if (states.index.empty() && states.numbers.empty()) continue;
+    return Error(kBadBatch, "the session tracks beliefs; send observations and no states");
   }
-  absl::Status first;
-  for (absl::Status status :
-       {CheckStates("state", batch.state, spaces),
-        CheckIndices("action", batch.action, spaces.actions.size()),
-        CheckColumn(
-            "reward", batch.reward,
-            [](View<double> run) { return AllWithin(run, -kMaxReward, kMaxReward); },
-            "finite and within 1e100 of zero"),
-        CheckStates("next_state", batch.next_state, spaces),
-        CheckIndices("lane", batch.lane, std::numeric_limits<int32_t>::max()),
-        CheckColumn(
-            "probability", batch.probability,
-            [](View<double> run) { return AllWithin(run, 1 / kMaxFactor, 1); },
-            "from 1e-30 to 1")}) {
-    if (!status.ok() && (first.ok() || RowOf(status) < RowOf(first))) first = std::move(status);
-  }
-  return first;
+  return CheckRest(batch, spaces,
+                   {{{"observation", batch.observation.size(), false},
+                     {"reward", batch.reward.size(), !needs_rewards},
+                     {"state", 0}}},
+                   {});
 }
 
 }  // namespace markval

@@ -18,8 +18,10 @@ struct Batch {
   View<bool> truncated;
   View<int32_t> lane;
   View<double> probability;
+  View<int32_t> observation;
 
-  size_t size() const { return reward.size(); }
+  size_t size() const { return action.size(); }
+  int32_t Lane(size_t i) const { return lane.empty() ? 0 : lane[i]; }
   bool Terminated(size_t i) const { return !terminated.empty() && terminated[i]; }
   bool Truncated(size_t i) const { return !truncated.empty() && truncated[i]; }
   Batch Part(size_t begin, size_t count) const;
@@ -27,6 +29,9 @@ struct Batch {
 
 // Checks shapes and ranges. An error about one transition has the first such as its row.
 absl::Status CheckBatch(const Batch& batch, const Spaces& spaces);
+
+// The same for a batch that has observations in place of states, but for their range.
+absl::Status CheckObservations(const Batch& batch, const Spaces& spaces, bool needs_rewards);
 
 // Checks that the column `name` holds states of `spaces`. Points may lie outside its box.
 absl::Status CheckStates(const char* name, const States& states, const Spaces& spaces);

@@ -9,7 +9,10 @@ Behaviour::Behaviour(const LearnerOptions& options, int64_t transitions, bool gr
     : sign_(options.sign()) {
   if (greedy) return;
   const double fading = 1 + options.exploration_decay * static_cast<double>(transitions);
-  epsilon_ = options.epsilon.value_or(options.temperature ? 0 : 0.1) / fading;
+  epsilon_ = options.epsilon.value_or(options.temperature      ? 0
+                                      : options.features.pomdp ? 0.5
+                                                               : 0.1) /
+             fading;
   temperature_ = options.temperature.value_or(0) / fading;
 }
 

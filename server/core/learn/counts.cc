@@ -55,12 +55,13 @@ class Fitted final : public Estimate {
     });
   }
 
-  MeanValue Mean(const States& states, View<double> chances, Job& job) const override {
+  MeanValue Mean(const States& states, View<double> chances, double samples,
+                 Job& job) const override {
     if (!setup_.map().traits().table || (!setup_.policy && actions_ > 1))
-      return Estimate::Mean(states, chances, job);
+      return Estimate::Mean(states, chances, samples, job);
     Array<double> start(fit_.coverage.size(), 0);
     for (size_t i = 0; i < chances.size(); ++i) start[states.index[i]] += chances[i];
-    return fit_.Interval(start, job);
+    return fit_.Interval(start, samples, job);
   }
 
   absl::StatusOr<Weights> weights() const override {
@@ -151,7 +152,16 @@ class Counts final : public Learner {
 
   void Exchange(Archive& archive) override {
     archive("tallies", tallies_);
-    archive("intended", intended_);
+    archive.Fixed("intended", intended_);
+    if (!archive.loading()) return;
+    archive.Require(std::ranges::all_of(tallies_.Take().Sorted(),
+                                        [&](const Tally& tally) {
+                                          const auto [state, action, next] = tally.outcome;
+                                          return state < features_ && action < actions_ &&
+                                                 next >= Outcome::kEnd && next < features_ &&
+                                                 tally.count > 0;
+                                        }),
+                    "tallies");
   }
 
  private:

@@ -189,7 +189,7 @@ absl::StatusOr<Empirical> Empirical::Fit(std::vector<Tally> tallies, int32_t sta
   return fit;
 }
 
-MeanValue Empirical::Interval(View<double> start, Job& job) const {
+MeanValue Empirical::Interval(View<double> start, double samples, Job& job) const {
   constexpr double kEnough = 100;  // Samples of a pair, below which the interval can be too narrow.
   const Dynamics& dynamics = model.dynamics;
   const Array<double>& values = solution.values;
@@ -241,6 +241,10 @@ MeanValue Empirical::Interval(View<double> start, Job& job) const {
                     (count[pair] * count[pair]);
       }
     });
+  }
+  for (int32_t s = 0; s < dynamics.states(); ++s) {
+    if (start[s] > 0)
+      variance += start[s] * std::pow(values[s] - mean.value, 2) / std::max(samples - 1, 1.0);
   }
   unseen = reaches_unseen ? std::clamp(unseen, 1e-300, 1.0) : 0;
   const double margin =

@@ -23,10 +23,10 @@ struct Empirical {
   absl::Status Build(int32_t states, int32_t actions, const Policy* policy, const Flags& ignored,
                      Policy& followed, Job& job);
 
-  // The mean value over `start`, with a 95% interval by the delta method (Mannor, Simester, Sun and
-  // Tsitsiklis 2007). It is valid where the states are the real ones, and the policy does not
-  // depend on the data.
-  MeanValue Interval(View<double> start, Job& job) const;
+  // The mean value over `start`, itself from so many `samples`, with a 95% interval by the delta
+  // method (Mannor, Simester, Sun and Tsitsiklis 2007). It is valid where the states are the real
+  // ones, and the policy does not depend on the data.
+  MeanValue Interval(View<double> start, double samples, Job& job) const;
 
   // The tallied pairs alone, as a model and as the chain of the policy.
   absl::StatusOr<Model> Tried() const;

@@ -4,7 +4,8 @@
 
 namespace markval {
 
-MeanValue Estimate::Mean(const States& states, View<double> chances, Job& /*job*/) const {
+MeanValue Estimate::Mean(const States& states, View<double> chances, double /*samples*/,
+                         Job& /*job*/) const {
   std::vector<Knowledge> known(states.size());
   Assess(states, /*exploring=*/false, known, {});
   MeanValue mean;

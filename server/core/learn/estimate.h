@@ -43,8 +43,9 @@ class Estimate {
   virtual void Assess(const States& states, bool exploring, std::span<Knowledge> known,
                       std::span<double> q) const = 0;
 
-  // The mean value of `states`, whose `chances` sum to 1.
-  virtual MeanValue Mean(const States& states, View<double> chances, Job& job) const;
+  // The mean value of `states`, whose `chances` sum to 1 and come from so many `samples`.
+  virtual MeanValue Mean(const States& states, View<double> chances, double samples,
+                         Job& job) const;
 
   virtual absl::StatusOr<Weights> weights() const;
   virtual absl::StatusOr<FeatureModel> feature_model(Job& job) const;

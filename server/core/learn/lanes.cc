@@ -8,11 +8,12 @@
 
 #include "server/core/features/maps.h"
 #include "server/core/limits.h"
+#include "server/core/scramble.h"
 
 namespace markval {
 namespace {
 
-constexpr size_t kMostStartNumbers = 1 << 20;
+constexpr size_t kMostStartNumbers = 1 << 17;
 
 // The end of the run of transitions from `begin` that are of one lane and episode.
 size_t StretchEnd(const Batch& batch, size_t begin) {
@@ -30,9 +31,6 @@ size_t StretchEnd(const Batch& batch, size_t begin) {
 }  // namespace
 
 int32_t Lanes::Open(int64_t key, const States& state) {
-  if (slot_of_.size() == kMaxLanes) {
-    for (int32_t slot = 0; slot < kMaxLanes; ++slot) Free(slot);
-  }
   if (free_.empty()) {
     free_.push_back(static_cast<int32_t>(lanes_.size()));
     lanes_.emplace_back();
@@ -42,7 +40,6 @@ int32_t Lanes::Open(int64_t key, const States& state) {
   free_.pop_back();
   lanes_[slot] = {key, 0, state.index.empty() ? 0 : state.index[0], 1};
   std::ranges::copy(state.numbers, last_points_.begin() + slot * state.dimension);
-  if (starts_.index.size() + starts_.numbers.size() < kMostStartNumbers) starts_.Add(state);
   return slot_of_[key] = slot;
 }
 
@@ -56,7 +53,7 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
   const size_t size = batch.size();
   const size_t dimension = batch.state.dimension;
   for (size_t begin = 0, end = 0; begin < size; begin = end) {  // Each stretch of one episode.
-    const int32_t number = batch.lane.empty() ? 0 : batch.lane[begin];
+    const int32_t number = batch.Lane(begin);
     end = StretchEnd(batch, begin);
     const int64_t key = int64_t{producer} << 32 | number;
     const auto found = slot_of_.find(key);
@@ -96,12 +93,42 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
     endings.returns += lane.total;
     Free(slot);
   }
+  NoteStarts(batch.state, fresh);
 }
 
-std::vector<int32_t> Lanes::Close(int32_t producer) {
+void Lanes::NoteStarts(const States& states, const bool* fresh) {
+  for (size_t i = 0, size = states.size(); i < size; ++i) {
+    if (!fresh[i]) continue;
+    if (states.dimension == 0) {
+      if (std::ssize(starts_) <= states.index[i]) starts_.resize(states.index[i] + 1);
+      ++starts_[states.index[i]];
+    } else if (++started_; start_points_.numbers.size() < kMostStartNumbers) {
+      start_points_.Add(states.Part(i, 1));
+    } else {  // Reservoir sampling.
+      const size_t place = Scramble(started_) % started_;
+      if (place < start_points_.view().size())
+        std::copy_n(states.point(i), states.dimension,
+                    &start_points_.numbers[place * states.dimension]);
+    }
+  }
+}
+
+Starts Lanes::starts() const {
+  Starts starts{start_points_,
+                {},
+                static_cast<double>(std::reduce(starts_.begin(), starts_.end(), started_))};
+  for (int32_t state = 0; state < std::ssize(starts_); ++state) {
+    if (starts_[state] == 0) continue;
+    starts.states.index.push_back(state);
+    starts.chances.push_back(static_cast<double>(starts_[state]) / starts.count);
+  }
+  return starts;
+}
+
+std::vector<int32_t> Lanes::Close(std::optional<int32_t> producer) {
   std::vector<int32_t> slots;
   for (int32_t slot = 0; slot < std::ssize(lanes_); ++slot) {
-    if (lanes_[slot].key >> 32 != producer) continue;
+    if (lanes_[slot].key == kFree || (producer && lanes_[slot].key >> 32 != producer)) continue;
     slots.push_back(slot);
     Free(slot);
   }
@@ -113,10 +140,23 @@ void Lanes::Exchange(Archive& archive) {
   archive("last_points", last_points_);
   archive("free", free_);
   archive("starts", starts_);
+  archive("start_points", start_points_);
+  archive("started", started_);
   archive("breaks", breaks_);
   for (int32_t slot = 0; archive.loading() && slot < std::ssize(lanes_); ++slot) {
     if (lanes_[slot].key != kFree) slot_of_[lanes_[slot].key] = slot;
   }
+  if (!archive.loading()) return;
+  std::vector<int32_t> idle;
+  for (int32_t slot = 0; slot < std::ssize(lanes_); ++slot) {
+    if (lanes_[slot].key == kFree) idle.push_back(slot);
+  }
+  std::vector<int32_t> listed = free_;
+  std::ranges::sort(listed);
+  archive.Require(listed == idle && slot_of_.size() + idle.size() == lanes_.size() &&
+                      last_points_.size() == lanes_.size() * archive.spaces->box.dimension(),
+                  "free");
+  archive.Require(std::ssize(starts_) <= archive.spaces->states.size() && started_ >= 0, "starts");
 }
 
 }  // namespace markval

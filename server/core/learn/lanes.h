@@ -1,11 +1,13 @@
 #ifndef MARKVAL_SERVER_CORE_LEARN_LANES_H_
 #define MARKVAL_SERVER_CORE_LEARN_LANES_H_
 
+#include <cmath>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/core/archive.h"
 #include "server/core/learn/batch.h"
+#include "server/core/model/exchange.h"
 
 namespace markval {
 
@@ -16,17 +18,25 @@ struct Endings {
   double returns = 0;  // The sum of their rewards.
 };
 
-// Follows the episode under way in each lane of each producer. Past kMaxLanes of them, all are cut.
+// Where episodes began, and how many did.
+struct Starts {
+  StateList states;
+  Array<double> chances;  // Empty if they are all as likely.
+  double count = HUGE_VAL;
+};
+
+// Follows the episode under way in each lane of each producer.
 class Lanes {
  public:
   // Fills in an entry of `slots` and `fresh` for each transition, as Steps describes them.
   void Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* fresh, Endings& endings);
 
-  // Forgets a producer's episodes, and returns their slots.
-  std::vector<int32_t> Close(int32_t producer);
+  // Forgets a producer's episodes or everyone's, and returns their slots.
+  std::vector<int32_t> Close(std::optional<int32_t> producer);
 
-  // Where episodes began: the first so many, which bounds the memory.
-  States starts() const { return starts_.view(); }
+  size_t open() const { return slot_of_.size(); }
+  // Of points it keeps a sample, which bounds the memory.
+  Starts starts() const;
   // How often a lane's state was not its last next state.
   int64_t breaks() const { return breaks_; }
 
@@ -42,13 +52,16 @@ class Lanes {
   static constexpr int64_t kFree = -1;
 
   int32_t Open(int64_t key, const States& state);
+  void NoteStarts(const States& states, const bool* fresh);
   void Free(int32_t slot);
 
   std::vector<Lane> lanes_;
   Array<double> last_points_;
   std::vector<int32_t> free_;
   absl::flat_hash_map<int64_t, int32_t> slot_of_;
-  StateList starts_;
+  std::vector<int64_t> starts_;  // For each finite state.
+  StateList start_points_;
+  int64_t started_ = 0;
   int64_t breaks_ = 0;
 };
 

@@ -92,6 +92,8 @@ absl::Status CheckNumbers(const LearnerOptions& o) {
                    range->high);
     }
   }
+  if (o.sampled_rewards && !o.features.pomdp)
+    return Error(kBadOption, "sampled_rewards needs a POMDP as the model");
   for (const double weight :
        o.initial_weights ? View<double>(*o.initial_weights) : View<double>()) {
     if (std::abs(weight) <= kMaxReward) continue;

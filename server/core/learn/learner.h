@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
-#include "server/core/archive.h"
 #include "server/core/learn/batch.h"
 #include "server/core/learn/estimate.h"
+#include "server/core/model/exchange.h"
 
 namespace markval {
 
@@ -51,6 +51,9 @@ class Learner {
   virtual bool needs_ratios() const { return false; }
   // What theory says of these settings, in a sentence that starts with "none" if nothing.
   virtual std::string guarantee() const = 0;
+
+  // Why its estimate cannot be trusted; empty if there is no sign of that.
+  virtual std::string warning() const { return ""; }
 
   // Makes room for so many features and actions, which never shrink.
   virtual absl::Status Grow(int32_t features, int32_t actions) = 0;

@@ -10,15 +10,18 @@ namespace {
 class Solved final : public Estimate {
  public:
   Solved(std::shared_ptr<const Setup> setup, Moments moments, LeastSquaresOptions options,
-         Array<double> weights)
+         Array<double> weights, Array<double> missing)
       : setup_(std::move(setup)),
         moments_(std::move(moments)),
         options_(options),
-        weights_(std::move(weights)) {}
+        weights_(std::move(weights)),
+        missing_(std::move(missing)) {}
 
   double Reported(const Row& row) const { return row.Times(weights_.data()); }
   double Coverage(const Row& row) const {
-    return Support(row, [&](int32_t i) { return moments_.squares[i] > 0; });
+    const double beyond = missing_.empty() ? 0 : std::clamp(row.Times(missing_.data()), 0.0, 1.0);
+    return Support(row, [&](int32_t i) { return moments_.squares[i] > 0; }) *
+           (beyond < 1e-9 ? 1 : 1 - beyond);
   }
 
   void Assess(const States& states, bool /*exploring*/, std::span<Knowledge> known,
@@ -52,7 +55,23 @@ class Solved final : public Estimate {
   const Moments moments_;
   const LeastSquaresOptions options_;
   const Array<double> weights_;
+  const Array<double>
+      missing_;  // Those of the discounted chance of reaching features with no data.
 };
+
+// The sums for a reward of 1 on reaching features with no data. Empty if none is reached.
+Array<double> ReachesUnseen(const Moments& moments, const Features::Traits& traits,
+                            double discount) {
+  if (!traits.binary && !traits.memberships) return {};
+  Array<double> sums(moments.squares.size(), 0);
+  for (int32_t i = 0; i < moments.next.size(); ++i) {
+    for (const uint32_t e : moments.next.entries(i)) {
+      if (moments.squares[moments.next.column[e]] == 0)
+        sums[i] += discount * moments.next.value[e] / (traits.binary ? traits.width : 1);
+    }
+  }
+  return std::ranges::count(sums, 0) == std::ssize(sums) ? Array<double>() : sums;
+}
 
 }  // namespace
 
@@ -72,10 +91,12 @@ Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, Moments moments,
                         LeastSquaresOptions options) {
   return [setup = std::move(setup), moments = std::move(moments),
           options](Job& job) mutable -> absl::StatusOr<std::shared_ptr<const Estimate>> {
-    ASSIGN_OR_RETURN(Array<double> weights,
-                     Equations(moments, options.discount, job).Solve(moments.reward));
+    Equations equations(moments, options.discount, job);
+    ASSIGN_OR_RETURN(Array<double> weights, equations.Solve(moments.reward));
+    Array<double> missing = ReachesUnseen(moments, setup->map().traits(), options.discount);
+    if (!missing.empty()) missing = equations.Solve(missing).value_or(Array<double>());
     return std::make_shared<Solved>(std::move(setup), std::move(moments), options,
-                                    std::move(weights));
+                                    std::move(weights), std::move(missing));
   };
 }
 

@@ -41,7 +41,10 @@ class LinearFunction {
     const size_t fresh = copies_ == copies ? paces_.size() : 0;
     Widen(paces_, copies_, features, copies, Pace{0, first_step_, kUnseen, 1});
     for (size_t i = fresh; i < paces_.size(); ++i) {
-      paces_[i].gain = std::pow(setup_.map().Peak(i / copies), -2);
+      const double peak = setup_.map().Peak(i / copies);
+      const bool unknown = std::isinf(peak) && !setup_.step_size && !setup_.initial_weights;
+      paces_[i].gain = unknown ? kMaxFactor : std::isinf(peak) ? 1 : 1 / (peak * peak);
+      unscaled_ |= unknown;
       if (!setup_.initial_weights) continue;
       weights_.Shift(i, (*setup_.initial_weights)[i]);
       paces_[i].share = kFirstShare;
@@ -99,19 +102,23 @@ class LinearFunction {
       double share = pace.share;
       if (share > 1) [[unlikely]] {
         pace.mean = weight;
+        // The far tail of a dense feature tells nothing of it.
+        if (share == kUnseen && dense_ && row.value[k] * row.value[k] * pace.gain < 0.1) continue;
         share = std::min(share, kFirstShare);
       }
       pace.mean += share * (weight - pace.mean);
       pace.share = share - share * share * (1 / kRecency);
     }
-    const double error = update.target - value;
+    double error = update.target - value;
+    if (unscaled_) [[unlikely]]
+      error += Rescale(row);
     if (!sane || runaway.Beyond(error)) [[unlikely]] {
       health.diverged = true;
       return;
     }
     health.squared_errors += error * error;
     if (length * inverse_length_ > 1 + 1e-9) [[unlikely]]
-      inverse_length_ = 1 / length;
+      Rescale(row);
 
     const auto move = [&](const auto& amount) {
       if constexpr (kTraced) return weights_.Extend(row, amount, setup_.replacing_traces);
@@ -135,7 +142,7 @@ class LinearFunction {
 
   void Exchange(Archive& archive) {
     archive("weights", weights_);
-    archive("paces", paces_);
+    archive.Fixed("paces", paces_);
     archive("inverse_length", inverse_length_);
   }
 
@@ -152,6 +159,25 @@ class LinearFunction {
     double gain;  // The inverse square of the feature's peak.
   };
 
+  // Takes note of a row that may be longer than any before. A feature that passes its peak has its
+  // weight shrunk to match (Ross, Mineiro and Langford 2013). Returns the fall in the row's value.
+  double Rescale(const Row& row) {
+    double length = 0;
+    double fall = 0;
+    row.ForEach([&](int32_t i, double x) {
+      Pace& pace = paces_[i];
+      if (const double excess = x * x * pace.gain; unscaled_ && excess > 1) {
+        const double cut = weights_[i] * (1 - 1 / std::sqrt(excess));
+        weights_.Shift(i, -cut);
+        fall += cut * x;
+        pace.gain /= excess;
+      }
+      length += x * x * pace.gain;
+    });
+    if (length * inverse_length_ > 1 + 1e-9) inverse_length_ = 1 / length;
+    return fall;
+  }
+
   double Reported(size_t i) const {
     const Pace& pace = paces_[i];
     if (setup_.step_size || pace.share >= 1) return weights_[i];
@@ -159,9 +185,12 @@ class LinearFunction {
   }
 
   const Setup& setup_;
+  const bool dense_ =
+      setup_.map().traits().dense && !setup_.map().traits().finite && !setup_.map().traits().raw;
   const double slowing_;
   const double first_step_;
   int32_t copies_ = 0;
+  bool unscaled_ = false;  // Peaks are learned from the data.
   TracedWeights weights_;
   Array<Pace> paces_;
   double inverse_length_ = 1;  // Of the longest row so far, in units of the peaks.

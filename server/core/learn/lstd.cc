@@ -49,6 +49,7 @@ class Lstd final : public Learner {
   void Exchange(Archive& archive) override {
     archive("sums", *sums_);
     archive("traces", traces_);
+    for (const RowBuffer& trace : traces_) archive.Within(trace.index, place_.size(), "traces");
   }
 
  private:

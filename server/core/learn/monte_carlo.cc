@@ -36,6 +36,20 @@ class MonteCarlo final : public Learner {
                : "converges to the least-squares fit of the policy's values, if episodes finish";
   }
 
+  std::string warning() const override {
+    if (std::abs(totals_.mass - totals_.steps) > 0.1 * totals_.steps) {
+      return fmt::format(
+          "the importance weights of the returns average {:.3g}, not 1: the data has too few "
+          "stretches that follow the policy; model and lstd need none",
+          totals_.mass / totals_.steps);
+    }
+    if (totals_.dropped <= 0.05 * totals_.steps) return "";
+    return fmt::format(
+        "{:.0f}% of the steps were left out, since their episodes were cut in states with no "
+        "value, so the values favour episodes that finish",
+        100 * totals_.dropped / (totals_.dropped + totals_.steps));
+  }
+
   absl::Status Grow(int32_t features, int32_t /*actions*/) override {
     return regression_->Grow(features);
   }
@@ -69,6 +83,12 @@ class MonteCarlo final : public Learner {
   void Exchange(Archive& archive) override {
     archive("regression", *regression_);
     archive("episodes", episodes_);
+    archive("totals", totals_);
+    for (const auto& [states, steps] : episodes_) {
+      archive.Require(states.view().size() == (steps.empty() ? 0 : steps.size() + 1) &&
+                          (!archive.loading() || archive.spaces->box.Holds(states.numbers)),
+                      "episodes");
+    }
   }
 
  private:
@@ -89,7 +109,7 @@ class MonteCarlo final : public Learner {
   // Whether the value at a cut will rest on data. With a discount, the episode's own may serve.
   bool Grounded(const States& visited, const Row& cut) {
     if (regression_->Knows(cut)) return true;
-    if (setup().gamma == 1 || current() != nullptr) return false;
+    if (setup().gamma == 1 || current() != nullptr) return setup().gamma < 1;
     absl::flat_hash_set<int32_t> seen;
     EncodeRuns(setup().map(), visited, [&](size_t /*first*/, const Encoded& rows, size_t count) {
       for (size_t i = 0; i < count; ++i) {
@@ -116,8 +136,11 @@ class MonteCarlo final : public Learner {
     if (terminated || size >= longest_ || Grounded(visited, cut_[0])) {
       returns_.resize(size);
       Return rest{0, terminated ? 0.0 : 1.0};
+      double mass = 1;  // What the return would be if every value were 1.
+      totals_.steps += static_cast<double>(size);
       for (size_t t = size; t-- > 0;) {
         const auto [reward, ratio] = episode.steps[t];
+        totals_.mass += mass = ratio * (1 - setup().gamma + setup().gamma * mass);
         returns_[t] = rest = {ratio * (reward + setup().gamma * rest.sum),
                               ratio * setup().gamma * rest.carry};
         health.diverged |=
@@ -131,6 +154,8 @@ class MonteCarlo final : public Learner {
           regression_->Add({rows[i], returns_[first + i].sum, returns_[first + i].carry}, health);
         }
       });
+    } else {
+      totals_.dropped += static_cast<double>(size);
     }
     episode.states.Clear();
     episode.steps.clear();
@@ -144,6 +169,11 @@ class MonteCarlo final : public Learner {
   const std::unique_ptr<Regression> regression_;
   const size_t longest_;  // An episode is cut after this many steps, which bounds its memory.
   std::vector<Episode> episodes_;
+  struct {
+    double steps;
+    double mass;
+    double dropped;
+  } totals_{};
 
   Encoded cut_;
   std::vector<Return> returns_;

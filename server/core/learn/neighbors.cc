@@ -5,6 +5,8 @@
 
 #include "server/core/features/point_index.h"
 #include "server/core/learn/regression.h"
+#include "server/core/limits.h"
+#include "server/core/scramble.h"
 
 namespace markval {
 namespace {
@@ -115,8 +117,7 @@ class Neighbors final : public Regression {
     const size_t dimension = samples_.dimension;
     size_t i = seen_++;
     if (i * dimension >= kMostNumbers) {
-      const uint64_t mixed = seen_ * 0x9E3779B97F4A7C15;
-      i = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 % seen_;
+      i = Scramble(seen_) % seen_;
       if (i >= samples_.size()) return;
     } else {
       for (Array<double>* column : {&samples_.points, &samples_.cuts})
@@ -138,6 +139,17 @@ class Neighbors final : public Regression {
   void Exchange(Archive& archive) override {
     archive("samples", samples_);
     archive("seen", seen_);
+    const size_t size = samples_.size();
+    const size_t numbers = size * samples_.dimension;
+    const auto valid = [&](const Array<double>& all) {
+      return all.size() == numbers &&
+             std::ranges::all_of(all, [](double x) { return std::abs(x) <= kMaxFactor; });
+    };
+    archive.Require(valid(samples_.points) && valid(samples_.cuts) &&
+                        samples_.carries.size() == size &&
+                        (seen_ == size ||
+                         (seen_ > size && seen_ < uint64_t{1} << 46 && numbers >= kMostNumbers)),
+                    "samples");
   }
 
  private:

@@ -132,10 +132,10 @@ void Network::Learn(const Row& row, const Update& update, const Runaway& runaway
 }
 
 void Network::Exchange(Archive& archive) {
-  archive("parameters", parameters_);
-  archive("mean", mean_);
+  archive.Fixed("parameters", parameters_);
+  archive.Fixed("mean", mean_);
   archive("traces", traces_);
-  archive("trained", trained_);
+  archive.Fixed("trained", trained_);
   archive("updates", updates_);
   archive("typical_length", typical_length_);
 }

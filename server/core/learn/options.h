@@ -31,6 +31,7 @@ struct LearnerOptions {
   std::optional<double> temperature;
   double exploration_decay = 0;
   bool minimize = false;
+  bool sampled_rewards = false;
   std::optional<Range> reward_range;
   std::optional<Range> return_range;
   std::shared_ptr<const Array<double>> initial_weights;

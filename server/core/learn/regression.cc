@@ -1,6 +1,6 @@
 #include "server/core/learn/regression.h"
 
-#include <random>
+#include "server/core/scramble.h"
 
 #include <utility>
 
@@ -44,7 +44,7 @@ class Descent final : public Regression, public Estimate {
   explicit Descent(const Setup& setup) : setup_(setup), function_(setup, false), runaway_(setup) {}
 
   absl::Status Grow(int32_t features) override {
-    features_ = setup_.representation.linear() ? features : 0;
+    inputs_ = features;
     return function_.Grow(features, 1);
   }
   bool Knows(const Row& row) const override { return function_.Coverage(row) > 0.99; }
@@ -60,7 +60,7 @@ class Descent final : public Regression, public Estimate {
     kept.target = target;
     // While samples are few, each is used several times.
     for (int steps = recent_.size() < kRecent ? 8 : 1; steps > 0 && !health.diverged; --steps) {
-      const Kept& drawn = recent_[random_() % recent_.size()];
+      const Kept& drawn = recent_[Scramble(8 * count_ + steps) % recent_.size()];
       function_.Learn(drawn.row.row(), {.target = drawn.target, .count = count_}, runaway_, health);
     }
     ++count_;
@@ -72,7 +72,7 @@ class Descent final : public Regression, public Estimate {
     AssessValues(setup_.map(), function_, states, known);
   }
   absl::StatusOr<Weights> weights() const override {
-    return Weights{function_.ReportedWeights(), features_};
+    return Weights{function_.ReportedWeights(), setup_.representation.linear() ? inputs_ : 0};
   }
 
   void Exchange(Archive& archive) override {
@@ -80,7 +80,10 @@ class Descent final : public Regression, public Estimate {
     archive("runaway", runaway_);
     archive("count", count_);
     archive("recent", recent_);
-    archive("random", random_);
+    archive.Require(
+        count_ >= 0 && recent_.size() == (setup_.step_size ? 0 : std::min<size_t>(count_, kRecent)),
+        "recent");
+    for (const Kept& kept : recent_) archive.Within(kept.row.index, inputs_, "recent");
   }
 
  private:
@@ -99,11 +102,10 @@ class Descent final : public Regression, public Estimate {
   const Setup& setup_;
   Function function_;
   Runaway runaway_;
-  int32_t features_ = 0;
+  int32_t inputs_ = 0;
   int64_t count_ = 0;
   double cut_value_ = 0;
   std::vector<Kept> recent_;
-  std::minstd_rand random_;
 };
 
 }  // namespace

@@ -59,6 +59,7 @@ class Td final : public SemiGradient<Function> {
     const bool table = s.map().traits().table;
     if (!s.representation.linear()) return "none: TD with a neural network can diverge";
     if (s.policy && !table) return "none: off-policy TD with features can diverge";
+    if (s.policy && s.lambda > 0) return "none: off-policy traces can have unbounded variance";
     if (s.step_size && s.step_decay == 0) return "none: a constant step leaves lasting noise";
     return table ? "converges to the policy's values, if every state keeps being visited"
                  : "converges to the TD fixed point, if the data is the policy's own trajectories";
@@ -237,6 +238,13 @@ class Sarsa final : public Control<Function> {
     Control<Function>::Exchange(archive);
     archive("waiting", waiting_);
     archive("count", count_);
+    for (const auto& [facts, states] : waiting_) {
+      const bool whole =
+          states.view().size() == 2 && facts.action >= 0 && facts.action < this->actions_;
+      archive.Require(facts.place == kNone || !archive.loading() ||
+                          (whole && archive.spaces->box.Holds(states.numbers)),
+                      "waiting");
+    }
   }
 
  private:

@@ -51,13 +51,16 @@ bool TracedWeights::Settle(int32_t slot, double decay) {
 
 void TracedWeights::Exchange(Archive& archive) {
   active_.resize(count_);
-  archive("cells", cells_);
+  archive.Fixed("cells", cells_);
   archive("scale", scale_);
   archive("sum", sum_);
   archive("slot", slot_);
   archive("active", active_);
   archive("parked", parked_);
   count_ = active_.size();
+  archive.Require(static_cast<size_t>(slot_) < parked_.size(), "slot");
+  archive.Within(active_, cells_.size(), "active");
+  for (const RowBuffer& trace : parked_) archive.Within(trace.index, cells_.size(), "parked");
 }
 
 }  // namespace markval

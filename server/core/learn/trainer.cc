@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "server/core/belief/vectors.h"
 #include "server/core/limits.h"
 
 namespace markval {
@@ -52,8 +53,14 @@ const char* CauseOfDivergence(const Setup& s) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(LearnerOptions options, Spaces spaces,
-                                                         Pool& pool) {
+absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, Pool& pool) {
+  LearnerOptions options = definition.options;
+  Spaces spaces = definition.spaces;
+  if (const Model* pomdp = options.features.pomdp.get()) {
+    if (!pomdp->sensor)
+      return Error(kBadOption, "the model is not a POMDP; give states and actions instead");
+    spaces = BeliefSpaces(pomdp->dynamics.states(), pomdp->spaces->actions);
+  }
   RETURN_IF_ERROR(CheckSpaces(spaces));
   const bool finite = spaces.box.dimension() == 0;
   const bool open = spaces.actions.size() == 0;
@@ -65,40 +72,86 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(LearnerOptions options,
     Adopt(known->actions, spaces.actions);
   }
   if (options.policy) {
+    if (const VectorRule* rule = VectorsOf(*options.policy);
+        rule != nullptr && rule->horizon() > 0) {
+      return Error(kBadPolicy, "the policy changes with time, and a session has no horizon");
+    }
     ASSIGN_OR_RETURN(Policy matched, Translate(*options.policy, spaces));
     options.policy = std::make_shared<Policy>(std::move(matched));
   }
   ASSIGN_OR_RETURN(Representation representation, MakeRepresentation(options.features, spaces));
-  return Make(std::make_shared<Setup>(Setup{std::move(options), std::move(representation), &pool}),
-              std::move(spaces));
-}
-
-absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Make(std::shared_ptr<const Setup> setup,
-                                                       Spaces spaces) {
   std::unique_ptr<Trainer> trainer(new Trainer);
-  ASSIGN_OR_RETURN(trainer->learner_, MakeLearner(setup));
-  trainer->setup_ = std::move(setup);
-  trainer->spaces_ = std::make_shared<Spaces>(std::move(spaces));
-  RETURN_IF_ERROR(trainer->Grow());
+  trainer->definition_ = std::make_shared<Definition>(std::move(definition));
+  trainer->setup_ =
+      std::make_shared<Setup>(Setup{std::move(options), std::move(representation), &pool});
+  trainer->first_spaces_ = std::make_shared<Spaces>(std::move(spaces));
+  RETURN_IF_ERROR(trainer->Start());
   return trainer;
 }
 
-absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Clone() {
-  ASSIGN_OR_RETURN(std::unique_ptr<Trainer> clone, Make(setup_, *spaces_));
-  RETURN_IF_ERROR(Archive::Load(Archive::Save(*this), *clone));
-  return clone;
+absl::Status Trainer::Start() {
+  const Setup& s = *setup_;
+  ASSIGN_OR_RETURN(learner_, MakeLearner(setup_));
+  spaces_ = std::make_shared<Spaces>(*first_spaces_);
+  // Each lane's trace is as large as a network.
+  double trace = 1;
+  for (int32_t inputs = s.map().Size(*spaces_); const int32_t units : s.representation.hidden) {
+    trace += s.lambda > 0 ? 8.0 * units * (std::exchange(inputs, units) + 1) : 0;
+  }
+  most_lanes_ =
+      static_cast<size_t>(std::max(std::min<double>(1e9 / trace, definition_->most_lanes), 1.0));
+  if (s.features.pomdp) {
+    tracker_ =
+        std::make_unique<Tracker>(*s.features.pomdp, s.sampled_rewards, definition_->most_lanes);
+    const auto* map = dynamic_cast<const BeliefMap*>(&s.map());
+    // Traces, and the methods that have no anchors, need the steps as they were.
+    const bool anchored =
+        s.method != "sarsa" && !s.semi_gradient && s.lambda == 0 && learner_->controls();
+    if (map != nullptr && map->interpolates() && anchored && !s.sampled_rewards) anchors_ = map;
+  }
+  return Grow();
+}
+
+absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Restored(const Snapshot& snapshot) const {
+  std::unique_ptr<Trainer> other(new Trainer);
+  other->definition_ = definition_;
+  other->setup_ = setup_;
+  other->first_spaces_ = first_spaces_;
+  RETURN_IF_ERROR(other->Start());
+  RETURN_IF_ERROR(Archive::Load(snapshot, *other));
+  return other;
 }
 
 void Trainer::Exchange(Archive& archive) {
+  archive("states", spaces_->states);
+  archive("actions", spaces_->actions);
+  const int32_t states = spaces_->states.size();
+  const int32_t actions = spaces_->actions.size();
+  archive.Require(
+      states >= first_spaces_->states.size() && (states == 0 || spaces_->box.dimension() == 0),
+      "states");
+  archive.Require(actions >= first_spaces_->actions.size() &&
+                      actions <= (tracker_ ? first_spaces_->actions.size() : kMaxActions),
+                  "actions");
+  if (archive.loading()) archive.Require(Grow());
+  archive.spaces = spaces_.get();
   archive("learner", *learner_);
   archive("lanes", lanes_);
+  if (tracker_) archive("tracker", *tracker_);
   archive("totals", totals_);
   archive("history", history_);
+  const auto [transitions, period] = std::pair(totals_.transitions, totals_.period);
+  archive.Require(transitions >= 0 && transitions < int64_t{1} << 60 && period > 0 &&
+                      period < int64_t{1} << 60 && history_.size() <= kMostPeriods &&
+                      std::ssize(history_) == (transitions + period - 1) / period &&
+                      lanes_.open() <= most_lanes_ && (transitions > 0 || lanes_.open() == 0),
+                  "totals");
 }
 
 absl::Status Trainer::Grow() {
   const std::pair sizes(setup_->map().Size(*spaces_), spaces_->actions.size());
   if (sizes == grown_) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckLimit("features", sizes.first, limits().features));
   if (sizes.second != grown_.second && totals_.transitions > 0) {
     const bool uniform = setup_->policy && setup_->policy->uniform && setup_->method != "model";
     if (uniform || setup_->map().traits().per_pair) {
@@ -117,8 +170,8 @@ bool Trainer::NeedsRatios() const {
   return setup_->policy && learner_->needs_ratios() && spaces_->actions.size() > 1;
 }
 
-absl::Status Trainer::Check(const Batch& batch) const {
-  RETURN_IF_ERROR(CheckBatch(batch, *spaces_));
+absl::Status Trainer::Check(int32_t producer, const Batch& batch) const {
+  RETURN_IF_ERROR(tracker_ ? tracker_->Check(producer, batch) : CheckBatch(batch, *spaces_));
   if (NeedsRatios() && batch.size() > 0 && batch.probability.empty()) {
     return Error(kBadBatch,
                  "{} can evaluate a given policy only from transitions with a probability column; "
@@ -131,7 +184,8 @@ absl::Status Trainer::Check(const Batch& batch) const {
   const bool listed = features.traits().finite && !features.traits().table;
   const std::optional<Range>& range = setup_->reward_range;
   for (size_t i = 0; (tabled || listed || range) && i < batch.size(); ++i) {
-    if (range && (batch.reward[i] < range->low || batch.reward[i] > range->high)) {
+    if (range && !batch.reward.empty() &&
+        (batch.reward[i] < range->low || batch.reward[i] > range->high)) {
       return AtRow(i, Error(kBadBatch, "reward is {}, outside the reward_range from {} to {}",
                             batch.reward[i], range->low, range->high));
     }
@@ -149,7 +203,7 @@ absl::Status Trainer::Check(const Batch& batch) const {
 }
 
 absl::Status Trainer::Apply(int32_t producer, const Batch& batch) {
-  RETURN_IF_ERROR(Check(batch));
+  RETURN_IF_ERROR(Check(producer, batch));
   RETURN_IF_ERROR(Grow());
   for (size_t begin = 0; begin < batch.size();) {
     if (totals_.transitions % totals_.period == 0) {
@@ -167,10 +221,13 @@ absl::Status Trainer::Apply(int32_t producer, const Batch& batch) {
       }
       history_.emplace_back();
     }
+    if (lanes_.open() == most_lanes_) Cut(lanes_.Close(std::nullopt));
     const size_t count = std::min<size_t>(
-        {batch.size() - begin, setup_->map().run(), kLongestRun,
+        {batch.size() - begin, setup_->map().run(), kLongestRun, most_lanes_ - lanes_.open(),
+         1 + (1 << 18) / (1 + spaces_->box.dimension()),
          static_cast<size_t>(totals_.period - totals_.transitions % totals_.period)});
-    Run(producer, batch.Part(begin, count));
+    const Batch run = batch.Part(begin, count);
+    Run(producer, tracker_ ? tracker_->Follow(producer, run) : run);
     begin += count;
   }
   return absl::OkStatus();
@@ -184,6 +241,7 @@ void Trainer::Run(int32_t producer, const Batch& run) {
   lanes_.Follow(producer, run, slots_.data(), fresh_.data(), endings);
   totals_.episodes += endings.episodes;
 
+  if (anchors_ != nullptr) tracker_->MoveToAnchors(*anchors_, run, totals_.transitions);
   const Box& box = spaces_->box;
   steps.state = box.Clamp(run.state, clamped_);
   steps.next_state = box.Clamp(run.next_state, next_clamped_);
@@ -192,7 +250,7 @@ void Trainer::Run(int32_t producer, const Batch& run) {
   for (size_t i = 0; moved && i < size; ++i) {
     const bool inside = box.Contains(run.state.point(i)) &&
                         (run.Terminated(i) || box.Contains(run.next_state.point(i)));
-    totals_.clamped += inside ? 0 : 1;
+    totals_.clamped += inside || tracker_ ? 0 : 1;
   }
 
   if (NeedsRatios()) {
@@ -223,7 +281,12 @@ void Trainer::Record(Health health) {
 }
 
 void Trainer::Close(int32_t producer) {
-  for (const int32_t slot : lanes_.Close(producer)) {
+  if (tracker_) tracker_->Close(producer);
+  Cut(lanes_.Close(producer));
+}
+
+void Trainer::Cut(View<int32_t> slots) {
+  for (const int32_t slot : slots) {
     Health health;
     if (totals_.diverged_at == 0) learner_->Cut(slot, health);
     Record(health);
@@ -238,15 +301,14 @@ std::string Trainer::Warning() const {
   }
   // Where the behaviour can do all that the policy does, the ratios have a mean of 1.
   const auto count = static_cast<double>(totals_.transitions);
-  if (NeedsRatios() && count >= 1000 &&
-      std::abs(totals_.ratios - count) >
-          0.01 * count + 5 * std::sqrt(totals_.squared_ratios + count)) {
+  if (NeedsRatios() && std::abs(totals_.ratios - count) >
+                           0.01 * count + 5 * std::sqrt(totals_.squared_ratios + count)) {
     return fmt::format(
         "the importance ratios average {:.3g}, not 1: the probabilities are wrong, or the "
         "policy takes actions that the behaviour never does, so the values are of another policy",
         totals_.ratios / count);
   }
-  return "";
+  return learner_->warning();
 }
 
 }  // namespace markval

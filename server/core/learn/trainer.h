@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "server/core/belief/tracker.h"
 #include "server/core/learn/lanes.h"
 #include "server/core/learn/learner.h"
+#include "server/core/limits.h"
 
 namespace markval {
 
@@ -31,19 +33,30 @@ class Trainer {
     double squared_ratios = 0;
   };
 
-  // With no states in `spaces`, it starts from the labels of the policy and the features.
-  static absl::StatusOr<std::unique_ptr<Trainer>> Create(LearnerOptions options, Spaces spaces,
-                                                         Pool& pool);
+  // What a trainer is made from. With no states in `spaces`, it starts from the labels of the
+  // policy and the features.
+  struct Definition {
+    void Exchange(Archive& archive);
 
-  // A trainer that goes on from here by itself.
-  absl::StatusOr<std::unique_ptr<Trainer>> Clone();
+    LearnerOptions options;
+    Spaces spaces;
+    int64_t most_lanes = limits().lanes;  // Past so many episodes under way, all are cut.
+  };
+
+  static absl::StatusOr<std::unique_ptr<Trainer>> Create(Definition definition, Pool& pool);
+
+  // A trainer with the same definition, in the state of a snapshot.
+  absl::StatusOr<std::unique_ptr<Trainer>> Restored(const Snapshot& snapshot) const;
   void Exchange(Archive& archive);
 
+  const Definition& definition() const { return *definition_; }
   const Setup& setup() const { return *setup_; }
   // Labels may be added between batches, while nobody else holds these.
   const std::shared_ptr<Spaces>& spaces() const { return spaces_; }
   Learner& learner() const { return *learner_; }
   const Lanes& lanes() const { return lanes_; }
+  // Null unless the states are beliefs.
+  const Tracker* tracker() const { return tracker_.get(); }
   const Totals& totals() const { return totals_; }
   const std::vector<Period>& history() const { return history_; }
   // Why the estimate cannot be trusted; empty if there is no sign of that.
@@ -59,20 +72,24 @@ class Trainer {
   static constexpr size_t kMostPeriods = 256;
 
   Trainer() = default;
-  static absl::StatusOr<std::unique_ptr<Trainer>> Make(std::shared_ptr<const Setup> setup,
-                                                       Spaces spaces);
-
+  absl::Status Start();
   absl::Status Grow();
-  absl::Status Check(const Batch& batch) const;
+  absl::Status Check(int32_t producer, const Batch& batch) const;
+  void Cut(View<int32_t> slots);
   bool NeedsRatios() const;
   void Run(int32_t producer, const Batch& run);
   void Record(Health health);
 
+  std::shared_ptr<const Definition> definition_;
   std::shared_ptr<const Setup> setup_;
+  std::shared_ptr<const Spaces> first_spaces_;
   std::shared_ptr<Spaces> spaces_;
   std::unique_ptr<Learner> learner_;
   std::pair<int32_t, int32_t> grown_ = {-1, -1};  // The features and actions that it has room for.
+  std::unique_ptr<Tracker> tracker_;
+  const BeliefMap* anchors_ = nullptr;  // Those that steps are moved to, if any.
   Lanes lanes_;
+  size_t most_lanes_ = 0;
   Totals totals_;
   std::vector<Period> history_;
 

@@ -30,7 +30,7 @@ class DenseSums final : public MomentSums {
   void Exchange(Archive& archive) override {
     Flush();
     MomentSums::Exchange(archive);
-    archive("panels", sums_);
+    archive.Fixed("panels", sums_);
   }
 
  private:
@@ -109,9 +109,11 @@ class SparseSums final : public MomentSums {
   void Exchange(Archive& archive) override {
     Flush();
     MomentSums::Exchange(archive);
-    archive("begin", sums_.begin);
-    archive("column", sums_.column);
-    archive("value", sums_.value);
+    sums_.column.resize(sums_.begin.back());
+    sums_.value.resize(sums_.begin.back());
+    archive("products", sums_);
+    archive.Require(sums_.size() == size(), "products");
+    archive.Within(sums_.column, 2 * size(), "products");
   }
 
  private:

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "server/core/archive.h"
 #include "server/core/features/features.h"
+#include "server/core/model/exchange.h"
 #include "server/pool/pool.h"
 
 namespace markval {
@@ -56,8 +56,8 @@ class MomentSums {
   }
 
   virtual void Exchange(Archive& archive) {
-    archive("reward", reward_);
-    archive("squares", squares_);
+    archive.Fixed("reward", reward_);
+    archive.Fixed("squares", squares_);
   }
 
  protected:

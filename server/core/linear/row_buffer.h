@@ -56,6 +56,7 @@ struct RowBuffer {
     archive("index", index);
     archive("value", value);
     archive("peak", peak);
+    archive.Require(index.size() == value.size(), "value");
   }
 
   std::vector<int32_t> index;

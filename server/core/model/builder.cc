@@ -39,6 +39,8 @@ ModelBuilder::ModelBuilder(int32_t states, int64_t expected_pairs, int64_t expec
 }
 
 absl::Status ModelBuilder::Add(const ModelChunk& chunk) {
+  RETURN_IF_ERROR(CheckLimit("transitions", rows_.entries() + std::ssize(chunk.next_state),
+                             limits().transitions));
   const size_t pairs = chunk.state.size();
   if (chunk.action.size() != pairs || chunk.reward.size() != pairs ||
       chunk.successors.size() != pairs ||
@@ -229,6 +231,9 @@ absl::StatusOr<Array<uint32_t>> ModelBuilder::SortPairs(View<uint32_t> first_pai
 }
 
 absl::StatusOr<Model> ModelBuilder::Finish() && {
+  RETURN_IF_ERROR(CheckLimit("states", states_, limits().states));
+  RETURN_IF_ERROR(
+      CheckMemory("the model", 16.0 * states_ + 16.0 * static_cast<double>(state_.size())));
   if (const size_t pair = rows_.pairs(); pair < successors_.size()) {
     return PairError(pair, fmt::format("successors is {}, but only {} were sent", successors_[pair],
                                        waiting_next_state_.size()));

@@ -50,6 +50,13 @@ struct Dynamics {
   double ending(size_t pair) const { return termination.empty() ? 0 : termination[row(pair)]; }
 };
 
+// What is seen of the hidden state of a POMDP.
+struct Sensor {
+  Labels observations;
+  // Row y * actions + a has the chances of the observations when action a has led to state y.
+  SparseRows rows;
+};
+
 // A validated Markov decision process. Make one with ModelBuilder.
 struct Model {
   std::shared_ptr<const Spaces> spaces;
@@ -61,6 +68,9 @@ struct Model {
   // rows. The column of one that terminates is the complement of its next state.
   SparseRows outcomes;
   Array<double> outcome_reward;
+  // Makes it a POMDP. It then has a start, no ends, and action a of state s as pair s * actions +
+  // a.
+  std::optional<Sensor> sensor;
   std::optional<double> gamma;
   bool costs = false;
 

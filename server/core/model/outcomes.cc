@@ -8,94 +8,81 @@
 #include "server/core/limits.h"
 
 namespace markval {
-namespace {
 
-// Hands the builder one pair after another, and keeps the transitions that their means would lose.
-class Pairs {
- public:
-  explicit Pairs(ModelBuilder& builder) : builder_(builder) {}
-
-  absl::Status Add(View<Transition> rows) {
-    const Transition& first = rows[0];
-    double total = 0;
-    double reward = 0;
-    double shared_reward = NAN;  // That of every possible outcome, if they agree. It is exact.
-    double termination = 0;
-    next_state_.clear();
-    probability_.clear();
-    for (const Transition& row : rows) {
-      RETURN_IF_ERROR(Check(row));
-      if (row.probability == 0) continue;
-      shared_reward = total == 0 || row.reward == shared_reward ? row.reward : NAN;
-      total += row.probability;
-      reward += row.probability * row.reward;
-      if (row.terminated()) {
-        termination += row.probability;
-      } else {
-        next_state_.push_back(row.next_state);
-        probability_.push_back(row.probability);
-      }
+absl::Status OutcomeBuilder::Add(View<Transition> rows) {
+  const Transition& first = rows[0];
+  double total = 0;
+  double reward = 0;
+  double shared_reward = NAN;  // That of every possible outcome, if they agree. It is exact.
+  double termination = 0;
+  next_state_.clear();
+  probability_.clear();
+  for (const Transition& row : rows) {
+    RETURN_IF_ERROR(Check(row));
+    if (row.probability == 0) continue;
+    shared_reward = total == 0 || row.reward == shared_reward ? row.reward : NAN;
+    total += row.probability;
+    reward += row.probability * row.reward;
+    if (row.terminated()) {
+      termination += row.probability;
+    } else {
+      next_state_.push_back(row.next_state);
+      probability_.push_back(row.probability);
     }
-    if (total > 0) reward = std::isnan(shared_reward) ? reward / total : shared_reward;
-    const auto successors = static_cast<int32_t>(next_state_.size());
-    const absl::Status status = builder_.Add({{&first.state, 1},
-                                              {&first.action, 1},
-                                              {&reward, 1},
-                                              {&successors, 1},
-                                              {&termination, 1},
-                                              next_state_,
-                                              probability_});
-    if (!status.ok()) return AtRow(first.row, status);
-    for (const Transition& row :
-         std::isnan(shared_reward) || termination > 0 ? rows : rows.first(0)) {
-      if (row.probability == 0) continue;
-      kept.column.push_back(row.next_state);
-      kept.value.push_back(row.probability / total);
-      kept_reward.push_back(row.reward);
-    }
-    kept.begin.push_back(kept.column.size());
-    return absl::OkStatus();
   }
-
-  SparseRows kept;
-  Array<double> kept_reward;
-
- private:
-  absl::Status Check(const Transition& row) const {
-    const auto bad = [&](const char* name, auto value, const std::string& rule) {
-      return AtRow(row.row, Error(kBadModel, "{} is {}; it must be {}", name, value, rule));
-    };
-    if (!(row.probability >= 0 && row.probability <= 1 + kSumTolerance))
-      return bad("probability", row.probability, "from 0 to 1");
-    if (row.probability > 0 && !(std::abs(row.reward) <= kMaxReward))
-      return bad("reward", row.reward, "finite and within 1e100 of zero");
-    if (row.reached() >= builder_.states())
-      return bad("next_state", row.reached(), fmt::format("from 0 to {}", builder_.states() - 1));
-    return absl::OkStatus();
+  if (total > 0) reward = std::isnan(shared_reward) ? reward / total : shared_reward;
+  const auto successors = static_cast<int32_t>(next_state_.size());
+  const absl::Status status = builder_.Add({{&first.state, 1},
+                                            {&first.action, 1},
+                                            {&reward, 1},
+                                            {&successors, 1},
+                                            {&termination, 1},
+                                            next_state_,
+                                            probability_});
+  if (!status.ok()) return AtRow(first.row, status);
+  for (const Transition& row :
+       std::isnan(shared_reward) || termination > 0 ? rows : rows.first(0)) {
+    if (row.probability == 0) continue;
+    kept_.column.push_back(row.next_state);
+    kept_.value.push_back(row.probability / total);
+    kept_reward_.push_back(row.reward);
   }
+  kept_.begin.push_back(kept_.column.size());
+  return absl::OkStatus();
+}
 
-  ModelBuilder& builder_;
-  Array<int32_t> next_state_;
-  Array<double> probability_;
-};
+absl::Status OutcomeBuilder::Check(const Transition& row) const {
+  const auto bad = [&](const char* name, auto value, const std::string& rule) {
+    return AtRow(row.row, Error(kBadModel, "{} is {}; it must be {}", name, value, rule));
+  };
+  if (!(row.probability >= 0 && row.probability <= 1 + kSumTolerance))
+    return bad("probability", row.probability, "from 0 to 1");
+  if (row.probability > 0 && !(std::abs(row.reward) <= kMaxReward))
+    return bad("reward", row.reward, "finite and within 1e100 of zero");
+  if (row.reached() >= builder_.states())
+    return bad("next_state", row.reached(), fmt::format("from 0 to {}", builder_.states() - 1));
+  return absl::OkStatus();
+}
 
-}  // namespace
+absl::StatusOr<Model> OutcomeBuilder::Finish() && {
+  ASSIGN_OR_RETURN(Model model, std::move(builder_).Finish());
+  if (kept_.column.empty()) return model;
+  model.outcomes = std::move(kept_);
+  model.outcome_reward = std::move(kept_reward_);
+  return model;
+}
 
 absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder) {
   const auto key = [](const Transition& t) { return std::tie(t.state, t.action, t.row); };
   if (!std::ranges::is_sorted(transitions, {}, key)) std::ranges::sort(transitions, {}, key);
-  Pairs pairs(builder);
+  OutcomeBuilder pairs(std::move(builder));
   for (auto first = transitions.begin(); first != transitions.end();) {
     const auto end = std::find_if(first, transitions.end(), [&](const Transition& t) {
       return t.state != first->state || t.action != first->action;
     });
     RETURN_IF_ERROR(pairs.Add({std::exchange(first, end), end}));
   }
-  ASSIGN_OR_RETURN(Model model, std::move(builder).Finish());
-  if (pairs.kept.column.empty()) return model;
-  model.outcomes = std::move(pairs.kept);
-  model.outcome_reward = std::move(pairs.kept_reward);
-  return model;
+  return std::move(pairs).Finish();
 }
 
 PairOutcomes::PairOutcomes(const Model& model, int32_t state, uint32_t pair)

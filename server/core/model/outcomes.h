@@ -20,6 +20,25 @@ struct Transition {
   int32_t reached() const { return next_state < 0 ? ~next_state : next_state; }
 };
 
+// Builds a model a pair at a time, and keeps the transitions that their means would lose.
+class OutcomeBuilder {
+ public:
+  explicit OutcomeBuilder(ModelBuilder builder) : builder_(std::move(builder)) {}
+
+  // All the transitions of one pair, which comes after those before in state or else in action.
+  absl::Status Add(View<Transition> rows);
+  absl::StatusOr<Model> Finish() &&;
+
+ private:
+  absl::Status Check(const Transition& row) const;
+
+  ModelBuilder builder_;
+  SparseRows kept_;
+  Array<double> kept_reward_;
+  Array<int32_t> next_state_;
+  Array<double> probability_;
+};
+
 // Sorts the transitions by pair and, if there are any, builds the model from them alone. An error
 // about one pair has the `row` of one of its transitions.
 absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder);

@@ -62,11 +62,13 @@ absl::StatusOr<Policy> TranslateRule(const Policy& policy, const Spaces& spaces)
   const size_t dimension = own.box.dimension();
   if (spaces.box.dimension() > 0) {
     bool same = spaces.box.dimension() == dimension && spaces.actions.size() >= own.actions.size();
-    for (int32_t a = 0; same && a < own.actions.size(); ++a)
+    for (int32_t a = 0; same && !own.actions.numbered() && a < own.actions.size(); ++a)
       same = spaces.actions[a] == own.actions[a];
     if (same) return policy;
-    return Error(kBadPolicy, "the policy is for {} axes and {} actions, unlike the session's",
-                 dimension, own.actions.size());
+    return Error(kBadPolicy,
+                 "the policy is for points of {} numbers and {} actions, and here there are {} and "
+                 "{}, or other labels",
+                 dimension, own.actions.size(), spaces.box.dimension(), spaces.actions.size());
   }
   ASSIGN_OR_RETURN(const Array<double> points, PointsOfLabels(spaces.states));
   if (points.empty() || points.size() != dimension * spaces.states.size()) {

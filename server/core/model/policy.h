@@ -19,6 +19,7 @@ class Rule {
   // Points outside the box are clamped. An action is -1 where none is known, and all are as likely.
   virtual void Act(const States& points, int32_t* actions) const = 0;
 
+  bool of_beliefs = false;  // Its points must then be distributions.
   // What it is made of, for export.
   std::string features;
   int32_t feature_count = 0;

@@ -5,12 +5,15 @@
 
 namespace markval {
 
+absl::Status SimulateOptions::Check() const {
+  if (episodes >= 1 && max_steps >= 1) return absl::OkStatus();
+  return Error(kBadOption, "episodes is {} and max_steps is {}; both must be at least 1", episodes,
+               max_steps);
+}
+
 absl::StatusOr<Simulator> Simulator::Create(const Model& model, const Policy& policy,
                                             const SimulateOptions& options) {
-  if (options.episodes < 1 || options.max_steps < 1) {
-    return Error(kBadOption, "episodes is {} and max_steps is {}; both must be at least 1",
-                 options.episodes, options.max_steps);
-  }
+  RETURN_IF_ERROR(options.Check());
   ASSIGN_OR_RETURN(Array<double> taken, PairWeights(policy, model));
   Simulator simulator(model, std::move(taken), options);
   if (simulator.start_.back() == 0)

@@ -11,6 +11,8 @@ namespace markval {
 
 // The fields mean what they do in SimulateRequest, in model.proto.
 struct SimulateOptions {
+  absl::Status Check() const;
+
   int32_t episodes;
   int32_t max_steps;
   uint64_t seed;
@@ -25,6 +27,7 @@ class Simulator {
     int32_t episode;
     bool terminated;
     bool truncated;
+    int32_t observation = -1;  // In a POMDP.
   };
 
   static absl::StatusOr<Simulator> Create(const Model& model, const Policy& policy,

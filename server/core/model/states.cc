@@ -12,7 +12,7 @@ namespace markval {
 namespace {
 
 // Few axes are compared several points at a time, so that the loop vectorises.
-[[gnu::target_clones("avx2", "default")]] bool Holds(const Box& box, View<double> numbers) {
+[[gnu::target_clones("avx2", "default")]] bool AllInside(const Box& box, View<double> numbers) {
   constexpr size_t kBlock = 24;
   const size_t axes = box.dimension();
   size_t at = 0;
@@ -42,9 +42,11 @@ bool Box::Contains(const double* point) const {
   return inside;
 }
 
+bool Box::Holds(View<double> points) const { return low.empty() || AllInside(*this, points); }
+
 States Box::Clamp(const States& states, Array<double>& copy) const {
   const size_t axes = dimension();
-  if (axes == 0 || Holds(*this, states.numbers)) return states;
+  if (Holds(states.numbers)) return states;
   copy.assign(states.numbers.begin(), states.numbers.end());
   for (size_t at = 0; at < copy.size(); at += axes) {
     for (size_t j = 0; j < axes; ++j) copy[at + j] = std::clamp(copy[at + j], low[j], high[j]);

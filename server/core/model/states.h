@@ -35,12 +35,6 @@ struct StateList {
     Append(numbers, states.numbers);
     dimension = states.dimension;
   }
-  template <typename Archive>
-  void Exchange(Archive& archive) {
-    archive("index", index);
-    archive("numbers", numbers);
-    archive("dimension", dimension);
-  }
 
   Array<int32_t> index;
   Array<double> numbers;
@@ -54,6 +48,8 @@ struct Box {
 
   size_t dimension() const { return low.size(); }
   bool Contains(const double* point) const;
+  // The same for many, one after another.
+  bool Holds(View<double> points) const;
   // The states moved to the nearest points of the box. Only if any must move are they copied.
   States Clamp(const States& states, Array<double>& copy) const;
 };

@@ -41,28 +41,6 @@ absl::Status CheckHorizon(const Model& model, const SolveOptions& options) {
   return absl::OkStatus();
 }
 
-// Checks the options, and returns the discount.
-absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options) {
-  if (options.tolerance && !(*options.tolerance > 0 && std::isfinite(*options.tolerance))) {
-    return Error(kBadOption, "tolerance is {}; it must be above 0 and finite", *options.tolerance);
-  }
-  if (options.time_limit && !(*options.time_limit >= 0)) {
-    return Error(kBadOption, "time_limit is {}; it must not be negative", *options.time_limit);
-  }
-  RETURN_IF_ERROR(CheckHorizon(model, options));
-  if (options.average) {
-    if (!options.gamma && !options.horizon) return 1;
-    return Error(kBadOption, "average takes the place of gamma and horizon; give only one");
-  }
-  const std::optional<double> gamma = options.gamma ? options.gamma : model.gamma;
-  if (!gamma && !options.horizon) {
-    return Error(kBadOption,
-                 "there is no discount: give gamma, or a horizon, or ask for the average");
-  }
-  RETURN_IF_ERROR(CheckShare("gamma", gamma.value_or(1)));
-  return gamma.value_or(1);
-}
-
 // Without turning 0 into -0.
 void Negate(Array<double>& values) {
   for (double& value : values) value = 0 - value;
@@ -158,6 +136,32 @@ absl::StatusOr<Solution> Answer(const Model& model, const Policy* policy,
 }
 
 }  // namespace
+
+absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options) {
+  if (options.tolerance && !(*options.tolerance > 0 && std::isfinite(*options.tolerance))) {
+    return Error(kBadOption, "tolerance is {}; it must be above 0 and finite", *options.tolerance);
+  }
+  if (options.time_limit && !(*options.time_limit >= 0)) {
+    return Error(kBadOption, "time_limit is {}; it must not be negative", *options.time_limit);
+  }
+  RETURN_IF_ERROR(CheckHorizon(model, options));
+  const Dynamics& dynamics = model.dynamics;
+  const double per_state = 200 + (options.stages ? 12.0 * *options.horizon : 0);
+  RETURN_IF_ERROR(CheckMemory(
+      "the solve",
+      per_state * dynamics.states() + 18.0 * static_cast<double>(dynamics.rows.column.size())));
+  if (options.average) {
+    if (!options.gamma && !options.horizon) return 1;
+    return Error(kBadOption, "average takes the place of gamma and horizon; give only one");
+  }
+  const std::optional<double> gamma = options.gamma ? options.gamma : model.gamma;
+  if (!gamma && !options.horizon) {
+    return Error(kBadOption,
+                 "there is no discount: give gamma, or a horizon, or ask for the average");
+  }
+  RETURN_IF_ERROR(CheckShare("gamma", gamma.value_or(1)));
+  return gamma.value_or(1);
+}
 
 absl::StatusOr<Solution> Solve(const Model& model, const SolveOptions& options, Job& job) {
   return Answer(model, nullptr, options, job);

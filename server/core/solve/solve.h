@@ -69,6 +69,9 @@ struct Solution {
   double seconds = 0;
 };
 
+// Checks the options, and returns the discount.
+absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options);
+
 // The optimal values and policy.
 absl::StatusOr<Solution> Solve(const Model& model, const SolveOptions& options, Job& job);
 

@@ -1,5 +1,5 @@
-#ifndef MARKVAL_SERVER_POOL_CPUS_H_
-#define MARKVAL_SERVER_POOL_CPUS_H_
+#ifndef MARKVAL_SERVER_POOL_MACHINE_H_
+#define MARKVAL_SERVER_POOL_MACHINE_H_
 
 #include <filesystem>
 
@@ -9,6 +9,12 @@ namespace markval {
 // control groups. `root` is where `proc` and `sys` are mounted.
 int UsableCpus(const std::filesystem::path& root = "/");
 
+// The same for memory, in bytes.
+double UsableMemory(const std::filesystem::path& root = "/");
+
+// The bytes that this process holds.
+double ResidentMemory();
+
 }  // namespace markval
 
-#endif  // MARKVAL_SERVER_POOL_CPUS_H_
+#endif  // MARKVAL_SERVER_POOL_MACHINE_H_

@@ -1,0 +1,69 @@
+"""Policies over the beliefs of a POMDP."""
+
+import pathlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markval import _columns
+from markval import _wire_pb2 as wire
+from markval._columns import Floats, Indices
+from markval._connection import Path
+from markval.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """Alpha vectors. The policy takes the action of the one that is greatest at the belief.
+
+    Attributes:
+        values: A row for each vector. Costs count as negative rewards.
+        actions: The action of each.
+        stages: With a horizon, the step at which each is used.
+    """
+
+    values: Floats
+    actions: Indices
+    stages: Indices | None = None
+
+    def act(self, beliefs: ArrayLike, stage: int = 0) -> Indices:
+        """The action at one belief or at each of many, worked out here and not on the server."""
+        used = self._used(stage)
+        return self.actions[used][np.argmax(beliefs @ self.values[used].T, axis=-1)]  # type: ignore[no-any-return]
+
+    def save(self, path: Path, stage: int = 0) -> None:
+        """Writes one stage's vectors as a pomdp-solve ``.alpha`` file."""
+        used = self._used(stage)
+        rows = zip(self.actions[used].tolist(), self.values[used].tolist(), strict=True)
+        pathlib.Path(path).write_text(
+            "".join(f"{a}\n{' '.join(map(repr, v))}\n\n" for a, v in rows)
+        )
+
+    def _used(self, stage: int) -> slice:
+        if self.stages is None:
+            return slice(None)
+        if not 0 <= stage <= self.stages[-1]:
+            raise InputError(
+                f"stage is {stage}; it must be from 0 to {self.stages[-1]}", "BAD_OPTION"
+            )
+        return slice(*np.searchsorted(self.stages, [stage, stage + 1]))
+
+
+def join_vectors(parts: list[wire.Vectors]) -> Vectors:
+    stages = _columns.join((part.stage for part in parts), np.int32)
+    return Vectors(
+        _columns.join((part.values for part in parts), np.float64).reshape(-1, parts[0].states),
+        _columns.join((part.action for part in parts), np.int32),
+        stages if len(stages) else None,
+    )
+
+
+def vector_chunks(vectors: Vectors) -> list[wire.Vectors]:
+    columns: _columns.Columns = {
+        "values": _columns.floats("values", np.ravel(vectors.values)),
+        "action": _columns.indices("actions", vectors.actions),
+        "stage": _columns.indices("stages", [] if vectors.stages is None else vectors.stages),
+    }
+    states = np.shape(vectors.values)[-1]
+    return [wire.Vectors(states=states, **part) for part in _columns.chunks(columns)]

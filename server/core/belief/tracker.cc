@@ -1,0 +1,119 @@
+#include "server/core/belief/tracker.h"
+
+#include <numeric>
+
+#include "server/core/limits.h"
+#include "server/core/model/exchange.h"
+#include "server/core/model/policy.h"
+#include "server/core/scramble.h"
+
+namespace markval {
+
+Tracker::Tracker(const Model& pomdp, bool sampled_rewards, size_t most_lanes)
+    : pomdp_(pomdp),
+      sampled_rewards_(sampled_rewards),
+      most_lanes_(most_lanes),
+      states_(pomdp.dynamics.states()),
+      start_(Belief::Of(pomdp.start)) {}
+
+const Belief& Tracker::belief(int32_t producer, int32_t lane) const {
+  const auto found = beliefs_.find({producer, lane});
+  return found == beliefs_.end() ? start_ : found->second;
+}
+
+absl::Status Tracker::Check(int32_t producer, const Batch& batch) const {
+  RETURN_IF_ERROR(CheckObservations(batch, *pomdp_.spaces, sampled_rewards_));
+  std::map<int32_t, Belief> moved;  // With no states where the episode has ended.
+  size_t open = beliefs_.size();
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const auto [entry, first] = moved.try_emplace(batch.Lane(i));
+    Belief& now = entry->second;
+    if (now.size() == 0) {
+      open += first && beliefs_.contains({producer, batch.Lane(i)}) ? 0 : 1;
+      now = first ? belief(producer, batch.Lane(i)) : start_;
+    }
+    if (open > most_lanes_)
+      return AtRow(i, Error(kOverLimit,
+                            "more than {} episodes are under way, which is the limit `lanes`; mark "
+                            "where each ends",
+                            most_lanes_));
+    const auto chance = CheckedObserve(pomdp_, batch.action[i], batch.observation[i], now);
+    if (!chance.ok()) return AtRow(i, chance.status());
+    if (!batch.Terminated(i) && !batch.Truncated(i)) continue;
+    now = {};
+    --open;
+  }
+  return absl::OkStatus();
+}
+
+Batch Tracker::Follow(int32_t producer, const Batch& run) {
+  points_.resize(run.size() * states_);
+  next_points_.resize(points_.size());
+  rewards_.resize(run.size());
+  for (size_t i = 0; i < run.size(); ++i) {
+    const auto lane = beliefs_.try_emplace({producer, run.Lane(i)}, start_).first;
+    Belief& now = lane->second;
+    now.Spread({&points_[i * states_], states_});
+    rewards_[i] = sampled_rewards_ ? run.reward[i] : ExpectedReward(pomdp_, now, run.action[i]);
+    Observe(pomdp_, run.action[i], run.observation[i], now);
+    now.Spread({&next_points_[i * states_], states_});
+    if (run.Terminated(i) || run.Truncated(i)) beliefs_.erase(lane);
+  }
+  Batch steps = run;
+  steps.state = {{}, points_, states_};
+  steps.next_state = {{}, next_points_, states_};
+  steps.reward = rewards_;
+  return steps;
+}
+
+void Tracker::MoveToAnchors(const BeliefMap& map, const Batch& run, int64_t first) {
+  map.Encode(run.state, rows_);
+  std::vector<double> chances;
+  for (size_t i = 0; i < run.size(); ++i) {
+    const Row row = rows_[i];
+    chances.assign(row.size, 0);
+    for (int32_t k = 0; k < row.size; ++k) {
+      if (row.value[k] == 0) continue;
+      Belief anchor = map.Anchor(row.feature[k]);
+      chances[k] = row.value[k] * Observe(pomdp_, run.action[i], run.observation[i], anchor);
+    }
+    const double total = std::reduce(chances.begin(), chances.end());
+    if (total == 0) continue;
+    Belief anchor = map.Anchor(row.feature[Draw(
+        chances, total * 0x1p-53 * static_cast<double>(Scramble(first + i) >> 11))]);
+    anchor.Spread({&points_[i * states_], states_});
+    rewards_[i] = ExpectedReward(pomdp_, anchor, run.action[i]);
+    Observe(pomdp_, run.action[i], run.observation[i], anchor);
+    anchor.Spread({&next_points_[i * states_], states_});
+  }
+}
+
+void Tracker::Close(int32_t producer) {
+  beliefs_.erase(beliefs_.lower_bound({producer, 0}), beliefs_.lower_bound({producer + 1, 0}));
+}
+
+void Tracker::Exchange(Archive& archive) {
+  std::vector<int32_t> keys;
+  SparseRows rows;
+  for (const auto& [key, belief] : beliefs_) {
+    keys.insert(keys.end(), {key.first, key.second});
+    Append(rows.column, belief.state);
+    Append(rows.value, belief.chance);
+    rows.begin.push_back(rows.column.size());
+  }
+  archive("keys", keys);
+  archive("beliefs", rows);
+  archive.Require(std::ssize(keys) == 2 * rows.size(), "keys");
+  archive.Within(rows.column, states_, "beliefs");
+  archive.Require(
+      std::ranges::all_of(rows.value, [](double chance) { return chance > 0 && chance < 2; }),
+      "beliefs");
+  for (int32_t i = 0; archive.loading() && i < rows.size(); ++i) {
+    archive.Require(!rows.columns(i).empty() && std::ranges::is_sorted(rows.columns(i)), "beliefs");
+    beliefs_[{keys[2 * i], keys[2 * i + 1]}] = {
+        {rows.columns(i).begin(), rows.columns(i).end()},
+        {rows.value.begin() + rows.begin[i], rows.value.begin() + rows.begin[i + 1]}};
+  }
+}
+
+}  // namespace markval

@@ -1,0 +1,45 @@
+#include "server/core/learn/greedy_rule.h"
+
+#include <mutex>
+
+namespace markval {
+namespace {
+
+struct GreedyRule final : Rule {
+  void Act(const States& points, int32_t* actions) const override {
+    Array<double> copy;
+    std::vector<Knowledge> known(points.size());
+    std::unique_lock lock(mutex, std::defer_lock);
+    if (!trainer->setup().representation.linear()) lock.lock();
+    estimate().Assess(trainer->spaces()->box.Clamp(points, copy), /*exploring=*/false, known, {});
+    std::ranges::transform(known, actions, &Knowledge::action);
+  }
+  const Estimate& estimate() const { return fitted ? *fitted : *trainer->learner().current(); }
+
+  std::unique_ptr<Trainer> trainer;
+  std::shared_ptr<const Estimate> fitted;
+  mutable std::mutex mutex;  // A network has scratch space.
+};
+
+}  // namespace
+
+absl::StatusOr<Policy> MakeGreedyRule(std::unique_ptr<Trainer> trainer, Job& job) {
+  const auto rule = std::make_shared<GreedyRule>();
+  if (trainer->learner().current() == nullptr) {
+    ASSIGN_OR_RETURN(rule->fitted, trainer->learner().BeginFit()(job));
+  }
+  rule->of_beliefs = trainer->tracker() != nullptr;
+  rule->features = trainer->setup().features.spec;
+  rule->trainer = std::move(trainer);
+  ASSIGN_OR_RETURN(Weights weights, rule->estimate().weights());
+  rule->feature_count = weights.features;
+  rule->weights = std::move(weights.values);
+  return Policy{.spaces = rule->trainer->spaces(), .rule = rule};
+}
+
+const Trainer* TrainerOf(const Policy& policy) {
+  const auto* rule = dynamic_cast<const GreedyRule*>(policy.rule.get());
+  return rule == nullptr ? nullptr : rule->trainer.get();
+}
+
+}  // namespace markval

@@ -1,0 +1,20 @@
+#ifndef MARKVAL_SERVER_CORE_MODEL_EXCHANGE_H_
+#define MARKVAL_SERVER_CORE_MODEL_EXCHANGE_H_
+
+#include "server/core/archive.h"
+#include "server/core/model/model.h"
+
+// The stored forms of a model and its parts.
+namespace markval {
+
+void Exchange(Archive& archive, SparseRows& rows);
+void Exchange(Archive& archive, StateList& states);
+void Exchange(Archive& archive, Labels& labels);
+void Exchange(Archive& archive, Box& box);
+void Exchange(Archive& archive, Spaces& spaces);
+void Exchange(Archive& archive, Sensor& sensor);
+void Exchange(Archive& archive, Model& model);
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_MODEL_EXCHANGE_H_

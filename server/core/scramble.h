@@ -1,0 +1,17 @@
+#ifndef MARKVAL_SERVER_CORE_SCRAMBLE_H_
+#define MARKVAL_SERVER_CORE_SCRAMBLE_H_
+
+#include <cstdint>
+
+namespace markval {
+
+// A number that looks random, and depends on `key` alone. Stored learners rely on it staying so.
+inline uint64_t Scramble(uint64_t key) {
+  key = (key + 1) * 0x9E3779B97F4A7C15;
+  key = (key ^ key >> 32) * 0xD6E8FEB86659FD93;
+  return key ^ key >> 32;
+}
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_CORE_SCRAMBLE_H_

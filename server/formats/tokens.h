@@ -1,0 +1,37 @@
+#ifndef MARKVAL_SERVER_FORMATS_TOKENS_H_
+#define MARKVAL_SERVER_FORMATS_TOKENS_H_
+
+#include <string_view>
+
+#include "server/core/error.h"
+
+namespace markval {
+
+// Splits text into words and colons. White space parts them, and `#` starts a comment.
+class Tokens {
+ public:
+  explicit Tokens(std::string_view text) : text_(text) { Advance(); }
+
+  // Empty at the end.
+  std::string_view peek() const { return token_; }
+  size_t offset() const { return token_.data() - text_.data(); }
+  std::string_view Take();
+  // Takes the next token if it is this one.
+  bool Accept(std::string_view token);
+  bool AtNumber() const;
+  absl::StatusOr<double> Number();
+
+  // An error with the line and column of an offset.
+  absl::Status At(size_t offset, const std::string& text) const;
+  absl::Status Expected(std::string_view what) const;
+
+ private:
+  void Advance();
+
+  std::string_view text_;
+  std::string_view token_ = text_.substr(0, 0);
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_FORMATS_TOKENS_H_

@@ -1,0 +1,113 @@
+#include "server/rpc/model_upload.h"
+
+#include "server/core/limits.h"
+#include "server/core/model/outcomes.h"
+#include "server/core/model/sensor.h"
+#include "server/formats/files.h"
+#include "server/rpc/columns.h"
+#include "server/rpc/table_upload.h"
+
+namespace markval {
+namespace {
+
+absl::Status Mixed() {
+  return Error(
+      kBadModel,
+      "a model comes in one way only: as a file, or with spec.states as columns or outcomes");
+}
+
+absl::StatusOr<Model> FromFile(ModelUpload& upload) {
+  ModelFile table;
+  RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
+    return request.has_columns() || request.has_outcomes() || request.has_labels() ||
+                   request.has_observations()
+               ? Mixed()
+               : table.Feed(request.file());
+  }));
+  return std::move(table).Finish();
+}
+
+absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all) {
+  const int size = outcomes.state_size();
+  for (const int other : {outcomes.action_size(), outcomes.next_state_size(),
+                          outcomes.probability_size(), outcomes.reward_size(),
+                          outcomes.terminated().empty() ? size : outcomes.terminated_size()}) {
+    if (other != size)
+      return Error(kBadModel, "the columns of outcomes have {} and {} entries; they must match",
+                   size, other);
+  }
+  if (std::ssize(all) + size > kMaxEntries)
+    return Error(kOverLimit, "there are more than {} transitions", kMaxEntries);
+  for (int i = 0; i < size; ++i) {
+    const int32_t next = outcomes.next_state(i);
+    if (next < 0)
+      return AtRow(all.size(), Error(kBadModel, "next_state is {}; it must not be negative", next));
+    const bool ends = !outcomes.terminated().empty() && outcomes.terminated(i);
+    all.push_back({outcomes.state(i), outcomes.action(i), ends ? ~next : next,
+                   static_cast<uint32_t>(all.size()), outcomes.probability(i), outcomes.reward(i)});
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload) {
+  if (spec.states() < 0 || spec.states() > kMaxStates) {
+    return Error(spec.states() < 0 ? kBadModel : kOverLimit,
+                 "states is {}; it must be from 1 to {}", spec.states(), kMaxStates);
+  }
+  ModelBuilder builder(spec.states(), spec.expected_pairs(), spec.expected_transitions());
+  Array<Transition> outcomes;
+  bool has_pairs = false;
+  TableUpload sights("observations");
+  Labels observations;
+  const absl::Status status = upload.ForEach([&](const v1::CreateModelRequest& request) {
+    RETURN_IF_ERROR(AddOutcomes(request.outcomes(), outcomes));
+    RETURN_IF_ERROR(sights.Add(request.observations()));
+    for (const std::string& label : request.labels().observations())
+      RETURN_IF_ERROR(observations.Append(label, kBadModel));
+    has_pairs |= !request.columns().state().empty();
+    if (!request.file().empty() || (has_pairs && !outcomes.empty())) return Mixed();
+    RETURN_IF_ERROR(AppendLabels(request.labels(), kBadModel, builder.spaces()));
+    const v1::ModelColumns& columns = request.columns();
+    return builder.Add({ViewOf(columns.state()), ViewOf(columns.action()), ViewOf(columns.reward()),
+                        ViewOf(columns.successors()), ViewOf(columns.termination()),
+                        ViewOf(columns.next_state()), ViewOf(columns.probability()),
+                        ViewOf(columns.start())});
+  });
+  absl::StatusOr<Model> model =
+      status.ok() ? BuildFromTransitions(outcomes, std::move(builder)) : status;
+  if (const auto row = RowOf(model.status())) {
+    return AtRow(*row, Prefixed(fmt::format("row {}", *row), model.status()));
+  }
+  RETURN_IF_ERROR(model.status());
+  ASSIGN_OR_RETURN(const auto table, std::move(sights).Finish());
+  const int32_t columns = table ? table->columns : 0;
+  if (columns > kMaxActions)
+    return Error(kOverLimit, "there are {} observations; the limit is {}", columns, kMaxActions);
+  if (observations.size() == 0) observations = Labels(columns);
+  if (observations.size() != columns)
+    return Error(kBadModel, "there are {} labels for {} observations", observations.size(),
+                 columns);
+  if (table) RETURN_IF_ERROR(AddSensor({std::move(observations), table->rows}, *model));
+  return model;
+}
+
+absl::Status StartIn(const std::string& label, Model& model) {
+  const auto state = model.spaces->states.Find(label);
+  if (!state) return Error(kBadOption, "start is {}, which is not a state", Quote(label));
+  model.start.assign(model.dynamics.states(), 0);
+  model.start[*state] = 1;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload) {
+  RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
+  ASSIGN_OR_RETURN(Model model, spec.states() == 0 ? FromFile(upload) : FromColumns(spec, upload));
+  if (spec.has_gamma()) model.gamma = spec.gamma();
+  model.costs |= spec.costs();
+  if (!spec.start().empty()) RETURN_IF_ERROR(StartIn(spec.start(), model));
+  return model;
+}
+
+}  // namespace markval
