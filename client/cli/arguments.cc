@@ -39,14 +39,49 @@ void AddClientOptions(CLI::App& command, Arguments& a, bool needs_server) {
   command.add_flag("--json", a.json, "Print the result as JSON");
 }
 
-void AddStartOption(CLI::App& command, Arguments& a) {
+void AddColumnOption(CLI::App& command, Arguments& a) {
+  const auto set = [&a](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t equals = setting.find('=');
+      if (equals == std::string::npos)
+        throw CLI::ValidationError("--column", "it must be like state=NAME");
+      a.columns[setting.substr(0, equals)] = setting.substr(equals + 1);
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--column", set, "The header of a column, as in state=stock or cost=price")
+      ->allow_extra_args(false)
+      ->type_name("COLUMN=NAME");
+}
+
+void AddReadingOptions(CLI::App& command, Arguments& a) {
   command.add_option("--start", a.start, "The state where episodes start")->type_name("STATE");
+  AddColumnOption(command, a);
+  command.add_flag("--normalize", a.normalize, "Divide each pair's probabilities by their sum");
+  AddFile(command, "--labels", a.labels, "For a .tra file, in place of the .lab beside it");
+  AddFile(command, "--state-rewards", a.state_rewards, "Likewise, for .srew or .state.rew");
+  AddFile(command, "--transition-rewards", a.transition_rewards,
+          "Likewise, for .trew or .trans.rew");
+}
+
+void AddQOptions(CLI::App& command, Arguments& a) {
+  command.add_flag("--q", a.q, "Also give the value of each action in each state");
+  command
+      .add_option_function<std::string>(
+          "--export-q",
+          [&a](const std::string& path) {
+            a.export_q = path;
+            a.q = true;
+          },
+          "Also write those as a table")
+      ->type_name("FILE");
 }
 
 void AddModelOptions(CLI::App& command, Arguments& a) {
   command.add_option("MODEL", a.input, "A model file, - for standard input, or a hosted model")
       ->required();
-  AddStartOption(command, a);
+  AddReadingOptions(command, a);
 }
 
 void AddFeatureOptions(CLI::App& command, Arguments& a) {
@@ -87,7 +122,11 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
                      "The error bound to reach [1e-6; 1e-3 for a POMDP]");
   command.add_option("--time-limit", a.time_limit, "Give the best answer so far after this long")
       ->type_name("SECONDS");
-  command.add_flag("--q", a.q, "Also give the value of each action in each state");
+  command.add_option("--target", a.target, "The total reward until this label or state is reached")
+      ->type_name("LABEL");
+  command.add_flag("--reach", a.reach, "In place of that, the probability of reaching it")
+      ->needs("--target");
+  AddQOptions(command, a);
   command.add_flag("--occupancy", a.occupancy, "Also give where the policy spends its time");
   AddClientOptions(command, a, false);
 }
@@ -202,7 +241,8 @@ void AddLearn(CLI::App& app, Arguments& a) {
         "What can be earned from any state on, likewise");
   learn.add_option("--start", a.start, "Give the value of this state, and not of the log's starts")
       ->type_name("STATE");
-  learn.add_flag("--q", a.q, "Also give the value of each action tried in each state");
+  AddQOptions(learn, a);
+  AddColumnOption(learn, a);
   learn.add_option("--export-model", a.export_model, "For model, write the model that was counted")
       ->type_name("FILE");
   AddClientOptions(learn, a, false);
@@ -282,7 +322,7 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool fro
   add("export", "Write one out", " mine --output table.csv");
   CLI::App& create = *add("create", "Host one from a file", " mine table.csv");
   create.add_option("FILE", a.input, "A table, or - for standard input")->required();
-  if (kind == "models") AddStartOption(create, a);
+  if (kind == "models") AddReadingOptions(create, a);
 }
 
 }  // namespace

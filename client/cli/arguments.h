@@ -2,6 +2,7 @@
 #define MARKVAL_CLIENT_CLI_ARGUMENTS_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,6 +40,14 @@ struct Arguments {
   std::string save_policy;
 
   std::string start;
+  std::map<std::string, std::string> columns;
+  bool normalize = false;
+  std::string labels;
+  std::string state_rewards;
+  std::string transition_rewards;
+  std::string target;
+  bool reach = false;
+  std::string export_q;
 
   std::string features;
   std::string feature_table;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <regex>
 #include <sstream>
 
 #include "absl/strings/match.h"
@@ -20,6 +21,39 @@ absl::StatusOr<Message> WithFile(const std::string& path) {
   Message message;
   message.set_file(*std::move(text));
   return message;
+}
+
+// The text of the file that is `given`, or else of the one beside a `.tra` file that has its name,
+// then perhaps digits or a dotted part, and then one of the `endings`.
+absl::Status ReadCompanion(const std::string& model, std::string given, const char* option,
+                           const char* endings, std::string& text) {
+  namespace fs = std::filesystem;
+  std::smatch parts;
+  const std::string name = fs::path(model).filename();
+  if (given.empty() && std::regex_match(name, parts, std::regex(R"((.*)\.tra(\.gz)?)"))) {
+    const std::string stem = parts[1];
+    const std::regex rest(fmt::format(R"((\d*|\..*)\.({})(\.gz)?)", endings));
+    std::error_code error;
+    for (const auto& entry : fs::directory_iterator(fs::absolute(model).parent_path(), error)) {
+      const std::string other = entry.path().filename();
+      if (!other.starts_with(stem) || !std::regex_match(other.substr(stem.size()), rest)) continue;
+      // Another model's files, such as robot1.lab beside robot1.tra, are not this one's.
+      const std::string owner = other.substr(0, other.find('.', stem.size()));
+      if (owner != stem &&
+          fs::exists(entry.path().parent_path() / (owner + name.substr(stem.size())), error))
+        continue;
+      if (!given.empty())
+        return absl::InvalidArgumentError(fmt::format("both {} and {} go with {}; choose with {}",
+                                                      fs::path(given).filename().string(), other,
+                                                      name, option));
+      given = entry.path();
+    }
+    if (!given.empty()) Note("with " + fs::path(given).filename().string());
+  }
+  auto read = ReadFile(given);
+  if (!read.ok()) return read.status();
+  text = *std::move(read);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -73,6 +107,36 @@ absl::StatusOr<FeatureOptions> Features(const Arguments& arguments) {
   return FeatureOptions{file ? "" : given, *std::move(table)};
 }
 
+absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& arguments,
+                                 const std::string& name) {
+  const std::string& path = arguments.input;
+  auto file = Open(path);
+  if (!file.ok()) return file.status();
+  client::Companions others;
+  absl::Status status = ReadCompanion(path, arguments.labels, "--labels", "lab", others.labels);
+  // A reward file that is named stands alone, so that others beside the model can be left out.
+  const std::string beside =
+      arguments.state_rewards.empty() && arguments.transition_rewards.empty() ? path : "";
+  status.Update(ReadCompanion(beside, arguments.state_rewards, "--state-rewards",
+                              R"(srew|state\.rew)", others.state_rewards));
+  status.Update(ReadCompanion(beside, arguments.transition_rewards, "--transition-rewards",
+                              R"(trew|trans\.rew)", others.transition_rewards));
+  if (!status.ok()) return status;
+  v1::ModelSpec spec;
+  spec.set_name(name);
+  spec.set_start(arguments.start);
+  spec.set_normalize(arguments.normalize);
+  spec.mutable_columns()->insert(arguments.columns.begin(), arguments.columns.end());
+  auto model = client.LoadModel(spec, **file, others);
+  if (!model.ok()) return InFile(path, model.status());
+  Note(fmt::format(
+      "{}: {} states, {} actions, {}{} transitions", path, model->states(), model->actions(),
+      model->observations() > 0 ? fmt::format("{} observations, ", model->observations()) : "",
+      model->transitions()));
+  std::ranges::for_each(model->notes(), Note);
+  return model;
+}
+
 absl::Status WithModel(const client::Client& client, const Arguments& arguments,
                        absl::FunctionRef<absl::Status(const std::string&)> use) {
   const std::string& path = arguments.input;
@@ -83,21 +147,17 @@ absl::Status WithModel(const client::Client& client, const Arguments& arguments,
           fmt::format("there is no file {}, and {}", path, std::string(status.message())));
     }
     if (!status.ok()) return status;
-    if (!arguments.start.empty())
-      return absl::InvalidArgumentError("a hosted model's start is set when it is created");
+    if (arguments.normalize || !arguments.columns.empty() ||
+        !(arguments.start + arguments.labels + arguments.state_rewards +
+          arguments.transition_rewards)
+             .empty()) {
+      return absl::InvalidArgumentError(
+          "a hosted model's start, and how its file is read, are set when it is created");
+    }
     return use(path);
   }
-  auto file = Open(path);
-  if (!file.ok()) return file.status();
-  v1::ModelSpec spec;
-  spec.set_start(arguments.start);
-  const auto model = client.LoadModel(spec, **file);
-  if (!model.ok()) return InFile(path, model.status());
-  Note(fmt::format(
-      "{}: {} states, {} actions, {}{} transitions", path, model->states(), model->actions(),
-      model->observations() > 0 ? fmt::format("{} observations, ", model->observations()) : "",
-      model->transitions()));
-  std::ranges::for_each(model->notes(), Note);
+  const auto model = Upload(client, arguments, "");
+  if (!model.ok()) return model.status();
   const absl::Status status = use(model->name());
   client.DeleteModel(model->name()).IgnoreError();
   return status;

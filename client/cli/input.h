@@ -37,6 +37,10 @@ struct FeatureOptions {
 };
 absl::StatusOr<FeatureOptions> Features(const Arguments& arguments);
 
+// Hosts the model file of the arguments under `name`.
+absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& arguments,
+                                 const std::string& name);
+
 // Calls `use` with the name of the model that the arguments give, which is uploaded for that long
 // if it is a file.
 absl::Status WithModel(const client::Client& client, const Arguments& arguments,

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 
+#include <sstream>
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -137,6 +138,44 @@ void AddEstimate(const v1::Estimate& estimate, Report& report) {
   }
 }
 
+// A stream whose start has been read, and which gives that again.
+class Rewound : public std::streambuf {
+ public:
+  explicit Rewound(std::istream& file) : file_(file), head_(1 << 18, '\0') {
+    head_.resize(file.read(head_.data(), std::ssize(head_)).gcount());
+  }
+  const std::string& head() const { return head_; }
+
+ private:
+  std::streamsize xsgetn(char* to, std::streamsize size) override {
+    const auto again = static_cast<std::streamsize>(head_.copy(to, size, used_));
+    used_ += again;
+    return again + file_.rdbuf()->sgetn(to + again, size - again);
+  }
+
+  std::istream& file_;
+  std::string head_;
+  size_t used_ = 0;
+};
+
+// Only the server reads files, so a session made for the purpose is shown the log's start.
+bool HasCosts(const client::Client& client, const std::string& head, const Arguments& arguments) {
+  v1::SessionSpec spec;
+  spec.set_method("td");
+  spec.set_gamma(0);
+  if (arguments.session.has_box()) {
+    *spec.mutable_box() = arguments.session.box();
+    spec.set_features("raw");
+  }
+  const auto probe = client.CreateSession(spec);
+  if (!probe.ok()) return false;
+  std::istringstream start(head);
+  const absl::Status status =
+      client.ImportLog(probe->spec().name(), start, arguments.columns).status();
+  client.DeleteSession(probe->spec().name()).IgnoreError();
+  return client::ReasonOf(status) == "NEEDS_MINIMIZE";
+}
+
 // Hosts and writes what the options ask for.
 absl::Status Keep(const client::Client& client, const std::string& session,
                   const Arguments& arguments) {
@@ -151,8 +190,9 @@ absl::Status Keep(const client::Client& client, const std::string& session,
   std::ranges::for_each(model->notes(), Note);
   const auto content = client.ReadModel(model->name());
   client.DeleteModel(model->name()).IgnoreError();
-  status.Update(content.ok() ? WriteFile(ModelReport(*content), arguments.export_model)
-                             : content.status());
+  status.Update(content.ok()
+                    ? WriteFile(ModelReport(*content, model->costs()), arguments.export_model)
+                    : content.status());
   return status;
 }
 
@@ -189,11 +229,13 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
   if (!arguments.model.empty()) {  // Hosts it, and starts again.
     Arguments hosted = arguments;
     hosted.input = std::exchange(hosted.model, "");
+    hosted.columns.clear();
     absl::StatusOr<int> result;
     const absl::Status status = WithModel(client, hosted, [&](const std::string& model) {
       Arguments rest = hosted;
       rest.input = arguments.input;
       rest.start = "";
+      rest.columns = arguments.columns;
       rest.session.set_model(model);
       return (result = Learn(client, rest)).status();
     });
@@ -209,7 +251,9 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
   v1::SessionSpec spec = arguments.session;
   if (arguments.gamma) spec.set_gamma(*arguments.gamma);
   spec.set_lambda(arguments.lambda.value_or(0));
-  spec.set_minimize(arguments.minimize);
+  Rewound rewound(**file);
+  std::istream log(&rewound);
+  spec.set_minimize(arguments.minimize || HasCosts(client, rewound.head(), arguments));
   const bool has_table = !features->table.file().empty();
   spec.set_features(features->spec.empty() && has_table ? "raw" : features->spec);
 
@@ -224,7 +268,7 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
     if (!keep) client.DeleteSession(name).IgnoreError();
   };
 
-  const auto imported = client.ImportLog(name, **file);
+  const auto imported = client.ImportLog(name, log, arguments.columns);
   if (!imported.ok()) return InFile(arguments.input, imported.status());
   keep = !spec.name().empty();
   const v1::Session& fed = imported->session();

@@ -68,23 +68,17 @@ absl::Status ExportPolicy(const Client& client, const Arguments& arguments) {
 
 absl::Status Models(const Client& client, const Arguments& arguments) {
   if (arguments.verb == "export") {
-    if (client.GetModel(arguments.name).value_or(v1::Model()).observations() > 0) {
+    const v1::Model about = client.GetModel(arguments.name).value_or(v1::Model());
+    if (about.observations() > 0) {
       return absl::InvalidArgumentError("a table cannot hold a POMDP; `markval backup` copies one");
     }
     const auto model = client.ReadModel(arguments.name);
-    return model.ok() ? Publish(ModelReport(*model), arguments) : model.status();
+    return model.ok() ? Publish(ModelReport(*model, about.costs()), arguments) : model.status();
   }
   if (arguments.verb == "list") return Show(client.ListModels(), arguments);
   if (arguments.verb == "get") return Show(client.GetModel(arguments.name), arguments);
   if (arguments.verb == "delete") return client.DeleteModel(arguments.name);
-  auto file = Open(arguments.input);
-  if (!file.ok()) return file.status();
-  v1::ModelSpec spec;
-  spec.set_name(arguments.name);
-  spec.set_start(arguments.start);
-  const auto model = client.LoadModel(spec, **file);
-  if (model.ok()) std::ranges::for_each(model->notes(), Note);
-  return Show(model, arguments);
+  return Show(Upload(client, arguments, arguments.name), arguments);
 }
 
 absl::Status Policies(const Client& client, const Arguments& arguments) {

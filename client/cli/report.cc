@@ -260,7 +260,11 @@ std::string Printable(const std::string& text) {
 
 absl::Status Publish(const Report& report, const Arguments& arguments) {
   const bool saved = !arguments.output.empty();
-  const absl::Status written = saved ? WriteFile(report, arguments.output) : absl::OkStatus();
+  absl::Status written = saved ? WriteFile(report, arguments.output) : absl::OkStatus();
+  for (const Table& table : report.tables) {
+    if (!arguments.export_q.empty() && table.columns.back().heading == "q")
+      written.Update(WriteFile({.tables = {table}}, arguments.export_q));
+  }
   if (arguments.json) {
     WriteJson(report, /*to_file=*/false, saved && report.data, std::cout);
   } else if (report.data) {

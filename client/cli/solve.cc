@@ -64,6 +64,8 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   question.set_occupancy(arguments.occupancy);
   question.set_stages(arguments.horizon && !arguments.output.empty());
   question.set_episodes(arguments.episodes);
+  question.set_target(arguments.target);
+  question.set_reach(arguments.reach);
   question.set_seed(arguments.seed);
   question.set_labels(true);
   return question;

@@ -49,7 +49,7 @@ void AddVectors(const v1::Vectors& vectors, const v1::Labels& labels, Report& re
                         {"vector_stages", List(vectors.stage())}};
 }
 
-Report ModelReport(const v1::ReadModelResponse& model) {
+Report ModelReport(const v1::ReadModelResponse& model, bool costs) {
   const v1::Outcomes& rows = model.outcomes();
   const v1::Labels& labels = model.labels();
   const Table table{
@@ -58,7 +58,7 @@ Report ModelReport(const v1::ReadModelResponse& model) {
        {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
        {"next_state", [&](int i) { return Label(labels.states(), rows.next_state(i)); }},
        {"probability", [&](int i) { return rows.probability(i); }},
-       {"reward", [&](int i) { return rows.reward(i); }},
+       {costs ? "cost" : "reward", [&](int i) { return rows.reward(i); }},
        {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }}}};
   return {.tables = {table}, .list = "model", .data = true};
 }

@@ -13,7 +13,7 @@ Cell Label(const google::protobuf::RepeatedPtrField<std::string>& labels, int64_
 // Adds the weights, and the model if it is not empty.
 void AddWeights(const v1::Weights& weights, const v1::FeatureModel& model, Report& report);
 
-Report ModelReport(const v1::ReadModelResponse& model);
+Report ModelReport(const v1::ReadModelResponse& model, bool costs);
 Report PolicyReport(const v1::Policy& policy, const v1::ReadPolicyResponse& content);
 
 // Has `--output` write a POMDP's policy: as pomdp-solve does, or in JSON with every stage.

@@ -213,13 +213,21 @@ absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArr
   });
 }
 
-absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istream& file) const {
+absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istream& file,
+                                            const Companions& companions) const {
   Call call(*connection_);
   v1::CreateModelRequest request;
   *request.mutable_spec() = spec;
   v1::CreateModelResponse response;
-  const absl::Status status =
-      WriteFile(call, *connection_->models.CreateModel(&call, &response), request, file);
+  const auto stream = connection_->models.CreateModel(&call, &response);
+  for (Chunks chunks;; request.Clear()) {
+    chunks.Put(companions.labels, request.mutable_labels_file());
+    chunks.Put(companions.state_rewards, request.mutable_state_rewards_file());
+    chunks.Put(companions.transition_rewards, request.mutable_transition_rewards_file());
+    if (!stream->Write(request) || !chunks.Next()) break;
+  }
+  request.Clear();
+  const absl::Status status = WriteFile(call, *stream, request, file);
   return Unless(status, response.model());
 }
 
@@ -361,11 +369,13 @@ absl::Status Client::DeleteSession(const std::string& name) const {
   return ByName(*connection_, connection_->sessions, &Sessions::DeleteSession, name).status();
 }
 
-absl::StatusOr<v1::ImportLogResponse> Client::ImportLog(const std::string& session,
-                                                        std::istream& file) const {
+absl::StatusOr<v1::ImportLogResponse> Client::ImportLog(
+    const std::string& session, std::istream& file,
+    const std::map<std::string, std::string>& columns) const {
   Call call(*connection_);
   v1::ImportLogRequest request;
   request.set_session(session);
+  request.mutable_columns()->insert(columns.begin(), columns.end());
   v1::ImportLogResponse response;
   const absl::Status status =
       WriteFile(call, *connection_->sessions.ImportLog(&call, &response), request, file);

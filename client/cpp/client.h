@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <istream>
+#include <map>
 #include <memory>
 #include <ostream>
 
@@ -39,6 +40,13 @@ struct ModelArrays {
   std::span<const double> start;
 };
 
+// The text of the files that go with a `.tra` file.
+struct Companions {
+  std::string labels;
+  std::string state_rewards;
+  std::string transition_rewards;
+};
+
 using ProgressCallback = std::function<void(const v1::Progress&)>;
 
 // The stable word for why a call failed, such as "BAD_MODEL"; empty if the server gave none.
@@ -56,7 +64,8 @@ class Client {
   absl::StatusOr<v1::Model> CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
                                         const v1::Labels& labels = {},
                                         const v1::NumberTable& observations = {}) const;
-  absl::StatusOr<v1::Model> LoadModel(const v1::ModelSpec& spec, std::istream& file) const;
+  absl::StatusOr<v1::Model> LoadModel(const v1::ModelSpec& spec, std::istream& file,
+                                      const Companions& companions = {}) const;
   absl::StatusOr<v1::Model> GetModel(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Model>> ListModels() const;
   absl::Status DeleteModel(const std::string& name) const;
@@ -88,8 +97,9 @@ class Client {
   absl::StatusOr<v1::Session> GetSession(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
   absl::Status DeleteSession(const std::string& name) const;
-  absl::StatusOr<v1::ImportLogResponse> ImportLog(const std::string& session,
-                                                  std::istream& file) const;
+  absl::StatusOr<v1::ImportLogResponse> ImportLog(
+      const std::string& session, std::istream& file,
+      const std::map<std::string, std::string>& columns = {}) const;
   absl::StatusOr<v1::QueryResponse> Query(const v1::QueryRequest& request) const;
   absl::StatusOr<v1::Policy> SavePolicy(const std::string& session, const std::string& name) const;
   absl::StatusOr<v1::Model> SaveModel(const std::string& session, const std::string& name) const;

@@ -32,6 +32,12 @@ absl::Status CheckSizes(const TransitionArrays& arrays) {
       absl::StrCat("action has ", size, " entries; every other column must have as many rows"));
 }
 
+absl::Status Reworded(const absl::Status& status, const std::string& text) {
+  absl::Status reworded(status.code(), text);
+  reworded.SetPayload("markval-reason", absl::Cord(ReasonOf(status)));
+  return reworded;
+}
+
 }  // namespace
 
 struct Producer::Stream {
@@ -60,6 +66,7 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
   const size_t dimension = transitions.state_vector.size() / transitions.action.size();
   Chunks chunks(std::max<size_t>(kBatchRows / (1 + dimension / 2), 1));
   size_t taken = 0;
+  uint64_t issued = sequence_;
   absl::Status status;
   do {
     if (kept_bytes_ > kMostKeptBytes) status = Flush();
@@ -79,17 +86,16 @@ absl::Status Producer::Send(const TransitionArrays& transitions) {
     chunks.Put(transitions.observation, batch.mutable_observation());
     chunks.Put(transitions.state_vector, dimension, batch.mutable_state_vector());
     chunks.Put(transitions.next_state_vector, dimension, batch.mutable_next_state_vector());
-    kept.request.set_sequence(++sequence_);
+    kept.request.set_sequence(issued = ++sequence_);
     kept.request.set_quiet(sequence_ % kBatchesToAReply != 0);
     kept.request.set_hurry(true);
     kept_bytes_ += kept.bytes = sizeof batch + kept.request.ByteSizeLong();
     taken += batch.action_size();
     status = Deliver(nullptr, kMostRepliesDue);
   } while (status.ok() && chunks.Next());
-  if (!absl::IsUnavailable(status)) return status;
-  return absl::UnavailableError(
-      absl::StrCat(status.message(), "; the first ", taken,
-                   " rows of this call are kept, to be sent by the next"));
+  if (status.ok() || sequence_ != issued) return status;
+  return Reworded(status, absl::StrCat(status.message(), "; the first ", taken,
+                                       " rows of this call are kept, to be sent by the next"));
 }
 
 absl::Status Producer::Flush() {
@@ -173,8 +179,9 @@ absl::Status Producer::Fail() {
   // A server that stops cancels the calls that outlast its deadline.
   if (status.ok() || absl::IsCancelled(status))
     status = absl::UnavailableError("the server ended the stream");
-  if (absl::IsUnavailable(status)) return status;
   const auto last = status.GetPayload("markval-sequence");
+  // Batches are given up only when one of them is at fault, or their session is gone.
+  if (absl::IsUnavailable(status) || !(last || absl::IsNotFound(status))) return status;
   const uint64_t applied = last ? std::stoull(std::string(*last)) : 0;
   size_t offset = 0;
   for (; !kept_.empty() && kept_.back().request.sequence() > applied; kept_.pop_back()) {
@@ -185,12 +192,9 @@ absl::Status Producer::Fail() {
   if (!last) name_ = NewId();
   const auto row = status.GetPayload("markval-row");
   if (!row) return status;
-  absl::Status placed(
-      status.code(),
-      absl::StrCat("row ", offset + std::stoull(std::string(*row)), ": ", status.message(), "; ",
-                   offset, " rows of that call were applied, and nothing sent since"));
-  placed.SetPayload("markval-reason", absl::Cord(ReasonOf(status)));
-  return placed;
+  return Reworded(status, absl::StrCat("row ", offset + std::stoull(std::string(*row)), ": ",
+                                       status.message(), "; ", offset,
+                                       " rows of that call were applied, and nothing sent since"));
 }
 
 }  // namespace markval::client

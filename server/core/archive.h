@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "server/core/error.h"
+#include "server/core/limits.h"
 
 namespace markval {
 
@@ -29,6 +30,7 @@ using Snapshot = std::map<std::string, std::string>;
 // bounds.
 class Archive {
  public:
+  // Throws std::bad_alloc rather than pass the memory limit.
   template <typename Object>
   static Snapshot Save(const Object& object) {
     Archive archive;
@@ -92,7 +94,7 @@ class Archive {
   void operator()(const std::string& name, Snapshot& field) {
     const std::string start = prefix_ + name + '/';
     if (loaded_ == nullptr) {
-      for (auto& [key, bytes] : field) saved_[start + key] = bytes;
+      for (auto& [key, bytes] : field) Keep(start + key, bytes);
       return;
     }
     for (auto entry = loaded_->lower_bound(start);
@@ -150,9 +152,16 @@ class Archive {
     return Require(found != loaded_->end(), name) ? found->second : std::string_view();
   }
 
+  void Keep(const std::string& key, std::string_view bytes) {
+    // With room for the copy that is made to store or send it.
+    if (bytes.size() > 1 << 20 && !CheckMemory("", 2.0 * static_cast<double>(bytes.size())).ok())
+      throw std::bad_alloc();
+    saved_[key] = bytes;
+  }
+
   void Bytes(const std::string& name, void* data, size_t size) {
     if (loaded_ == nullptr) {
-      saved_[prefix_ + name].assign(static_cast<const char*>(data), size);
+      Keep(prefix_ + name, {static_cast<const char*>(data), size});
     } else if (loading()) {
       const std::string_view bytes = Find(name);
       if (Require(bytes.size() == size, name) && size > 0) std::memcpy(data, bytes.data(), size);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -24,14 +23,6 @@ constexpr std::array kPreamble = {"discount", "values", "states", "actions", "ob
 // What wildcards may stand for, so that a few lines cannot ask for hours of work.
 constexpr size_t kMaxSpread = 200'000'000;
 
-std::optional<int32_t> Index(std::string_view token) {
-  int32_t index = 0;
-  const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), index);
-  return error == std::errc() && end == token.data() + token.size() && index >= 0
-             ? std::optional(index)
-             : std::nullopt;
-}
-
 // Whether a section or entry starts here. Elsewhere, keywords may be names.
 bool AtHeading(Tokens tokens) {
   if (tokens.Take() == "start" && (tokens.peek() == "include" || tokens.peek() == "exclude"))
@@ -41,7 +32,7 @@ bool AtHeading(Tokens tokens) {
 
 class Reader {
  public:
-  explicit Reader(std::string_view text) : tokens_(text) {}
+  Reader(std::string_view text, bool normalize) : tokens_(text), normalize_(normalize) {}
 
   absl::StatusOr<Model> Read() {
     while (std::ranges::count(kPreamble, tokens_.peek()) > 0) RETURN_IF_ERROR(ReadPreamble());
@@ -210,6 +201,7 @@ class Reader {
       entries.SetRows(key[0], key[1], Kind::kIdentity, {offset});
     } else if (given < 3 && &columns == &spaces_.states && tokens_.Accept("reset")) {
       if ((resets_ += width) > kMaxSpread) return TooLarge();
+      RETURN_IF_ERROR(CheckMemory("the model", 32.0 * static_cast<double>(resets_)));
       start_.empty() ? entries.SetOne(key[0], key[1], kAny, offset, 1.0 / states())
                      : entries.SetRows(key[0], key[1], Kind::kRow, {offset, start_});
     } else {
@@ -283,6 +275,7 @@ class Reader {
     }
 
     ModelBuilder plain(states());
+    if (normalize_) plain.Normalize();
     plain.spaces() = spaces_;
     RETURN_IF_ERROR(plain.Add({.start = start_}));
     OutcomeBuilder builder(std::move(plain));
@@ -312,6 +305,7 @@ class Reader {
   }
 
   Tokens tokens_;
+  const bool normalize_;
   Spaces spaces_;
   Labels observations_;
   std::optional<double> gamma_;
@@ -329,6 +323,8 @@ bool IsCassandra(std::string_view head) {
   return std::ranges::count(kPreamble, tokens.peek()) > 0 && AtHeading(tokens);
 }
 
-absl::StatusOr<Model> ReadCassandra(std::string_view text) { return Reader(text).Read(); }
+absl::StatusOr<Model> ReadCassandra(std::string_view text, bool normalize) {
+  return Reader(text, normalize).Read();
+}
 
 }  // namespace markval

@@ -10,7 +10,7 @@ namespace markval {
 
 // Whether text starts as a `.pomdp` or `.mdp` file does.
 bool IsCassandra(std::string_view head);
-absl::StatusOr<Model> ReadCassandra(std::string_view text);
+absl::StatusOr<Model> ReadCassandra(std::string_view text, bool normalize = false);
 
 }  // namespace markval
 

@@ -5,6 +5,7 @@
 #include "server/core/belief/vectors.h"
 #include "server/core/limits.h"
 #include "server/formats/cassandra.h"
+#include "server/formats/cells.h"
 #include "server/formats/tokens.h"
 
 namespace markval {
@@ -12,56 +13,64 @@ namespace {
 
 constexpr size_t kHeadBytes = 1 << 20;
 
+bool IsAlpha(std::string_view head) {
+  Tokens tokens(head);
+  return tokens.Number().ok() && tokens.AtNumber();
+}
+
 // pomdp-solve's format: for each vector, a line with its action's index, and a line of values.
 absl::StatusOr<Policy> ReadAlpha(std::string_view text) {
   Vectors vectors;
+  std::vector<std::string_view> line;
   for (Tokens tokens(text); !tokens.peek().empty();) {
-    const size_t start = tokens.offset();
-    ASSIGN_OR_RETURN(const double action, tokens.Number());
-    if (!(action >= 0 && action < kMaxActions) || action != static_cast<int32_t>(action) ||
-        tokens.offset() < text.find_first_of("\r\n", start)) {
-      return tokens.At(start, "expected an action's index, alone on its line");
+    tokens.TakeLine(line);
+    if (line.size() != 1 || !Index(line[0]))
+      return tokens.At(line[0], "expected an action's index, alone on its line");
+    vectors.action.push_back(*Index(line[0]));
+    if (!tokens.AtNumber()) return tokens.Expected("a line of values");
+    tokens.TakeLine(line);
+    if (vectors.states == 0) vectors.states = static_cast<int32_t>(line.size());
+    if (std::ssize(line) != vectors.states)
+      return tokens.At(line[0], fmt::format("the vector has {} values, and the first has {}",
+                                            line.size(), vectors.states));
+    for (const std::string_view token : line) {
+      const std::optional<double> value = ParseNumber(token);
+      if (!value) return tokens.At(token, "expected a number, and found " + Quote(token));
+      vectors.values.push_back(*value);
     }
-    vectors.action.push_back(static_cast<int32_t>(action));
-    const size_t line = tokens.offset();
-    int32_t count = 0;
-    for (const size_t end = std::min(text.find_first_of("\r\n", line), text.size());
-         tokens.offset() < end; ++count) {
-      ASSIGN_OR_RETURN(vectors.values.emplace_back(), tokens.Number());
-    }
-    if (vectors.states == 0) vectors.states = count;
-    if (count != vectors.states)
-      return tokens.At(line, fmt::format("the vector has {} values, and the first has {}", count,
-                                         vectors.states));
   }
   return MakeVectorPolicy(std::move(vectors), Labels());
 }
 
 }  // namespace
 
-template <typename Result, typename Rows>
-absl::Status AnyFile<Result, Rows>::Feed(std::string_view bytes) {
-  if (table_) return table_->Feed(bytes);
-  text_ += bytes;
+template <typename Result, typename Reader>
+absl::Status AnyFile<Result, Reader>::TakeText(std::string_view text) {
+  if (table_) return table_->Feed(text);
+  text_ += text;
   RETURN_IF_ERROR(CheckMemory("the file", 8.0 * static_cast<double>(text_.size())));
   return chosen_ || text_.size() < kHeadBytes ? absl::OkStatus() : Choose();
 }
 
-template <typename Result, typename Rows>
-absl::Status AnyFile<Result, Rows>::Choose() {
+template <typename Result, typename Reader>
+absl::Status AnyFile<Result, Reader>::Choose() {
   chosen_ = true;
-  if (text_.starts_with("\xEF\xBB\xBF")) text_.erase(0, 3);
-  if (std::is_same_v<Result, Model> ? IsCassandra(text_) : Tokens(text_).AtNumber())
+  if (std::is_same_v<Result, Model> ? IsCassandra(text_) || IsExplicit(text_) : IsAlpha(text_))
     return absl::OkStatus();
-  return table_.emplace().Feed(std::exchange(text_, {}));
+  return table_.emplace(options_).Feed(std::exchange(text_, {}));
 }
 
-template <typename Result, typename Rows>
-absl::StatusOr<Result> AnyFile<Result, Rows>::Finish() && {
+template <typename Result, typename Reader>
+absl::StatusOr<Result> AnyFile<Result, Reader>::Finish() && {
+  RETURN_IF_ERROR(decoder_.Finish());
   if (!chosen_) RETURN_IF_ERROR(Choose());
+  const bool checker = std::is_same_v<Result, Model> && !table_ && IsExplicit(text_);
+  if (!checker && !companions_.empty())
+    return Error(kBadOption, "files of labels and rewards go only with a .tra file");
   if (table_) return std::move(*table_).Finish();
   if constexpr (std::is_same_v<Result, Model>) {
-    return ReadCassandra(text_);
+    return checker ? ReadExplicit(text_, companions_, options_.normalize)
+                   : ReadCassandra(text_, options_.normalize);
   } else {
     return ReadAlpha(text_);
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "server/formats/checker.h"
 #include "server/formats/model_table.h"
 #include "server/formats/policy_table.h"
 
@@ -12,21 +13,29 @@ namespace markval {
 
 // Reads a file in any of the formats of its kind, fed in any pieces. Its first lines say which. A
 // table is read as it comes, and the others once they are whole.
-template <typename Result, typename Rows>
+template <typename Result, typename Reader>
 class AnyFile {
  public:
-  absl::Status Feed(std::string_view bytes);
+  explicit AnyFile(ReadOptions options = {}) : options_(std::move(options)) {}
+
+  absl::Status Feed(std::string_view bytes) { return decoder_.Feed(bytes); }
+  // The files that go with a `.tra`.
+  Companions& companions() { return companions_; }
   absl::StatusOr<Result> Finish() &&;
 
  private:
+  absl::Status TakeText(std::string_view text);
   absl::Status Choose();
 
+  const ReadOptions options_;
+  Decoder decoder_{[this](std::string_view text) { return TakeText(text); }};
+  Companions companions_;
   bool chosen_ = false;
   std::string text_;
-  std::optional<Rows> table_;
+  std::optional<Reader> table_;
 };
 
-// A table, or Cassandra's format.
+// A table, Cassandra's format, or a model checker's.
 using ModelFile = AnyFile<Model, ModelTable>;
 // A table, or alpha vectors.
 using PolicyFile = AnyFile<Policy, PolicyTable>;

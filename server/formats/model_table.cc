@@ -4,10 +4,8 @@
 
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
-
+#include "server/core/limits.h"
+#include "server/formats/cells.h"
 #include "server/formats/columns.h"
 
 namespace markval {
@@ -15,25 +13,20 @@ namespace {
 
 enum : uint8_t { kState, kAction, kNextState, kProbability, kReward, kTerminated };
 
-// A label without its case, spacing and leading zeros.
-std::string Likeness(const std::string& label) {
-  const std::string bare =
-      absl::StrReplaceAll(absl::AsciiStrToLower(label), {{" ", ""}, {"\t", ""}, {"\u00A0", ""}});
-  return bare.substr(std::min(bare.find_first_not_of('0'), bare.size()));
-}
-
 }  // namespace
 
-ModelTable::ModelTable()
-    : table_({columns::State(), columns::Action(), columns::NextState(), columns::Probability(true),
-              columns::Reward(), columns::Terminated()},
-             [this] { return ReadRow(); }) {}
+ModelTable::ModelTable(const ReadOptions& options)
+    : normalize_(options.normalize),
+      table_(
+          {columns::State(), columns::Action(), columns::NextState(), columns::Probability(true),
+           columns::Reward(), columns::Terminated()},
+          [this] { return ReadRow(); }, options.columns) {}
 
 absl::Status ModelTable::ReadRow() {
   Transition row{.row = static_cast<uint32_t>(table_.line())};
   ASSIGN_OR_RETURN(row.state, table_.Label(kState, spaces_.states));
   ASSIGN_OR_RETURN(row.action, table_.Label(kAction, spaces_.actions));
-  ASSIGN_OR_RETURN(row.probability, table_.Number(kProbability));
+  ASSIGN_OR_RETURN(row.probability, table_.Chance(kProbability));
   ASSIGN_OR_RETURN(row.reward, table_.Number(kReward));
   ASSIGN_OR_RETURN(const bool terminated, table_.Flag(kTerminated));
   row.next_state = row.state;
@@ -41,6 +34,11 @@ absl::Status ModelTable::ReadRow() {
     ASSIGN_OR_RETURN(row.next_state, table_.Label(kNextState, spaces_.states));
   }
   if (terminated) row.next_state = ~row.next_state;
+  if (transitions_.size() == transitions_.capacity()) {
+    RETURN_IF_ERROR(CheckLimit("transitions", std::ssize(transitions_), limits().transitions));
+    RETURN_IF_ERROR(
+        CheckMemory("the model", 2.0 * sizeof row * static_cast<double>(transitions_.size())));
+  }
   transitions_.push_back(row);
   return absl::OkStatus();
 }
@@ -59,6 +57,7 @@ absl::StatusOr<Model> ModelTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
   Renumber();
   ModelBuilder builder(spaces_.states.size(), 0, std::ssize(transitions_));
+  if (normalize_) builder.Normalize();
   builder.spaces() = std::move(spaces_);
   absl::StatusOr<Model> built = BuildFromTransitions(transitions_, std::move(builder));
   if (const auto line = RowOf(built.status())) {
@@ -75,28 +74,24 @@ absl::StatusOr<Model> ModelTable::Finish() && {
   }
   ASSIGN_OR_RETURN(Model model, std::move(built));
   RETURN_IF_ERROR(CheckTerminalLabels(model));
+  model.costs = columns::AreCosts(table_, kReward);
+  if (model.costs) model.notes.emplace_back("the table has costs, so solves minimise");
   if (!table_.ignored().empty()) model.notes.push_back("ignored columns: " + table_.ignored());
   return model;
 }
 
 absl::Status ModelTable::CheckTerminalLabels(const Model& model) const {
   const Labels& labels = model.spaces->states;
-  if (model.terminal_states == 0 || labels.numbered()) return absl::OkStatus();
-  absl::flat_hash_map<std::string, int32_t> terminal;
-  for (int32_t state = 0; state < labels.size(); ++state) {
-    if (model.dynamics.terminal(state)) terminal.emplace(Likeness(labels[state]), state);
-  }
-  for (int32_t state = 0; state < labels.size(); ++state) {
-    const auto twin = terminal.find(Likeness(labels[state]));
-    if (twin == terminal.end() || model.dynamics.terminal(state)) continue;
-    const auto use = std::ranges::find(transitions_, twin->second, &Transition::next_state);
-    if (use == transitions_.end()) continue;
-    return Error(kBadFile,
-                 "line {}: next_state {} has no actions, but {} has; spell them alike, or "
-                 "more differently if they are two states",
-                 use->row, Quote(labels[twin->second]), Quote(labels[state]));
-  }
-  return absl::OkStatus();
+  if (model.terminal_states == 0) return absl::OkStatus();
+  std::vector<bool> entered(labels.size());
+  std::vector<bool> left(labels.size());
+  for (int32_t state = 0; state < labels.size(); ++state)
+    left[state] = !model.dynamics.terminal(state);
+  for (const int32_t next : model.dynamics.rows.column) entered[next] = !left[next];
+  const auto twins = FindTwins(labels, entered, left);
+  if (!twins) return absl::OkStatus();
+  return TwinError(std::ranges::find(transitions_, twins->first, &Transition::next_state)->row,
+                   labels, *twins);
 }
 
 }  // namespace markval

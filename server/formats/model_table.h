@@ -12,7 +12,7 @@ namespace markval {
 // Reads a model from a table with one row for each transition, in any order.
 class ModelTable {
  public:
-  ModelTable();
+  explicit ModelTable(const ReadOptions& options = {});
 
   absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
   absl::StatusOr<Model> Finish() &&;
@@ -24,6 +24,7 @@ class ModelTable {
   // Refuses a state that is terminal only because its label is another's, mistyped.
   absl::Status CheckTerminalLabels(const Model& model) const;
 
+  const bool normalize_;
   Table table_;
   Spaces spaces_;
   Array<Transition> transitions_;

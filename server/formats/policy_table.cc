@@ -11,9 +11,10 @@ enum : uint8_t { kState, kAction, kProbability };
 
 }  // namespace
 
-PolicyTable::PolicyTable()
-    : table_({columns::State(), columns::Action(), columns::Probability(false)},
-             [this] { return ReadRow(); }) {}
+PolicyTable::PolicyTable(const ReadOptions& options)
+    : table_(
+          {columns::State(), columns::Action(), columns::Probability(false)},
+          [this] { return ReadRow(); }, options.columns) {}
 
 absl::Status PolicyTable::ReadRow() {
   if (table_.Text(kAction).empty()) return absl::OkStatus();
@@ -21,7 +22,7 @@ absl::Status PolicyTable::ReadRow() {
   ASSIGN_OR_RETURN(entry.state, table_.Label(kState, spaces_.states));
   ASSIGN_OR_RETURN(entry.action, table_.Label(kAction, spaces_.actions));
   if (table_.Has(kProbability)) {
-    ASSIGN_OR_RETURN(entry.probability, table_.Number(kProbability));
+    ASSIGN_OR_RETURN(entry.probability, table_.Chance(kProbability));
   }
   entries_.push_back(entry);
   lines_.push_back(table_.line());

@@ -12,7 +12,7 @@ namespace markval {
 // no action, as is written for a terminal state, is passed over.
 class PolicyTable {
  public:
-  PolicyTable();
+  explicit PolicyTable(const ReadOptions& options = {});
 
   absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
   absl::StatusOr<Policy> Finish() &&;

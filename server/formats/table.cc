@@ -3,7 +3,6 @@
 #include <utf8.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -13,166 +12,167 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "server/core/limits.h"
+#include "server/formats/cells.h"
 
 namespace markval {
 namespace {
 
 constexpr size_t kHeadBytes = 1 << 16;
-constexpr size_t kMaxRowBytes = 1 << 24;
-
-// A header name or flag without its case and separators.
-std::string Folded(std::string_view text) {
-  std::string folded;
-  for (const char c : text) {
-    if (c != ' ' && c != '_' && c != '-') folded += absl::ascii_tolower(c);
-  }
-  return folded;
-}
+constexpr int kMostTitleLines = 50;
 
 bool GoesBy(const Column& column, const std::string& folded) {
   return std::ranges::any_of(column.names, [&](auto own) { return Folded(own) == folded; });
 }
 
-std::optional<double> ParseNumber(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) {
-    return std::nullopt;
-  }
-  return value;
-}
-
-// `3.0`, which is how a data frame writes 3 in a column that has a gap, without its fraction.
-std::string_view WithoutZeroFraction(std::string_view label) {
-  if (label == "-0.0") return "0";
-  const size_t point = label.find_last_not_of('0');
-  if (point == std::string_view::npos || point == 0 || point + 1 == label.size() ||
-      label[point] != '.') {
-    return label;
-  }
-  return label.find_first_not_of("0123456789", label[0] == '-' ? 1 : 0) == point
-             ? label.substr(0, point)
-             : label;
-}
-
-// Takes off the apostrophe with which our own exports keep a label from being run as a formula.
-std::string_view WithoutGuard(std::string_view label) {
-  const size_t first = label.find_first_not_of('\'');
-  const bool guarded = first > 0 && first != std::string_view::npos &&
-                       std::string_view("=+-@\t\r").find(label[first]) != std::string_view::npos;
-  return label.substr(guarded ? 1 : 0);
-}
-
 }  // namespace
 
-Table::Table(std::vector<Column> columns, std::function<absl::Status()> on_row)
+Table::Table(std::vector<Column> columns, std::function<absl::Status()> on_row, Renames renames)
     : columns_(std::move(columns)),
       on_row_(std::move(on_row)),
+      renames_(std::move(renames)),
       position_(columns_.size(), -1),
-      parts_(columns_.size()) {
-  csv_init(&parser_, CSV_STRICT_FINI | CSV_STRICT | CSV_REPALL_NL);
-  csv_set_blk_size(&parser_, kHeadBytes);
-}
+      called_(columns_.size()),
+      parts_(columns_.size()) {}
 
-Table::~Table() { csv_free(&parser_); }
-
-absl::Status Table::Feed(std::string_view bytes) {
-  if (delimiter_ != 0) return Parse(bytes);
-  head_ += bytes;
-  return head_.size() < kHeadBytes ? absl::OkStatus() : ParseHead();
+absl::Status Table::TakeText(std::string_view text) {
+  if (rows_) return rows_->Feed(text);
+  head_ += text;
+  return head_.size() < kHeadBytes ? absl::OkStatus() : FindHeader();
 }
 
 absl::Status Table::Finish() {
-  if (delimiter_ == 0) RETURN_IF_ERROR(ParseHead());
-  if (csv_fini(&parser_, OnCell, OnRowEnd, this) != 0) {
-    return Error(kBadFile, "line {}: a quote is opened and never closed", line_);
-  }
-  RETURN_IF_ERROR(status_);
-  if (rows_ > 0) return absl::OkStatus();
-  return Error(kBadFile, "the file {}", header_.empty() ? "is empty" : "has a header but no rows");
-}
-
-absl::Status Table::ParseHead() {
-  std::string_view head = head_;
-  if (head.starts_with("\xEF\xBB\xBF")) head.remove_prefix(3);
-  const std::string_view text = head.substr(std::min(head.size(), head.find_first_not_of("\r\n ")));
-  const std::string_view header = text.substr(0, text.find_first_of("\r\n"));
-  delimiter_ =
-      std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(header, c); });
-  csv_set_delim(&parser_, delimiter_);
-  return Parse(head);
-}
-
-absl::Status Table::Parse(std::string_view bytes) {
-  const size_t parsed = csv_parse(&parser_, bytes.data(), bytes.size(), OnCell, OnRowEnd, this);
-  RETURN_IF_ERROR(status_);
-  if (parsed != bytes.size()) {
+  RETURN_IF_ERROR(decoder_.Finish());
+  if (!rows_) RETURN_IF_ERROR(FindHeader());
+  RETURN_IF_ERROR(rows_->Finish());
+  if (count_ == 0)
+    return Error(kBadFile, "the file {}",
+                 header_.empty() ? "is empty" : "has a header but no rows");
+  if (point_line_ != 0 && comma_line_ != 0) {
     return Error(kBadFile,
-                 "line {}: a quote is out of place; quote the whole cell and double the "
-                 "quotes inside it",
-                 line_);
+                 "line {} has a number with a point and line {} one with a comma; use one decimal "
+                 "mark, and none for thousands",
+                 point_line_, comma_line_);
   }
-  if (csv_get_buffer_size(&parser_) + cells_.size() + cell_ends_.size() > kMaxRowBytes) {
-    return Error(kOverLimit, "line {}: the row is longer than {} bytes; is a quote left open?",
-                 line_, kMaxRowBytes);
+  if (doubtful_line_ == 0 || comma_line_ != 0) return absl::OkStatus();
+  return Error(kBadFile,
+               "line {}: a number's comma may be a decimal mark or may part thousands; write it "
+               "with a decimal point and no comma",
+               doubtful_line_);
+}
+
+// The header is the first line that names most of the columns, under the delimiter that does that.
+absl::Status Table::FindHeader() {
+  std::string_view rest = head_;
+  std::string_view from = rest;
+  int64_t first_line = 1;
+  std::pair<int, int64_t> best = {-1, 0};  // The columns named, and the cells.
+  for (int64_t line = 1; line <= kMostTitleLines && !rest.empty(); ++line) {
+    const size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+    for (const char delimiter : {',', ';', '\t'}) {
+      const auto score = [&](std::span<const std::string_view> cells) {
+        std::set<int> named;
+        for (const std::string_view cell : cells) named.insert(ColumnOf(cell));
+        named.erase(-1);
+        const std::pair<int, int64_t> found(named.size(), cells.size());
+        // A row of data can hold a label or two that are also the names of columns.
+        if (line == first_line || best.first < 0 ? found > best
+                                                 : found.first > best.first && best.first < 2) {
+          std::tie(best, from, first_line, delimiter_) = std::tie(found, rest, line, delimiter);
+        }
+        return absl::OkStatus();
+      };
+      Rows one(delimiter, line, score);
+      if (one.Feed(rest.substr(0, end)).ok()) one.Finish().IgnoreError();
+    }
+    rest.remove_prefix(std::min(rest.size(), end + (rest.substr(end).starts_with("\r\n") ? 2 : 1)));
+  }
+  rows_.emplace(delimiter_ == 0 ? ',' : delimiter_, first_line,
+                [this](auto cells) { return HandleRow(cells); });
+  return rows_->Feed(from);
+}
+
+int Table::ColumnOf(std::string_view header) const {
+  std::string name = Folded(header);
+  for (const auto& [own, given] : renames_) {
+    if (Folded(given) == name) name = Folded(own);
+  }
+  const auto column =
+      std::ranges::find_if(columns_, [&](const Column& c) { return GoesBy(c, name); });
+  return column == columns_.end() ? -1 : static_cast<int>(column - columns_.begin());
+}
+
+bool Table::Called(int column, std::string_view name) const { return called_[column] == name; }
+
+absl::Status Table::HandleRow(std::span<const std::string_view> cells) {
+  cells_ = cells;
+  if (header_.empty()) return HandleHeader();
+  size_t size = cells.size();
+  while (size > header_.size() && cells[size - 1].empty()) --size;
+  if (size != header_.size())
+    return Error(kBadFile, "line {}: the row has {} cells and the header has {}", line(), size,
+                 header_.size());
+  ++count_;
+  return on_row_();
+}
+
+absl::Status Table::PlaceRenamed() {
+  for (const auto& [own, given] : renames_) {
+    const auto column =
+        std::ranges::find_if(columns_,
+                             [name = Folded(own)](const Column& c) { return GoesBy(c, name); }) -
+        columns_.begin();
+    if (column == std::ssize(columns_) || Has(column))
+      return Error(kBadOption, "columns has {}, which this table does not take, or takes once",
+                   Quote(own));
+    std::vector<std::string> names = {given};
+    if (columns_[column].point) names = absl::StrSplit(given, ',');
+    for (const std::string& name : names) {
+      auto found = std::ranges::find(header_, name);
+      if (found == header_.end()) found = std::ranges::find(header_, Folded(name), Folded);
+      if (found == header_.end())
+        return Error(kBadFile, "line {}: the header has no column {}", line(), Quote(name));
+      parts_[column].push_back(static_cast<int>(found - header_.begin()));
+    }
+    position_[column] = parts_[column][0];
+    called_[column] = Folded(own);
   }
   return absl::OkStatus();
 }
 
-void Table::OnCell(void* text, size_t size, void* table) {
-  Table& self = *static_cast<Table*>(table);
-  self.cells_.append(static_cast<const char*>(text), size);
-  self.cell_ends_.push_back(self.cells_.size());
-}
-
-void Table::OnRowEnd(int terminator, void* table) {
-  Table& self = *static_cast<Table*>(table);
-  if (self.status_.ok() && !self.cells_.empty()) {
-    self.row_line_ = self.line_;
-    self.status_ = self.HandleRow();
-    self.line_ += std::ranges::count(self.cells_, '\n');
-  }
-  if (!(terminator == '\n' && self.after_return_ && self.cell_ends_.empty())) ++self.line_;
-  self.after_return_ = terminator == '\r';
-  self.cells_.clear();
-  self.cell_ends_.clear();
-}
-
-absl::Status Table::HandleRow() {
-  if (header_.empty()) return HandleHeader();
-  size_t cells = cell_ends_.size();
-  while (cells > header_.size() && Cell(cells - 1).empty()) --cells;
-  if (cells != header_.size()) {
-    return Error(kBadFile, "line {}: the row has {} cells and the header has {}", line_, cells,
-                 header_.size());
-  }
-  ++rows_;
-  return on_row_();
-}
-
 absl::Status Table::HandleHeader() {
-  if (!utf8::is_valid(cells_)) {
-    return Error(kBadFile, "line {}: the text is not UTF-8; save the file as CSV UTF-8", line_);
+  constexpr size_t kMostColumns = 3 * kMaxDenseFeatures;
+  if (cells_.size() > kMostColumns)
+    return Error(kOverLimit, "line {}: there are more than {} columns", line(), kMostColumns);
+  header_.assign(cells_.begin(), cells_.end());
+  for (const std::string& name : header_) {
+    if (!utf8::is_valid(name)) return CellError(static_cast<int>(&name - header_.data()), "");
   }
-  for (size_t position = 0; position < cell_ends_.size(); ++position) {
-    header_.emplace_back(Cell(position));
-    const std::string name = Folded(header_.back());
-    const auto column =
-        std::ranges::find_if(columns_, [&](const Column& c) { return GoesBy(c, name); });
-    if (column == columns_.end()) {
-      // A data frame's index has no name, or after a second saving this one.
-      if (!name.empty() && !name.starts_with("unnamed:"))
-        others_.push_back(static_cast<int>(position));
+  RETURN_IF_ERROR(PlaceRenamed());
+  const std::vector<int> renamed = position_;
+  std::set<int> taken;
+  for (std::vector<int>& parts : parts_) {
+    taken.insert(parts.begin(), parts.end());
+    if (parts.size() == 1) parts.clear();
+  }
+  for (int position = 0; position < std::ssize(header_); ++position) {
+    const std::string name = Folded(header_[position]);
+    // A data frame's index has no name, or after a second saving this one.
+    if (taken.contains(position) || name.empty() || name.starts_with("unnamed:")) continue;
+    const int column = ColumnOf(name);
+    if (column < 0 || renamed[column] >= 0) {
+      others_.push_back(position);
       continue;
     }
-    int& known = position_[column - columns_.begin()];
-    if (known >= 0) {
-      return Error(kBadFile, "line {}: the columns {} and {} both mean {}; keep one", line_,
-                   Quote(header_[known]), Quote(header_.back()), column->names[0]);
+    if (Has(column)) {
+      return Error(
+          kBadFile,
+          "line {}: the columns {} and {} both mean {}; keep one, or name it with --column", line(),
+          Quote(header_[position_[column]]), Quote(header_[position]), columns_[column].names[0]);
     }
-    known = static_cast<int>(position);
+    position_[column] = position;
+    called_[column] = name;
   }
   for (size_t column = 0; column < columns_.size(); ++column) {
     if (position_[column] < 0) GatherPoint(column);
@@ -181,10 +181,11 @@ absl::Status Table::HandleHeader() {
       return Error(
           kBadFile,
           "line {}: {} is in numbered columns, which need a box of states; give low and high",
-          line_, columns_[column].names[0]);
+          line(), columns_[column].names[0]);
     }
-    return Error(kBadFile, "line {}: the header has no column {}{}", line_,
-                 columns_[column].names[0], others_.empty() ? "" : "; it has " + ignored());
+    return Error(
+        kBadFile, "line {}: the header has no column {}{}", line(), columns_[column].names[0],
+        others_.empty() ? "" : "; it has " + ignored() + ", and --column can say which is meant");
   }
   return absl::OkStatus();
 }
@@ -216,15 +217,8 @@ std::string Table::ignored() const {
   return names;
 }
 
-std::string_view Table::Cell(size_t position) const {
-  const size_t begin = position == 0 ? 0 : cell_ends_[position - 1];
-  return std::string_view(cells_).substr(begin, cell_ends_[position] - begin);
-}
-
-std::string_view Table::Text(int column) const { return Cell(position_[column]); }
-
 absl::Status Table::CellError(int position, std::string_view rule) const {
-  const std::string_view text = Cell(position);
+  const std::string_view text = cells_[position];
   if (!utf8::is_valid(text)) {
     return Error(kBadFile, "line {}: the text is not UTF-8; save the file as CSV UTF-8", line());
   }
@@ -232,9 +226,43 @@ absl::Status Table::CellError(int position, std::string_view rule) const {
                text.empty() ? "empty" : Quote(text), rule);
 }
 
+std::optional<double> Table::Read(std::string_view text) const {
+  const auto note = [&](int64_t& first) { first = first == 0 ? line() : first; };
+  if (const auto plain = ParseNumber(text)) {
+    if (point_line_ == 0 && text.find('.') != std::string_view::npos) note(point_line_);
+    return plain;
+  }
+  const std::string bare(absl::StripAsciiWhitespace(
+      absl::StrReplaceAll({text.data(), text.size()}, {{"\u2212", "-"}, {"\u00A0", " "}})));
+  const size_t comma = bare.find(',');
+  if (comma == std::string::npos) return bare.size() == text.size() ? std::nullopt : Read(bare);
+  const auto number = ParseNumber(absl::StrReplaceAll(bare, {{",", "."}}));
+  const bool thousands = delimiter_ != ';' && bare.size() == comma + 4 && number &&
+                         std::abs(*number) >= 1 && std::abs(*number) < 1000;
+  if (number) note(thousands ? doubtful_line_ : comma_line_);
+  return number;
+}
+
 absl::StatusOr<double> Table::NumberAt(int position) const {
-  if (const auto number = ParseNumber(Cell(position))) return *number;
-  return CellError(position, "a finite number, such as 0.25");
+  if (const auto number = Read(cells_[position])) return *number;
+  return CellError(position, "a finite number, such as 1234.5, with no unit or mark for thousands");
+}
+
+absl::StatusOr<double> Table::Chance(int column) const {
+  const std::string_view text = Text(column);
+  if (const auto number = Read(text)) return *number;
+  const size_t mark = text.find_first_of("/%");
+  const auto part = [&](size_t begin, size_t size) {
+    return Read(std::string(absl::StripAsciiWhitespace(std::string(text.substr(begin, size)))));
+  };
+  if (mark != std::string_view::npos) {
+    const auto above = part(0, mark);
+    const auto below = text[mark] == '/'         ? part(mark + 1, text.size())
+                       : mark + 1 == text.size() ? 100
+                                                 : 0;
+    if (above && below > 0) return *above / *below;
+  }
+  return CellError(position_[column], "a probability, such as 0.25, 1/4 or 25%");
 }
 
 absl::Status Table::Point(int column, size_t dimension, Array<double>& numbers) const {
@@ -257,28 +285,30 @@ absl::Status Table::Point(int column, size_t dimension, Array<double>& numbers) 
 
 absl::StatusOr<bool> Table::Flag(int column) const {
   if (!Has(column)) return false;
-  if (const auto number = ParseNumber(Text(column)); number == 0 || number == 1) return number == 1;
+  if (Text(column) == "0") return false;
+  if (const auto number = Read(Text(column)); number == 0 || number == 1) return number == 1;
   const std::string word = Folded(Text(column));
-  if (word == "true" || word == "yes") return true;
-  if (word == "false" || word == "no") return false;
+  if (word == "true" || word == "yes" || word == "t" || word == "y") return true;
+  if (word == "false" || word == "no" || word == "f" || word == "n") return false;
   return CellError(position_[column], "1 or 0, true or false, or yes or no");
 }
 
 absl::StatusOr<int32_t> Table::KnownLabel(int column, const Labels& labels) const {
-  if (const auto known = labels.Find(WithoutZeroFraction(WithoutGuard(Text(column)))))
-    return *known;
+  if (const auto known = labels.Find(LabelOf(Text(column)))) return *known;
   return CellError(position_[column],
                    fmt::format("one of the model's, such as {}", Quote(labels[0])));
 }
 
 absl::StatusOr<int32_t> Table::Label(int column, Labels& labels) const {
-  const std::string_view label = WithoutZeroFraction(WithoutGuard(Text(column)));
+  const std::string_view label = LabelOf(Text(column));
   if (const auto known = labels.Find(label)) return *known;
   if (label.empty() || label.size() > kMaxLabelBytes || !utf8::is_valid(label)) {
     return CellError(position_[column], fmt::format("a label of 1 to {} bytes", kMaxLabelBytes));
   }
-  if (labels.size() == kMaxStates) {
-    return Error(kOverLimit, "line {}: there are more than {} labels", line(), kMaxStates);
+  if (labels.size() >= limits().states) {
+    return Error(kOverLimit,
+                 "line {}: there are more than {} labels, which is the server's limit `states`",
+                 line(), limits().states);
   }
   return labels.Intern(label);
 }

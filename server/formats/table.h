@@ -1,16 +1,18 @@
 #ifndef MARKVAL_SERVER_FORMATS_TABLE_H_
 #define MARKVAL_SERVER_FORMATS_TABLE_H_
 
-#include <csv.h>
-
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "server/core/error.h"
 #include "server/core/model/labels.h"
+#include "server/formats/decoder.h"
+#include "server/formats/rows.h"
 
 namespace markval {
 
@@ -23,30 +25,43 @@ struct Column {
   bool point = false;
 };
 
+// The headers that a user has given to columns, by any name of each. A point has a list with
+// commas.
+using Renames = std::map<std::string, std::string>;
+
+// The fields mean what they do in ModelSpec, in model.proto.
+struct ReadOptions {
+  Renames columns;
+  bool normalize = false;
+};
+
 // The one reader of delimited text, fed bytes in any pieces. It finds the delimiter and the columns
 // from the header, then calls `on_row` for each row, which reads the cells by their position in
 // `columns`. Errors name the line.
 class Table {
  public:
-  Table(std::vector<Column> columns, std::function<absl::Status()> on_row);
-  ~Table();
+  Table(std::vector<Column> columns, std::function<absl::Status()> on_row, Renames renames = {});
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
 
-  absl::Status Feed(std::string_view bytes);
+  absl::Status Feed(std::string_view bytes) { return decoder_.Feed(bytes); }
   absl::Status Finish();
 
   bool Has(int column) const { return position_[column] >= 0; }
+  // Whether the column was found under this one of its names.
+  bool Called(int column, std::string_view name) const;
   // The positions of the named columns that matched none.
   const std::vector<int>& others() const { return others_; }
   // Their names, as a phrase; empty if there are none.
   std::string ignored() const;
 
   // Of the row being handled.
-  int64_t line() const { return row_line_; }
-  std::string_view Text(int column) const;
+  int64_t line() const { return rows_->line(); }
+  std::string_view Text(int column) const { return cells_[position_[column]]; }
   absl::StatusOr<double> Number(int column) const { return NumberAt(position_[column]); }
   absl::StatusOr<double> NumberAt(int position) const;
+  // A number, which may also be written as `1/3` or `25%`.
+  absl::StatusOr<double> Chance(int column) const;
   // Appends the `dimension` numbers of a point, which has a column for each or one cell for all.
   absl::Status Point(int column, size_t dimension, Array<double>& numbers) const;
   // False if the table lacks the column.
@@ -57,35 +72,40 @@ class Table {
   absl::StatusOr<int32_t> KnownLabel(int column, const Labels& labels) const;
 
  private:
-  absl::Status Parse(std::string_view bytes);
-  absl::Status ParseHead();
-  static void OnCell(void* text, size_t size, void* table);
-  static void OnRowEnd(int terminator, void* table);
-  absl::Status HandleRow();
+  absl::Status TakeText(std::string_view text);
+  absl::Status FindHeader();
+  // The column that a header stands for, or -1.
+  int ColumnOf(std::string_view header) const;
+  absl::Status HandleRow(std::span<const std::string_view> cells);
   absl::Status HandleHeader();
-  std::string_view Cell(size_t position) const;
-  absl::Status CellError(int position, std::string_view rule) const;
+  absl::Status PlaceRenamed();
   // Gives a column that has no header of its own those of `others_` that are its name and a number.
   void GatherPoint(size_t column);
+  absl::Status CellError(int position, std::string_view rule) const;
+  // A number as people write it, perhaps with a decimal comma.
+  std::optional<double> Read(std::string_view text) const;
 
   const std::vector<Column> columns_;
   const std::function<absl::Status()> on_row_;
-  csv_parser parser_{};
-  absl::Status status_;
-
-  std::string head_;  // The first bytes, held until the delimiter can be chosen.
+  const Renames renames_;
+  Decoder decoder_{[this](std::string_view text) { return TakeText(text); }};
+  std::string head_;  // The first text, held until the header can be found.
   char delimiter_ = 0;
+  std::optional<Rows> rows_;
+
   std::vector<std::string> header_;
   std::vector<int> position_;            // Of each of `columns_` in the header, or -1.
+  std::vector<std::string> called_;      // The name that each was found under, folded.
   std::vector<std::vector<int>> parts_;  // Of each that is a point in several columns.
   std::vector<int> others_;
+  std::span<const std::string_view> cells_;
+  int64_t count_ = 0;
 
-  std::string cells_;  // The cells of the current row, joined.
-  std::vector<size_t> cell_ends_;
-  int64_t line_ = 1;
-  int64_t row_line_ = 1;
-  int64_t rows_ = 0;
-  bool after_return_ = false;
+  // The first line with a decimal point, with a decimal comma, and with a comma that may part
+  // thousands.
+  mutable int64_t point_line_ = 0;
+  mutable int64_t comma_line_ = 0;
+  mutable int64_t doubtful_line_ = 0;
 };
 
 }  // namespace markval

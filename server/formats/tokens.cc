@@ -2,24 +2,25 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
-#include <optional>
 
 #include "absl/strings/ascii.h"
+#include "server/formats/cells.h"
 
 namespace markval {
-namespace {
-
-std::optional<double> Parse(std::string_view token) {
-  if (token.starts_with('+')) token.remove_prefix(1);
-  double number = 0;
-  const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), number);
-  if (error != std::errc() || end != token.data() + token.size() || !std::isfinite(number))
-    return std::nullopt;
-  return number;
+std::optional<int32_t> Index(std::string_view token) {
+  int32_t index = 0;
+  const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), index);
+  return error == std::errc() && end == token.data() + token.size() && index >= 0
+             ? std::optional(index)
+             : std::nullopt;
 }
 
-}  // namespace
+void Tokens::TakeLine(std::vector<std::string_view>& line) {
+  line.clear();
+  for (const size_t end = std::min(text_.find_first_of("\r\n", offset()), text_.size());
+       offset() < end;)
+    line.push_back(Take());
+}
 
 void Tokens::Advance() {
   size_t begin = offset() + token_.size();
@@ -42,10 +43,10 @@ std::string_view Tokens::Take() {
 
 bool Tokens::Accept(std::string_view token) { return token_ == token && !Take().empty(); }
 
-bool Tokens::AtNumber() const { return Parse(token_).has_value(); }
+bool Tokens::AtNumber() const { return ParseNumber(token_).has_value(); }
 
 absl::StatusOr<double> Tokens::Number() {
-  const std::optional<double> number = Parse(token_);
+  const std::optional<double> number = ParseNumber(token_);
   if (!number) return Expected("a number");
   Advance();
   return *number;

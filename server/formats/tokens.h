@@ -1,11 +1,16 @@
 #ifndef MARKVAL_SERVER_FORMATS_TOKENS_H_
 #define MARKVAL_SERVER_FORMATS_TOKENS_H_
 
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "server/core/error.h"
 
 namespace markval {
+
+// A whole number from 0 up, in digits.
+std::optional<int32_t> Index(std::string_view token);
 
 // Splits text into words and colons. White space parts them, and `#` starts a comment.
 class Tokens {
@@ -18,11 +23,16 @@ class Tokens {
   std::string_view Take();
   // Takes the next token if it is this one.
   bool Accept(std::string_view token);
+  // Takes the tokens up to the end of the line.
+  void TakeLine(std::vector<std::string_view>& line);
   bool AtNumber() const;
   absl::StatusOr<double> Number();
 
   // An error with the line and column of an offset.
   absl::Status At(size_t offset, const std::string& text) const;
+  absl::Status At(std::string_view token, const std::string& text) const {
+    return At(token.data() - text_.data(), text);
+  }
   absl::Status Expected(std::string_view what) const;
 
  private:

@@ -51,7 +51,14 @@ void Host::Checkpoint(double seconds, const std::function<bool()>& enough) {
   const auto sessions = sessions_.Named(nullptr);
   for (const auto& [name, session] : *sessions) {
     if (enough()) return;
-    const absl::Status status = session->Checkpoint(seconds);
+    absl::Status status;
+    try {
+      status = session->Checkpoint(seconds);
+    } catch (const std::bad_alloc&) {
+      status = Error(kOverLimit,
+                     "the limit `memory` leaves no room for a session's snapshot, so its batches "
+                     "stay on disk");
+    }
     if (!status.ok() && std::exchange(last_failure_, status) != status)
       note_(std::string(status.message()));
   }

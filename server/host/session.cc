@@ -53,9 +53,19 @@ absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint
     RETURN_IF_ERROR(journal_->Admit(cancelled));
     record = Encode({producer, sequence, batch});
   }
-  RETURN_IF_ERROR(CheckMemory("the batch", 64.0 * static_cast<double>(batch.size())));
-  const std::lock_guard feeding(feed_mutex_);
+  double bytes = 64.0 * static_cast<double>(batch.size());
+  if (matched_.features.pomdp && !batch.lane.empty()) {  // Each lane's belief is held twice.
+    const auto [least, most] = std::ranges::minmax(batch.lane);
+    bytes += 24.0 * static_cast<double>(dimension()) *
+             std::min(static_cast<double>(batch.size()), 1.0 + most - least);
+  }
+  RETURN_IF_ERROR(CheckMemory("the batch", bytes));
+  std::unique_lock feeding(feed_mutex_, std::try_to_lock);
+  while (!feeding && !feeding.try_lock_for(std::chrono::milliseconds(50))) {
+    if (cancelled && cancelled()) return Error(kCancelled, "the call was cancelled");
+  }
   const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(CheckWhole());
   if (!producer.empty()) {
     const auto known = producers_.find(producer);
     const Receipt last = known == producers_.end() ? Receipt() : known->second.last;
@@ -68,11 +78,22 @@ absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint
     if (known == producers_.end())
       RETURN_IF_ERROR(CheckLimit("producers", std::ssize(producers_) + 1, limits().producers));
   }
-  RETURN_IF_ERROR(Apply(producer, sequence, batch, record.size()));
-  const uint64_t ticket =
-      journal_ == nullptr ? 0 : journal_->Append({id_, position_, std::move(record)});
+  torn_ = true;
+  const absl::Status applied = Apply(producer, sequence, batch, record.size());
+  const uint64_t ticket = journal_ == nullptr || !applied.ok()
+                              ? 0
+                              : journal_->Append({id_, position_, std::move(record)});
+  torn_ = false;
+  RETURN_IF_ERROR(applied);
   if (!producer.empty()) producers_[producer].last.ticket = ticket;
   return Receipt{sequence, ticket};
+}
+
+absl::Status Session::CheckWhole() const {
+  if (!torn_) return absl::OkStatus();
+  return Error(kDamaged,
+               "memory ran out in the middle of a batch; restart the server, and the session will "
+               "be recovered from its stored batches");
 }
 
 absl::Status Session::Apply(const std::string& producer, uint64_t sequence, const Batch& batch,
@@ -96,16 +117,20 @@ absl::Status Session::Await(const Receipt& receipt, const Journal::Cancel& cance
   return Safe(receipt) ? absl::OkStatus() : journal_->Await(receipt.ticket, cancelled);
 }
 
-absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source) {
+absl::StatusOr<std::vector<std::string>> Session::ImportLog(
+    FileSource source, std::map<std::string, std::string> columns) {
   const std::lock_guard feeding(feed_mutex_);
   std::unique_lock lock(mutex_);
+  RETURN_IF_ERROR(CheckWhole());
   Snapshot before = Archive::Save(*trainer_);
   lock.unlock();
   ASSIGN_OR_RETURN(std::unique_ptr<Trainer> draft, trainer_->Restored(std::exchange(before, {})));
   const int64_t breaks = draft->lanes().breaks();
   const int64_t clamped = draft->totals().clamped;
   const Model* pomdp = matched_.features.pomdp.get();
-  LogTable log(*draft->spaces(), pomdp != nullptr ? &pomdp->sensor->observations : nullptr,
+  LogTable log(*draft->spaces(),
+               {std::move(columns), pomdp != nullptr ? &pomdp->sensor->observations : nullptr,
+                matched_.minimize},
                [&](const Batch& batch) { return draft->Apply(kLog, batch); });
   RETURN_IF_ERROR(source([&](std::string_view bytes) { return log.Feed(bytes); }));
   ASSIGN_OR_RETURN(std::vector<std::string> notes, std::move(log).Finish());
@@ -161,6 +186,7 @@ Learned Session::learned() const {
 
 absl::Status Session::Refit(Job& job) {
   std::unique_lock lock(mutex_);
+  RETURN_IF_ERROR(CheckWhole());
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
   const int64_t wanted = trainer_->totals().transitions;
   if (trainer_->learner().current() != nullptr || fitted_.transitions >= wanted)

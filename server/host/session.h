@@ -69,7 +69,8 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Applies a log whole or not at all, and returns its import summary. Until it ends, other feeders
   // wait and queries see the session as it was.
-  absl::StatusOr<std::vector<std::string>> ImportLog(FileSource source);
+  absl::StatusOr<std::vector<std::string>> ImportLog(
+      FileSource source, std::map<std::string, std::string> columns = {});
 
   // Never waits for a fit: it uses the last one, and starts the next on the pool.
   absl::StatusOr<std::vector<Choice>> Act(const States& states, View<bool> allowed, bool greedy);
@@ -113,6 +114,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Session(SessionOptions options, std::unique_ptr<Trainer> trainer, Pool& pool);
 
   // With `mutex_` held.
+  absl::Status CheckWhole() const;
   absl::Status Apply(const std::string& producer, uint64_t sequence, const Batch& batch,
                      size_t bytes);
   Snapshot StateOf(const Trainer& trainer) const;
@@ -131,7 +133,7 @@ class Session : public std::enable_shared_from_this<Session> {
   int64_t id_ = 0;
 
   // Locks are taken in this order.
-  std::mutex feed_mutex_;  // Held by whoever may feed `trainer_`.
+  std::timed_mutex feed_mutex_;  // Held by whoever may feed `trainer_`.
   std::timed_mutex fit_mutex_;
   mutable std::mutex mutex_;  // Guards the rest.
 
@@ -140,6 +142,7 @@ class Session : public std::enable_shared_from_this<Session> {
   int64_t position_ = 0;      // How many batches and logs have been applied.
   double backlog_ = 0;        // About the seconds that replaying the stored batches would take.
   double state_seconds_ = 0;  // The same for loading the stored state.
+  bool torn_ = false;         // Whether an exception left a batch half applied.
   Fitted fitted_;
   bool fitting_in_background_ = false;
   Clock::time_point next_background_fit_;

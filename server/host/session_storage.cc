@@ -74,6 +74,7 @@ absl::Status Session::Checkpoint(double seconds) {
   // A large state is stored less often, so that the disk is not spent on that alone.
   if (journal_ == nullptr || backlog_ <= (seconds == 0 ? 0 : std::max(seconds, state_seconds_)))
     return absl::OkStatus();
+  RETURN_IF_ERROR(CheckWhole());
   Snapshot state = StateOf(*trainer_);
   const int64_t position = position_;
   const double covered = backlog_;

@@ -69,7 +69,8 @@ absl::Status Gate::Run(grpc::ServerContext* context, Access access, Handler hand
   } catch (const Cancelled&) {
     return Error(kCancelled, "the call was cancelled");
   } catch (const std::bad_alloc&) {
-    return Error(kOverLimit, "the server does not have the memory for this request");
+    return Error(kOverLimit,
+                 "the server does not have the memory for this request, within its limit `memory`");
   }
 }
 

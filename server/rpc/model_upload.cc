@@ -16,15 +16,29 @@ absl::Status Mixed() {
       "a model comes in one way only: as a file, or with spec.states as columns or outcomes");
 }
 
-absl::StatusOr<Model> FromFile(ModelUpload& upload) {
-  ModelFile table;
+absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload) {
+  ModelFile file({{spec.columns().begin(), spec.columns().end()}, spec.normalize()});
+  const auto into = [](std::string& text) {
+    return [&text](std::string_view more) {
+      text += more;
+      return absl::OkStatus();
+    };
+  };
+  Decoder labels(into(file.companions().labels));
+  Decoder state_rewards(into(file.companions().state_rewards));
+  Decoder transition_rewards(into(file.companions().transition_rewards));
   RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
-    return request.has_columns() || request.has_outcomes() || request.has_labels() ||
-                   request.has_observations()
-               ? Mixed()
-               : table.Feed(request.file());
+    if (request.has_columns() || request.has_outcomes() || request.has_labels() ||
+        request.has_observations())
+      return Mixed();
+    RETURN_IF_ERROR(labels.Feed(request.labels_file()));
+    RETURN_IF_ERROR(state_rewards.Feed(request.state_rewards_file()));
+    RETURN_IF_ERROR(transition_rewards.Feed(request.transition_rewards_file()));
+    return file.Feed(request.file());
   }));
-  return std::move(table).Finish();
+  for (Decoder* decoder : {&labels, &state_rewards, &transition_rewards})
+    RETURN_IF_ERROR(decoder->Finish());
+  return std::move(file).Finish();
 }
 
 absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all) {
@@ -55,6 +69,7 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
                  "states is {}; it must be from 1 to {}", spec.states(), kMaxStates);
   }
   ModelBuilder builder(spec.states(), spec.expected_pairs(), spec.expected_transitions());
+  if (spec.normalize()) builder.Normalize();
   Array<Transition> outcomes;
   bool has_pairs = false;
   TableUpload sights("observations");
@@ -103,7 +118,8 @@ absl::Status StartIn(const std::string& label, Model& model) {
 
 absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload) {
   RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
-  ASSIGN_OR_RETURN(Model model, spec.states() == 0 ? FromFile(upload) : FromColumns(spec, upload));
+  ASSIGN_OR_RETURN(Model model,
+                   spec.states() == 0 ? FromFile(spec, upload) : FromColumns(spec, upload));
   if (spec.has_gamma()) model.gamma = spec.gamma();
   model.costs |= spec.costs();
   if (!spec.start().empty()) RETURN_IF_ERROR(StartIn(spec.start(), model));

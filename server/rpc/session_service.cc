@@ -116,7 +116,9 @@ class SessionService final : public v1::SessionService::Service {
       const auto file = [&](absl::FunctionRef<absl::Status(std::string_view)> feed) {
         return requests.ForEach([&](const auto& request) { return feed(request.file()); });
       };
-      ASSIGN_OR_RETURN(const auto notes, session->ImportLog(file));
+      ASSIGN_OR_RETURN(const auto notes,
+                       session->ImportLog(file, {requests.first().columns().begin(),
+                                                 requests.first().columns().end()}));
       response->mutable_notes()->Assign(notes.begin(), notes.end());
       DescribeSession(name, *session, response->mutable_session());
       return absl::OkStatus();

@@ -122,6 +122,9 @@ absl::Status ServeStream(Host& host, const Gate& gate, const std::string& worksp
   const auto session = joined.lock();
   if (!session || absl::IsNotFound(status)) return status;
   if (status.ok()) return conversation.AwaitAll(*session);
+  // The client keeps its batches through a fault that is the server's, and may pass.
+  if (absl::IsDataLoss(status) || (absl::IsResourceExhausted(status) && !RowOf(status)))
+    return status;
   context.AddTrailingMetadata("markval-sequence",
                               std::to_string(session->Applied(producer).sequence));
   return status;

@@ -21,6 +21,8 @@ SolveOptions Decode(const v1::Question& question) {
                        .q = question.q(),
                        .occupancy = question.occupancy(),
                        .stages = question.stages()};
+  options.target = question.target();
+  options.reach = question.reach();
   if (question.has_gamma()) options.gamma = question.gamma();
   if (question.has_horizon()) options.horizon = question.horizon();
   if (question.has_tolerance()) options.tolerance = question.tolerance();

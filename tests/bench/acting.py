@@ -48,9 +48,7 @@ def round_trips(client, address, sink):
     }
     for language, both in ways.items():
         bare, ours = 1e6 * np.median([[np.median(way()) for way in both] for _ in range(5)], axis=0)
-        print(
-            f"{language}: a round trip takes {ours:.0f} us, and a bare one {bare:.0f}: {ours / bare:.2f}x"
-        )
+        print(f"{language}: round trip {ours:.0f} us, a bare one {bare:.0f}: {ours / bare:.2f}x")
 
     mdp = FAMILIES["tandem"](4)
     model, done = upload(client, mdp), threading.Event()

@@ -1,5 +1,6 @@
 import queue
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,9 +88,60 @@ def test_a_silent_upload_is_dropped(server):
         requests.put(wire.ImportLogRequest(session=name))
         method = "SessionService/ImportLog"
         call = client._connection.stream(method, iter(requests.get, None), wire.ImportLogResponse)
-        with pytest.raises(markval.MarkvalError, match="(?i)cancel"):
+        with pytest.raises(markval.MarkvalError, match=r"(?i)cancel"):
             next(call)
         requests.put(None)
         own = client.session(name)
         own.send(**STEP)
         assert own.info().transitions == 1
+
+
+def test_batches_are_kept_through_a_refusal_that_is_not_about_them(server):
+    with markval.connect(server.start("--limit", "streams=2").address) as client:
+        name = session(client, method="q").name
+        own = client.session(name)
+        with markval.connect(server.address) as other:
+            holders = [other.session(name) for _ in range(2)]
+            for holder in holders:
+                holder.act(0)
+            own.send(**STEP)
+            with pytest.raises(markval.MarkvalError, match="limit `streams`"):
+                own.flush()
+        server.stop()
+        server.start()
+        own.flush()
+        assert own.info().transitions == 1
+
+
+def test_the_lanes_of_departed_clients_make_way(server):
+    with markval.connect(server.start("--limit", "lanes=3").address) as client:
+        model = client.create_model([[[1]]], [0], observations=[[[1]]], gamma=0.5)
+        name = client.create_session(model=model).name
+        for _ in range(5):
+            own = client.session(name)
+            own.send(action=[0, 0], observation=[0, 0], lane=[0, 1])
+            own.flush()
+        assert own.info().transitions == 10
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "states: 100000 actions: 1 observations: 1 start: uniform "
+        + "".join(f"T:0:{state} reset " for state in range(150)),
+        "states: 2 actions: 20000 observations: 2 T:* uniform O:* uniform R:0:0:*:* 1",
+    ],
+    ids=["resets", "actions"],
+)
+def test_a_small_file_cannot_take_much_memory(server, tmp_path, text):
+    (tmp_path / "m.pomdp").write_text("discount: 0.9 values: reward " + text)
+    with markval.connect(server.start("--limit", "memory=1e8").address) as client:
+        with pytest.raises(markval.MarkvalError, match="limit `memory`"):
+            client.load_model(tmp_path / "m.pomdp").solve()
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        assert int(status.split("VmHWM:")[1].split()[0]) < 120_000
+
+
+def test_long_episodes_stop_at_the_time_limit(client, tiger):
+    with pytest.raises(markval.MarkvalError, match="time limit came before"):
+        client.load_model(tiger).evaluate("uniform", gamma=1 - 1e-9, time_limit=0.01)

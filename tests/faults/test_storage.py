@@ -77,7 +77,7 @@ def test_a_backup_and_a_restart_keep_everything(server, client, tmp_path):
         whole = (tmp_path / "again").read_bytes()
         for damaged in (whole[:-20], whole[:999] + b"\xff" * 64 + whole[1063:]):
             (tmp_path / "damaged").write_bytes(damaged)
-            with pytest.raises(markval.MarkvalError, match="cut short|checksum"):
+            with pytest.raises(markval.MarkvalError, match=r"cut short|checksum"):
                 other.restore(tmp_path / "damaged")
         assert other.models() == []
         other.restore(tmp_path / "again")
@@ -146,7 +146,7 @@ def test_one_damaged_resource_is_named_and_the_rest_work(server, maintenance):
     edit(server, "UPDATE pieces SET bytes = x'00' WHERE blob = 1")
     assert "model 'bad' of workspace 'default'" in server.start().said
     with markval.connect(server.address) as client:
-        with pytest.raises(markval.MarkvalError, match="'bad' .* checksum"):
+        with pytest.raises(markval.MarkvalError, match=r"'bad' .* checksum"):
             client.model("bad")
         assert client.model("good").solve(gamma=0.5).converged
     assert markval_says("models", "delete", "bad", "--server", server.address)[0] == 0

@@ -6,12 +6,13 @@ import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from markval import _wire_pb2 as wire
+from markval._files import Path
 from markval.errors import (
     ImpossibleObservationError,
     InputError,
@@ -20,7 +21,6 @@ from markval.errors import (
     UnavailableError,
 )
 
-Path = str | os.PathLike[str]
 Request = Message | bytes
 Headers = list[tuple[str, str]]
 _Result = TypeVar("_Result")
@@ -182,17 +182,6 @@ class Connection:
         decoded = kind(message, reason, row and int(row))
         decoded.sequence = sequence and int(sequence)
         return decoded
-
-
-def pieces(file: BinaryIO) -> Iterator[bytes]:
-    """The bytes of a file, a message's worth at a time."""
-    return iter(lambda: file.read(1 << 20), b"")
-
-
-def file_pieces(path: Path) -> list[bytes]:
-    """The same for a small file. An empty one is a blank line, so that the server says so."""
-    with open(path, "rb") as file:
-        return list(pieces(file)) or [b"\n"]
 
 
 def optional(message: Message, field: str) -> Any:

@@ -24,6 +24,18 @@ class Pairs:
     def states(self) -> int:
         return int(self.matrix.shape[1])
 
+    def without(self, reward: float) -> "Pairs":
+        """Leaves out the pairs with this reward."""
+        kept = self.by_pair["reward"] != reward
+        if kept.all():
+            return self
+        states = self.by_pair["state"]
+        if len(stuck := np.setdiff1d(states, states[kept])):
+            raise InputError(f"every action of state {stuck[0]} pays {reward}", "BAD_MODEL")
+        return Pairs(
+            self.matrix[kept], {name: column[kept] for name, column in self.by_pair.items()}
+        )
+
     def requests(self) -> Iterator[bytes]:
         """The upload, cut between rows where possible, which saves the server a copy."""
         first = self.matrix.indptr
@@ -77,6 +89,16 @@ def from_rows(
     if termination is not None:
         by_pair["termination"] = _columns.floats("termination", termination, size)
     return Pairs(matrix, by_pair)
+
+
+def by_action(P: Any, layout: str | None) -> Any:
+    """`P` as ``[A, S, S]``."""
+    if layout not in (None, "ass", "sas"):
+        raise InputError(f"layout is {layout!r}; it must be 'ass' or 'sas'", "BAD_OPTION")
+    if layout is None and not sparse.issparse(P) and len(P) > 0 and np.ndim(P[0]) == 2:
+        rows, columns = np.shape(P[0])
+        layout = "sas" if len(P) == columns != rows else "ass"
+    return _columns.numbers("P", P).swapaxes(0, 1) if layout == "sas" else P
 
 
 def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs | Outcomes:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, serialize
 from markval._connection import Connection, Patience, Request
-from markval.errors import MarkvalError, UnavailableError
+from markval.errors import MarkvalError, NotFoundError, UnavailableError
 
 BATCH_ROWS = 1 << 16
 _BATCHES_TO_A_REPLY = 8
@@ -18,6 +18,13 @@ _MOST_KEPT_BYTES = 128 << 20
 _PLAINLY = bytes(
     [wire.StreamRequest.QUIET_FIELD_NUMBER << 3, 0, wire.StreamRequest.HURRY_FIELD_NUMBER << 3, 0]
 )
+
+
+def survivable(error: MarkvalError) -> bool:
+    """Whether batches are kept through an error: none is at fault, and their session is there."""
+    return isinstance(error, UnavailableError) or (
+        error.sequence is None and error.row is None and not isinstance(error, NotFoundError)
+    )
 
 
 class _Batch(NamedTuple):
@@ -99,6 +106,8 @@ class Producer:
                 patience.wait_or_raise(error)
                 question, due = question or b"", 0  # Only a reply shows that a new stream works.
             except MarkvalError as error:
+                if survivable(error):
+                    raise
                 raise self._refused(error) from None
             else:
                 self._stream = stream
@@ -129,7 +138,7 @@ class Producer:
                 self._kept_bytes -= len(self.kept.popleft().message)
 
     def _refused(self, error: MarkvalError) -> MarkvalError:
-        """Forgets the batches that were not applied, and places the error in the caller's arrays."""
+        """Forgets the batches not applied, and places the error in the caller's arrays."""
         if error.sequence is None:
             self._first.producer = uuid.uuid4().hex
         self.sequence, applied = error.sequence or 0, 0

@@ -98,20 +98,26 @@ class Box(_message.Message):
     def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
 
 class CreateModelRequest(_message.Message):
-    __slots__ = ["columns", "file", "labels", "observations", "outcomes", "spec"]
+    __slots__ = ["columns", "file", "labels", "labels_file", "observations", "outcomes", "spec", "state_rewards_file", "transition_rewards_file"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FILE_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
+    STATE_REWARDS_FILE_FIELD_NUMBER: _ClassVar[int]
+    TRANSITION_REWARDS_FILE_FIELD_NUMBER: _ClassVar[int]
     columns: ModelColumns
     file: bytes
     labels: Labels
+    labels_file: bytes
     observations: NumberTable
     outcomes: Outcomes
     spec: ModelSpec
-    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ...) -> None: ...
+    state_rewards_file: bytes
+    transition_rewards_file: bytes
+    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ...) -> None: ...
 
 class CreateModelResponse(_message.Message):
     __slots__ = ["model"]
@@ -256,12 +262,21 @@ class GetSessionResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
 
 class ImportLogRequest(_message.Message):
-    __slots__ = ["file", "session"]
+    __slots__ = ["columns", "file", "session"]
+    class ColumnsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.ScalarMap[str, str]
     file: bytes
     session: str
-    def __init__(self, session: _Optional[str] = ..., file: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., file: _Optional[bytes] = ..., columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ImportLogResponse(_message.Message):
     __slots__ = ["notes", "session"]
@@ -398,22 +413,33 @@ class ModelColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., successors: _Optional[bytes] = ..., termination: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., start: _Optional[bytes] = ...) -> None: ...
 
 class ModelSpec(_message.Message):
-    __slots__ = ["costs", "expected_pairs", "expected_transitions", "gamma", "name", "start", "states"]
+    __slots__ = ["columns", "costs", "expected_pairs", "expected_transitions", "gamma", "name", "normalize", "start", "states"]
+    class ColumnsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_PAIRS_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NORMALIZE_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.ScalarMap[str, str]
     costs: bool
     expected_pairs: int
     expected_transitions: int
     gamma: float
     name: str
+    normalize: bool
     start: str
     states: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ...) -> None: ...
 
 class NumberTable(_message.Message):
     __slots__ = ["column", "columns", "entries", "file", "value"]
@@ -564,7 +590,7 @@ class QueryResponse(_message.Message):
     def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ["average", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "seed", "stages", "state_weights", "terminal_values", "time_limit", "tolerance", "weighting"]
+    __slots__ = ["average", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "reach", "seed", "stages", "state_weights", "target", "terminal_values", "time_limit", "tolerance", "weighting"]
     AVERAGE_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
@@ -578,9 +604,11 @@ class Question(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
+    REACH_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
     STATE_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_VALUES_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
@@ -597,14 +625,16 @@ class Question(_message.Message):
     model: str
     occupancy: bool
     q: bool
+    reach: bool
     seed: int
     stages: bool
     state_weights: NumberTable
+    target: str
     terminal_values: bytes
     time_limit: float
     tolerance: float
     weighting: str
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[bytes] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., **kwargs) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[bytes] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., reach: bool = ..., **kwargs) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ["high", "low"]

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,7 +15,8 @@ from typing_extensions import Self
 
 from markval import _columns, _layouts
 from markval import _wire_pb2 as wire
-from markval._connection import Connection, Options, Path, Request, pieces
+from markval._connection import Connection, Options, Request
+from markval._files import Path, companions, pieces
 from markval._server import PrivateServer
 from markval.errors import InputError
 from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
@@ -99,6 +100,8 @@ class Client:
         start: ArrayLike | None = None,
         gamma: float | None = None,
         costs: bool = False,
+        layout: str | None = None,
+        normalize: bool = False,
         state_labels: Sequence[object] = (),
         action_labels: Sequence[object] = (),
         observation_labels: Sequence[object] = (),
@@ -109,7 +112,9 @@ class Client:
         With `states` and `actions`, row k of `P`, `r` and `termination` belongs to action
         ``actions[k]`` in state ``states[k]``, and a state with no row is terminal. Without them,
         `P` is ``[A, S, S]`` or a list of A matrices, `r` is ``[S, A]``, ``[S]`` or ``[A, S, S]``,
-        and `termination` is ``[S, A]``.
+        and `termination` is ``[S, A]``. `P` may also be ``[S, A, S]``, as in QuantEcon; where S
+        equals A, pass ``layout="sas"``. A reward of minus infinity, or an infinite cost, marks an
+        action that is not available.
 
         `termination` is the chance that a step ends the episode, and counts in its row's sum.
         `observations` makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
@@ -118,10 +123,12 @@ class Client:
         if states is not None and actions is not None:
             pairs = _layouts.from_rows(P, r, states, actions, termination)
         elif states is None and actions is None:
-            pairs = _layouts.from_stack(P, r, termination)
+            pairs = _layouts.from_stack(_layouts.by_action(P, layout), r, termination)
         else:
             raise InputError("give both states and actions, or neither", "BAD_MODEL")
-        spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs)
+        if isinstance(pairs, _layouts.Pairs):
+            pairs = pairs.without(np.inf if costs else -np.inf)
+        spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize)
         labels = _columns.label_chunks(
             states=state_labels, actions=action_labels, observations=observation_labels
         )
@@ -137,24 +144,44 @@ class Client:
 
     def load_model(
         self,
-        path: Path,
+        path: Any,
         *,
         gamma: float | None = None,
         costs: bool = False,
         start: object = "",
+        columns: Mapping[str, str] | None = None,
+        normalize: bool = False,
+        labels: Path | None = None,
+        state_rewards: Path | None = None,
+        transition_rewards: Path | None = None,
         name: str = "",
     ) -> Model:
-        """Hosts the model in a file. `start` is the label of the state where episodes start."""
-        with open(path, "rb") as file:
-            tries = itertools.count()
+        """Hosts the model in a file, or in a pandas DataFrame with the columns of a table.
 
-            def data() -> Iterator[Request]:
-                if next(tries) > 0:
-                    file.seek(0)
-                return (wire.CreateModelRequest(file=piece) for piece in pieces(file))
+        `start` is the label of the state where episodes start. `columns` gives headers that are not
+        the usual ones, as in ``{"state": "stock"}``. The last three paths are for a ``.tra`` file,
+        in place of those beside it.
+        """
+        others = companions(
+            path, labels=labels, state_rewards=state_rewards, transition_rewards=transition_rewards
+        )
+        sources = {f"{kind}_file": other for kind, other in others.items()} | {"file": path}
 
-            spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, start=str(start))
-            return self._upload(spec, data)
+        def data() -> Iterator[Request]:
+            files: dict[str, Any] = {field: pieces(source) for field, source in sources.items()}
+            return (
+                wire.CreateModelRequest(**{f: piece}) for f, file in files.items() for piece in file
+            )
+
+        spec = wire.ModelSpec(
+            name=name,
+            gamma=gamma,
+            costs=costs,
+            start=str(start),
+            columns=columns,
+            normalize=normalize,
+        )
+        return self._upload(spec, data)
 
     def model(self, name: str) -> Model:
         request = wire.GetModelRequest(name=name)
@@ -277,7 +304,7 @@ class Client:
         return [self._join(session) for page in pages for session in page.sessions]
 
     def backup(self, path: Path) -> None:
-        """Writes the workspace's named resources to a file, which is replaced whole or not at all."""
+        """Writes the workspace's named resources to a file, replacing it whole or not at all."""
         for session in list(self._streaming):
             session.flush()
         with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.abspath(path))) as folder:
@@ -293,11 +320,8 @@ class Client:
 
     def restore(self, path: Path) -> None:
         """Adds what a backup holds to the workspace, all or none of it."""
-        with open(path, "rb") as file:
-            requests = (wire.RestoreRequest(file=piece) for piece in pieces(file))
-            list(
-                self._connection.stream("WorkspaceService/Restore", requests, wire.RestoreResponse)
-            )
+        requests = (wire.RestoreRequest(file=piece) for piece in pieces(path))
+        list(self._connection.stream("WorkspaceService/Restore", requests, wire.RestoreResponse))
 
     def _join(self, session: wire.Session) -> Session:
         return Session(self._connection, session.spec, self._streaming)

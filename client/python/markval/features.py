@@ -11,7 +11,7 @@ from scipy import sparse
 from markval import _columns
 from markval import _wire_pb2 as wire
 from markval._columns import Floats
-from markval._connection import Path, file_pieces
+from markval._files import Path, is_frame, pieces
 from markval.errors import InputError
 
 TableLike = Path | ArrayLike
@@ -34,8 +34,8 @@ class FeatureModel:
 def table_chunks(name: str, table: TableLike | None) -> list[wire.NumberTable]:
     if table is None:
         return []
-    if isinstance(table, str | os.PathLike):
-        return [wire.NumberTable(file=piece) for piece in file_pieces(table)]
+    if isinstance(table, str | os.PathLike) or is_frame(table):
+        return [wire.NumberTable(file=piece) for piece in pieces(table)]
     array: Any = table if sparse.issparse(table) else _columns.numbers(name, table)
     if array.ndim == 0 or 0 in array.shape or array.dtype.kind not in "biuf":
         raise InputError(f"{name} has shape {array.shape}; it must be a real matrix", "BAD_OPTION")

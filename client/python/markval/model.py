@@ -63,6 +63,8 @@ class Question(TypedDict, total=False):
         minimize: Treat the rewards as costs.
         tolerance: The error bound to reach; by default 1e-6, or what rounding allows.
         time_limit: Return the best answer so far after this many seconds, with a warning.
+        target: Ask for the total reward until this label or state is reached.
+        reach: Ask instead for the probability of reaching it.
         q: Also return action values.
         occupancy: Also return where the policy spends its time.
         features: Answer as these features would with all the data there is: `evaluate` gives the
@@ -85,6 +87,8 @@ class Question(TypedDict, total=False):
     minimize: bool
     tolerance: float | None
     time_limit: float | None
+    target: str
+    reach: bool
     q: bool
     occupancy: bool
     features: FeaturesLike | None

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from markval import _columns
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
-from markval._connection import Connection, Path, file_pieces
+from markval._connection import Connection
+from markval._files import Path, is_frame, pieces
 from markval.environments import Score, score
 from markval.errors import InputError, MarkvalError
 from markval.features import join_weights
@@ -108,8 +109,8 @@ class Policy:
 
 
 PolicyLike = Policy | Vectors | Path | Mapping[Any, Any] | ArrayLike
-"""``"uniform"``; a hosted policy; alpha vectors; the path of a file; an action index for each
-state, with -1 for none;
+"""``"uniform"``; a hosted policy; alpha vectors; a file's path or a DataFrame; an action index
+for each state, with -1 for none;
 an ``[S, A]`` array of chances; or a mapping from state label to an action label, or to a
 mapping from action label to chance."""
 
@@ -122,8 +123,8 @@ def sources(policy: PolicyLike) -> list[wire.PolicySource]:
         return [wire.PolicySource(vectors=part) for part in vector_chunks(policy)]
     if isinstance(policy, str) and policy == "uniform":
         return [wire.PolicySource(uniform=True)]
-    if isinstance(policy, str | os.PathLike):
-        return [wire.PolicySource(file=piece) for piece in file_pieces(policy)]
+    if isinstance(policy, str | os.PathLike) or is_frame(policy):
+        return [wire.PolicySource(file=piece) for piece in pieces(policy)]
     if isinstance(policy, Mapping):
         return _labelled(policy)
     table = _columns.numbers("policy", policy)

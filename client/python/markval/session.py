@@ -3,7 +3,7 @@
 import itertools
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from markval import _columns, environments
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
-from markval._connection import Connection, Path, pieces
-from markval._producer import BATCH_ROWS, Producer
+from markval._connection import Connection
+from markval._files import pieces
+from markval._producer import BATCH_ROWS, Producer, survivable
 from markval.environments import Columns, Score, Training
-from markval.errors import EstimateWarning, InputError, UnavailableError
+from markval.errors import EstimateWarning, InputError, MarkvalError
 from markval.features import FeatureModel, join_model, join_weights
 from markval.model import Model
 from markval.policy import Policy
@@ -96,12 +97,14 @@ class Session:
             try:
                 for row in range(0, len(actions), rows):
                     self._producer.write(_columns.cut(columns, row, row + rows), row)
-            except UnavailableError as error:
+            except MarkvalError as error:
+                if not survivable(error):
+                    raise
                 kept = min((self._producer.sequence - before) * rows, len(actions))
                 text = (
                     f"{error}; the first {kept} rows of this call are kept, to be sent by the next"
                 )
-                raise UnavailableError(text, error.reason, applied=kept) from None
+                raise type(error)(text, error.reason, applied=kept) from None
 
     def flush(self) -> None:
         """Returns once all that was sent is applied and safe."""
@@ -109,16 +112,18 @@ class Session:
             self._producer.flush()
             self._streaming.discard(self)
 
-    def import_log(self, path: Path) -> list[str]:
-        """Applies a log file, whole or not at all, and returns its import summary."""
+    def import_log(self, path: Any, *, columns: Mapping[str, str] | None = None) -> list[str]:
+        """Applies a log file or pandas DataFrame, whole or not at all, and returns its summary.
+
+        `columns` gives headers that are not the usual ones, as in ``{"state": "x,v"}``.
+        """
         self.flush()
-        with open(path, "rb") as file:
-            requests = itertools.chain(
-                [wire.ImportLogRequest(session=self.name)],
-                (wire.ImportLogRequest(file=piece) for piece in pieces(file)),
-            )
-            method = "SessionService/ImportLog"
-            (reply,) = self._connection.stream(method, requests, wire.ImportLogResponse)
+        requests = itertools.chain(
+            [wire.ImportLogRequest(session=self.name, columns=columns)],
+            (wire.ImportLogRequest(file=piece) for piece in pieces(path)),
+        )
+        method = "SessionService/ImportLog"
+        (reply,) = self._connection.stream(method, requests, wire.ImportLogResponse)
         return list(reply.notes)
 
     def act(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from markval import _columns
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
-from markval._connection import Path
+from markval._files import Path
 from markval.errors import InputError
 
 
@@ -30,7 +30,9 @@ class Vectors:
     def act(self, beliefs: ArrayLike, stage: int = 0) -> Indices:
         """The action at one belief or at each of many, worked out here and not on the server."""
         used = self._used(stage)
-        return self.actions[used][np.argmax(beliefs @ self.values[used].T, axis=-1)]  # type: ignore[no-any-return]
+        values = np.asarray(beliefs, float) @ self.values[used].T
+        actions: Indices = self.actions[used][values.argmax(axis=-1)]
+        return actions
 
     def save(self, path: Path, stage: int = 0) -> None:
         """Writes one stage's vectors as a pomdp-solve ``.alpha`` file."""

@@ -1,6 +1,7 @@
 #include "server/core/belief/rollouts.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "server/core/solve/monitor.h"
@@ -64,20 +65,32 @@ absl::StatusOr<PomdpSolution> EvaluateBySimulation(const Model& pomdp, const Pol
   int64_t& count = solution.iterations;
   while (count < wanted && !(count >= 1000 && *found.margin <= options.tolerance)) {
     std::vector<double> returns(std::min<int64_t>(wanted - count, 100));
+    std::atomic<bool> cut = false;
     job.For(returns.size(), 4, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
+      for (size_t i = begin; i < end && !cut; ++i) {
         Episode episode(pomdp, start, SeedOf(seed, count + i));
         double discount = 1;
         for (int32_t step = 0; discount > last_discount &&
                                step < options.horizon.value_or(INT32_MAX) && !episode.Over();
              ++step, discount *= gamma) {
-          if (step % 1024 == 1023) job.Poll();
+          if (step % 1024 == 1023) {
+            job.Poll();
+            if (monitor.OutOfTime()) {
+              cut = true;
+              return;
+            }
+          }
           const int32_t action = matched.Choose(episode, step).action;
           returns[i] += discount * ExpectedReward(pomdp, episode.belief(), action);
           episode.Step(action);
         }
       }
     });
+    if (cut) {
+      if (count == 0) return Error(kNoAnswer, "the time limit came before 100 episodes had ended");
+      solution.stop_reason = StopReason::kTimeLimit;
+      break;
+    }
     for (const double total : returns) {  // Welford's recurrence.
       const double miss = total - mean;
       mean += miss / static_cast<double>(++count);

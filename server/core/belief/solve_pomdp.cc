@@ -79,9 +79,10 @@ absl::StatusOr<Array<double>> FullyObserved(const Problem& problem) {
 }  // namespace
 
 absl::StatusOr<double> PomdpDiscount(const Model& pomdp, const SolveOptions& options) {
-  if (options.average || options.q || options.occupancy || !options.terminal_values.empty()) {
+  if (options.average || options.q || options.occupancy || !options.terminal_values.empty() ||
+      !options.target.empty() || options.reach) {
     return Error(kBadOption,
-                 "average, q, occupancy and terminal_values are not available for a POMDP");
+                 "average, q, occupancy, target and terminal_values are not available for a POMDP");
   }
   ASSIGN_OR_RETURN(const double gamma, Discount(pomdp, options));
   if (gamma < 1 || options.horizon) return gamma;
@@ -99,10 +100,12 @@ absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions option
   const Sensor& sensor = *pomdp.sensor;
   const double entries = static_cast<double>(pomdp.dynamics.transitions) *
                          static_cast<double>(sensor.rows.column.size()) / sensor.rows.size();
+  const double edges =
+      std::min(entries, 1.0 * problem.states * problem.actions * sensor.observations.size());
   RETURN_IF_ERROR(CheckMemory(
-      "the bounds",
-      problem.stages() * (100 * entries + 16.0 * problem.actions * sensor.observations.size() +
-                          600.0 * problem.states)));
+      "the bounds", problem.stages() * (100 * entries + 4 * edges * problem.actions +
+                                        16.0 * problem.actions * sensor.observations.size() +
+                                        600.0 * problem.states)));
 
   ASSIGN_OR_RETURN(const Array<double> seen, FullyObserved(problem));
   LowerBound lower(problem);

@@ -24,7 +24,10 @@ const Belief& Tracker::belief(int32_t producer, int32_t lane) const {
 absl::Status Tracker::Check(int32_t producer, const Batch& batch) const {
   RETURN_IF_ERROR(CheckObservations(batch, *pomdp_.spaces, sampled_rewards_));
   std::map<int32_t, Belief> moved;  // With no states where the episode has ended.
-  size_t open = beliefs_.size();
+  size_t open = beliefs_.size() + batch.size() <= most_lanes_
+                    ? beliefs_.size()
+                    : std::distance(beliefs_.lower_bound({producer, 0}),
+                                    beliefs_.lower_bound({producer + 1, 0}));
   for (size_t i = 0; i < batch.size(); ++i) {
     const auto [entry, first] = moved.try_emplace(batch.Lane(i));
     Belief& now = entry->second;
@@ -59,6 +62,11 @@ Batch Tracker::Follow(int32_t producer, const Batch& run) {
     now.Spread({&next_points_[i * states_], states_});
     if (run.Terminated(i) || run.Truncated(i)) beliefs_.erase(lane);
   }
+  if (heard_.empty() || heard_.back() != producer) {
+    std::erase(heard_, producer);
+    heard_.push_back(producer);
+  }
+  while (beliefs_.size() > most_lanes_ && heard_.size() > 1) Close(heard_.front());
   Batch steps = run;
   steps.state = {{}, points_, states_};
   steps.next_state = {{}, next_points_, states_};
@@ -90,6 +98,7 @@ void Tracker::MoveToAnchors(const BeliefMap& map, const Batch& run, int64_t firs
 
 void Tracker::Close(int32_t producer) {
   beliefs_.erase(beliefs_.lower_bound({producer, 0}), beliefs_.lower_bound({producer + 1, 0}));
+  std::erase(heard_, producer);
 }
 
 void Tracker::Exchange(Archive& archive) {
@@ -103,6 +112,8 @@ void Tracker::Exchange(Archive& archive) {
   }
   archive("keys", keys);
   archive("beliefs", rows);
+  archive("heard", heard_);
+  archive.Within(heard_, INT32_MAX, "heard");
   archive.Require(std::ssize(keys) == 2 * rows.size(), "keys");
   archive.Within(rows.column, states_, "beliefs");
   archive.Require(

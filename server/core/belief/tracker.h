@@ -12,6 +12,8 @@ class Archive;
 
 // Keeps the belief of each lane of each producer, and turns observations into transitions between
 // beliefs. A lane is at the start belief until it is heard from, and again when its episode ends.
+// No producer may have more than `most_lanes` episodes under way. When all together do, those of
+// the one that has been silent longest are ended.
 class Tracker {
  public:
   // Unless `sampled_rewards`, each step pays what the model expects, which is much less noisy.
@@ -38,6 +40,7 @@ class Tracker {
   const size_t states_;
   const Belief start_;
   Beliefs beliefs_;
+  std::vector<int32_t> heard_;  // The producers, with the latest last.
   Array<double> points_, next_points_, rewards_;
   Encoded rows_;
 };

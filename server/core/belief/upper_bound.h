@@ -24,7 +24,8 @@ class UpperBound {
   // The nodes that the policy visits most, the newest first.
   std::vector<Point> Busiest(size_t count) const;
   double bytes() const {
-    return 100.0 * static_cast<double>(edges_.size()) + 32 * static_cast<double>(parts_);
+    return (100.0 + 4.0 * problem_.actions) * static_cast<double>(edges_.size()) +
+           32 * static_cast<double>(parts_);
   }
   double work() const { return work_ + hull_.work(); }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include "server/core/solve/target.h"
 
 namespace markval {
 
@@ -9,6 +10,11 @@ absl::StatusOr<Approximation> AnswerWith(const Model& model, const Policy* polic
                                          const SolveOptions& options,
                                          const ApproximateOptions& approximate, Job& job) {
   const bool exact = approximate.features.empty();
+  if (!options.target.empty() || options.reach) {
+    if (!exact) return Error(kBadOption, "features do not go with a target");
+    ASSIGN_OR_RETURN(Solution solution, AnswerToTarget(model, policy, options, job));
+    return Approximation{std::move(solution)};
+  }
   if (!exact && policy != nullptr) return Project(model, *policy, options, approximate, job);
   if (approximate.lambda || !approximate.weighting.empty() || approximate.state_weights ||
       approximate.feature_model) {

@@ -155,10 +155,13 @@ absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
                                    row.weights[i], row.columns[i]));
     }
   }
-  if (std::abs(row.total - 1) <= kSumTolerance) return absl::OkStatus();
+  if (normalizes_ ? row.total > 1 / kMaxReward && row.total < kMaxReward
+                  : std::abs(row.total - 1) <= kSumTolerance)
+    return absl::OkStatus();
   return PairError(
-      pair, fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}", row.total,
-                        kSumTolerance));
+      pair,
+      fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}{}", row.total,
+                  kSumTolerance, row.total > 0 ? ", unless --normalize is given" : ""));
 }
 
 absl::Status ModelBuilder::PairError(size_t pair, const std::string& text) const {

@@ -32,6 +32,9 @@ class ModelBuilder {
 
   // Labels may be added here at any time. States and actions without them are numbered.
   Spaces& spaces() { return spaces_; }
+  // Has each pair's probabilities divided by their sum, whatever that is.
+  void Normalize() { normalizes_ = true; }
+  bool normalizes() const { return normalizes_; }
   int32_t states() const { return states_; }
 
   absl::Status Add(const ModelChunk& chunk);
@@ -57,6 +60,7 @@ class ModelBuilder {
   Array<int32_t> successors_;
   Array<double> termination_;  // Ends at the last chunk that had the column.
   bool sorted_ = true;
+  bool normalizes_ = false;
   int64_t renormalised_ = 0;
 
   // Successors that do not yet make a whole row of a known pair.

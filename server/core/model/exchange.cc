@@ -156,6 +156,10 @@ void Exchange(Archive& archive, Model& model) {
   archive("outcomes", model.outcomes);
   archive("outcome_reward", model.outcome_reward);
   archive("sensor", model.sensor);
+  archive("set_names", model.set_names);
+  archive("sets", model.sets);
+  archive.Require(model.sets.size() == model.set_names.size(), "sets");
+  for (const std::vector<int32_t>& set : model.sets) archive.Within(set, dynamics.states(), "sets");
   archive("gamma", model.gamma);
   archive("costs", model.costs);
   archive("terminal_states", model.terminal_states);

@@ -26,8 +26,9 @@ std::string Labels::operator[](int32_t index) const {
 }
 
 std::optional<int32_t> Labels::Find(std::string_view label) const {
-  if (const auto number = AsInteger(label); number && *number >= 0 && *number < numbered_) {
-    return static_cast<int32_t>(*number);
+  if (const auto number = AsInteger(label); number >= 0) {
+    if (*number < numbered_) return static_cast<int32_t>(*number);
+    if (*number < std::ssize(by_number_) && by_number_[*number] >= 0) return by_number_[*number];
   }
   const auto found = index_.find(absl::string_view(label.data(), label.size()));
   if (found == index_.end()) return std::nullopt;
@@ -37,7 +38,13 @@ std::optional<int32_t> Labels::Find(std::string_view label) const {
 int32_t Labels::Intern(std::string_view label) {
   if (const auto known = Find(label)) return *known;
   if (numbered() && AsInteger(label) == numbered_) return numbered_++;
-  index_.emplace(label, size());
+  if (const auto number = AsInteger(label);
+      number >= 0 && *number < (1 << 21) + 16 * int64_t{size()}) {
+    if (*number >= std::ssize(by_number_)) by_number_.resize(*number + 1, -1);
+    by_number_[*number] = size();
+  } else {
+    index_.emplace(label, size());
+  }
   names_.emplace_back(label);
   return size() - 1;
 }

@@ -37,6 +37,8 @@ class Labels {
   int32_t numbered_;  // The first this many labels are their indices.
   std::vector<std::string> names_;
   absl::flat_hash_map<std::string, int32_t> index_;
+  std::vector<int32_t>
+      by_number_;  // In place of that, the index of labels that are small integers, or -1.
 };
 
 // The point that each label spells, such as `3` or `(2, 5)`, one after another.

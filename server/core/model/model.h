@@ -71,6 +71,9 @@ struct Model {
   // Makes it a POMDP. It then has a start, no ends, and action a of state s as pair s * actions +
   // a.
   std::optional<Sensor> sensor;
+  // Named sets of states, such as the labels of a model checker. Each is in order.
+  std::vector<std::string> set_names;
+  std::vector<std::vector<int32_t>> sets;
   std::optional<double> gamma;
   bool costs = false;
 

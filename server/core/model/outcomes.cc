@@ -55,7 +55,8 @@ absl::Status OutcomeBuilder::Check(const Transition& row) const {
   const auto bad = [&](const char* name, auto value, const std::string& rule) {
     return AtRow(row.row, Error(kBadModel, "{} is {}; it must be {}", name, value, rule));
   };
-  if (!(row.probability >= 0 && row.probability <= 1 + kSumTolerance))
+  if (!(row.probability >= 0 &&
+        row.probability <= (builder_.normalizes() ? kMaxReward : 1 + kSumTolerance)))
     return bad("probability", row.probability, "from 0 to 1");
   if (row.probability > 0 && !(std::abs(row.reward) <= kMaxReward))
     return bad("reward", row.reward, "finite and within 1e100 of zero");

@@ -82,16 +82,6 @@ void AddOccupancy(const Model& model, View<double> weights, double gamma, bool a
   if (cut_short) solution.stop_reason = StopReason::kTimeLimit;
 }
 
-// Nothing where both infinities can be started from.
-std::optional<double> StartValue(View<double> start, View<double> values) {
-  long double mean = 0;
-  for (size_t state = 0; state < start.size(); ++state) {
-    if (start[state] > 0) mean += static_cast<long double>(start[state]) * values[state];
-  }
-  if (start.empty() || std::isnan(mean)) return std::nullopt;
-  return static_cast<double>(mean);
-}
-
 // Solves if `policy` is null.
 absl::StatusOr<Solution> Answer(const Model& model, const Policy* policy,
                                 const SolveOptions& options, Job& job) {
@@ -136,6 +126,15 @@ absl::StatusOr<Solution> Answer(const Model& model, const Policy* policy,
 }
 
 }  // namespace
+
+std::optional<double> StartValue(View<double> start, View<double> values) {
+  long double mean = 0;
+  for (size_t state = 0; state < start.size(); ++state) {
+    if (start[state] > 0) mean += static_cast<long double>(start[state]) * values[state];
+  }
+  if (start.empty() || std::isnan(mean)) return std::nullopt;
+  return static_cast<double>(mean);
+}
 
 absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options) {
   if (options.tolerance && !(*options.tolerance > 0 && std::isfinite(*options.tolerance))) {

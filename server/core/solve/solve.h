@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "server/core/error.h"
 #include "server/core/model/model.h"
@@ -32,6 +33,8 @@ struct SolveOptions {
   bool occupancy = false;
   bool stages = false;
   View<double> terminal_values;
+  std::string target;
+  bool reach = false;
   // Called now and then, by the thread that solves.
   std::function<void(const Progress&)> progress;
 };
@@ -68,6 +71,9 @@ struct Solution {
   int64_t iterations = 0;
   double seconds = 0;
 };
+
+// The mean value over `start`. Nothing if that is empty, or covers both infinities.
+std::optional<double> StartValue(View<double> start, View<double> values);
 
 // Checks the options, and returns the discount.
 absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options);

@@ -1,0 +1,119 @@
+#include "server/formats/decoder.h"
+
+#define ZLIB_CONST
+#include <csv.h>
+#include <zlib.h>
+
+#include <nlohmann/json.hpp>
+
+#include "server/core/limits.h"
+
+namespace markval {
+namespace {
+
+using Json = nlohmann::json;
+
+void AppendCell(const Json& cell, char end, std::string& line) {
+  const std::string text = cell.is_string()                         ? cell.get<std::string>()
+                           : cell.is_null() || cell.is_structured() ? ""
+                                                                    : cell.dump();
+  std::string quoted(2 * text.size() + 2, '\0');
+  line.append(quoted, 0, csv_write(quoted.data(), quoted.size(), text.data(), text.size())) += end;
+}
+
+absl::Status JsonAsCsv(const std::string& text, const Decoder::Sink& sink) {
+  const Json all = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!all.is_object()) return Error(kBadFile, "the file starts like JSON, but does not parse");
+  Json rows = Json::array();
+  const Json* table = &rows;
+  for (const char* key : {"model", "table", "log"}) {
+    if (all.contains(key) && all[key].is_array()) table = &all[key];
+  }
+  if (all.contains("policy") && all["policy"].is_object()) {
+    for (const auto& [state, action] : all["policy"].items()) {
+      if (action.is_primitive()) rows.push_back({{"state", state}, {"action", action}});
+    }
+  }
+  if (table->empty() || !table->front().is_object())
+    return Error(kBadFile, "the JSON has no model, table, log or policy as markval writes them");
+  std::string line;
+  for (const auto& column : table->front().items()) AppendCell(column.key(), ',', line);
+  for (const Json& row : *table) {
+    line += '\n';
+    RETURN_IF_ERROR(sink(std::exchange(line, {})));
+    if (!row.is_object()) return Error(kBadFile, "a row of the JSON is not an object");
+    for (const auto& column : table->front().items()) {
+      const auto cell = row.find(column.key());
+      if (cell == row.end())
+        return Error(kBadFile, "a row of the JSON has no {}", Quote(column.key()));
+      AppendCell(*cell, ',', line);
+    }
+  }
+  return sink(line);
+}
+
+}  // namespace
+
+Decoder::Decoder(Sink sink) : sink_(std::move(sink)) {}
+
+Decoder::~Decoder() {
+  if (gzip_) inflateEnd(gzip_.get());
+}
+
+absl::Status Decoder::Feed(std::string_view bytes) {
+  if (magic_.size() < 2) {
+    const size_t taken = std::min(bytes.size(), 2 - magic_.size());
+    magic_ += std::exchange(bytes, bytes.substr(taken)).substr(0, taken);
+    if (magic_.size() < 2) return absl::OkStatus();
+    if (magic_ == "\x1F\x8B") {
+      gzip_ = std::make_unique<z_stream_s>();
+      if (inflateInit2(gzip_.get(), 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
+    }
+    RETURN_IF_ERROR(Feed(magic_));
+  }
+  return gzip_ ? Inflate(bytes) : Pass(bytes, /*last=*/false);
+}
+
+absl::Status Decoder::Inflate(std::string_view bytes) {
+  if (bytes.empty()) return absl::OkStatus();
+  std::string text(1 << 16, '\0');
+  gzip_->next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  gzip_->avail_in = bytes.size();
+  do {
+    if (whole_) inflateReset(gzip_.get());
+    gzip_->next_out = reinterpret_cast<Bytef*>(text.data());
+    gzip_->avail_out = text.size();
+    const int code = inflate(gzip_.get(), Z_NO_FLUSH);
+    whole_ = code == Z_STREAM_END;
+    if (code != Z_OK && code != Z_BUF_ERROR && !whole_)
+      return Error(kBadFile, "the gzip data is damaged");
+    RETURN_IF_ERROR(CheckMemory("the file", 1e6));
+    RETURN_IF_ERROR(Pass({text.data(), text.size() - gzip_->avail_out}, /*last=*/false));
+  } while (gzip_->avail_in > 0 || (gzip_->avail_out == 0 && !whole_));
+  return absl::OkStatus();
+}
+
+absl::Status Decoder::Pass(std::string_view text, bool last) {
+  if (kind_ == Kind::kText) return sink_(text);
+  held_ += text;
+  if (kind_ == Kind::kUnknown && (held_.size() >= 16 || last)) {
+    if (held_.starts_with("\xFF\xFE") || held_.starts_with("\xFE\xFF") ||
+        held_.substr(0, 16).find('\0') != std::string::npos) {
+      return Error(
+          kBadFile, "line 1: {}; save the file as CSV UTF-8",
+          held_.starts_with("PK") ? "this is a workbook or zip archive" : "the text is not UTF-8");
+    }
+    if (held_.starts_with("\xEF\xBB\xBF")) held_.erase(0, 3);
+    kind_ = held_.starts_with('{') ? Kind::kJson : Kind::kText;
+    if (kind_ == Kind::kText) return sink_(std::exchange(held_, {}));
+  }
+  RETURN_IF_ERROR(CheckMemory("the file", 40.0 * static_cast<double>(held_.size())));
+  return last ? JsonAsCsv(held_, sink_) : absl::OkStatus();
+}
+
+absl::Status Decoder::Finish() {
+  if (!whole_) return Error(kBadFile, "the gzip data is cut short");
+  return Pass(magic_.size() < 2 ? magic_ : "", /*last=*/true);
+}
+
+}  // namespace markval

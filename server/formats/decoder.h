@@ -1,0 +1,43 @@
+#ifndef MARKVAL_SERVER_FORMATS_DECODER_H_
+#define MARKVAL_SERVER_FORMATS_DECODER_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/core/error.h"
+
+struct z_stream_s;
+
+namespace markval {
+
+// Turns the pieces of a file into plain text. It undoes gzip, drops a byte-order mark, and gives
+// the table of one of our own JSON files as CSV.
+class Decoder {
+ public:
+  using Sink = std::function<absl::Status(std::string_view)>;
+
+  explicit Decoder(Sink sink);
+  ~Decoder();
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+
+  absl::Status Feed(std::string_view bytes);
+  absl::Status Finish();
+
+ private:
+  absl::Status Inflate(std::string_view bytes);
+  absl::Status Pass(std::string_view text, bool last);
+
+  const Sink sink_;
+  std::string magic_;  // The first two bytes.
+  std::unique_ptr<z_stream_s> gzip_;
+  bool whole_ = true;  // The last gzip member has ended.
+  std::string held_;   // The start of the text, or all of it if it is JSON.
+  enum class Kind : uint8_t { kUnknown, kText, kJson } kind_ = Kind::kUnknown;
+};
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_FORMATS_DECODER_H_

@@ -1,0 +1,54 @@
+// Every reader of users' files. Parts after the first are the files that go with a `.tra`.
+
+#include "server/formats/files.h"
+
+#include "absl/strings/str_split.h"
+#include "server/formats/log_table.h"
+#include "tests/fuzz/target.h"
+
+namespace markval {
+namespace {
+
+template <typename Reader>
+void Read(Reader& reader, std::string_view text) {
+  const size_t half = text.size() / 2;
+  if (reader.Feed(text.substr(0, half)).ok() && reader.Feed(text.substr(half)).ok())
+    std::move(reader).Finish().IgnoreError();
+}
+
+}  // namespace
+
+std::vector<std::string> Seeds() {
+  return {
+      "state,action,next_state,probability,reward\na,go,b,1/3,1\na,go,a,66.66667%,2\nb,go,c,1,0\n",
+      "\xEF\xBB\xBFTitle\r\n;S;A;SP;prob;cost;done\r\n0;\"x\";1;y;0,5;1,5;yes\r\n1;x;1;x;0,5;0;"
+      "0\r\n",
+      "state\taction\tprobability\n1\t3.0\t0.5\n1\t4\t0.5\n",
+      R"([{"state": "a", "action": "go", "next_state": "a", "probability": 1, "reward": 2}])",
+      "episode,obs_0,obs_1,action,reward,done\n1,0.5,0.1,0,1,0\n2,0,0,1,1,0\n1,0.2,0.3,1,0,True\n",
+      "s,a,r,sp,truncated\n1,2,0.5,2,0\n2,1,0,1,1\n",
+      "0\n1.5 -2\n\n1\n0 3e-1\n",
+      "discount: 0.9 values: cost states: a b actions: 2 observations: x y # note\n"
+      "start include: a T: 0 identity T: 1 : a reset T: 1 : b 0.5 0.5 O: * uniform\n"
+      "O: 0 : a : x 1 O: 0 : a : y 0 R: * : a 1 2 3 4 R: 1 : b : * : * -1e0",
+      "discount: 0.5 states: 2 actions: 1 start exclude: 0 T: 0 0 1 1 0 R: 0 : 0 : * 1",
+      "2 3 4\n0 0 1 0.5 a\n0 0 0 0.5 a\n0 1 1 1 b\n1 0 1 1\n|0=\"init\" 1=\"goal\"\n0: 0\n1: 1\n"
+      "|2 1\n0 2\n|2 3 1\n0 0 1 4\n",
+      "dtmc\n0 1 1\n1 1 1\n|#DECLARATION\ninit goal\n#END\n0 init\n1 goal\n|0 1\n|0 1 2\n"};
+}
+
+void Try(std::string_view input) {
+  std::vector<std::string> parts = absl::StrSplit(std::string(input), absl::MaxSplits('|', 3));
+  parts.resize(4);
+  ModelFile model;
+  model.companions() = {parts[1], parts[2], parts[3]};
+  Read(model, parts[0]);
+  PolicyFile policy;
+  Read(policy, input);
+  for (Spaces spaces : {Spaces{Labels(), Labels()}, Spaces{Labels(), Labels(2), {{0, 0}, {1, 1}}}}) {
+    LogTable log(spaces, {}, [](const Batch&) { return absl::OkStatus(); });
+    Read(log, input);
+  }
+}
+
+}  // namespace markval

@@ -1,0 +1,113 @@
+// Calls to a server in this process. Each is a method's name and then its messages, and all of
+// these parts are separated by kBreak. Each input finds a model, a POMDP and a fresh session.
+
+#include <google/protobuf/text_format.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/grpcpp.h>
+
+#include <sstream>
+
+#include "absl/strings/str_split.h"
+#include "client/cpp/client.h"
+#include "server/rpc/server.h"
+#include "tests/fuzz/target.h"
+
+namespace markval {
+namespace {
+
+constexpr const char* kBreak = "<>";
+
+template <typename Request>
+std::string Seed(const std::string& method, const std::string& text) {
+  Request request;
+  if (!google::protobuf::TextFormat::ParseFromString(text, &request)) std::abort();
+  return method + kBreak + request.SerializeAsString();
+}
+
+std::string NewSession(const std::string& spec) {
+  return Seed<v1::CreateSessionRequest>("SessionService/CreateSession", "spec {" + spec + "}");
+}
+
+void Call(const std::shared_ptr<grpc::Channel>& channel, const std::string& input) {
+  const std::vector<std::string> parts = absl::StrSplit(input, kBreak);
+  if (!std::ranges::all_of(parts[0], [](char c) { return c >= '/' && c <= 'z'; })) return;
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
+  grpc::CompletionQueue queue;
+  const auto done = [&] {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue.Next(&tag, &ok) && ok;
+  };
+  const auto call =
+      grpc::GenericStub(channel).PrepareCall(&context, "/markval.v1." + parts[0], &queue);
+  call->StartCall(&queue);
+  bool open = done();
+  for (size_t i = 1; open && i < parts.size(); ++i) {
+    const grpc::Slice slice(parts[i]);
+    call->Write(grpc::ByteBuffer(&slice, 1), &queue);
+    open = done();
+  }
+  if (open) call->WritesDone(&queue);
+  if (open) done();
+  grpc::ByteBuffer reply;
+  do {
+    call->Read(&reply, &queue);
+  } while (done());
+  grpc::Status status;
+  call->Finish(&status, &queue);
+  done();
+}
+
+}  // namespace
+
+std::vector<std::string> Seeds() {
+  const std::string box = "gamma: 0.5 actions: 2 box {low: [0, 0] high: [1, 1]}";
+  return {
+      NewSession(box + "method: 'q' features: 'grid:3' lambda: 0.5 epsilon: 0.1"),
+      NewSession(box + "method: 'td' features: 'tiles:2x4' step_size: 0.1"),
+      NewSession("model: 'p' method: 'model' features: 'visited:9'"),
+      Seed<v1::CreateModelRequest>("ModelService/CreateModel",
+                                   "spec {states: 2} columns {state: [0, 1] action: [0, 0] reward: "
+                                   "[1, 2] successors: [1, 1] "
+                                   "next_state: [1, 0] probability: [1, 1]}"),
+      Seed<v1::SimulateRequest>("ModelService/Simulate",
+                                "model: 'm' policy {uniform: true} episodes: 2 max_steps: 3"),
+      Seed<v1::UpdateBeliefsRequest>("ModelService/UpdateBeliefs",
+                                     "model: 'p' belief: [0.5, 0.5] action: 0 observation: 1"),
+      Seed<v1::InspectModelRequest>("ModelService/InspectModel", "name: 'p'"),
+      Seed<v1::SolveRequest>("SolverService/Solve", "question {model: 'p' gamma: 0.5 horizon: 2}"),
+      Seed<v1::SolveRequest>("SolverService/Solve",
+                             "question {model: 'm' gamma: 1 target: 'b' q: true}"),
+      Seed<v1::EvaluateRequest>("SolverService/Evaluate",
+                                "question {model: 'm' gamma: 0.5 features: 'tabular' lambda: 0.5} "
+                                "policy {uniform: true}"),
+      Seed<v1::StreamRequest>(
+          "SessionService/Stream",
+          "session: 's' producer: 'p' sequence: 1 act_on: [0, 1] transitions {state: [0, 1] "
+          "action: [1, 0] reward: [1, 2] next_state: [1, 0] lane: [0, 1] terminated: [false, "
+          "true]}"),
+      Seed<v1::QueryRequest>("SessionService/Query",
+                             "session: 's' state: [0, 1] q: true estimate: true"),
+      Seed<v1::ImportLogRequest>("SessionService/ImportLog",
+                                 R"(session: 's' file: 's,a,r,sp\n0,1,1,0\n')")};
+}
+
+void Try(std::string_view input) {
+  static Server& server = *Server::Start({.workers = 1}).value().release();
+  static const auto channel = server.InProcessChannel();
+  const client::Client client(channel);
+  for (const auto& [name, text] :
+       {std::pair{"m", "s,a,sp,prob,r\na,0,b,1,1\na,1,a,1,0\nb,0,a,1,2\n"},
+        {"p", "discount: 0.5 states: 2 actions: 2 observations: 2 T: * uniform O: * identity"}}) {
+    v1::ModelSpec spec;
+    spec.set_name(name);
+    std::istringstream file(text);
+    if (!client.GetModel(name).ok()) client.LoadModel(spec, file).IgnoreError();
+  }
+  Call(channel, NewSession("name: 's' states: 2 actions: 2 gamma: 0.5 method: 'model'"));
+  Call(channel, std::string(input));
+  client.DeleteSession("s").IgnoreError();
+}
+
+}  // namespace markval
