@@ -39,25 +39,26 @@ void AddClientOptions(CLI::App& command, Arguments& a, bool needs_server) {
   command.add_flag("--json", a.json, "Print the result as JSON");
 }
 
-void AddColumnOption(CLI::App& command, Arguments& a) {
-  const auto set = [&a](const std::vector<std::string>& settings) {
+void AddColumnOption(CLI::App& command, Arguments::Columns& columns,
+                     const std::string& option = "--column") {
+  const auto set = [&columns, option](const std::vector<std::string>& settings) {
     for (const std::string& setting : settings) {
       const size_t equals = setting.find('=');
       if (equals == std::string::npos)
-        throw CLI::ValidationError("--column", "it must be like state=NAME");
-      a.columns[setting.substr(0, equals)] = setting.substr(equals + 1);
+        throw CLI::ValidationError(option, "it must be like state=NAME");
+      columns[setting.substr(0, equals)] = setting.substr(equals + 1);
     }
   };
   command
       .add_option_function<std::vector<std::string>>(
-          "--column", set, "The header of a column, as in state=stock or cost=price")
+          option, set, "The header of a column, as in state=stock or cost=price")
       ->allow_extra_args(false)
       ->type_name("COLUMN=NAME");
 }
 
 void AddReadingOptions(CLI::App& command, Arguments& a) {
   command.add_option("--start", a.start, "The state where episodes start")->type_name("STATE");
-  AddColumnOption(command, a);
+  AddColumnOption(command, a.columns);
   command.add_flag("--normalize", a.normalize, "Divide each pair's probabilities by their sum");
   AddFile(command, "--labels", a.labels, "For a .tra file, in place of the .lab beside it");
   AddFile(command, "--state-rewards", a.state_rewards, "Likewise, for .srew or .state.rew");
@@ -132,6 +133,7 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
 }
 
 CLI::Option* AddPolicyOption(CLI::App& command, Arguments& a) {
+  AddColumnOption(command, a.policy_columns, "--policy-column");
   return command.add_option("--policy", a.policy, "A policy file, a hosted policy, or uniform")
       ->type_name("FILE");
 }
@@ -242,7 +244,7 @@ void AddLearn(CLI::App& app, Arguments& a) {
   learn.add_option("--start", a.start, "Give the value of this state, and not of the log's starts")
       ->type_name("STATE");
   AddQOptions(learn, a);
-  AddColumnOption(learn, a);
+  AddColumnOption(learn, a.columns);
   learn.add_option("--export-model", a.export_model, "For model, write the model that was counted")
       ->type_name("FILE");
   AddClientOptions(learn, a, false);
@@ -322,7 +324,7 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool fro
   add("export", "Write one out", " mine --output table.csv");
   CLI::App& create = *add("create", "Host one from a file", " mine table.csv");
   create.add_option("FILE", a.input, "A table, or - for standard input")->required();
-  if (kind == "models") AddReadingOptions(create, a);
+  kind == "models" ? AddReadingOptions(create, a) : AddColumnOption(create, a.columns);
 }
 
 }  // namespace

@@ -13,6 +13,8 @@ namespace markval::cli {
 
 // The command line. `markval COMMAND --help` says what each option means.
 struct Arguments {
+  using Columns = std::map<std::string, std::string>;
+
   std::string command;  // Such as "solve" or "models".
   std::string verb;     // Of a resource command, such as "list".
   std::string input;    // The file or hosted model to work on.
@@ -40,7 +42,8 @@ struct Arguments {
   std::string save_policy;
 
   std::string start;
-  std::map<std::string, std::string> columns;
+  Columns columns;
+  Columns policy_columns;
   bool normalize = false;
   std::string labels;
   std::string state_rewards;

@@ -85,8 +85,11 @@ bool IsHosted(const std::string& argument, const Arguments& arguments) {
          !std::filesystem::is_regular_file(argument, error);
 }
 
-absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path) {
-  return WithFile<v1::PolicySource>(path);
+absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path,
+                                            const Arguments::Columns& columns) {
+  auto policy = WithFile<v1::PolicySource>(path);
+  if (policy.ok()) policy->mutable_file_columns()->insert(columns.begin(), columns.end());
+  return policy;
 }
 
 absl::StatusOr<v1::NumberTable> TableFile(const std::string& path) {
@@ -170,7 +173,7 @@ absl::StatusOr<v1::PolicySource> PolicyOption(const Arguments& arguments) {
   } else if (arguments.policy.empty() || IsHosted(arguments.policy, arguments)) {
     policy.set_name(arguments.policy);
   } else {
-    return PolicyFile(arguments.policy);
+    return PolicyFile(arguments.policy, arguments.policy_columns);
   }
   return policy;
 }

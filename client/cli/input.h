@@ -23,7 +23,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path);
 // Whether an argument names a resource on the server rather than a file.
 bool IsHosted(const std::string& argument, const Arguments& arguments);
 
-absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path);
+absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path,
+                                            const Arguments::Columns& columns);
 // The policy that `--policy` names, which is empty without the option.
 absl::StatusOr<v1::PolicySource> PolicyOption(const Arguments& arguments);
 

@@ -86,7 +86,7 @@ absl::Status Policies(const Client& client, const Arguments& arguments) {
   if (arguments.verb == "list") return Show(client.ListPolicies(), arguments);
   if (arguments.verb == "get") return Show(client.GetPolicy(arguments.name), arguments);
   if (arguments.verb == "delete") return client.DeletePolicy(arguments.name);
-  const auto policy = PolicyFile(arguments.input);
+  const auto policy = PolicyFile(arguments.input, arguments.columns);
   if (!policy.ok()) return policy.status();
   return Show(client.CreatePolicy(arguments.name, *policy), arguments);
 }

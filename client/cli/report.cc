@@ -142,7 +142,7 @@ void WriteCsv(const Table& table, std::ostream& out) {
 
 void WriteText(const Table& table, int decimals, size_t most_rows, std::ostream& out) {
   const auto shown = [&](const Cell& cell) {
-    return IsFinite(cell) ? fmt::format("{:.{}f}", std::get<double>(cell), decimals)
+    return IsFinite(cell) ? fmt::format("{:.{}f}", std::get<double>(cell) + 0.0, decimals)
                           : Printable(Exact(cell));
   };
   const size_t rows = std::min(table.rows, most_rows);
@@ -189,9 +189,11 @@ void WriteText(const Report& report, size_t most_rows, std::ostream& out) {
   }
   for (auto [name, numbers] : report.lists) {
     std::ranges::replace(name, '_', ' ');
+    const bool whole = std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); });
     out << (numbers.size() > 16
                 ? fmt::format("{:<19} {} numbers; --json gives them\n", name, numbers.size())
-                : fmt::format("{:<19} {:.{}f}\n", name, fmt::join(numbers, ", "), report.decimals));
+                : fmt::format("{:<19} {:.{}f}\n", name, fmt::join(numbers, ", "),
+                              whole ? 0 : report.decimals));
   }
 }
 
@@ -233,7 +235,7 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
     if (name.ends_with(".json")) {
       WriteJson(report, /*to_file=*/true, /*saved=*/false, file);
     } else if (report.own_format) {
-      report.own_format(file);
+      return report.own_format(file);
     } else if (report.saved || !report.tables.empty()) {
       WriteCsv(report.saved ? *report.saved : report.tables[0], file);
     } else {
@@ -268,8 +270,8 @@ absl::Status Publish(const Report& report, const Arguments& arguments) {
   if (arguments.json) {
     WriteJson(report, /*to_file=*/false, saved && report.data, std::cout);
   } else if (report.data) {
-    if (!saved)
-      report.own_format ? report.own_format(std::cout) : WriteCsv(report.tables[0], std::cout);
+    if (!saved && report.own_format) written.Update(report.own_format(std::cout));
+    if (!saved && !report.own_format) WriteCsv(report.tables[0], std::cout);
   } else {
     // A result that is nowhere else is never cut short, unless a person is watching.
     const bool brief = report.list.empty() && written.ok() && (saved || isatty(STDOUT_FILENO) == 1);

@@ -46,7 +46,7 @@ struct Report {
   // The first table is the result itself: it is printed as CSV, unless it goes to `--output`.
   bool data = false;
   // If set, it writes the result in a format of its own, in place of CSV.
-  std::function<void(std::ostream&)> own_format;
+  std::function<absl::Status(std::ostream&)> own_format;
   // Decimal places of the numbers in tables, for people. Files get every digit.
   int decimals = 6;
 };

@@ -169,7 +169,7 @@ Report Describe(const v1::Answer& answer, const Arguments& arguments) {
   report.facts.emplace_back("stop_reason", reason.substr(std::string("stop_reason_").size()));
   report.facts.emplace_back("seconds", summary.seconds());
   report.decimals = static_cast<int>(
-      std::clamp(0.99 - std::log10(summary.tolerance()), hidden ? 6.0 : 2.0, 17.0));
+      std::clamp(0.99 - std::log10(summary.tolerance()), hidden ? 6.0 : 2.0, hidden ? 12.0 : 17.0));
   return report;
 }
 

@@ -35,11 +35,16 @@ void AddVectors(const v1::Vectors& vectors, const v1::Labels& labels, Report& re
   const int states = vectors.states();
   report.facts.emplace_back("vectors", int64_t{vectors.action_size()});
   report.own_format = [&vectors, states](std::ostream& out) {
-    for (int i = 0; i < vectors.action_size() && (vectors.stage().empty() || vectors.stage(i) == 0);
-         ++i) {
+    if (!vectors.stage().empty() && *vectors.stage().rbegin() > 0) {
+      return absl::InvalidArgumentError(
+          "an .alpha file cannot hold a policy with several stages; write .json, or use "
+          "--save-policy");
+    }
+    for (int i = 0; i < vectors.action_size(); ++i) {
       out << fmt::format("{}\n{}\n\n", vectors.action(i),
                          fmt::join(std::span(vectors.values().data() + i * states, states), " "));
     }
+    return absl::OkStatus();
   };
   report.saved = {static_cast<size_t>(vectors.values_size()),
                   {{"vector", [states](int i) { return std::to_string(i / states); }},

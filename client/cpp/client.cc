@@ -106,6 +106,7 @@ void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::PolicySource*
   part->set_name(policy.name());
   part->set_uniform(policy.uniform());
   chunks.Put(policy.file(), part->mutable_file());
+  *part->mutable_file_columns() = policy.file_columns();
   PutLabels(policy.labels(), chunks, part->mutable_labels());
   part->mutable_vectors()->set_states(policy.vectors().states());
   chunks.Put(policy.vectors().values(), part->mutable_vectors()->mutable_values());

@@ -73,6 +73,10 @@ std::string_view LabelOf(std::string_view cell) {
   return WithoutZeroFraction(WithoutGuard(cell));
 }
 
+std::string CellOf(const std::string& label) {
+  return WithoutGuard(label).size() == label.size() ? label : '\'' + label;
+}
+
 std::optional<std::pair<int32_t, int32_t>> FindTwins(const Labels& labels,
                                                      const std::vector<bool>& lonely,
                                                      const std::vector<bool>& known) {
@@ -83,9 +87,17 @@ std::optional<std::pair<int32_t, int32_t>> FindTwins(const Labels& labels,
   }
   for (int32_t i = 0; i < labels.size() && !by_likeness.empty(); ++i) {
     const auto twin = known[i] ? by_likeness.find(Likeness(labels[i])) : by_likeness.end();
-    if (twin != by_likeness.end()) return std::pair(twin->second, i);
+    if (twin != by_likeness.end() && twin->second != i) return std::pair(twin->second, i);
   }
   return std::nullopt;
+}
+
+void NoteTwinActions(const Labels& actions, std::vector<std::string>& notes) {
+  const std::vector<bool> all(actions.size(), true);
+  if (const auto twins = FindTwins(actions, all, all)) {
+    notes.push_back(fmt::format("the actions {} and {} look alike, and are taken as two",
+                                Quote(actions[twins->first]), Quote(actions[twins->second])));
+  }
 }
 
 absl::Status TwinError(int64_t line, const Labels& labels, std::pair<int32_t, int32_t> twins) {

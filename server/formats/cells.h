@@ -18,12 +18,16 @@ std::string Folded(std::string_view text);
 
 // The label that a cell spells. `3.0` is `3`, and our own guard against formulas is taken off.
 std::string_view LabelOf(std::string_view cell);
+// A cell from which that takes no guard that the label has of its own.
+std::string CellOf(const std::string& label);
 
 // Finds a label that is `lonely`, and differs only in case, spacing, Unicode form or the writing of
 // a number from one that is `known`. Returns the two.
 std::optional<std::pair<int32_t, int32_t>> FindTwins(const Labels& labels,
                                                      const std::vector<bool>& lonely,
                                                      const std::vector<bool>& known);
+
+void NoteTwinActions(const Labels& actions, std::vector<std::string>& notes);
 
 absl::Status TwinError(int64_t line, const Labels& labels, std::pair<int32_t, int32_t> twins);
 

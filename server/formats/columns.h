@@ -12,7 +12,7 @@ inline Column State() {
 inline Column Action() { return {{"action", "a", "actions", "idaction"}}; }
 inline Column NextState() {
   return {{"next_state", "sp", "s'", "next_obs", "next_observation", "next_states", "s_next",
-           "to_state", "to", "idstateto"}};
+           "new_state", "new_obs", "to_state", "to", "idstateto"}};
 }
 inline Column Reward() { return {{"reward", "r", "rewards", "cost", "costs"}}; }
 inline Column Probability(bool required) { return {{"probability", "prob", "p"}, required}; }

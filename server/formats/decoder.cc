@@ -8,13 +8,15 @@
 
 #include "server/core/limits.h"
 
+#include "server/formats/cells.h"
+
 namespace markval {
 namespace {
 
 using Json = nlohmann::json;
 
 void AppendCell(const Json& cell, char end, std::string& line) {
-  const std::string text = cell.is_string()                         ? cell.get<std::string>()
+  const std::string text = cell.is_string() ? CellOf(cell.get<std::string>())
                            : cell.is_null() || cell.is_structured() ? ""
                                                                     : cell.dump();
   std::string quoted(2 * text.size() + 2, '\0');

@@ -2,16 +2,33 @@
 
 #include <type_traits>
 
+#include "absl/strings/str_split.h"
 #include "server/core/belief/vectors.h"
 #include "server/core/limits.h"
 #include "server/formats/cassandra.h"
 #include "server/formats/cells.h"
+#include "server/formats/columns.h"
 #include "server/formats/tokens.h"
 
 namespace markval {
 namespace {
 
 constexpr size_t kHeadBytes = 1 << 20;
+
+// Whether an early line names a state and an action, so that those before it are only a title.
+bool HasHeader(std::string_view head) {
+  const std::vector<std::string> lines =
+      absl::StrSplit(std::string(head.substr(0, 1024)), absl::ByAnyChar("\r\n"));
+  return std::ranges::any_of(lines, [](const std::string& line) {
+    const std::vector<std::string> cells = absl::StrSplit(line, absl::ByAnyChar(",;\t\""));
+    const auto has = [&](const Column& column) {
+      return std::ranges::any_of(cells,
+                                 [&](const auto& cell) { return column.GoesBy(Folded(cell)); });
+    };
+    return line.find_first_of("#:") == std::string::npos && has(columns::State()) &&
+           has(columns::Action());
+  });
+}
 
 bool IsAlpha(std::string_view head) {
   Tokens tokens(head);
@@ -55,8 +72,9 @@ absl::Status AnyFile<Result, Reader>::TakeText(std::string_view text) {
 template <typename Result, typename Reader>
 absl::Status AnyFile<Result, Reader>::Choose() {
   chosen_ = true;
-  if (std::is_same_v<Result, Model> ? IsCassandra(text_) || IsExplicit(text_) : IsAlpha(text_))
-    return absl::OkStatus();
+  const bool other =
+      std::is_same_v<Result, Model> ? IsCassandra(text_) || IsExplicit(text_) : IsAlpha(text_);
+  if (other && !HasHeader(text_)) return absl::OkStatus();
   return table_.emplace(options_).Feed(std::exchange(text_, {}));
 }
 

@@ -59,6 +59,12 @@ absl::Status LogTable::ReadRow() {
   if (step_.line == 0 && !options_.costs && columns::AreCosts(table_, kReward)) {
     return Error(kNeedsMinimize, "the log has costs, so its session must be made with minimize");
   }
+  if (step_.line == 0 && !table_.Has(kNextState) && table_.Ignores("next")) {
+    return Error(kBadFile,
+                 "the header has no column next_state, but has {}; if one of those is meant, name "
+                 "it with --column, and else remove it",
+                 table_.ignored());
+  }
   step_.line = table_.line();
   // Two episodes under way at once share a lane only by a chance of 1 in 2^31.
   if (table_.Has(kEpisode))
@@ -230,6 +236,7 @@ absl::StatusOr<std::vector<std::string>> LogTable::Finish() && {
   RETURN_IF_ERROR(Flush());
   std::vector<std::string> notes;
   RETURN_IF_ERROR(Summarise(notes));
+  NoteTwinActions(spaces_.actions, notes);
   if (!table_.Has(kNextState)) {
     notes.push_back(
         fmt::format("there is no next_state column, so each is the state of its episode's next "

@@ -74,6 +74,7 @@ absl::StatusOr<Model> ModelTable::Finish() && {
   }
   ASSIGN_OR_RETURN(Model model, std::move(built));
   RETURN_IF_ERROR(CheckTerminalLabels(model));
+  NoteTwinActions(model.spaces->actions, model.notes);
   model.costs = columns::AreCosts(table_, kReward);
   if (model.costs) model.notes.emplace_back("the table has costs, so solves minimise");
   if (!table_.ignored().empty()) model.notes.push_back("ignored columns: " + table_.ignored());

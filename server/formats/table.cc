@@ -22,11 +22,15 @@ namespace {
 constexpr size_t kHeadBytes = 1 << 16;
 constexpr int kMostTitleLines = 50;
 
-bool GoesBy(const Column& column, const std::string& folded) {
-  return std::ranges::any_of(column.names, [&](auto own) { return Folded(own) == folded; });
+bool MayPartThousands(std::string_view text, size_t mark, double as_decimal) {
+  return text.size() == mark + 4 && std::abs(as_decimal) >= 1 && std::abs(as_decimal) < 1000;
 }
 
 }  // namespace
+
+bool Column::GoesBy(const std::string& folded) const {
+  return std::ranges::any_of(names, [&](auto own) { return Folded(own) == folded; });
+}
 
 Table::Table(std::vector<Column> columns, std::function<absl::Status()> on_row, Renames renames)
     : columns_(std::move(columns)),
@@ -55,6 +59,12 @@ absl::Status Table::Finish() {
                  "mark, and none for thousands",
                  point_line_, comma_line_);
   }
+  if (point_line_ != 0 && !sure_of_point_) {
+    return Error(kBadFile,
+                 "line {}: between semicolons, a number's point may be a decimal mark or may part "
+                 "thousands; write it with a decimal comma and no point",
+                 point_line_);
+  }
   if (doubtful_line_ == 0 || comma_line_ != 0) return absl::OkStatus();
   return Error(kBadFile,
                "line {}: a number's comma may be a decimal mark or may part thousands; write it "
@@ -76,9 +86,7 @@ absl::Status Table::FindHeader() {
         for (const std::string_view cell : cells) named.insert(ColumnOf(cell));
         named.erase(-1);
         const std::pair<int, int64_t> found(named.size(), cells.size());
-        // A row of data can hold a label or two that are also the names of columns.
-        if (line == first_line || best.first < 0 ? found > best
-                                                 : found.first > best.first && best.first < 2) {
+        if (line == first_line || best.first < 0 ? found > best : found.first > best.first) {
           std::tie(best, from, first_line, delimiter_) = std::tie(found, rest, line, delimiter);
         }
         return absl::OkStatus();
@@ -99,7 +107,7 @@ int Table::ColumnOf(std::string_view header) const {
     if (Folded(given) == name) name = Folded(own);
   }
   const auto column =
-      std::ranges::find_if(columns_, [&](const Column& c) { return GoesBy(c, name); });
+      std::ranges::find_if(columns_, [&](const Column& c) { return c.GoesBy(name); });
   return column == columns_.end() ? -1 : static_cast<int>(column - columns_.begin());
 }
 
@@ -121,7 +129,7 @@ absl::Status Table::PlaceRenamed() {
   for (const auto& [own, given] : renames_) {
     const auto column =
         std::ranges::find_if(columns_,
-                             [name = Folded(own)](const Column& c) { return GoesBy(c, name); }) -
+                             [name = Folded(own)](const Column& c) { return c.GoesBy(name); }) -
         columns_.begin();
     if (column == std::ssize(columns_) || Has(column))
       return Error(kBadOption, "columns has {}, which this table does not take, or takes once",
@@ -185,7 +193,10 @@ absl::Status Table::HandleHeader() {
     }
     return Error(
         kBadFile, "line {}: the header has no column {}{}", line(), columns_[column].names[0],
-        others_.empty() ? "" : "; it has " + ignored() + ", and --column can say which is meant");
+        others_.empty()
+            ? ""
+            : "; it has " + ignored() +
+                  ", and --column, or --policy-column for --policy, can say which is meant");
   }
   return absl::OkStatus();
 }
@@ -198,7 +209,7 @@ void Table::GatherPoint(size_t column) {
     const size_t digits = name.find_last_not_of("0123456789") + 1;
     int number = 0;
     if (absl::SimpleAtoi(name.substr(digits), &number) &&
-        GoesBy(columns_[column], name.substr(0, digits))) {
+        columns_[column].GoesBy(name.substr(0, digits))) {
       by_number.emplace(number, position);
     }
   }
@@ -217,6 +228,12 @@ std::string Table::ignored() const {
   return names;
 }
 
+bool Table::Ignores(std::string_view word) const {
+  return std::ranges::any_of(others_, [&](int position) {
+    return Folded(header_[position]).find(word) != std::string::npos;
+  });
+}
+
 absl::Status Table::CellError(int position, std::string_view rule) const {
   const std::string_view text = cells_[position];
   if (!utf8::is_valid(text)) {
@@ -229,7 +246,11 @@ absl::Status Table::CellError(int position, std::string_view rule) const {
 std::optional<double> Table::Read(std::string_view text) const {
   const auto note = [&](int64_t& first) { first = first == 0 ? line() : first; };
   if (const auto plain = ParseNumber(text)) {
-    if (point_line_ == 0 && text.find('.') != std::string_view::npos) note(point_line_);
+    if (const size_t point = sure_of_point_ ? std::string_view::npos : text.find('.');
+        point != std::string_view::npos) {
+      note(point_line_);
+      sure_of_point_ = delimiter_ != ';' || !MayPartThousands(text, point, *plain);
+    }
     return plain;
   }
   const std::string bare(absl::StripAsciiWhitespace(
@@ -237,8 +258,7 @@ std::optional<double> Table::Read(std::string_view text) const {
   const size_t comma = bare.find(',');
   if (comma == std::string::npos) return bare.size() == text.size() ? std::nullopt : Read(bare);
   const auto number = ParseNumber(absl::StrReplaceAll(bare, {{",", "."}}));
-  const bool thousands = delimiter_ != ';' && bare.size() == comma + 4 && number &&
-                         std::abs(*number) >= 1 && std::abs(*number) < 1000;
+  const bool thousands = delimiter_ != ';' && number && MayPartThousands(bare, comma, *number);
   if (number) note(thousands ? doubtful_line_ : comma_line_);
   return number;
 }

@@ -18,6 +18,8 @@ namespace markval {
 
 // A column that a kind of table may have.
 struct Column {
+  bool GoesBy(const std::string& folded) const;
+
   // The header names it goes by, its own first. Case, spaces, `_` and `-` do not matter.
   std::vector<std::string_view> names;
   bool required = true;
@@ -54,6 +56,8 @@ class Table {
   const std::vector<int>& others() const { return others_; }
   // Their names, as a phrase; empty if there are none.
   std::string ignored() const;
+  // Whether one of their names has this word in it.
+  bool Ignores(std::string_view word) const;
 
   // Of the row being handled.
   int64_t line() const { return rows_->line(); }
@@ -106,6 +110,7 @@ class Table {
   mutable int64_t point_line_ = 0;
   mutable int64_t comma_line_ = 0;
   mutable int64_t doubtful_line_ = 0;
+  mutable bool sure_of_point_ = false;  // Whether some point cannot be one that parts thousands.
 };
 
 }  // namespace markval

@@ -22,7 +22,8 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
   uniform_ |= chunk.uniform();
   has_columns_ |= chunk.has_columns();
   if (!chunk.file().empty()) {
-    if (!file_) file_.emplace();
+    if (!file_)
+      file_.emplace(ReadOptions{{chunk.file_columns().begin(), chunk.file_columns().end()}});
     RETURN_IF_ERROR(file_->Feed(chunk.file()));
   }
   vectors_.states = std::max(vectors_.states, chunk.vectors().states());

@@ -52,10 +52,12 @@ def lanes(client):
     ],
 )
 def test_a_refusal_names_its_limit(server, limit, exceed):
-    with markval.connect(server.start("--limit", limit).address) as client:
-        with pytest.raises(markval.MarkvalError, match=f"limit `{limit.split('=')[0]}`") as refused:
-            exceed(client)
-        assert refused.value.reason == "OVER_LIMIT"
+    with (
+        pytest.raises(markval.MarkvalError, match=f"limit `{limit.split('=')[0]}`") as refused,
+        markval.connect(server.start("--limit", limit).address) as client,
+    ):
+        exceed(client)
+    assert refused.value.reason == "OVER_LIMIT"
 
 
 def test_solves_queue_only_so_far(server):
@@ -98,10 +100,9 @@ def test_a_silent_upload_is_dropped(server):
 
 def test_batches_are_kept_through_a_refusal_that_is_not_about_them(server):
     with markval.connect(server.start("--limit", "streams=2").address) as client:
-        name = session(client, method="q").name
-        own = client.session(name)
+        own = session(client, method="q", name="s")
         with markval.connect(server.address) as other:
-            holders = [other.session(name) for _ in range(2)]
+            holders = [other.session("s") for _ in range(2)]
             for holder in holders:
                 holder.act(0)
             own.send(**STEP)

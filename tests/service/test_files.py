@@ -203,8 +203,18 @@ def test_columns_by_option_and_costs(command, kind):
 
 def test_a_policys_columns_by_option(command):
     arguments = command("policy", renamed(action="decision")(POLICY))
-    assert "--column" in run(*arguments, status=2).stderr
-    assert answer(*arguments, "--column", "action=decision")["values"] == EXPECTED["policy"]
+    assert "--policy-column" in run(*arguments, status=2).stderr
+    assert answer(*arguments, "--policy-column", "action=decision")["values"] == EXPECTED["policy"]
+
+
+def test_a_next_state_under_another_name_is_not_passed_over(command):
+    arguments = command("log", renamed(next_state="Next stock")(TABLES["log"]))
+    assert re.search("'Next stock'.*--column", run(*arguments, status=2).stderr)
+
+
+def test_actions_that_look_alike_are_named(command):
+    log = "s,a,r,sp\nx,run,1,x\nx,Run,1,x\n"
+    assert "'run' and 'Run' look alike" in run(*command("log", log)).stderr
 
 
 @pytest.mark.parametrize(

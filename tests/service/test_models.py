@@ -109,7 +109,7 @@ P, R = problems.forest()
         ({"P": changed(P, (0, 1, 0), np.nan)}, "state 1, action 0: probability is nan"),
         ({"P": changed(P, (1, 2, 0), 0.9)}, "state 2, action 1: the probabilities sum to 0.9"),
         ({"r": R.T}, r"r has shape \(2, 3\); it must be \[S, A\]"),
-        ({"P": P.transpose(1, 0, 2)}, r"P\[0\] has shape \(2, 3\)"),
+        ({"P": P[:, :2]}, r"P\[0\] has shape \(2, 3\)"),
         ({"P": P[0]}, r"P must have shape \[A, S, S\]"),
         ({"start": [1, 0]}, r"start has shape \(2,\)"),
         ({"gamma": 1.5}, "gamma is 1.5"),

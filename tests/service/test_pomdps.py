@@ -143,6 +143,8 @@ def test_the_command_line(tiger, tmp_path):
     low, high = answer("evaluate", tiger, "--policy", tmp_path / "tiger.alpha")["interval"]
     assert low - 0.1 < TIGER < high + 0.1
     run("solve", tiger, "--time-limit", 0, status=3)
+    staged = run("solve", tiger, "--horizon", 3, "--output", tmp_path / "cut.alpha", status=2)
+    assert "several stages" in staged.stderr
     assert answer("track", tiger, "listen", "hear-left")["belief"]["left"] == pytest.approx(0.85)
     assert answer("inspect", tiger)["convergence"] == "guaranteed"
     log = run("simulate", tiger, "--policy", "uniform", "--episodes", 200).stdout

@@ -24,7 +24,8 @@ def is_frame(value: object) -> bool:
 def pieces(source: Any) -> Iterator[bytes]:
     """The bytes of a file or a pandas DataFrame. A missing file raises at once."""
     if is_frame(source):
-        return _frame_pieces(source.reset_index() if any(source.index.names) else source)
+        levels = [name for name in source.index.names if name and name not in source.columns]
+        return _frame_pieces(source.reset_index(levels) if levels else source)
     file = open(source, "rb")  # noqa: SIM115 (the generator closes it)
 
     def read() -> Iterator[bytes]:

@@ -13,6 +13,11 @@ from markval import _wire_pb2 as wire
 from markval.errors import InputError
 
 
+def _check_none_stuck(states: Any, kept: Any, reward: float) -> None:
+    if len(stuck := np.setdiff1d(states, states[kept])):
+        raise InputError(f"every action of state {stuck[0]} pays {reward}", "BAD_MODEL")
+
+
 @dataclass(frozen=True)
 class Pairs:
     """A model's columns: those of `by_pair` have an entry for each row of `matrix`."""
@@ -29,9 +34,7 @@ class Pairs:
         kept = self.by_pair["reward"] != reward
         if kept.all():
             return self
-        states = self.by_pair["state"]
-        if len(stuck := np.setdiff1d(states, states[kept])):
-            raise InputError(f"every action of state {stuck[0]} pays {reward}", "BAD_MODEL")
+        _check_none_stuck(self.by_pair["state"], kept, reward)
         return Pairs(
             self.matrix[kept], {name: column[kept] for name, column in self.by_pair.items()}
         )
@@ -59,6 +62,16 @@ class Outcomes:
 
     states: int
     columns: _columns.Columns
+
+    def without(self, reward: float) -> "Outcomes":
+        """Leaves out the pairs of which some transition has this reward."""
+        barred = self.columns["reward"] == reward
+        if not barred.any():
+            return self
+        pairs = self.columns["action"].astype(np.int64) * self.states + self.columns["state"]
+        kept = ~np.isin(pairs, pairs[barred])
+        _check_none_stuck(self.columns["state"], kept, reward)
+        return Outcomes(self.states, {name: column[kept] for name, column in self.columns.items()})
 
     def requests(self) -> Iterator[wire.CreateModelRequest]:
         return (wire.CreateModelRequest(outcomes=part) for part in _columns.chunks(self.columns))

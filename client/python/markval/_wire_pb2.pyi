@@ -516,8 +516,16 @@ class PolicyColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
 
 class PolicySource(_message.Message):
-    __slots__ = ["columns", "file", "labels", "name", "uniform", "vectors"]
+    __slots__ = ["columns", "file", "file_columns", "labels", "name", "uniform", "vectors"]
+    class FileColumnsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    FILE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -525,11 +533,12 @@ class PolicySource(_message.Message):
     VECTORS_FIELD_NUMBER: _ClassVar[int]
     columns: PolicyColumns
     file: bytes
+    file_columns: _containers.ScalarMap[str, str]
     labels: Labels
     name: str
     uniform: bool
     vectors: Vectors
-    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ..., file_columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ["error_bound", "iterations", "seconds", "tolerance"]

@@ -126,8 +126,7 @@ class Client:
             pairs = _layouts.from_stack(_layouts.by_action(P, layout), r, termination)
         else:
             raise InputError("give both states and actions, or neither", "BAD_MODEL")
-        if isinstance(pairs, _layouts.Pairs):
-            pairs = pairs.without(np.inf if costs else -np.inf)
+        pairs = pairs.without(np.inf if costs else -np.inf)
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize)
         labels = _columns.label_chunks(
             states=state_labels, actions=action_labels, observations=observation_labels
@@ -194,9 +193,12 @@ class Client:
         )
         return [Model(self._connection, model) for page in pages for model in page.models]
 
-    def create_policy(self, policy: PolicyLike, *, name: str = "") -> Policy:
+    def create_policy(
+        self, policy: PolicyLike, *, name: str = "", columns: Mapping[str, str] | None = None
+    ) -> Policy:
         """Hosts a policy, in any of the forms of `markval.policy.PolicyLike` but uniform."""
         requests = [wire.CreatePolicyRequest(name=name, policy=part) for part in sources(policy)]
+        requests[0].policy.file_columns.update(columns or {})
         method = "PolicyService/CreatePolicy"
         reply = self._connection.upload(method, lambda: requests, wire.CreatePolicyResponse)
         return Policy(self._connection, reply.policy)

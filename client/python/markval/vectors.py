@@ -34,9 +34,11 @@ class Vectors:
         actions: Indices = self.actions[used][values.argmax(axis=-1)]
         return actions
 
-    def save(self, path: Path, stage: int = 0) -> None:
-        """Writes one stage's vectors as a pomdp-solve ``.alpha`` file."""
-        used = self._used(stage)
+    def save(self, path: Path, stage: int | None = None) -> None:
+        """Writes a pomdp-solve ``.alpha`` file, which holds only one stage."""
+        if stage is None and self.stages is not None and self.stages[-1] > 0:
+            raise InputError("the policy has several stages; say which to save", "BAD_OPTION")
+        used = self._used(stage or 0)
         rows = zip(self.actions[used].tolist(), self.values[used].tolist(), strict=True)
         pathlib.Path(path).write_text(
             "".join(f"{a}\n{' '.join(map(repr, v))}\n\n" for a, v in rows)

@@ -57,7 +57,9 @@ absl::Status OutcomeBuilder::Check(const Transition& row) const {
   };
   if (!(row.probability >= 0 &&
         row.probability <= (builder_.normalizes() ? kMaxReward : 1 + kSumTolerance)))
-    return bad("probability", row.probability, "from 0 to 1");
+    return bad("probability", row.probability,
+               row.probability > 1 ? "from 0 to 1, unless --normalize makes shares of them"
+                                   : "from 0 to 1");
   if (row.probability > 0 && !(std::abs(row.reward) <= kMaxReward))
     return bad("reward", row.reward, "finite and within 1e100 of zero");
   if (row.reached() >= builder_.states())
