@@ -16,8 +16,8 @@ namespace markval::client {
 namespace {
 
 bool IsLocal(const std::string& address) {
-  static const std::regex kLocal(R"(unix:.*|(localhost|127(\.\d+){3}|\[::1\]):\d+)");
-  return std::regex_match(address, kLocal);
+  static const std::regex local(R"(unix:.*|(localhost|127(\.\d+){3}|\[::1\]):\d+)");
+  return std::regex_match(address, local);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ Limits& limits() {
 }
 
 absl::Status SetLimit(const std::string& setting) {
-  static const std::map<std::string, std::pair<int64_t Limits::*, double>> kLimits = {
+  static const std::map<std::string, std::pair<int64_t Limits::*, double>> known = {
       {"memory", {&Limits::memory, 1e18}},
       {"states", {&Limits::states, kMaxStates}},
       {"transitions", {&Limits::transitions, kMaxEntries}},
@@ -40,10 +40,10 @@ absl::Status SetLimit(const std::string& setting) {
       {"stall", {&Limits::stall, 1e9}}};
   const auto [name, text] =
       std::pair<std::string, std::string>(absl::StrSplit(setting, absl::MaxSplits('=', 1)));
-  const auto found = kLimits.find(name);
-  if (found == kLimits.end())
+  const auto found = known.find(name);
+  if (found == known.end())
     return Error(kBadOption, "there is no limit {}; they are {}", Quote(name),
-                 fmt::join(std::views::keys(kLimits), ", "));
+                 fmt::join(std::views::keys(known), ", "));
   const auto [field, most] = found->second;
   double value = 0;
   if (!absl::SimpleAtod(text, &value) || !(value >= 1 && value <= most))

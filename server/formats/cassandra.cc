@@ -200,7 +200,8 @@ class Reader {
     } else if (given < 3 && columns.size() == states() && tokens_.Accept("identity")) {
       entries.SetRows(key[0], key[1], Kind::kIdentity, {offset});
     } else if (given < 3 && &columns == &spaces_.states && tokens_.Accept("reset")) {
-      if ((resets_ += width) > kMaxSpread) return TooLarge();
+      resets_ += width;
+      if (resets_ > kMaxSpread) return TooLarge();
       RETURN_IF_ERROR(CheckMemory("the model", 32.0 * static_cast<double>(resets_)));
       start_.empty() ? entries.SetOne(key[0], key[1], kAny, offset, 1.0 / states())
                      : entries.SetRows(key[0], key[1], Kind::kRow, {offset, start_});

@@ -8,7 +8,7 @@
 
 #include "server/core/error.h"
 
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 
 namespace markval {
 

@@ -25,11 +25,11 @@ void ChanceEntries::SetRows(int32_t action, int32_t row, Kind kind, Numbers numb
 
 std::array<const ChanceEntries::Group*, 4> ChanceEntries::Covering(int32_t action,
                                                                    int32_t row) const {
-  static const Group kNone;
+  static const Group none;
   std::array<const Group*, 4> groups;
   for (size_t i = 0; i < groups.size(); ++i) {
     const auto found = groups_.find({i % 2 == 0 ? action : kAny, i / 2 == 0 ? row : kAny});
-    groups[i] = found == groups_.end() ? &kNone : &found->second;
+    groups[i] = found == groups_.end() ? &none : &found->second;
     if (groups[i]->offset > groups[0]->offset) std::swap(groups[i], groups[0]);
   }
   return groups;

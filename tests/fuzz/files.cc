@@ -21,10 +21,9 @@ void Read(Reader& reader, std::string_view text) {
 std::vector<std::string> Seeds() {
   return {
       "state,action,next_state,probability,reward\na,go,b,1/3,1\na,go,a,66.66667%,2\nb,go,c,1,0\n",
-      "\xEF\xBB\xBFTitle\r\n;S;A;SP;prob;cost;done\r\n0;\"x\";1;y;0,5;1,5;yes\r\n1;x;1;x;0,5;0;"
-      "0\r\n",
+      "\xEF\xBB\xBFT\r\n;S;A;SP;p;cost;done\r\n0;\"x\";1;y;0,5;1,5;y\r\n1;x;1;x;0,5;0;0\r\n",
       "state\taction\tprobability\n1\t3.0\t0.5\n1\t4\t0.5\n",
-      R"([{"state": "a", "action": "go", "next_state": "a", "probability": 1, "reward": 2}])",
+      R"({"model": [{"s": "a", "a": "go", "sp": "a", "p": 1, "r": 2}]})",
       "episode,obs_0,obs_1,action,reward,done\n1,0.5,0.1,0,1,0\n2,0,0,1,1,0\n1,0.2,0.3,1,0,True\n",
       "s,a,r,sp,truncated\n1,2,0.5,2,0\n2,1,0,1,1\n",
       "0\n1.5 -2\n\n1\n0 3e-1\n",
@@ -45,7 +44,8 @@ void Try(std::string_view input) {
   Read(model, parts[0]);
   PolicyFile policy;
   Read(policy, input);
-  for (Spaces spaces : {Spaces{Labels(), Labels()}, Spaces{Labels(), Labels(2), {{0, 0}, {1, 1}}}}) {
+  for (Spaces spaces :
+       {Spaces{Labels(), Labels()}, Spaces{Labels(), Labels(2), {{0, 0}, {1, 1}}}}) {
     LogTable log(spaces, {}, [](const Batch&) { return absl::OkStatus(); });
     Read(log, input);
   }

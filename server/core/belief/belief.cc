@@ -29,7 +29,7 @@ const Belief& Predict(const Model& pomdp, const Belief& belief, int32_t action) 
     // States that lead alike, as after a reset, often come together.
     const uint32_t row = dynamics.row(belief.state[k] * actions + action);
     double chance = belief.chance[k];
-    while (++k < belief.size() && dynamics.row(belief.state[k] * actions + action) == row)
+    for (++k; k < belief.size() && dynamics.row(belief.state[k] * actions + action) == row; ++k)
       chance += belief.chance[k];
     for (const uint32_t e : rows.entries(row)) {
       if (sum[rows.column[e]] == 0) states.push_back(rows.column[e]);

@@ -41,6 +41,7 @@ std::vector<Point> UpperBound::Busiest(size_t count) const {
     return std::pair(hull_.point(entry.second).stage, entry.second);
   });
   std::vector<Point> points;
+  points.reserve(busy.size());
   for (const auto& [unused, node] : busy) points.push_back(hull_.point(node));
   return points;
 }

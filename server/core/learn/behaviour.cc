@@ -33,14 +33,12 @@ void Behaviour::Chances(View<double> q, int32_t best, View<bool> allowed,
   const bool try_new = best < 0 || (untried > 0 && (epsilon_ > 0 || temperature_ > 0));
   double total = 0;
   for (int32_t a = 0; a < std::ssize(q); ++a) {
-    if (!may(a) || std::isnan(q[a]) != try_new) {
-      chances[a] = 0;
-    } else if (try_new || a == best) {
+    chances[a] = 0;
+    if (!may(a) || std::isnan(q[a]) != try_new) continue;
+    if (try_new || a == best) {
       chances[a] = 1;
     } else if (temperature_ > 0) {
       chances[a] = q[a] == q[best] ? 1 : std::exp(sign_ * (q[a] - q[best]) / temperature_);
-    } else {
-      chances[a] = 0;
     }
     total += chances[a];
   }
