@@ -34,7 +34,7 @@ absl::Status CheckSizes(const TransitionArrays& arrays) {
 
 absl::Status Reworded(const absl::Status& status, const std::string& text) {
   absl::Status reworded(status.code(), text);
-  reworded.SetPayload("markval-reason", absl::Cord(ReasonOf(status)));
+  reworded.SetPayload("markval-reason", absl::Cord(absl::string_view(ReasonOf(status))));
   return reworded;
 }
 

@@ -18,7 +18,7 @@ absl::Status MakeError(Reason reason, const std::string& text) {
 }
 
 absl::Status AtRow(size_t row, absl::Status status) {
-  status.SetPayload(kRowKey, absl::Cord(std::to_string(row)));
+  status.SetPayload(kRowKey, absl::Cord(absl::string_view(std::to_string(row))));
   return status;
 }
 
