@@ -62,13 +62,18 @@ class Engine::Search {
   }
 
  private:
+  // Actions closer than this tie. Choosing any of them costs no more than the goal allows.
+  double Slack() const { return std::max(gamma_ * goal_ / 4, residual_.rounding / 16); }
+
   void Backup(Target target) {
-    // Actions closer than this tie. Choosing any of them costs no more than the goal allows.
-    const double slack = std::max(gamma_ * goal_ / 4, residual_.rounding / 16);
+    const double slack = Slack();
     residual_ = v_is_zero_ ? bellman_.ApplyToZero(next_) : bellman_.Apply(gamma_, v_, next_, slack);
     v_is_zero_ = false;
     goal_ = target(residual_);
     monitor_.Tick();
+    // The goal can shrink with the values, and the last policy must be chosen under the last goal.
+    if (problem_.control() && slack > 2 * Slack() && residual_.Radius(dynamics_) <= goal_)
+      Backup(target);
   }
 
   Result Finish(StopReason reason) {
