@@ -94,9 +94,11 @@ Batch Batch::Part(size_t begin, size_t count) const {
   const auto part = [&](auto column) {
     return column.empty() ? column : column.subspan(begin, count);
   };
-  return {state.Part(begin, count), part(action),    part(reward), next_state.Part(begin, count),
-          part(terminated),         part(truncated), part(lane),   part(probability),
-          part(observation)};
+  const auto places = [&](const States& states) {
+    return states.index.empty() && states.numbers.empty() ? states : states.Part(begin, count);
+  };
+  return {places(state),   part(action), part(reward),      places(next_state), part(terminated),
+          part(truncated), part(lane),   part(probability), part(observation)};
 }
 
 absl::Status CheckStates(const char* name, const States& states, const Spaces& spaces) {

@@ -22,8 +22,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Asks for what comes well after `entry`. Beside scattered reads, hardware does so too late.
 template <typename T>
-HWY_INLINE void Prefetch(const T* entry) {
-  __builtin_prefetch(entry + 256, 0, 0);
+HWY_INLINE void Prefetch(const T* entry, size_t ahead = 256) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the place may lie past the array, which may be null.
+  __builtin_prefetch(
+      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(entry) + ahead * sizeof(T)), 0, 0);
 }
 
 // x[index[0]], x[index[1]] and so on. Runs of neighbours are common, and far cheaper to load.
@@ -59,7 +61,7 @@ void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, cons
     const uint32_t* const ends = begin + (row != nullptr ? row[i] : i);
     Prefetch(column + ends[0]);
     Prefetch(value + ends[0]);
-    Prefetch(value + ends[0] + 8);
+    Prefetch(value + ends[0], 264);
     out[i] = RowTimes(column + ends[0], value + ends[0], ends[1] - ends[0], x);
   }
 }
