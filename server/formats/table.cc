@@ -305,9 +305,10 @@ absl::Status Table::Point(int column, size_t dimension, Array<double>& numbers) 
 
 absl::StatusOr<bool> Table::Flag(int column) const {
   if (!Has(column)) return false;
-  if (Text(column) == "0") return false;
-  if (const auto number = Read(Text(column)); number == 0 || number == 1) return number == 1;
-  const std::string word = Folded(Text(column));
+  const std::string_view text = Text(column);
+  if (text == "0" || text == "False" || text == "false" || text == "FALSE") return false;
+  if (const auto number = Read(text); number == 0 || number == 1) return number == 1;
+  const std::string word = Folded(text);
   if (word == "true" || word == "yes" || word == "t" || word == "y") return true;
   if (word == "false" || word == "no" || word == "f" || word == "n") return false;
   return CellError(position_[column], "1 or 0, true or false, or yes or no");

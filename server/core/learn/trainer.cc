@@ -140,9 +140,17 @@ void Trainer::Exchange(Archive& archive) {
   if (tracker_) archive("tracker", *tracker_);
   archive("totals", totals_);
   archive("history", history_);
+  const auto counted = [](int64_t count) { return count >= 0 && count < int64_t{1} << 60; };
+  archive.Require(
+      counted(totals_.episodes) && counted(totals_.clamped) && counted(lanes_.breaks()) &&
+          std::ranges::all_of(history_,
+                              [&](const Period& one) {
+                                return counted(one.endings.episodes) && counted(one.endings.whole);
+                              }),
+      "totals");
   const auto [transitions, period] = std::pair(totals_.transitions, totals_.period);
-  archive.Require(transitions >= 0 && transitions < int64_t{1} << 60 && period > 0 &&
-                      period < int64_t{1} << 60 && history_.size() <= kMostPeriods &&
+  archive.Require(counted(transitions) && period > 0 && counted(period) &&
+                      history_.size() <= kMostPeriods &&
                       std::ssize(history_) == (transitions + period - 1) / period &&
                       lanes_.open() <= most_lanes_ && (transitions > 0 || lanes_.open() == 0),
                   "totals");
