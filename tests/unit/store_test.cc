@@ -87,6 +87,9 @@ TEST_F(FailingDisk, ALargeResourceIsStoredWholeOrNotAtAll) {
 TEST(StoreProperty, AChangedSnapshotIsRefusedOrUsable) {
   std::mt19937 random(1);
   const auto all = StoredResources();
+  // A changed size can describe a resource that is sound, and only slow to make.
+  const Limits usual = limits();
+  limits().states = limits().features = 10'000;
   int usable = 0;
   for (int trial = 0; trial < Trials(3000); ++trial) {
     auto [kind, contents] = all[trial % all.size()];
@@ -102,6 +105,7 @@ TEST(StoreProperty, AChangedSnapshotIsRefusedOrUsable) {
     part = Pack(std::move(snapshot));
     usable += RestoreAndUse(kind, contents) ? 1 : 0;
   }
+  limits() = usual;
   EXPECT_GT(usable, 300);
 }
 
