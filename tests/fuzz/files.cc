@@ -19,6 +19,7 @@ void Read(Reader& reader, std::string_view text) {
 }  // namespace
 
 std::vector<std::string> Seeds() {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): some seeds take several lines.
   return {
       "state,action,next_state,probability,reward\na,go,b,1/3,1\na,go,a,66.66667%,2\nb,go,c,1,0\n",
       "\xEF\xBB\xBFT\r\n;S;A;SP;p;cost;done\r\n0;\"x\";1;y;0,5;1,5;y\r\n1;x;1;x;0,5;0;0\r\n",
@@ -34,6 +35,7 @@ std::vector<std::string> Seeds() {
       "2 3 4\n0 0 1 0.5 a\n0 0 0 0.5 a\n0 1 1 1 b\n1 0 1 1\n|0=\"init\" 1=\"goal\"\n0: 0\n1: 1\n"
       "|2 1\n0 2\n|2 3 1\n0 0 1 4\n",
       "dtmc\n0 1 1\n1 1 1\n|#DECLARATION\ninit goal\n#END\n0 init\n1 goal\n|0 1\n|0 1 2\n"};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 void Try(std::string_view input) {

@@ -23,9 +23,9 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Asks for what comes well after `entry`. Beside scattered reads, hardware does so too late.
 template <typename T>
 HWY_INLINE void Prefetch(const T* entry, size_t ahead = 256) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the place may lie past the array, which may be null.
-  __builtin_prefetch(
-      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(entry) + ahead * sizeof(T)), 0, 0);
+  // That may lie past the array, which may be null, so it is reckoned as a number.
+  const uintptr_t place = reinterpret_cast<uintptr_t>(entry) + ahead * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<void*>(place), 0, 0);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // x[index[0]], x[index[1]] and so on. Runs of neighbours are common, and far cheaper to load.
