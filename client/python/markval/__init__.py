@@ -23,7 +23,10 @@ from markval.policy import Policy
 from markval.session import Session
 from markval.session_info import Estimate, Period, SessionInfo
 from markval.spaces import Box
+from markval.table import Table
 from markval.vectors import Vectors
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Answer",
@@ -47,6 +50,7 @@ __all__ = [
     "Score",
     "Session",
     "SessionInfo",
+    "Table",
     "Training",
     "UnavailableError",
     "Vectors",

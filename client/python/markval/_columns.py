@@ -1,7 +1,8 @@
 """NumPy arrays to and from the packed columns of the wire."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,13 +14,24 @@ from markval.errors import InputError
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
-Columns = Mapping[str, NDArray[Any]]
+Columns = dict[str, NDArray[Any]]
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 _WIRE_TYPES = {"b": "?", "i": "<i4", "f": "<f8"}
 
 ROWS = 1 << 15
 """The rows of a chunk, which with every column stays well under gRPC's limit on size."""
+
+
+def is_sparse(value: object) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def csr(*arguments: Any) -> Any:
+    """A SciPy matrix, which shares the arrays of one that is already in compressed rows."""
+    from scipy import sparse  # Slow to import.
+
+    return sparse.csr_matrix(*arguments)
 
 
 def numbers(name: str, values: ArrayLike) -> NDArray[Any]:
@@ -68,7 +80,7 @@ def flags(name: str, values: ArrayLike, size: int | None = None) -> NDArray[np.b
     return _exactly(name, _vector(name, values, size), np.bool_, "true or false")
 
 
-def cut(columns: Columns, begin: int, end: int) -> dict[str, NDArray[Any]]:
+def cut(columns: Columns, begin: int, end: int) -> Columns:
     """Rows `begin` to `end` of each column, laid out as on the wire."""
     return {
         name: np.ascontiguousarray(column[begin:end], _WIRE_TYPES[column.dtype.kind])
@@ -76,22 +88,31 @@ def cut(columns: Columns, begin: int, end: int) -> dict[str, NDArray[Any]]:
     }
 
 
-def rows_within(columns: Columns, size: int, most: int) -> int:
-    """How many rows fit in `size` bytes, from 1 to `most`."""
+def rows_within(columns: Columns, most: int) -> int:
+    """How many rows fit in a message, from 1 to `most`."""
     width = sum(column.itemsize * math.prod(column.shape[1:]) for column in columns.values())
-    return max(1, min(most, size // width))
+    return max(1, min(most, (2 << 20) // width))
 
 
-def chunks(columns: Columns) -> Iterator[dict[str, Any]]:
-    """The columns as the fields of one message after another; always at least one."""
-    if sum([column.size for column in columns.values()]) <= ROWS:  # As in every round trip.
-        yield {
-            n: c.astype(_WIRE_TYPES[c.dtype.kind], copy=False).tobytes() for n, c in columns.items()
-        }
-        return
-    rows = rows_within(columns, 2 << 20, ROWS)
+def cuts(columns: Columns) -> Iterator[Columns]:
+    """The rows of one message after another; always at least one."""
+    rows = rows_within(columns, ROWS)
     for begin in range(0, max(1, *map(len, columns.values())), rows):
-        yield {name: part.tobytes() for name, part in cut(columns, begin, begin + rows).items()}
+        yield cut(columns, begin, begin + rows)
+
+
+def fields(columns: Columns) -> dict[str, Any]:
+    """The columns as the fields of one message."""
+    return {
+        n: c.astype(_WIRE_TYPES[c.dtype.kind], copy=False).tobytes() for n, c in columns.items()
+    }
+
+
+def chunks(columns: Columns) -> Iterable[dict[str, Any]]:
+    """The same for as many messages as they need; always at least one."""
+    if sum([column.size for column in columns.values()]) <= ROWS:  # As in every round trip.
+        return [fields(columns)]
+    return map(fields, cuts(columns))
 
 
 def serialize(request: Message, field: str, columns: Columns) -> bytes:
@@ -124,12 +145,19 @@ def label_chunks(**labels: Sequence[object]) -> Iterator[wire.Labels]:
         yield wire.Labels(**{k: map(str, v[begin : begin + step]) for k, v in labels.items()})
 
 
-def join_labels(parts: list[wire.Labels], states: int, actions: int) -> tuple[list[str], list[str]]:
-    return (
-        [label for part in parts for label in part.states] or list(map(str, range(states))),
-        [label for part in parts for label in part.actions] or list(map(str, range(actions))),
-    )
+def join_labels(parts: Iterable[Any]) -> wire.Labels:
+    """The `labels` of each message, one after another."""
+    labels = wire.Labels()
+    for part in parts:
+        labels.MergeFrom(part.labels)
+    return labels
 
 
-def join(parts: Iterable[bytes], kind: type[_Scalar]) -> NDArray[_Scalar]:
-    return np.frombuffer(bytearray().join(parts), kind)
+def spelled(labels: Sequence[str], count: int) -> list[str]:
+    """The labels, which the wire leaves out where each is its index."""
+    return list(labels or map(str, range(count)))
+
+
+def join(parts: Iterable[Message], field: str, kind: type[_Scalar]) -> NDArray[_Scalar]:
+    """The column that a field, such as ``columns.state``, holds over some messages."""
+    return np.frombuffer(bytearray().join(map(operator.attrgetter(field), parts)), kind)

@@ -5,7 +5,6 @@ import pathlib
 import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import grpc
@@ -43,19 +42,6 @@ _ERRORS = {
 _LOCAL = re.compile(r"unix:.*|(localhost|127(\.\d+){3}|\[::1\]):\d+")
 
 
-@dataclass(frozen=True)
-class Options:
-    """The options of `markval.connect`."""
-
-    workspace: str
-    token: str = field(repr=False)
-    tls: bool
-    tls_ca: Path | None
-    tls_cert: Path | None
-    tls_key: Path | None
-    timeout: float
-
-
 class Patience:
     """Pauses between tries while a server that has once been reached is away."""
 
@@ -74,21 +60,30 @@ class Patience:
 class Connection:
     """One workspace of one server. Methods are named like ``ModelService/GetModel``."""
 
-    def __init__(self, address: str, options: Options) -> None:
-        if not all(
-            word.isascii() and word.isprintable() for word in (options.workspace, options.token)
-        ):
+    def __init__(
+        self,
+        address: str,
+        workspace: str,
+        timeout: float,
+        token: str = "",
+        tls: bool = False,
+        tls_ca: Path | None = None,
+        tls_cert: Path | None = None,
+        tls_key: Path | None = None,
+    ) -> None:
+        if not all(word.isascii() and word.isprintable() for word in (workspace, token)):
             raise InputError("the workspace and the token must be ASCII", "BAD_NAME")
         self.address = address
-        self.timeout = options.timeout
+        self.workspace = workspace
+        self.timeout = timeout
         self.reached = False
-        self._metadata = [("markval-workspace", options.workspace)]
-        if options.token:
-            self._metadata.append(("authorization", f"Bearer {options.token}"))
-        files = options.tls_ca, options.tls_key, options.tls_cert
-        if (options.tls_key is None) != (options.tls_cert is None):
+        self._metadata = [("markval-workspace", workspace)]
+        if token:
+            self._metadata.append(("authorization", f"Bearer {token}"))
+        files = tls_ca, tls_key, tls_cert
+        if bool(tls_key) != bool(tls_cert):
             raise InputError("tls_cert and tls_key go together", "BAD_OPTION")
-        if options.tls or any(files) or (options.token and not _LOCAL.fullmatch(address)):
+        if tls or any(files) or (token and not _LOCAL.fullmatch(address)):
             texts = [pathlib.Path(file).read_bytes() if file else None for file in files]
             self._channel = grpc.secure_channel(
                 address, grpc.ssl_channel_credentials(*texts), _OPTIONS
@@ -117,10 +112,10 @@ class Connection:
         """Sends one request and returns its response."""
         timeout = None if "/Save" in method else self.timeout  # Saving waits for a solve.
 
-        def attempt(headers: Headers) -> bytes:
+        def attempt(headers: Headers) -> Any:
             try:
                 call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
-                return bytes(call(request.SerializeToString(), timeout, self._metadata + headers))
+                return call(request.SerializeToString(), timeout, self._metadata + headers)
             except grpc.RpcError as error:
                 raise self._decode(error) from None
 

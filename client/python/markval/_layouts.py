@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from markval import _columns
 from markval import _wire_pb2 as wire
@@ -73,18 +72,39 @@ class Outcomes:
         _check_none_stuck(self.columns["state"], kept, reward)
         return Outcomes(self.states, {name: column[kept] for name, column in self.columns.items()})
 
-    def requests(self) -> Iterator[wire.CreateModelRequest]:
-        return (wire.CreateModelRequest(outcomes=part) for part in _columns.chunks(self.columns))
+    def requests(self) -> Iterator[bytes]:
+        for part in _columns.cuts(self.columns):
+            yield _columns.serialize(wire.CreateModelRequest(), "outcomes", part)
 
 
 def _matrix(name: str, values: Any) -> Any:
-    array = values if sparse.issparse(values) else _columns.numbers(name, values)
+    array = values if _columns.is_sparse(values) else _columns.numbers(name, values)
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise InputError(
             f"{name} has shape {array.shape} and type {array.dtype}; it must be a real matrix",
             "BAD_MODEL",
         )
-    return sparse.csr_matrix(array)
+    return _columns.csr(array)
+
+
+def _is_stack(values: Any) -> bool:
+    """Whether it is a sequence of matrices."""
+    sequence = np.iterable(values) and not _columns.is_sparse(values)
+    return sequence and len(values) > 0 and np.ndim(values[0]) == 2
+
+
+def _layers(name: str, stack: Any) -> list[Any]:
+    return [_matrix(f"{name}[{action}]", layer) for action, layer in enumerate(stack)]
+
+
+def _interleave(layers: list[Any]) -> Any:
+    """Each action's matrix as one, with its rows in order of state and then action."""
+    from scipy import sparse  # Slow to import.
+
+    if len(layers) == 1:
+        return layers[0]
+    order = np.arange(len(layers) * layers[0].shape[0]).reshape(len(layers), -1).T.ravel()
+    return sparse.vstack(layers, format="csr")[order]
 
 
 def from_rows(
@@ -104,24 +124,27 @@ def from_rows(
     return Pairs(matrix, by_pair)
 
 
-def by_action(P: Any, layout: str | None) -> Any:
+def _by_action(P: Any, layout: str | None) -> Any:
     """`P` as ``[A, S, S]``."""
     if layout not in (None, "ass", "sas"):
         raise InputError(f"layout is {layout!r}; it must be 'ass' or 'sas'", "BAD_OPTION")
-    if layout is None and not sparse.issparse(P) and len(P) > 0 and np.ndim(P[0]) == 2:
+    if layout is None and _is_stack(P):
         rows, columns = np.shape(P[0])
         layout = "sas" if len(P) == columns != rows else "ass"
     return _columns.numbers("P", P).swapaxes(0, 1) if layout == "sas" else P
 
 
-def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs | Outcomes:
+def from_stack(
+    P: Any, r: Any, termination: ArrayLike | None, layout: str | None
+) -> Pairs | Outcomes:
     """`P[a][s, y]`, with `r[s, a]`, `r[s]` or `r[a][s, y]`, and `termination[s, a]`."""
-    if sparse.issparse(P) or len(P) == 0 or np.ndim(P[0]) != 2:
+    P = _by_action(P, layout)
+    if not _is_stack(P):
         raise InputError(
             "P must have shape [A, S, S], or else a row for each pair, with states= and actions=",
             "BAD_MODEL",
         )
-    layers = [_matrix(f"P[{action}]", layer) for action, layer in enumerate(P)]
+    layers = _layers("P", P)
     count, size = len(layers), layers[0].shape[1]
     for action, layer in enumerate(layers):
         if layer.shape != (size, size):
@@ -131,7 +154,7 @@ def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs | Outcome
             )
 
     def by_pair(name: str, values: Any) -> Any:
-        array = _columns.numbers(name, values.toarray() if sparse.issparse(values) else values)
+        array = _columns.numbers(name, values.toarray() if _columns.is_sparse(values) else values)
         if array.shape == (size,):
             return np.repeat(array, count)
         if array.shape != (size, count):
@@ -140,18 +163,17 @@ def from_stack(P: Any, r: Any, termination: ArrayLike | None) -> Pairs | Outcome
             )
         return array.ravel()
 
-    if not sparse.issparse(r) and np.ndim(r) != 0 and len(r) > 0 and np.ndim(r[0]) == 2:
+    if _is_stack(r):
         if termination is not None:
             raise InputError("with termination, r must be the expected reward [S, A]", "BAD_MODEL")
         return _with_rewards(layers, r)
     states, actions = np.divmod(np.arange(size * count), count)
-    matrix = sparse.vstack(layers, format="csr")[actions * size + states]
     ends = None if termination is None else by_pair("termination", termination)
-    return from_rows(matrix, by_pair("r", r), states, actions, ends)
+    return from_rows(_interleave(layers), by_pair("r", r), states, actions, ends)
 
 
 def _with_rewards(layers: list[Any], r: Any) -> Outcomes:
-    rewards = [_matrix(f"r[{action}]", layer) for action, layer in enumerate(r)]
+    rewards = _layers("r", r)
     if [reward.shape for reward in rewards] != [layer.shape for layer in layers]:
         raise InputError("r has three dimensions, so it must have the shape of P", "BAD_MODEL")
     parts = []
@@ -190,11 +212,9 @@ def from_env(env: Any) -> tuple[Outcomes, ArrayLike | None]:
 
 def sensor_rows(observations: Any) -> Any:
     """`O[a][y, z]` as a row for each next state and action."""
-    if sparse.issparse(observations) or np.ndim(observations[0]) != 2:
+    if not _is_stack(observations):
         raise InputError("observations must have shape [A, S, Z]", "BAD_MODEL")
-    layers = [_matrix(f"observations[{a}]", layer) for a, layer in enumerate(observations)]
+    layers = _layers("observations", observations)
     if len({layer.shape for layer in layers}) != 1:
         raise InputError("the matrices of observations must have one shape", "BAD_MODEL")
-    size, count = layers[0].shape[0], len(layers)
-    states, actions = np.divmod(np.arange(size * count), count)
-    return sparse.vstack(layers, format="csr")[actions * size + states]
+    return _interleave(layers)

@@ -1,7 +1,7 @@
 """One simulator's stream to a session."""
 
+import os
 import queue
-import uuid
 from collections import deque
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ class Producer:
         self.kept: deque[_Batch] = deque()
         self.sequence = 0
         self._connection = connection
-        self._first = wire.StreamRequest(session=session, producer=uuid.uuid4().hex, quiet=True)
+        self._first = wire.StreamRequest(session=session, producer=os.urandom(16).hex(), quiet=True)
         self._kept_bytes = 0
         self._stream: _Stream | None = None
         self._reply = wire.StreamResponse()  # The latest.
@@ -120,7 +120,7 @@ class Producer:
             batch = kept[stream.sent - self.sequence - 1]
             if question is not None and batch.quiet and stream.sent == self.sequence:
                 # Messages that are joined merge, so the two travel as one.
-                question = batch.message + question + _PLAINLY
+                question = b"".join([batch.message, question, _PLAINLY])
                 break
             stream.requests.put(batch.message)
             stream.due += not batch.quiet
@@ -140,7 +140,7 @@ class Producer:
     def _refused(self, error: MarkvalError) -> MarkvalError:
         """Forgets the batches not applied, and places the error in the caller's arrays."""
         if error.sequence is None:
-            self._first.producer = uuid.uuid4().hex
+            self._first.producer = os.urandom(16).hex()
         self.sequence, applied = error.sequence or 0, 0
         while self.kept and self.kept[-1].sequence > self.sequence:
             _, applied, message, _ = self.kept.pop()

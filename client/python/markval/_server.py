@@ -5,10 +5,18 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import warnings
 import weakref
+from typing import IO
 
 from markval.errors import MarkvalError
+
+_MISSING = """\
+the markval program, which is the server, is not on PATH. Do one of these:
+  - install its .deb package, which `./dev package` makes in markval's source;
+  - build it there with `./dev build`, and put build/ on PATH;
+  - use a running server: pass connect() its address, or set MARKVAL_SERVER."""
 
 
 class PrivateServer:
@@ -20,11 +28,7 @@ class PrivateServer:
     def __init__(self, data: str | os.PathLike[str] | None) -> None:
         program = shutil.which("markval")
         if program is None:
-            raise MarkvalError(
-                "the markval program is not on PATH; build it with ./dev build and add build/ to "
-                "PATH, or pass connect() the address of a running server",
-                "UNAVAILABLE",
-            )
+            raise MarkvalError(_MISSING, "UNAVAILABLE")
         folder = tempfile.TemporaryDirectory(prefix="markval-")
         self.address = f"unix:{folder.name}/socket"
         kept = "--in-memory" if data is None else f"--data={os.fspath(data)}"
@@ -32,27 +36,39 @@ class PrivateServer:
             [program, "serve", kept, "--until-stdin-closes", "--listen", self.address],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            text=True,
+            errors="replace",
             start_new_session=True,  # Ctrl-C is for the call in progress, not for the server.
         )
         self.pid = process.pid
         self._finalizer = weakref.finalize(self, _stop, process, folder, data is not None)
+        assert process.stderr is not None
         said = ""
-        for line in process.stderr or ():
-            if line.startswith("listening on"):
-                if said:
-                    warnings.warn(said.strip(), stacklevel=4)
-                return
+        for line in process.stderr:
+            if "listening on" in line:
+                break
             said += line
-        self.close()
-        raise MarkvalError(f"{program} did not start: {said.strip()}", "UNAVAILABLE")
+        else:
+            self.close()
+            raise MarkvalError(f"{program} did not start: {said.strip()}", "UNAVAILABLE")
+        # The thread takes the pipe over, so that nothing closes it under a read.
+        log, process.stderr = process.stderr, None
+        threading.Thread(target=_drain, args=(log,), name="markval-log", daemon=True).start()
+        if said:
+            warnings.warn(said.strip(), stacklevel=3)
 
     def close(self) -> None:
         self._finalizer()
 
 
+def _drain(log: IO[str]) -> None:
+    """Discards the rest of the server's log, since a full pipe would stall the server."""
+    with log:
+        for _ in log:
+            pass
+
+
 def _stop(
     process: "subprocess.Popen[str]", folder: "tempfile.TemporaryDirectory[str]", durable: bool
 ) -> None:
-    with process, folder:
+    with folder, process:
         process.send_signal(signal.SIGTERM if durable else signal.SIGKILL)

@@ -1,21 +1,22 @@
 """What a solve returns."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from markval import _columns, _display
 from markval import _wire_pb2 as wire
-from markval._columns import Floats, Indices, join
+from markval._columns import Floats, Indices
 from markval._connection import optional
 from markval.features import FeatureModel, join_model, join_weights
-from markval.vectors import join_vectors
+from markval.vectors import Vectors, join_vectors
 
 
-@dataclass(frozen=True)
-class Progress:
+@dataclass(frozen=True, repr=False)
+class Progress(_display.Row):
     """How far a running solve has come. `error_bound` is infinite until one is proven."""
 
     iterations: int
@@ -24,8 +25,8 @@ class Progress:
     seconds: float
 
 
-@dataclass(frozen=True)
-class Approximation:
+@dataclass(frozen=True, repr=False)
+class Approximation(_display.Row):
     """What features cost; see ``Approximation`` in ``solve.proto``."""
 
     error: float
@@ -34,7 +35,7 @@ class Approximation:
     rank: int | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Answer:
     """Values, and how far to trust them.
 
@@ -73,16 +74,21 @@ class Answer:
     action: int | None
     interval: tuple[float, float] | None
     approximation: Approximation | None
-    weights: Floats | None = field(repr=False)
-    feature_model: FeatureModel | None = field(repr=False)
-    occupancy: Floats | None = field(repr=False)
-    occupancy_error: float | None = field(repr=False)
-    tolerance: float = field(repr=False)
-    iterations: int = field(repr=False)
-    seconds: float = field(repr=False)
-    _shape: tuple[int, int] = field(repr=False)
-    _pairs: tuple[Indices, Indices, Floats] = field(repr=False)
-    _labels: wire.Labels = field(repr=False)
+    weights: Floats | None
+    feature_model: FeatureModel | None
+    occupancy: Floats | None
+    occupancy_error: float | None
+    tolerance: float
+    iterations: int
+    seconds: float
+    _shape: tuple[int, int]
+    _pairs: tuple[Indices, Indices, Floats]
+    _labels: wire.Labels
+
+    def __repr__(self) -> str:
+        policy = self.policy if isinstance(self.policy, Vectors) or self.policy.size else None
+        values = self.values if self.values.size else None
+        return _display.describe(self, values=values, policy=policy, **self._summary())
 
     @property
     def converged(self) -> bool:
@@ -102,45 +108,98 @@ class Answer:
     @cached_property
     def states(self) -> list[str]:
         """The label of each state."""
-        return list(self._labels.states or map(str, range(self._shape[0])))
+        return _columns.spelled(self._labels.states, self._shape[0])
 
     @cached_property
     def actions(self) -> list[str]:
         """The label of each action index."""
-        return list(self._labels.actions or map(str, range(self._shape[1])))
+        return _columns.spelled(self._labels.actions, self._shape[1])
+
+    def to_pandas(self, table: str | None = None) -> Any:
+        """A DataFrame, by default of the first of these tables that the answer has.
+
+        - ``"values"``: for each state, or stage and state, its `action`, `value` (under average
+          reward, `bias`) and `occupancy`.
+        - ``"vectors"``: a POMDP's policy; see `Vectors.to_pandas`.
+        - ``"summary"``: one row, of the numbers that are about the whole model.
+        - ``"q"``: a row for each state, and a column for each action.
+        - ``"weights"``: a row for each feature.
+        """
+        has = {
+            "values": self.values.size > 0,
+            "vectors": isinstance(self.policy, Vectors),
+            "summary": True,
+            "q": len(self._pairs[2]) > 0,
+            "weights": self.weights is not None,
+        }
+        tables = [name for name in has if has[name]]
+        table = table or tables[0]
+        _display.check_table(table, tables)
+        pandas, labels = _display.pandas(), self._labels
+        if table == "vectors":
+            return self.policy.to_pandas()
+        if table == "summary":
+            return pandas.DataFrame([self._summary()])
+        if table == "weights" and self.weights is not None:
+            return _display.weights_frame(self.weights, labels.actions)
+        index = _display.axis("state", self._shape[0], labels.states)
+        if table == "q":
+            return _display.by_action(self.q, index, labels.actions)
+        if self.values.ndim == 2:
+            index = pandas.MultiIndex.from_product(
+                [_display.axis("stage", len(self.values)), index]
+            )
+        policy = self.policy.ravel()
+        columns = {
+            "action": _display.labelled(policy, labels.actions) if policy.size else None,
+            "value" if self.gain is None else "bias": self.values.ravel(),
+            "occupancy": self.occupancy,
+        }
+        return _display.frame(columns, index)
+
+    def _summary(self) -> dict[str, object]:
+        action: object = self.action
+        if self.action is not None and self._labels.actions:
+            action = self._labels.actions[self.action]
+        facts = {
+            "gain": self.gain,
+            "start_value": self.start_value,
+            "interval": self.interval,
+            "lower_bound": self.lower_bound,
+            "upper_bound": self.upper_bound,
+            "action": action,
+            "error_bound": None if self.interval else self.error_bound,
+            "stop_reason": self.stop_reason,
+        }
+        return {name: fact for name, fact in facts.items() if fact is not None}
 
 
 def gather(
     messages: Iterable[wire.Answer], stages: bool, progress: Callable[[Progress], object] | None
 ) -> Answer:
     """Joins the messages of a solve."""
-    summary, labels = wire.Summary(), wire.Labels()
-    names = ("values", "policy", "q_state", "q_action", "q", "occupancy")
-    parts: dict[str, list[bytes]] = {name: [] for name in names}
-    weights: list[wire.Weights] = []
-    model: list[wire.FeatureModel] = []
-    vectors: list[wire.Vectors] = []
+    parts = []
     for message in messages:
-        if message.HasField("vectors"):
-            vectors.append(message.vectors)
-        if progress is not None and message.HasField("progress"):
+        if not message.HasField("progress"):
+            parts.append(message)
+        elif progress is not None:
             now = message.progress
             progress(Progress(now.iterations, now.error_bound, now.tolerance, now.seconds))
-        summary.MergeFrom(message.summary)
-        labels.MergeFrom(message.labels)
-        if message.HasField("weights"):
-            weights.append(message.weights)
-        if message.HasField("feature_model"):
-            model.append(message.feature_model)
-        for name, column in parts.items():
-            column.append(getattr(message.columns, name))
+
+    def given(field: Any) -> list[Any]:
+        return [getattr(part, field) for part in parts if part.HasField(field)]
+
+    (summary,), labels = given("summary"), _columns.join_labels(parts)
+    weights, model, vectors = given("weights"), given("feature_model"), given("vectors")
     shape = (-1, summary.states) if stages else (-1,)
-    occupancy = join(parts["occupancy"], np.float64)
+    occupancy = _columns.join(parts, "columns.occupancy", np.float64)
     cost = optional(summary, "approximation")
     interval = optional(summary, "interval")
     return Answer(
-        values=join(parts["values"], np.float64).reshape(shape),
-        policy=join_vectors(vectors) if vectors else join(parts["policy"], np.int32).reshape(shape),
+        values=_columns.join(parts, "columns.values", np.float64).reshape(shape),
+        policy=join_vectors(vectors, labels)
+        if vectors
+        else _columns.join(parts, "columns.policy", np.int32).reshape(shape),
         error_bound=summary.error_bound,
         stop_reason=wire.StopReason.Name(summary.stop_reason).removeprefix("STOP_REASON_").lower(),
         start_value=optional(summary, "start_value"),
@@ -162,9 +221,9 @@ def gather(
         seconds=summary.seconds,
         _shape=(summary.states, summary.actions),
         _pairs=(
-            join(parts["q_state"], np.int32),
-            join(parts["q_action"], np.int32),
-            join(parts["q"], np.float64),
+            _columns.join(parts, "columns.q_state", np.int32),
+            _columns.join(parts, "columns.q_action", np.int32),
+            _columns.join(parts, "columns.q", np.float64),
         ),
         _labels=labels,
     )

@@ -1,7 +1,6 @@
 """The way in: a connection, and the resources of its workspace."""
 
 import atexit
-import dataclasses
 import itertools
 import os
 import tempfile
@@ -13,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Self
 
-from markval import _columns, _layouts
+from markval import _columns, _display, _layouts
 from markval import _wire_pb2 as wire
-from markval._connection import Connection, Options, Request
+from markval._connection import Connection, Request
 from markval._files import Path, companions, pieces
 from markval._server import PrivateServer
 from markval.errors import InputError
@@ -38,20 +37,43 @@ def connect(
     tls_key: Path | None = None,
     timeout: float = 60,
 ) -> "Client":
-    """Joins the server at ``HOST:PORT``, or starts a private one.
+    """Joins the server at ``HOST:PORT`` or ``unix:PATH``, or starts a private one.
 
     Args:
+        address: By default ``MARKVAL_SERVER``, unless `data` is given. If there is none, or it is
+            empty, the server is a private one.
         data: The folder where a private server keeps named resources. Without it, they end with it.
         token: By default ``MARKVAL_TOKEN``. For a server on another machine, it turns on TLS.
         tls, tls_ca, tls_cert, tls_key: Any of these turns on TLS. The files are the authority to
-            trust in place of the system's, and this client's certificate and key.
+            trust in place of the system's, and this client's certificate and key. By default they
+            are ``MARKVAL_TLS_CA``, ``MARKVAL_TLS_CERT`` and ``MARKVAL_TLS_KEY``.
         timeout: The seconds allowed for a quick call and, once the server has been reached, for
             trying again while it is away.
     """
-    if address is not None and data is not None:
+    if address and data is not None:
         raise InputError("data is for a private server; give it or an address", "BAD_OPTION")
-    token = (os.environ.get("MARKVAL_TOKEN", "") if token is None else token).strip()
-    return Client(address, data, Options(workspace, token, tls, tls_ca, tls_cert, tls_key, timeout))
+    if data is None and (address := _setting(address, "MARKVAL_SERVER")):
+        connection = Connection(
+            address,
+            workspace,
+            timeout,
+            token=_setting(token, "MARKVAL_TOKEN").strip(),
+            tls=tls,
+            tls_ca=_setting(tls_ca, "MARKVAL_TLS_CA"),
+            tls_cert=_setting(tls_cert, "MARKVAL_TLS_CERT"),
+            tls_key=_setting(tls_key, "MARKVAL_TLS_KEY"),
+        )
+        return Client(connection, None)
+    server = PrivateServer(data)
+    try:
+        return Client(Connection(server.address, workspace, timeout), server)
+    except InputError:
+        server.close()
+        raise
+
+
+def _setting(given: Path | None, variable: str) -> str:
+    return os.environ.get(variable, "") if given is None else os.fspath(given)
 
 
 class Client:
@@ -60,20 +82,15 @@ class Client:
     A resource made without a name is scratch: the server frees it after an hour unused.
     """
 
-    def __init__(self, address: str | None, data: Path | None, options: Options) -> None:
-        self._closing = ExitStack()
-        self._server = None
-        if address is None:
-            self._server = PrivateServer(data)
-            self._closing.callback(self._server.close)
-            address = self._server.address
-            options = dataclasses.replace(
-                options, token="", tls=False, tls_ca=None, tls_cert=None, tls_key=None
-            )
-        self._connection = Connection(address, options)
-        self._closing.callback(self._connection.close)
+    def __init__(self, connection: Connection, server: PrivateServer | None) -> None:
+        self._connection = connection
+        self._server = server
         self._streaming: set[Session] = set()
         atexit.register(self.close)
+
+    def __repr__(self) -> str:
+        where = "private" if self._server else self._connection.address
+        return _display.describe(self, server=where, workspace=self._connection.workspace)
 
     def __enter__(self) -> Self:
         return self
@@ -84,9 +101,12 @@ class Client:
     def close(self) -> None:
         """Flushes every session's stream, then disconnects."""
         atexit.unregister(self.close)
-        with self._closing:
+        with ExitStack() as closing:  # It takes every step, last first, even if one fails.
+            if self._server:
+                closing.callback(self._server.close)
+            closing.callback(self._connection.close)
             while self._streaming:
-                self._closing.callback(self._streaming.pop().flush)
+                closing.callback(self._streaming.pop().flush)
 
     def create_model(
         self,
@@ -123,7 +143,7 @@ class Client:
         if states is not None and actions is not None:
             pairs = _layouts.from_rows(P, r, states, actions, termination)
         elif states is None and actions is None:
-            pairs = _layouts.from_stack(_layouts.by_action(P, layout), r, termination)
+            pairs = _layouts.from_stack(P, r, termination, layout)
         else:
             raise InputError("give both states and actions, or neither", "BAD_MODEL")
         pairs = pairs.without(np.inf if costs else -np.inf)
@@ -197,8 +217,9 @@ class Client:
         self, policy: PolicyLike, *, name: str = "", columns: Mapping[str, str] | None = None
     ) -> Policy:
         """Hosts a policy, in any of the forms of `markval.policy.PolicyLike` but uniform."""
-        requests = [wire.CreatePolicyRequest(name=name, policy=part) for part in sources(policy)]
-        requests[0].policy.file_columns.update(columns or {})
+        requests = [
+            wire.CreatePolicyRequest(name=name, policy=part) for part in sources(policy, columns)
+        ]
         method = "PolicyService/CreatePolicy"
         reply = self._connection.upload(method, lambda: requests, wire.CreatePolicyResponse)
         return Policy(self._connection, reply.policy)
@@ -220,7 +241,7 @@ class Client:
         *,
         method: str = "model",
         gamma: float | None = None,
-        model: Model | None = None,
+        model: Model | str | None = None,
         sampled_rewards: bool = False,
         states: int | Box | None = None,
         actions: int | None = None,
@@ -228,6 +249,7 @@ class Client:
         features: FeaturesLike | None = None,
         feature_table: TableLike | None = None,
         policy: PolicyLike | None = None,
+        policy_columns: Mapping[str, str] | None = None,
         lambda_: float = 0,
         replacing_traces: bool = False,
         every_visit: bool = False,
@@ -248,7 +270,8 @@ class Client:
         `states` is a number or a `Box`. A Gymnasium `env` gives the states and actions that are
         left out; with neither, they come from logs. `markval.features.FeaturesLike` has the forms
         of `features`, and `feature_table` holds the anchors or points that a spec needs.
-        With a POMDP as `model`, the states are beliefs, which the session tracks in each lane.
+        With a hosted POMDP or its name as `model`, the states are beliefs, which the session tracks
+        in each lane.
         """
         if env is not None:
             own_states, own_actions = env_spaces(env)
@@ -260,7 +283,7 @@ class Client:
             states=0 if isinstance(states, Box) else states,
             box=encode_box(states) if isinstance(states, Box) else None,
             actions=actions,
-            model=model.name if model else "",
+            model=model.name if isinstance(model, Model) else model,
             sampled_rewards=sampled_rewards,
             method=method,
             gamma=gamma,
@@ -282,7 +305,9 @@ class Client:
         requests = [wire.CreateSessionRequest(spec=spec)]
         requests += [wire.CreateSessionRequest(feature_table=part) for part in table]
         if policy is not None:
-            requests += [wire.CreateSessionRequest(policy=part) for part in sources(policy)]
+            requests += [
+                wire.CreateSessionRequest(policy=part) for part in sources(policy, policy_columns)
+            ]
         if initial_weights is not None:
             first = {
                 "initial_weights": _columns.floats("initial_weights", np.ravel(initial_weights))
@@ -320,10 +345,13 @@ class Client:
                 os.fsync(file)
             os.replace(file.name, path)
 
-    def restore(self, path: Path) -> None:
-        """Adds what a backup holds to the workspace, all or none of it."""
+    def restore(self, path: Path) -> dict[str, int]:
+        """Adds what a backup holds to the workspace, all or none of it, and counts each kind."""
         requests = (wire.RestoreRequest(file=piece) for piece in pieces(path))
-        list(self._connection.stream("WorkspaceService/Restore", requests, wire.RestoreResponse))
+        (added,) = self._connection.stream(
+            "WorkspaceService/Restore", requests, wire.RestoreResponse
+        )
+        return {"models": added.models, "policies": added.policies, "sessions": added.sessions}
 
     def _join(self, session: wire.Session) -> Session:
         return Session(self._connection, session.spec, self._streaming)

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markval._columns import Floats
+from markval import _display
+from markval._columns import Columns, Floats, Indices
 from markval.errors import InputError
 from markval.spaces import Box, env_spaces
-
-Columns = dict[str, NDArray[Any]]
 
 
 class Lanes:
@@ -104,14 +103,18 @@ def _autoreset_mode(env: Any) -> str:
     return str(getattr(mode, "value", mode))
 
 
-@dataclass(frozen=True, eq=False)
-class Score:
+@dataclass(frozen=True, eq=False, repr=False)
+class Score(_display.Record):
     """The mean return of some episodes, with a 95% interval by Student's t."""
 
     mean: float
     lower: float
     upper: float
     returns: Floats = field(repr=False)
+
+    def to_pandas(self) -> Any:
+        """The return of each episode."""
+        return _display.frame({"return": self.returns}, _display.axis("episode", len(self.returns)))
 
 
 def score(
@@ -148,8 +151,8 @@ def score(
     return Score(mean, mean - margin, mean + margin, np.array(returns))
 
 
-@dataclass(frozen=True)
-class Training:
+@dataclass(frozen=True, repr=False)
+class Training(_display.Row):
     """How far training has come. `mean_return` is of the last 100 episodes, exploring and all."""
 
     steps: int
@@ -159,12 +162,14 @@ class Training:
 
 
 def train(
-    exchange: Callable[[Columns | None, NDArray[Any], NDArray[np.bool_] | None], Columns],
+    exchange: Callable[
+        [Columns | None, NDArray[Any], NDArray[np.bool_] | None], tuple[Indices, Floats]
+    ],
     lanes: Lanes,
     steps: int,
     progress: bool | Callable[[Training], object],
 ) -> tuple[Training, Columns | None]:
-    """`exchange` sends rows and gets the next actions. Also returns the rows yet to be sent."""
+    """`exchange` sends rows and gets actions and chances. Also returns the rows yet to be sent."""
     start = due = time.monotonic()
     taken = episodes = 0
     recent: deque[float] = deque(maxlen=100)
@@ -181,9 +186,9 @@ def train(
         return now
 
     while taken < steps:
-        choices = exchange(rows, lanes.states, lanes.allowed)
-        rows = lanes.step(choices["action"])
-        rows["probability"] = choices["probability"][rows["lane"]]
+        actions, chances = exchange(rows, lanes.states, lanes.allowed)
+        rows = lanes.step(actions)
+        rows["probability"] = chances[rows["lane"]]
         taken += len(rows["lane"])
         for _, total in lanes.finished:
             episodes += 1

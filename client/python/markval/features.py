@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from markval import _columns
+from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval._columns import Floats
 from markval._files import Path, is_frame, pieces
@@ -30,20 +29,30 @@ class FeatureModel:
     reward: Floats
     transitions: Any
 
+    def __repr__(self) -> str:
+        return _display.describe(self, reward=self.reward, transitions=self.transitions.nnz)
+
+    def to_pandas(self) -> Any:
+        """A row for each entry of `transitions` other than zero."""
+        entries = self.transitions.tocoo()
+        return _display.frame(
+            {"feature": entries.row, "next_feature": entries.col, "transition": entries.data}
+        )
+
 
 def table_chunks(name: str, table: TableLike | None) -> list[wire.NumberTable]:
     if table is None:
         return []
     if isinstance(table, str | os.PathLike) or is_frame(table):
         return [wire.NumberTable(file=piece) for piece in pieces(table)]
-    array: Any = table if sparse.issparse(table) else _columns.numbers(name, table)
+    array: Any = table if _columns.is_sparse(table) else _columns.numbers(name, table)
     if array.ndim == 0 or 0 in array.shape or array.dtype.kind not in "biuf":
         raise InputError(f"{name} has shape {array.shape}; it must be a real matrix", "BAD_OPTION")
-    matrix = sparse.csr_matrix(array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1))
+    matrix = _columns.csr(array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1))
     columns = {
         "entries": np.diff(matrix.indptr),
         "column": matrix.indices,
-        "value": matrix.data.astype(np.float64),
+        "value": matrix.data.astype(np.float64, copy=False),
     }
     return [wire.NumberTable(columns=matrix.shape[1], **c) for c in _columns.chunks(columns)]
 
@@ -57,24 +66,26 @@ def encode_features(
     if table is not None:
         raise InputError("features and feature_table are both tables; give one", "BAD_OPTION")
     given: Any = features
-    if not isinstance(given, os.PathLike) and not sparse.issparse(given) and np.ndim(given) == 1:
+    if not isinstance(given, os.PathLike) and not _columns.is_sparse(given) and np.ndim(given) == 1:
         groups = _columns.indices("features, as each state's group,", given)
         if len(groups) == 0 or groups.min() < 0:
             raise InputError("a partition needs a group from 0 up for each state", "BAD_OPTION")
-        given = sparse.csr_matrix((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
+        given = _columns.csr((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
     return "raw", table_chunks("features", given)
 
 
 def join_weights(parts: list[wire.Weights]) -> Floats:
     """A row for each feature, where it has a weight for each action."""
-    values = _columns.join((part.values for part in parts), np.float64)
+    values = _columns.join(parts, "values", np.float64)
     features = max(part.features for part in parts)
     return values.reshape(features, -1) if 0 < features < len(values) else values
 
 
 def join_model(parts: list[wire.FeatureModel]) -> FeatureModel:
-    reward = _columns.join((part.reward for part in parts), np.float64)
-    rows = _columns.join((part.row for part in parts), np.int32)
-    columns = _columns.join((part.column for part in parts), np.int32)
-    values = _columns.join((part.transition for part in parts), np.float64)
+    from scipy import sparse  # Slow to import.
+
+    reward = _columns.join(parts, "reward", np.float64)
+    rows = _columns.join(parts, "row", np.int32)
+    columns = _columns.join(parts, "column", np.int32)
+    values = _columns.join(parts, "transition", np.float64)
     return FeatureModel(reward, sparse.csr_array((values, (rows, columns)), (len(reward),) * 2))

@@ -2,16 +2,16 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
-from markval import _columns
+from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval._columns import Floats
 from markval._connection import Connection, optional
@@ -19,10 +19,11 @@ from markval.answer import Answer, Progress, gather
 from markval.errors import InputError, NotConvergedWarning
 from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
 from markval.policy import PolicyLike, sources
+from markval.table import Table, join_table
 
 
-@dataclass(frozen=True)
-class ModelInfo:
+@dataclass(frozen=True, repr=False)
+class ModelInfo(_display.Row):
     """What a model holds. `notes` is its import summary."""
 
     states: int
@@ -33,12 +34,13 @@ class ModelInfo:
     terminal_states: int
     gamma: float | None
     costs: bool
+    has_start: bool
     observations: int
-    notes: list[str]
+    notes: list[str] = field(repr=False)
 
 
-@dataclass(frozen=True)
-class ChainReport:
+@dataclass(frozen=True, repr=False)
+class ChainReport(_display.Row):
     """Whether learning must converge; see ``InspectModelResponse`` in ``model.proto``."""
 
     irreducible: bool
@@ -110,11 +112,6 @@ _NOT_SCALAR = {
     "lambda_",
     "state_weights",
 }
-_TYPES: dict[str, Any] = {
-    **dict.fromkeys(("state", "action", "next_state", "lane", "observation"), np.int32),
-    **dict.fromkeys(("reward", "probability"), np.float64),
-    **dict.fromkeys(("terminated", "truncated"), np.bool_),
-}
 
 
 class Model:
@@ -126,7 +123,15 @@ class Model:
         self.name = message.name
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r}, states={self._message.states}, pairs={self._message.pairs})"
+        it = self._message
+        sizes = {"states": it.states, "actions": it.actions, "pairs": it.pairs}
+        return _display.describe(
+            self,
+            self.name,
+            **sizes,
+            observations=it.observations or None,
+            gamma=optional(it, "gamma"),
+        )
 
     def info(self) -> ModelInfo:
         message = self._message
@@ -139,6 +144,7 @@ class Model:
             message.terminal_states,
             optional(message, "gamma"),
             message.costs,
+            message.has_start,
             message.observations,
             list(message.notes),
         )
@@ -150,18 +156,33 @@ class Model:
         replies = self._connection.stream("SolverService/Solve", requests, wire.SolveResponse)
         return _finish(replies, options)
 
-    def evaluate(self, policy: PolicyLike, **options: Unpack[Question]) -> Answer:
-        """The values of a policy, in any of the forms of `markval.policy.PolicyLike`."""
+    def evaluate(
+        self,
+        policy: PolicyLike,
+        *,
+        policy_columns: Mapping[str, str] | None = None,
+        **options: Unpack[Question],
+    ) -> Answer:
+        """The values of a policy, in any of the forms of `markval.policy.PolicyLike`.
+
+        `policy_columns` gives a table's headers that are not the usual ones.
+        """
         requests = [wire.EvaluateRequest(question=part) for part in self._question(options)]
-        first, *rest = sources(policy)
+        first, *rest = sources(policy, policy_columns)
         requests[0].policy.CopyFrom(first)
         requests += [wire.EvaluateRequest(policy=part) for part in rest]
         replies = self._connection.stream("SolverService/Evaluate", requests, wire.EvaluateResponse)
         return _finish(replies, options)
 
     def simulate(
-        self, policy: PolicyLike, *, episodes: int, max_steps: int = 1000, seed: int = 0
-    ) -> dict[str, NDArray[Any]]:
+        self,
+        policy: PolicyLike,
+        *,
+        episodes: int,
+        max_steps: int = 1000,
+        seed: int = 0,
+        policy_columns: Mapping[str, str] | None = None,
+    ) -> Table:
         """A policy's episodes, as the arguments of `Session.send`. ``lane`` numbers them.
 
         They begin from the model's start distribution or, if it has none, anywhere.
@@ -170,26 +191,25 @@ class Model:
             wire.SimulateRequest(
                 model=self.name, episodes=episodes, max_steps=max_steps, seed=seed
             ),
-            *(wire.SimulateRequest(policy=part) for part in sources(policy)),
+            *(wire.SimulateRequest(policy=part) for part in sources(policy, policy_columns)),
         ]
         replies = self._connection.stream("ModelService/Simulate", requests, wire.SimulateResponse)
-        return _join([reply.transitions for reply in replies])
+        return join_table(list(replies), "transitions", self._message.costs)
 
-    def read(self) -> dict[str, NDArray[Any]]:
-        """The columns of a model table, with a row for each transition, and indices for labels."""
-        requests = [wire.ReadModelRequest(name=self.name)]
-        replies = self._connection.stream(
-            "ModelService/ReadModel", requests, wire.ReadModelResponse
-        )
-        return _join([reply.outcomes for reply in replies])
+    def read(self) -> Table:
+        """The columns of a model table, with a row for each transition."""
+        return join_table(list(self._read()), "outcomes", self._message.costs)
 
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each state and of each action."""
-        return _columns.join_labels(self._labels(), self._message.states, self._message.actions)
+        labels = self._labels()
+        return (
+            _columns.spelled(labels.states, self._message.states),
+            _columns.spelled(labels.actions, self._message.actions),
+        )
 
     def observation_labels(self) -> list[str]:
-        labels = [label for part in self._labels() for label in part.observations]
-        return labels or list(map(str, range(self._message.observations)))
+        return _columns.spelled(self._labels().observations, self._message.observations)
 
     def inspect(self) -> ChainReport:
         request = wire.InspectModelRequest(name=self.name)
@@ -206,7 +226,7 @@ class Model:
         )
 
     def start_belief(self) -> Floats:
-        return _columns.join([self._update({}).belief], np.float64)
+        return _columns.join([self._update({})], "belief", np.float64)
 
     def update_beliefs(
         self, beliefs: ArrayLike, action: ArrayLike, observation: ArrayLike
@@ -232,8 +252,8 @@ class Model:
                 raise
             row = error.row + sum(len(reply.probability) // 8 for reply in replies)
             raise type(error)(f"row {row}: {error}", error.reason, row) from None
-        after = _columns.join((reply.belief for reply in replies), np.float64)[: points.size]
-        chances = _columns.join((reply.probability for reply in replies), np.float64)
+        after = _columns.join(replies, "belief", np.float64)[: points.size]
+        chances = _columns.join(replies, "probability", np.float64)
         return after.reshape(points.shape), chances.reshape(points.shape[:-1])[()]
 
     def delete(self) -> None:
@@ -246,14 +266,15 @@ class Model:
             "ModelService/UpdateBeliefs", request, wire.UpdateBeliefsResponse
         )
 
-    def _labels(self) -> list[wire.Labels]:
+    def _read(self) -> Generator[wire.ReadModelResponse, None, None]:
         requests = [wire.ReadModelRequest(name=self.name)]
-        replies = self._connection.stream(
-            "ModelService/ReadModel", requests, wire.ReadModelResponse
-        )
-        with closing(replies):
-            first = itertools.takewhile(lambda reply: reply.HasField("labels"), replies)
-            return [reply.labels for reply in first]
+        return self._connection.stream("ModelService/ReadModel", requests, wire.ReadModelResponse)
+
+    def _labels(self) -> wire.Labels:
+        with closing(self._read()) as replies:
+            return _columns.join_labels(
+                itertools.takewhile(lambda r: r.HasField("labels"), replies)
+            )
 
     def _question(self, options: Question) -> list[wire.Question]:
         if unknown := options.keys() - Question.__annotations__.keys():
@@ -269,12 +290,6 @@ class Model:
             values = _columns.floats("terminal_values", given, self._message.states)
             parts += [wire.Question(**c) for c in _columns.chunks({"terminal_values": values})]
         return parts
-
-
-def _join(parts: list[Any]) -> dict[str, NDArray[Any]]:
-    names = (field.name for field in parts[0].DESCRIPTOR.fields if field.name in _TYPES)
-    filled = (name for name in names if any(getattr(part, name) for part in parts))
-    return {name: _columns.join((getattr(p, name) for p in parts), _TYPES[name]) for name in filled}
 
 
 def _finish(replies: Generator[Any, None, None], options: Question) -> Answer:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markval import _columns
+from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import Connection
@@ -39,12 +39,22 @@ class Policy:
         self._vectors = message.vectors
 
     def __repr__(self) -> str:
+        if self._vectors:
+            return _display.describe(self, self.name, vectors=self._vectors)
         if self.box:
-            return f"Policy({self.name!r}, features={self.features!r})"
-        return f"Policy({self.name!r}, states={self.states}, deterministic={self.deterministic})"
+            return _display.describe(self, self.name, features=self.features)
+        return _display.describe(
+            self, self.name, states=self.states, deterministic=self.deterministic
+        )
 
     def act(self, states: ArrayLike, *, seed: int | None = None, stage: int = 0) -> Indices:
         """An action for each state or belief, drawn by its chance. `stage` is for a horizon."""
+        return self.choose(states, seed=seed, stage=stage)[0]
+
+    def choose(
+        self, states: ArrayLike, *, seed: int | None = None, stage: int = 0
+    ) -> tuple[Indices, Floats]:
+        """The actions of `act`, and the chance with which each was chosen."""
         column, shape = state_column("states", states, self.box)
         rng = np.random.default_rng(seed)
         parts = []
@@ -53,7 +63,7 @@ class Policy:
                 name=self.name, seed=int(rng.integers(2**63)), stage=stage, **fields
             )
             parts.append(self._connection.call("PolicyService/Act", request, wire.ActResponse))
-        return _columns.join((part.action for part in parts), np.int32).reshape(shape)[()]
+        return join_choices(parts, shape)
 
     def score(
         self, env: Any, *, episodes: int = 100, seed: int | None = None, max_steps: int = 100_000
@@ -78,29 +88,51 @@ class Policy:
         """Of a POMDP's solved policy, its alpha vectors."""
         if not self._vectors:
             raise MarkvalError("the policy has no alpha vectors", "NO_ANSWER")
-        return join_vectors([part.vectors for part in self._read()])
+        parts = self._read()
+        return join_vectors([part.vectors for part in parts], _columns.join_labels(parts))
 
     def read(self) -> dict[str, dict[str, float]]:
         """Of a table, the chance of each action in each state, by label."""
         if self.box:
             raise MarkvalError("the policy is a rule; weights() and act() give it", "NO_ANSWER")
-        parts = self._read()
-        states = [label for part in parts for label in part.labels.states]
-        actions = [label for part in parts for label in part.labels.actions]
+        labels, rows, columns, chances = self._entries()
+        states, actions = list(labels.states), list(labels.actions)
         table: dict[str, dict[str, float]] = {}
         for state, action, chance in zip(
-            _columns.join((part.columns.state for part in parts), np.int32).tolist(),
-            _columns.join((part.columns.action for part in parts), np.int32).tolist(),
-            _columns.join((part.columns.probability for part in parts), np.float64).tolist(),
-            strict=True,
+            rows.tolist(), columns.tolist(), chances.tolist(), strict=True
         ):
             row = table.setdefault(states[state] if states else str(state), {})
             row[actions[action] if actions else str(action)] = chance
         return table
 
+    def to_pandas(self) -> Any:
+        """A table's rows of state, action and probability; a rule's weights; or alpha vectors."""
+        if self._vectors:
+            return self.vectors().to_pandas()
+        if self.box:
+            parts = self._read()
+            weights = join_weights([part.weights for part in parts])
+            return _display.weights_frame(weights, _columns.join_labels(parts).actions)
+        labels, states, actions, chances = self._entries()
+        columns = {
+            "state": _display.labelled(states, labels.states),
+            "action": _display.labelled(actions, labels.actions),
+            "probability": chances,
+        }
+        return _display.frame(columns)
+
     def delete(self) -> None:
         request = wire.DeletePolicyRequest(name=self.name)
         self._connection.call("PolicyService/DeletePolicy", request, wire.DeletePolicyResponse)
+
+    def _entries(self) -> tuple[wire.Labels, Indices, Indices, Floats]:
+        parts = self._read()
+        return (
+            _columns.join_labels(parts),
+            _columns.join(parts, "columns.state", np.int32),
+            _columns.join(parts, "columns.action", np.int32),
+            _columns.join(parts, "columns.probability", np.float64),
+        )
 
     def _read(self) -> list[wire.ReadPolicyResponse]:
         requests = [wire.ReadPolicyRequest(name=self.name)]
@@ -108,15 +140,20 @@ class Policy:
         return list(self._connection.stream(method, requests, wire.ReadPolicyResponse))
 
 
+def join_choices(replies: list[Any], shape: tuple[int, ...]) -> tuple[Indices, Floats]:
+    actions = _columns.join(replies, "action", np.int32)
+    chances = _columns.join(replies, "probability", np.float64)
+    return actions.reshape(shape)[()], chances.reshape(shape)[()]
+
+
 PolicyLike = Policy | Vectors | Path | Mapping[Any, Any] | ArrayLike
 """``"uniform"``; a hosted policy; alpha vectors; a file's path or a DataFrame; an action index
-for each state, with -1 for none;
-an ``[S, A]`` array of chances; or a mapping from state label to an action label, or to a
-mapping from action label to chance."""
+for each state, with -1 for none; an ``[S, A]`` array of chances; or a mapping from state label to
+an action label, or to a mapping from action label to chance."""
 
 
-def sources(policy: PolicyLike) -> list[wire.PolicySource]:
-    """The chunks of a policy in any of its forms."""
+def sources(policy: PolicyLike, columns: Mapping[str, str] | None) -> list[wire.PolicySource]:
+    """The chunks of a policy in any of its forms. `columns` has a table's unusual headers."""
     if isinstance(policy, Policy):
         return [wire.PolicySource(name=policy.name)]
     if isinstance(policy, Vectors):
@@ -124,7 +161,9 @@ def sources(policy: PolicyLike) -> list[wire.PolicySource]:
     if isinstance(policy, str) and policy == "uniform":
         return [wire.PolicySource(uniform=True)]
     if isinstance(policy, str | os.PathLike) or is_frame(policy):
-        return [wire.PolicySource(file=piece) for piece in pieces(policy)]
+        parts = [wire.PolicySource(file=piece) for piece in pieces(policy)]
+        parts[0].file_columns.update(columns or {})
+        return parts
     if isinstance(policy, Mapping):
         return _labelled(policy)
     table = _columns.numbers("policy", policy)
@@ -142,7 +181,7 @@ def _table(states: ArrayLike, actions: ArrayLike, chances: ArrayLike) -> list[wi
         "action": _columns.indices("policy", actions),
         "probability": _columns.floats("policy", chances),
     }
-    return [wire.PolicySource(columns=wire.PolicyColumns(**c)) for c in _columns.chunks(columns)]
+    return [wire.PolicySource(columns=c) for c in _columns.chunks(columns)]
 
 
 def _labelled(policy: Mapping[Any, Any]) -> list[wire.PolicySource]:

@@ -7,19 +7,19 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from markval import _columns, environments
+from markval import _columns, _display, environments
 from markval import _wire_pb2 as wire
-from markval._columns import Floats, Indices
+from markval._columns import Columns, Floats, Indices
 from markval._connection import Connection
 from markval._files import pieces
 from markval._producer import BATCH_ROWS, Producer, survivable
-from markval.environments import Columns, Score, Training
+from markval.environments import Score, Training
 from markval.errors import EstimateWarning, InputError, MarkvalError
 from markval.features import FeatureModel, join_model, join_weights
 from markval.model import Model
-from markval.policy import Policy
+from markval.policy import Policy, join_choices
 from markval.session_info import Estimate, SessionInfo, decode_estimate, decode_info
 from markval.spaces import Box, decode_box, env_spaces, state_column
 
@@ -35,6 +35,7 @@ class Session:
         self, connection: Connection, spec: wire.SessionSpec, streaming: set["Session"]
     ) -> None:
         self.name = spec.name
+        self._spec = spec
         self._box = decode_box(spec.box)
         self._suffix = "_vector" if self._box else ""  # Of the wire's columns of states.
         self._connection = connection
@@ -43,7 +44,10 @@ class Session:
         self._producer = Producer(connection, self.name)
 
     def __repr__(self) -> str:
-        return f"Session({self.name!r})"
+        spec = self._spec
+        return _display.describe(
+            self, self.name, method=spec.method, gamma=spec.gamma, features=spec.features or None
+        )
 
     def send(
         self,
@@ -90,7 +94,7 @@ class Session:
         except InputError as error:
             error.reason, error.applied = "BAD_BATCH", 0
             raise
-        rows = _columns.rows_within(columns, 2 << 20, BATCH_ROWS)
+        rows = _columns.rows_within(columns, BATCH_ROWS)
         with self._lock:
             self._streaming.add(self)
             before = self._producer.sequence
@@ -141,7 +145,7 @@ class Session:
         """
         if not explore:
             parts, shape = self._query(self.beliefs(lane) if states is None else states, allowed)
-            best = _columns.join((part.policy for part in parts), np.int32)
+            best = _columns.join(parts, "policy", np.int32)
             if best.size == np.prod(shape) and (best >= 0).all():
                 return best.reshape(shape)[()]
         return self.choose(states, explore=explore, allowed=allowed, lane=lane)[0]
@@ -164,9 +168,7 @@ class Session:
                 self._producer.ask(wire.StreamRequest(greedy=not explore, **fields))
                 for fields in _columns.chunks(columns)
             ]
-        actions = _columns.join([reply.action for reply in replies], np.int32)
-        chances = _columns.join([reply.probability for reply in replies], np.float64)
-        return actions.reshape(shape)[()], chances.reshape(shape)[()]
+        return join_choices(replies, shape)
 
     def beliefs(self, lane: ArrayLike = 0) -> Floats:
         """In a POMDP, the belief of one of this object's lanes, or of each of many."""
@@ -175,9 +177,9 @@ class Session:
         step, parts = min(_columns.ROWS, (1 << 18) // states), []
         with self._lock:
             for at in range(0, len(lanes), step):
-                fields = next(_columns.chunks({"act_in_lane": lanes[at : at + step]}))
-                parts.append(self._producer.ask(wire.StreamRequest(beliefs=True, **fields)).belief)
-        return _columns.join(parts, np.float64).reshape(*shape, states)
+                fields = _columns.fields({"act_in_lane": lanes[at : at + step]})
+                parts.append(self._producer.ask(wire.StreamRequest(beliefs=True, **fields)))
+        return _columns.join(parts, "belief", np.float64).reshape(*shape, states)
 
     def train(
         self,
@@ -194,33 +196,24 @@ class Session:
         """
         self._check_fits(env)
         lanes = environments.Lanes(env, seed)
-        small = lanes.states.nbytes + 16 * lanes.count < 1 << 19
+        small = lanes.states.nbytes + 16 * lanes.count < 1 << 19  # A step fits in one message.
 
-        def exchange(rows: Columns | None, states: Any, allowed: Any) -> Columns:
+        def exchange(rows: Columns | None, states: Any, allowed: Any) -> tuple[Indices, Floats]:
             if not small:
                 if rows:
                     self.send(**rows)
-                return dict(
-                    zip(
-                        ("action", "probability"), self.choose(states, allowed=allowed), strict=True
-                    )
-                )
+                return self.choose(states, allowed=allowed)
             asked = {"act_on" + self._suffix: states}
             if allowed is not None:
                 asked["allowed"] = allowed
             if rows and self._box:
-                rows["state_vector"], rows["next_state_vector"] = (
-                    rows.pop("state"),
-                    rows.pop("next_state"),
-                )
-            request = wire.StreamRequest(**next(_columns.chunks(asked)))
+                rows["state_vector"] = rows.pop("state")
+                rows["next_state_vector"] = rows.pop("next_state")
+            request = wire.StreamRequest(**_columns.fields(asked))
             with self._lock:
                 self._streaming.add(self)
                 reply = self._producer.ask(request, rows and _columns.cut(rows, 0, lanes.count))
-            return {
-                "action": np.frombuffer(reply.action, "<i4"),
-                "probability": np.frombuffer(reply.probability, "<f8"),
-            }
+            return np.frombuffer(reply.action, np.int32), np.frombuffer(reply.probability)
 
         training, rest = environments.train(exchange, lanes, steps, progress)
         if rest:
@@ -243,22 +236,21 @@ class Session:
     def values(self, states: ArrayLike | None = None) -> Floats:
         """The learned values of these states, or of all finite ones. Warns if any has no data."""
         parts, shape = self._query(states)
-        coverage = _columns.join((part.coverage for part in parts), np.float64)
+        coverage = _columns.join(parts, "coverage", np.float64)
         if states is not None and (unknown := np.count_nonzero(coverage == 0)):
             self._warn(f"there is no data for {unknown} of these {len(coverage)} states", 3)
-        return _columns.join((part.values for part in parts), np.float64).reshape(shape)[()]
+        return _columns.join(parts, "values", np.float64).reshape(shape)[()]
 
     def q(self, states: ArrayLike | None = None) -> Floats:
         """The value of each action in these states; NaN where it was never tried."""
         parts, shape = self._query(states, q=True)
-        values = _columns.join((part.q for part in parts), np.float64)
-        count = sum(len(part.values) for part in parts) // 8
-        return values.reshape(*shape, len(values) // max(count, 1))
+        q = _join_q(parts)
+        return q.reshape(*shape, q.shape[1])
 
     def coverage(self, states: ArrayLike | None = None) -> Floats:
         """From 0 to 1, how much of each value rests on data; see ``QueryResponse``."""
         parts, shape = self._query(states)
-        return _columns.join((part.coverage for part in parts), np.float64).reshape(shape)[()]
+        return _columns.join(parts, "coverage", np.float64).reshape(shape)[()]
 
     def estimate(self, start: ArrayLike | None = None) -> Estimate:
         """The mean value of where episodes start, with an interval where the method has one.
@@ -279,7 +271,7 @@ class Session:
     def thin_anchors(self) -> Indices:
         """The places in `weights`, one to a row, of the anchors with under 10 visits."""
         parts = [part.weights for part in self._query([], weights=True)[0]]
-        thin = _columns.join((part.thin for part in parts), np.int32)
+        thin = _columns.join(parts, "thin", np.int32)
         return np.transpose(np.unravel_index(thin, join_weights(parts).shape)).astype(np.int32)
 
     def feature_model(self) -> FeatureModel:
@@ -303,8 +295,48 @@ class Session:
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each state and of each action, which logs extend."""
         parts, _ = self._query([] if self._box else None)
-        states = sum(len(part.values) for part in parts) // 8
-        return _columns.join_labels([part.labels for part in parts], states, self.info().actions)
+        labels = _columns.join_labels(parts)
+        return (
+            _columns.spelled(labels.states, _count(parts)),
+            _columns.spelled(labels.actions, self.info().actions),
+        )
+
+    def to_pandas(self, table: str = "values", *, states: ArrayLike | None = None) -> Any:
+        """A DataFrame of what has been learned about these states, or about all finite ones.
+
+        - ``"values"``: each state's `value` and `coverage`, and its best `action`, if learned.
+        - ``"q"``: a row for each state, and a column for each action.
+        - ``"weights"``: a row for each feature.
+
+        The history of learning is ``info().to_pandas()``.
+        """
+        _display.check_table(table, ("values", "q", "weights"))
+        if table == "weights":
+            parts, _ = self._query([], weights=True)
+            weights = join_weights([part.weights for part in parts])
+            return _display.weights_frame(weights, _columns.join_labels(parts).actions)
+        parts, _ = self._query(states, q=table == "q")
+        labels = _columns.join_labels(parts)
+        if states is None:
+            index = _display.axis("state", _count(parts), labels.states)
+        elif self._box:
+            axes = state_column("states", states, self._box)[0].T
+            keys = _display.frame({f"state_{i}": axis for i, axis in enumerate(axes)})
+            index = keys.set_index(list(keys)).index
+        else:
+            named = self.labels()[0]  # Only a query about all states gives their labels.
+            index = _display.axis("state", len(named), named)[
+                state_column("states", states, None)[0]
+            ]
+        if table == "q":
+            return _display.by_action(_join_q(parts), index, labels.actions)
+        best = _columns.join(parts, "policy", np.int32)
+        columns = {
+            "action": _display.labelled(best, labels.actions) if best.size else None,
+            "value": _columns.join(parts, "values", np.float64),
+            "coverage": _columns.join(parts, "coverage", np.float64),
+        }
+        return _display.frame(columns, index)
 
     def info(self) -> SessionInfo:
         self.flush()
@@ -362,9 +394,19 @@ class Session:
             )
 
 
+def _count(parts: list[wire.QueryResponse]) -> int:
+    """How many states were answered for."""
+    return sum(len(part.values) for part in parts) // 8
+
+
+def _join_q(parts: list[wire.QueryResponse]) -> Floats:
+    values, count = _columns.join(parts, "q", np.float64), _count(parts)
+    return values.reshape(count, len(values) // max(count, 1))
+
+
 def _state_columns(
     field: str, states: ArrayLike, allowed: ArrayLike | None, box: Box | None
-) -> tuple[dict[str, NDArray[Any]], tuple[int, ...]]:
+) -> tuple[Columns, tuple[int, ...]]:
     """The columns of a request about some states, and the shape of its answers."""
     if box and isinstance(states, list) and not states:
         states = np.empty((0, len(box.low)))

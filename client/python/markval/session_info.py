@@ -1,14 +1,16 @@
 """What a session says of itself."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+from markval import _display
 from markval import _wire_pb2 as wire
 from markval._connection import optional
 from markval.spaces import Box, decode_box
 
 
-@dataclass(frozen=True)
-class Period:
+@dataclass(frozen=True, repr=False)
+class Period(_display.Row):
     """A stretch of a session's history; see ``Period`` in ``session.proto``."""
 
     transitions: int
@@ -16,8 +18,8 @@ class Period:
     td_error: float
 
 
-@dataclass(frozen=True)
-class SessionInfo:
+@dataclass(frozen=True, repr=False)
+class SessionInfo(_display.Record):
     """What a session holds; see ``Session`` in ``session.proto``."""
 
     method: str
@@ -27,16 +29,22 @@ class SessionInfo:
     actions: int
     transitions: int
     episodes: int
-    breaks: int
-    clamped: int
-    guarantee: str
+    breaks: int = field(repr=False)
+    clamped: int = field(repr=False)
+    guarantee: str = field(repr=False)
     diverged: bool
     warning: str
     history: list[Period] = field(repr=False)
 
+    def to_pandas(self) -> Any:
+        """The history, with a row for each period, indexed by the transitions at its end."""
+        types = {"transitions": int, "mean_return": float, "td_error": float}
+        history = _display.pandas().DataFrame(list(map(vars, self.history)), columns=list(types))
+        return history.astype(types).set_index("transitions")
 
-@dataclass(frozen=True)
-class Estimate:
+
+@dataclass(frozen=True, repr=False)
+class Estimate(_display.Row):
     """The mean value over some starting states.
 
     Attributes:

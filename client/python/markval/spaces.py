@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markval import _columns
+from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval.errors import InputError
 
 
-@dataclass(frozen=True, init=False)
-class Box:
+@dataclass(frozen=True, init=False, repr=False)
+class Box(_display.Record):
     """States that are points, with a range for each axis. One outside is moved to the edge."""
 
     low: tuple[float, ...]
@@ -31,9 +31,7 @@ class Box:
 
 
 def encode_box(box: Box) -> wire.Box:
-    return wire.Box(
-        low=np.array(box.low, "<f8").tobytes(), high=np.array(box.high, "<f8").tobytes()
-    )
+    return wire.Box(**_columns.fields({"low": np.array(box.low), "high": np.array(box.high)}))
 
 
 def decode_box(box: wire.Box) -> Box | None:

@@ -1,20 +1,21 @@
 """Policies over the beliefs of a POMDP."""
 
 import pathlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markval import _columns
+from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._files import Path
 from markval.errors import InputError
 
 
-@dataclass(frozen=True, eq=False)
-class Vectors:
+@dataclass(frozen=True, eq=False, repr=False)
+class Vectors(_display.Record):
     """Alpha vectors. The policy takes the action of the one that is greatest at the belief.
 
     Attributes:
@@ -26,6 +27,7 @@ class Vectors:
     values: Floats
     actions: Indices
     stages: Indices | None = None
+    _labels: wire.Labels = field(default_factory=wire.Labels, repr=False)
 
     def act(self, beliefs: ArrayLike, stage: int = 0) -> Indices:
         """The action at one belief or at each of many, worked out here and not on the server."""
@@ -44,6 +46,15 @@ class Vectors:
             "".join(f"{a}\n{' '.join(map(repr, v))}\n\n" for a, v in rows)
         )
 
+    def to_pandas(self) -> Any:
+        """A column for each state, and a row for each vector, indexed by its stage and action."""
+        values = np.asarray(self.values)
+        actions = _display.labelled(np.asarray(self.actions), self._labels.actions)
+        keys = _display.frame({"stage": self.stages, "action": actions})
+        index = keys.set_index(list(keys)).index
+        states = _display.axis("state", values.shape[1], self._labels.states)
+        return _display.pandas().DataFrame(values, index, states, copy=True)
+
     def _used(self, stage: int) -> slice:
         if self.stages is None:
             return slice(None)
@@ -54,12 +65,13 @@ class Vectors:
         return slice(*np.searchsorted(self.stages, [stage, stage + 1]))
 
 
-def join_vectors(parts: list[wire.Vectors]) -> Vectors:
-    stages = _columns.join((part.stage for part in parts), np.int32)
+def join_vectors(parts: list[wire.Vectors], labels: wire.Labels) -> Vectors:
+    stages = _columns.join(parts, "stage", np.int32)
     return Vectors(
-        _columns.join((part.values for part in parts), np.float64).reshape(-1, parts[0].states),
-        _columns.join((part.action for part in parts), np.int32),
+        _columns.join(parts, "values", np.float64).reshape(-1, parts[0].states),
+        _columns.join(parts, "action", np.int32),
         stages if len(stages) else None,
+        labels,
     )
 
 

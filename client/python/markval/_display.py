@@ -1,0 +1,98 @@
+"""Results as short text, and as pandas DataFrames."""
+
+import dataclasses
+import importlib
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markval.errors import InputError
+
+_MOST_ITEMS = 5
+_MOST_LETTERS = 60
+
+
+def describe(owner: object, /, *first: object, **fields: object) -> str:
+    """A repr of bounded length, without the fields that are None."""
+    named = (f"{name}={_brief(value)}" for name, value in fields.items() if value is not None)
+    return f"{type(owner).__name__}({', '.join([*map(_brief, first), *named])})"
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value + 0.0:.6g}"
+    if isinstance(value, str):
+        return repr(value if len(value) <= _MOST_LETTERS else value[:_MOST_LETTERS] + "...")
+    if isinstance(value, np.ndarray) and value.ndim != 1:
+        return f"<{'x'.join(map(str, value.shape))} array>"
+    if isinstance(value, np.ndarray | list | tuple):
+        more = [f"... {len(value)} in all"] if len(value) > _MOST_ITEMS else []
+        text = ", ".join([*map(_brief, value[:_MOST_ITEMS]), *more])
+        return f"({text})" if isinstance(value, tuple) else f"[{text}]"
+    return str(value)
+
+
+class Record:
+    """The base of results that are dataclasses, which must be declared with ``repr=False``."""
+
+    def __repr__(self: Any) -> str:
+        shown = (field.name for field in dataclasses.fields(self) if field.repr)
+        return describe(self, **{name: getattr(self, name) for name in shown})
+
+
+class Row(Record):
+    """A result that is one row of a table."""
+
+    def to_pandas(self) -> Any:
+        """One row, with a column for each attribute."""
+        return pandas().DataFrame([vars(self)])
+
+
+def pandas() -> Any:
+    try:
+        return importlib.import_module("pandas")
+    except ImportError as error:
+        raise ImportError("to_pandas() needs pandas: pip install pandas", name="pandas") from error
+
+
+def check_table(table: str, tables: Collection[str]) -> None:
+    if table not in tables:
+        choices = ", ".join(map(repr, tables))
+        raise InputError(f"table is {table!r}; here it must be one of {choices}", "BAD_OPTION")
+
+
+def _numbered(labels: Sequence[str]) -> bool:
+    return all(label == str(index) for index, label in enumerate(labels))
+
+
+def axis(name: str, count: int, labels: Sequence[str] = ()) -> Any:
+    """An index of labels or, where they are just the indices, of those."""
+    return pandas().Index(range(count) if _numbered(labels) else list(labels), name=name)
+
+
+def labelled(indices: NDArray[Any], labels: Sequence[str]) -> Any:
+    """A column of the same, in which -1 is missing."""
+    if not _numbered(labels):
+        return pandas().Categorical.from_codes(indices, list(labels))
+    missing = indices < 0
+    return pandas().arrays.IntegerArray(indices, missing) if missing.any() else indices
+
+
+def frame(columns: Mapping[str, Any], index: Any = None) -> Any:
+    """A copy of the columns that are not None."""
+    return pandas().DataFrame({n: c for n, c in columns.items() if c is not None}, index)
+
+
+def by_action(values: NDArray[Any], index: Any, actions: Sequence[str]) -> Any:
+    return pandas().DataFrame(values, index, axis("action", values.shape[1], actions), copy=True)
+
+
+def weights_frame(weights: NDArray[Any], actions: Sequence[str]) -> Any:
+    index = axis("feature", len(weights))
+    return (
+        by_action(weights, index, actions)
+        if weights.ndim == 2
+        else frame({"weight": weights}, index)
+    )
