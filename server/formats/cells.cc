@@ -1,9 +1,9 @@
 #include "server/formats/cells.h"
 
+#include <fast_float/fast_float.h>
 #include <fmt/format.h>
 #include <utf8proc.h>
 
-#include <charconv>
 #include <cmath>
 #include <memory>
 
@@ -53,7 +53,7 @@ std::string Likeness(const std::string& label) {
 std::optional<double> ParseNumber(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) {
     return std::nullopt;
   }

@@ -50,7 +50,7 @@ LogTable::LogTable(Spaces& spaces, const LogOptions& options,
       on_batch_(std::move(on_batch)),
       table_(
           LogColumns(spaces, options.observations != nullptr), [this] { return ReadRow(); },
-          options.columns),
+          options.reading),
       new_states_(spaces.states.size() == 0 && spaces.box.dimension() == 0),
       new_actions_(spaces.actions.size() == 0),
       old_states_(spaces.states.size()) {}

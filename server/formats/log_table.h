@@ -15,7 +15,7 @@
 namespace markval {
 
 struct LogOptions {
-  Renames columns;
+  ReadOptions reading;
   const Labels* observations = nullptr;  // The log has these in place of states.
   bool costs = false;                    // Whether the log may have costs.
 };

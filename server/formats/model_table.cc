@@ -20,7 +20,7 @@ ModelTable::ModelTable(const ReadOptions& options)
       table_(
           {columns::State(), columns::Action(), columns::NextState(), columns::Probability(true),
            columns::Reward(), columns::Terminated()},
-          [this] { return ReadRow(); }, options.columns) {}
+          [this] { return ReadRow(); }, options) {}
 
 absl::Status ModelTable::ReadRow() {
   Transition row{.row = static_cast<uint32_t>(table_.line())};
@@ -36,8 +36,11 @@ absl::Status ModelTable::ReadRow() {
   if (terminated) row.next_state = ~row.next_state;
   if (transitions_.size() == transitions_.capacity()) {
     RETURN_IF_ERROR(CheckLimit("transitions", std::ssize(transitions_), limits().transitions));
-    RETURN_IF_ERROR(
-        CheckMemory("the model", 2.0 * sizeof row * static_cast<double>(transitions_.size())));
+    const auto size = static_cast<int64_t>(transitions_.size());
+    RETURN_IF_ERROR(CheckMemory("the model", 2.0 * sizeof row * static_cast<double>(size)));
+    // Room that is not touched costs nothing, while each copy to a larger block costs much.
+    transitions_.reserve(
+        std::min({16 * size, limits().transitions, limits().memory / int64_t{sizeof row}}));
   }
   transitions_.push_back(row);
   return absl::OkStatus();

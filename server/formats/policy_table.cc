@@ -14,7 +14,7 @@ enum : uint8_t { kState, kAction, kProbability };
 PolicyTable::PolicyTable(const ReadOptions& options)
     : table_(
           {columns::State(), columns::Action(), columns::Probability(false)},
-          [this] { return ReadRow(); }, options.columns) {}
+          [this] { return ReadRow(); }, options) {}
 
 absl::Status PolicyTable::ReadRow() {
   if (table_.Text(kAction).empty()) return absl::OkStatus();

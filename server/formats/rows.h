@@ -3,23 +3,25 @@
 
 #include <csv.h>
 
-#include <array>
 #include <functional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "server/core/error.h"
+#include "server/formats/lines.h"
+#include "server/pool/pool.h"
 
 namespace markval {
 
 // Cuts delimited text, fed in any pieces, into rows of cells. Blank rows are passed over.
 class Rows {
  public:
-  using OnRow = std::function<absl::Status(std::span<const std::string_view> cells)>;
+  using OnRow = std::function<absl::Status(View<Field> cells)>;
 
-  Rows(char delimiter, int64_t first_line, OnRow on_row);
+  // With a `pool`, rows are cut ahead on other threads. `on_row` still gets them one by one, in
+  // order.
+  Rows(char delimiter, int64_t first_line, OnRow on_row, Pool* pool = nullptr);
   ~Rows();
   Rows(const Rows&) = delete;
   Rows& operator=(const Rows&) = delete;
@@ -30,23 +32,25 @@ class Rows {
   int64_t line() const { return line_; }
 
  private:
-  // Handles the whole lines at the start that have no quotes, in place, and returns their size.
-  // That is several times as fast as the parser, which copies each byte.
-  size_t SplitPlainLines(std::string_view text);
+  // Handles the whole lines at the start that have no quotes, and returns their size. That is
+  // several times as fast as the parser, which copies each byte.
+  size_t TakePlainLines(std::string_view text);
+  void Handle(const PlainLines& lines);
   static void OnCell(void* text, size_t size, void* rows);
   static void OnRowEnd(int terminator, void* rows);
-  void EndRow(int terminator);
 
   const OnRow on_row_;
-  std::array<bool, 256> special_{};
-  csv_parser parser_{};
+  const char delimiter_;
+  Pool* const pool_;
   absl::Status status_;
   bool between_rows_ = true;
-  bool after_return_ = false;
+  bool after_return_ = false;  // The last line ended with one, so a line feed may belong to it.
   int64_t line_;
-  std::vector<std::string_view> cells_;
+  std::vector<PlainLines> parts_;
+
+  csv_parser parser_{};
   std::string joined_;  // The cells that the parser has given.
-  std::vector<size_t> ends_;
+  std::vector<Field> cells_;
 };
 
 }  // namespace markval

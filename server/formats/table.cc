@@ -32,10 +32,12 @@ bool Column::GoesBy(const std::string& folded) const {
   return std::ranges::any_of(names, [&](auto own) { return Folded(own) == folded; });
 }
 
-Table::Table(std::vector<Column> columns, std::function<absl::Status()> on_row, Renames renames)
+Table::Table(std::vector<Column> columns, std::function<absl::Status()> on_row,
+             const ReadOptions& options)
     : columns_(std::move(columns)),
       on_row_(std::move(on_row)),
-      renames_(std::move(renames)),
+      renames_(options.columns),
+      pool_(options.pool),
       position_(columns_.size(), -1),
       called_(columns_.size()),
       parts_(columns_.size()) {}
@@ -81,9 +83,9 @@ absl::Status Table::FindHeader() {
   for (int64_t line = 1; line <= kMostTitleLines && !rest.empty(); ++line) {
     const size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
     for (const char delimiter : {',', ';', '\t'}) {
-      const auto score = [&](std::span<const std::string_view> cells) {
+      const auto score = [&](View<Field> cells) {
         std::set<int> named;
-        for (const std::string_view cell : cells) named.insert(ColumnOf(cell));
+        for (const Field& name : cells) named.insert(ColumnOf(name.text()));
         named.erase(-1);
         const std::pair<int, int64_t> found(named.size(), cells.size());
         if (line == first_line || best.first < 0 ? found > best : found.first > best.first) {
@@ -96,8 +98,9 @@ absl::Status Table::FindHeader() {
     }
     rest.remove_prefix(std::min(rest.size(), end + (rest.substr(end).starts_with("\r\n") ? 2 : 1)));
   }
-  rows_.emplace(delimiter_ == 0 ? ',' : delimiter_, first_line,
-                [this](auto cells) { return HandleRow(cells); });
+  rows_.emplace(
+      delimiter_ == 0 ? ',' : delimiter_, first_line,
+      [this](auto cells) { return HandleRow(cells); }, pool_);
   return rows_->Feed(from);
 }
 
@@ -113,11 +116,11 @@ int Table::ColumnOf(std::string_view header) const {
 
 bool Table::Called(int column, std::string_view name) const { return called_[column] == name; }
 
-absl::Status Table::HandleRow(std::span<const std::string_view> cells) {
+absl::Status Table::HandleRow(View<Field> cells) {
   cells_ = cells;
   if (header_.empty()) return HandleHeader();
   size_t size = cells.size();
-  while (size > header_.size() && cells[size - 1].empty()) --size;
+  while (size > header_.size() && cells[size - 1].size == 0) --size;
   if (size != header_.size())
     return Error(kBadFile, "line {}: the row has {} cells and the header has {}", line(), size,
                  header_.size());
@@ -153,7 +156,7 @@ absl::Status Table::HandleHeader() {
   constexpr size_t kMostColumns = 3 * kMaxDenseFeatures;
   if (cells_.size() > kMostColumns)
     return Error(kOverLimit, "line {}: there are more than {} columns", line(), kMostColumns);
-  header_.assign(cells_.begin(), cells_.end());
+  for (const Field& name : cells_) header_.emplace_back(name.text());
   for (const std::string& name : header_) {
     if (!utf8::is_valid(name)) return CellError(static_cast<int>(&name - header_.data()), "");
   }
@@ -235,7 +238,7 @@ bool Table::Ignores(std::string_view word) const {
 }
 
 absl::Status Table::CellError(int position, std::string_view rule) const {
-  const std::string_view text = cells_[position];
+  const std::string_view text = cells_[position].text();
   if (!utf8::is_valid(text)) {
     return Error(kBadFile, "line {}: the text is not UTF-8; save the file as CSV UTF-8", line());
   }
@@ -263,12 +266,12 @@ std::optional<double> Table::Read(std::string_view text) const {
   return number;
 }
 
-absl::StatusOr<double> Table::NumberAt(int position) const {
-  if (const auto number = Read(cells_[position])) return *number;
+absl::StatusOr<double> Table::ReadNumber(int position) const {
+  if (const auto number = Read(cells_[position].text())) return *number;
   return CellError(position, "a finite number, such as 1234.5, with no unit or mark for thousands");
 }
 
-absl::StatusOr<double> Table::Chance(int column) const {
+absl::StatusOr<double> Table::ReadChance(int column) const {
   const std::string_view text = Text(column);
   if (const auto number = Read(text)) return *number;
   const size_t mark = text.find_first_of("/%");
@@ -303,10 +306,9 @@ absl::Status Table::Point(int column, size_t dimension, Array<double>& numbers) 
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Table::Flag(int column) const {
-  if (!Has(column)) return false;
+absl::StatusOr<bool> Table::ReadFlag(int column) const {
   const std::string_view text = Text(column);
-  if (text == "0" || text == "False" || text == "false" || text == "FALSE") return false;
+  if (text == "0" || text == "false" || text == "FALSE") return false;
   if (const auto number = Read(text); number == 0 || number == 1) return number == 1;
   const std::string word = Folded(text);
   if (word == "true" || word == "yes" || word == "t" || word == "y") return true;
@@ -320,7 +322,7 @@ absl::StatusOr<int32_t> Table::KnownLabel(int column, const Labels& labels) cons
                    fmt::format("one of the model's, such as {}", Quote(labels[0])));
 }
 
-absl::StatusOr<int32_t> Table::Label(int column, Labels& labels) const {
+absl::StatusOr<int32_t> Table::ReadLabel(int column, Labels& labels) const {
   const std::string_view label = LabelOf(Text(column));
   if (const auto known = labels.Find(label)) return *known;
   if (label.empty() || label.size() > kMaxLabelBytes || !utf8::is_valid(label)) {

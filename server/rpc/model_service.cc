@@ -118,7 +118,7 @@ class ModelService final : public v1::ModelService::Service {
       ModelUpload upload(context, reader);
       const v1::ModelSpec spec = upload.first().spec();
       RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), RequestId(*context)));
-      ASSIGN_OR_RETURN(Model model, ReadModelUpload(spec, upload));
+      ASSIGN_OR_RETURN(Model model, ReadModelUpload(spec, upload, host_.pool()));
       return models_.Add(*context, workspace, spec.name(),
                          std::make_shared<const Model>(std::move(model)),
                          response->mutable_model());

@@ -16,8 +16,8 @@ absl::Status Mixed() {
       "a model comes in one way only: as a file, or with spec.states as columns or outcomes");
 }
 
-absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload) {
-  ModelFile file({{spec.columns().begin(), spec.columns().end()}, spec.normalize()});
+absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
+  ModelFile file({{spec.columns().begin(), spec.columns().end()}, spec.normalize(), &pool});
   const auto into = [](std::string& text) {
     return [&text](std::string_view more) {
       text += more;
@@ -116,10 +116,10 @@ absl::Status StartIn(const std::string& label, Model& model) {
 
 }  // namespace
 
-absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload) {
+absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
   RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
   ASSIGN_OR_RETURN(Model model,
-                   spec.states() == 0 ? FromFile(spec, upload) : FromColumns(spec, upload));
+                   spec.states() == 0 ? FromFile(spec, upload, pool) : FromColumns(spec, upload));
   if (spec.has_gamma()) model.gamma = spec.gamma();
   model.costs |= spec.costs();
   if (!spec.start().empty()) RETURN_IF_ERROR(StartIn(spec.start(), model));

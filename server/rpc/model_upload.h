@@ -3,6 +3,7 @@
 
 #include "markval/v1/model.grpc.pb.h"
 #include "server/core/model/model.h"
+#include "server/pool/pool.h"
 #include "server/rpc/call.h"
 
 namespace markval {
@@ -10,7 +11,7 @@ namespace markval {
 using ModelUpload = Requests<grpc::ServerReader<v1::CreateModelRequest>, v1::CreateModelRequest>;
 
 // Builds the model of a CreateModel call, as its chunks come.
-absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload);
+absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool);
 
 }  // namespace markval
 

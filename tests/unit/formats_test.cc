@@ -1,5 +1,7 @@
 #include <random>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "server/formats/log_table.h"
 #include "server/formats/model_table.h"
@@ -61,6 +63,11 @@ TEST(ModelTable, ATerminatedRowPaysAndGoesNowhere) {
   EXPECT_EQ(model.dynamics.ending(0), 0.5);
 }
 
+TEST(ModelTable, AFairGambleIsWorthNothingInTotal) {
+  const Model model = Read<ModelTable>("s,a,sp,p,r\nx,0,x,0.3,7\nx,0,x,0.7,-3\n").value();
+  EXPECT_THAT(Solved(model, {.gamma = 1})->values, Near({0}, 1e-6));
+}
+
 TEST(ModelTable, NamesTheLineAndTheCause) {
   const auto with = [](const std::string& rows) { return Read<ModelTable>(Clean() + rows); };
   EXPECT_THAT(with("\nc,go,a,one,0\n"), Fails(kBadFile, "line 6: probability is 'one'"));
@@ -97,6 +104,48 @@ TEST(LogTable, AnErrorFromTheLearnerGetsItsLine) {
   LogTable log(spaces, {}, [&](const Batch& batch) { return CheckBatch(batch, spaces); });
   ASSERT_EQ(log.Feed("s,a,r,sp,p\nx,0,1,y,1\n\ny,0,1,x,0\n"), absl::OkStatus());
   EXPECT_THAT(std::move(log).Finish(), Fails(kBadBatch, "line 4: probability is 0"));
+}
+
+// Quoted cells go through the CSV library and the closer look, which are the reference here.
+TEST(TableProperty, PlainLinesCutInParallelReadAsQuotedOnesDo) {
+  const std::vector<std::string> labels = {"0",        "7",   "007", "-3", "1234567", "12345678",
+                                           "99999999", "7.0", "1e3", "-",  "x9",      " 7 "};
+  const std::vector<std::string> numbers = {
+      "0",         "007",  "-12", "1234567",         "0.125", "-0",         ".5",
+      "123456789", "1e-3", "0.1", "9999999.9999999", "3.",    "0.12345678", "+2"};
+  std::mt19937 random(4);
+  const auto any = [&](const std::vector<std::string>& all) { return all[random() % all.size()]; };
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    std::string plain = "s,r" + end;
+    std::string quoted = plain;
+    for (int row = 0; row < 40'000; ++row) {
+      const std::string label = any(labels);
+      const std::string number = any(numbers);
+      const std::string blank = random() % 100 == 0 ? any({"", ",", " "}) + end : "";
+      absl::StrAppend(&plain, label, ",", number, end, blank);
+      absl::StrAppend(&quoted, "\"", absl::StripAsciiWhitespace(label), "\",\"", number, "\"", end,
+                      blank);
+    }
+    const auto read = [&](std::string_view text, size_t piece) {
+      std::vector<std::tuple<int64_t, std::string, double>> rows;
+      Labels known;
+      std::optional<Table> table;
+      const auto on_row = [&] {
+        rows.emplace_back(table->line(), known[table->Label(0, known).value()],
+                          table->Number(1).value());
+        return absl::OkStatus();
+      };
+      table.emplace(std::vector<Column>{{{"s"}}, {{"r"}}}, on_row,
+                    ReadOptions{.pool = &TestPool()});
+      for (size_t at = 0; at < text.size(); at += piece)
+        EXPECT_EQ(table->Feed(text.substr(at, piece)), absl::OkStatus());
+      EXPECT_EQ(table->Finish(), absl::OkStatus());
+      return rows;
+    };
+    const auto expected = read(quoted, 1 << 20);
+    ASSERT_EQ(expected.size(), 40'000);
+    for (const size_t piece : {13, 30'011, 1 << 20}) EXPECT_TRUE(read(plain, piece) == expected);
+  }
 }
 
 TEST(TableProperty, ADamagedFileGivesAValidModelOrAReason) {

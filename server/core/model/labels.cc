@@ -26,10 +26,7 @@ std::string Labels::operator[](int32_t index) const {
 }
 
 std::optional<int32_t> Labels::Find(std::string_view label) const {
-  if (const auto number = AsInteger(label); number >= 0) {
-    if (*number < numbered_) return static_cast<int32_t>(*number);
-    if (*number < std::ssize(by_number_) && by_number_[*number] >= 0) return by_number_[*number];
-  }
+  if (const int32_t index = FindSmall(AsInteger(label).value_or(-1)); index >= 0) return index;
   const auto found = index_.find(absl::string_view(label.data(), label.size()));
   if (found == index_.end()) return std::nullopt;
   return found->second;

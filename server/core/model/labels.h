@@ -25,6 +25,11 @@ class Labels {
   std::string operator[](int32_t index) const;
 
   std::optional<int32_t> Find(std::string_view label) const;
+  // The index of the label that spells an integer, or -1 if it has none or needs Find.
+  int32_t FindSmall(int64_t number) const {
+    if (number < numbered_) return number < 0 ? -1 : static_cast<int32_t>(number);
+    return number < std::ssize(by_number_) ? by_number_[number] : -1;
+  }
   // The label's index, which is `size()` if it is new.
   int32_t Intern(std::string_view label);
   // Appends a label, refusing one that is repeated, empty or too long.
@@ -37,8 +42,8 @@ class Labels {
   int32_t numbered_;  // The first this many labels are their indices.
   std::vector<std::string> names_;
   absl::flat_hash_map<std::string, int32_t> index_;
-  std::vector<int32_t>
-      by_number_;  // In place of that, the index of labels that are small integers, or -1.
+  // In place of that, the index of each label that is a small integer, or -1.
+  std::vector<int32_t> by_number_;
 };
 
 // The point that each label spells, such as `3` or `(2, 5)`, one after another.
