@@ -172,7 +172,11 @@ def test_what_was_never_seen_widens_the_interval(client):
 def test_a_cycle_not_yet_seen_to_end_stays_within_the_declared_range(client):
     log = {"state": [0] * 200 + [1], "action": [0] * 201, "reward": [0.5] * 201}
     log |= {"next_state": [1] * 201, "terminated": [0] + [1] * 199 + [0]}
-    assert learned(client, log, 2, method="model").estimate(0).value == np.inf
+    for method in ("model", "lstd"):
+        found = learned(client, log, 2, method=method).estimate(0)
+        assert (found.value, found.coverage) == pytest.approx((0.5, 0.995))
+    loop = {"state": [0] * 50, "action": [0] * 50, "reward": [1] * 50, "next_state": [0] * 50}
+    assert learned(client, loop, 1, method="model").estimate(0).value == np.inf
     found = learned(client, log, 2, method="model", return_range=(0, 1)).estimate(0)
     assert 0.49 < found.lower <= found.value < found.upper < 0.51
     assert found.coverage == pytest.approx(0.995)
@@ -255,5 +259,21 @@ def test_raw_vectors_need_no_scaling(client, features):
 
 def test_the_starts_of_both_infinities_have_no_mean(client):
     log = {"state": [0, 1], "action": [0, 0], "reward": [1, -1], "next_state": [0, 1]}
+    log = {name: 20 * column for name, column in log.items()}
     with pytest.raises(markval.MarkvalError, match="both signs"):
         learned(client, log, 2, method="model").estimate([0.5, 0.5])
+
+
+def test_a_state_with_no_point_borrows_no_value(client, tmp_path):
+    (tmp_path / "points.csv").write_text("state,x\n0,0\n1,1\n")
+    log = {"state": [0, 1], "action": [0, 0], "reward": [5, 1], "next_state": [2, 2]}
+    options = {"features": "grid:2", "feature_table": tmp_path / "points.csv", "gamma": 0.5}
+    assert_allclose(learned(client, log, 3, method="lstd", **options).values(), [5, 1, 0])
+
+
+def test_raw_features_learn_in_a_box_far_wider_than_the_data(client):
+    x = np.random.default_rng(0).uniform(-1, 1, (5000, 1))
+    log = {"state": x, "action": [0] * 5000, "reward": 3 * x[:, 0], "next_state": x}
+    box = markval.Box([-1000], [1000])
+    session = learned(client, log, box, method="td", features="raw", gamma=0)
+    assert session.values([[1]])[0] == pytest.approx(3, abs=0.05)

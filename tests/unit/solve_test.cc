@@ -14,6 +14,24 @@ TEST(Solve, AProhibitiveRewardCostsNoAccuracy) {
   EXPECT_THAT(solution.values, Near({10}, 1e-6));
 }
 
+TEST(Solve, AProhibitiveStateSpoilsNoChoiceElsewhere) {
+  const Model model =
+      Build(2, {{0, 0, 0, {{0, 1}}}, {0, 1, 0.1, {{0, 1}}}, {1, 0, -1e12, {{1, 1}}}}).value();
+  const Solution solution = Solved(model, {.gamma = 0.99}).value();
+  EXPECT_EQ(solution.stop_reason, StopReason::kConverged);
+  EXPECT_EQ(solution.policy[0], 1);
+}
+
+TEST(Solve, OccupancyIsRightOnASlowChain) {
+  const Model two =
+      Build(2, {{0, 0, 0, {{0, 1 - 1e-10}, {1, 1e-10}}}, {1, 0, 0, {{0, 3e-10}, {1, 1 - 3e-10}}}})
+          .value();
+  EXPECT_THAT(Solved(two, {.average = true, .occupancy = true})->occupancy,
+              Near({0.75, 0.25}, 1e-4));
+  const Model one = Build(1, {{0, 0, 0, {{0, 1 - 1e-10}}, 1e-10}}).value();
+  EXPECT_THAT(Solved(one, {.gamma = 1, .occupancy = true})->occupancy, Near({1e10}, 1e6));
+}
+
 TEST(Solve, TheDefaultToleranceGivesWayToRoundingButAGivenOneDoesNot) {
   const Model model = Build(2, {{0, 0, 1e12, {{1, 1}}}, {1, 0, 3e12, {{0, 1}}}}).value();
   EXPECT_EQ(Solved(model, {.gamma = 0.99})->stop_reason, StopReason::kConverged);

@@ -49,7 +49,7 @@ absl::StatusOr<PomdpSolution> EvaluateBySimulation(const Model& pomdp, const Pol
                  episodes);
   }
   const int64_t wanted = options.tolerance ? INT64_MAX : episodes == 0 ? 10'000 : episodes;
-  options.time_limit = options.time_limit.value_or(60);
+  options.time_limit = options.time_limit.value_or(kPomdpSeconds);
   Monitor monitor(options, job);
   // An episode stops once all that is left is worth a millionth of the largest value, or less.
   const auto [least, most] = std::ranges::minmax(pomdp.reward);

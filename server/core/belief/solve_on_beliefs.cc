@@ -13,7 +13,9 @@ absl::StatusOr<PomdpSolution> SolveOnBeliefs(const FeatureSource& source,
   const Model& pomdp = *source.pomdp;
   ASSIGN_OR_RETURN(const double gamma, PomdpDiscount(pomdp, options));
   if (options.horizon) return Error(kBadOption, "features go with gamma, and not with a horizon");
-  Monitor monitor(options, job);
+  SolveOptions limited = options;
+  limited.time_limit = options.time_limit.value_or(kPomdpSeconds);
+  Monitor monitor(limited, job);
   const size_t states = pomdp.dynamics.states();
   const int32_t actions = pomdp.spaces->actions.size();
   ASSIGN_OR_RETURN(const Representation made,
@@ -85,10 +87,9 @@ absl::StatusOr<PomdpSolution> SolveOnBeliefs(const FeatureSource& source,
     }
     remaining = (change + 1e-14 * largest) * gamma / (1 - gamma);
     monitor.Tick();
-    if (change <= 1e-14 * largest) break;
+    if (change <= 1e-14 * largest || remaining <= solution.tolerance) break;
     if (monitor.OutOfTime()) solution.stop_reason = StopReason::kTimeLimit;
-  } while (remaining > solution.tolerance && !monitor.OutOfTime());
-
+  } while (solution.stop_reason != StopReason::kTimeLimit);
   const auto [value, action] = best(0);
   found.action = action;
   solution.start_value = sign * value;

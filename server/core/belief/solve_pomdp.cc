@@ -91,7 +91,7 @@ absl::StatusOr<double> PomdpDiscount(const Model& pomdp, const SolveOptions& opt
 
 absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions options, Job& job) {
   ASSIGN_OR_RETURN(const double gamma, PomdpDiscount(pomdp, options));
-  options.time_limit = options.time_limit.value_or(60);
+  options.time_limit = options.time_limit.value_or(kPomdpSeconds);
   Monitor monitor(options, job);
   const Problem problem{pomdp, gamma, options.horizon.value_or(0),
                         options.minimize || pomdp.costs ? -1.0 : 1.0, monitor};

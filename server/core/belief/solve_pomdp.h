@@ -22,6 +22,8 @@ struct PomdpSolution {
   int32_t features = 0;
 };
 
+inline constexpr double kPomdpSeconds = 60;  // The default time limit.
+
 // Checks the options for a POMDP, and returns the discount.
 absl::StatusOr<double> PomdpDiscount(const Model& pomdp, const SolveOptions& options);
 

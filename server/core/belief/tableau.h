@@ -18,7 +18,6 @@ class Tableau {
   // Pivots to the optimum, or so many times. It then drops the columns that are not in use.
   void Optimise(int pivots);
 
-  double objective() const { return values_.back(); }
   // What one more unit of a row's limit would add to the objective.
   double Price(size_t row) const { return place_[row] < 0 ? Column(~place_[row])[rows_] : 0; }
   // Calls `visit(name, x)` for each column in use.

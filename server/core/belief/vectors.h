@@ -14,7 +14,6 @@ class VectorTable {
  public:
   explicit VectorTable(size_t states) : states_(states) {}
 
-  size_t size() const { return size_; }
   void Clear() { size_ = 0; }
   void Add(View<double> vector);
 

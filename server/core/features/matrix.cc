@@ -130,7 +130,7 @@ absl::StatusOr<Matrix> Match(const FeatureTable& table, const Spaces& spaces) {
 }
 
 absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,
-                                std::vector<int32_t>& anchors) {
+                                std::vector<bool> given, std::vector<int32_t>& anchors) {
   const Features::Traits& traits = features.traits();
   const double entries = 1.0 * points.size() * traits.width;
   if (entries > kMaxEntries) {
@@ -138,7 +138,7 @@ absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,
                  entries, kMaxEntries);
   }
   RETURN_IF_ERROR(CheckMemory("the features", 24 * entries + 24.0 * traits.size));
-  Matrix matrix{.columns = traits.size, .given = std::vector<bool>(points.size(), true)};
+  Matrix matrix{.columns = traits.size, .given = std::move(given)};
   std::vector<std::pair<int32_t, double>> scratch;
   std::vector<double> closest(traits.size, -1);
   anchors.assign(traits.size, -1);
@@ -146,6 +146,10 @@ absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,
   EncodeRuns(features, points, [&](size_t first, const Encoded& rows, size_t count) {
     features.Closeness(points.Part(first, count), closeness);
     for (size_t i = 0; i < count; ++i) {
+      if (!matrix.given[first + i]) {
+        matrix.rows.begin.push_back(matrix.rows.column.size());
+        continue;
+      }
       AppendRow(rows[i], scratch, matrix.rows);
       const Row near = closeness[i];
       for (int32_t k = 0; k < near.size; ++k) {

@@ -23,9 +23,10 @@ struct Matrix {
 // Checks a user's table, and puts its rows in the order of `spaces`.
 absl::StatusOr<Matrix> Match(const FeatureTable& table, const Spaces& spaces);
 
-// The rows of `features` at each state's point. `anchors` gets the row closest to each anchor.
+// The rows of `features` at each state's point, empty where that is not `given`. `anchors` gets the
+// row closest to each anchor.
 absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,
-                                std::vector<int32_t>& anchors);
+                                std::vector<bool> given, std::vector<int32_t>& anchors);
 
 // The anchor of a feature is the first row where it is largest, unless `anchors` names them.
 absl::StatusOr<std::shared_ptr<const Features>> MakeMatrix(Matrix matrix, const Spaces& spaces,

@@ -20,7 +20,7 @@ class Raw final : public Features {
       const bool scaled = centred && std::isfinite(half);
       centre_.push_back(scaled ? box.low[j] + half : 0);
       scale_.push_back(scaled ? 1 / half : 1);
-      peak_.push_back(scaled ? 1 : std::max(-box.low[j], box.high[j]));
+      peak_.push_back(scaled ? 1 : HUGE_VAL);  // A box may be far wider than its data.
     }
   }
 

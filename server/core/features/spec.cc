@@ -167,8 +167,7 @@ MadeMap MapStates(const Spec& spec, const Spaces& spaces, const FeatureTable* ta
   }
   ASSIGN_OR_RETURN(const auto features, MapPoints(spec, BoxAround(points), nullptr));
   std::vector<int32_t> anchors;
-  ASSIGN_OR_RETURN(Matrix matrix, Tabulate(*features, points, anchors));
-  matrix.given = std::move(given);
+  ASSIGN_OR_RETURN(Matrix matrix, Tabulate(*features, points, std::move(given), anchors));
   return MakeMatrix(std::move(matrix), spaces, std::move(anchors));
 }
 

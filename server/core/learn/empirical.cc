@@ -99,19 +99,20 @@ double Worst(Run tallies, int32_t states, const Setup& setup) {
   return setup.minimize ? returns.high : returns.low;
 }
 
-// The states of cycles that the data never leaves, and whose pay would pass what is `possible`.
-// Their way out has yet to be seen.
-Flags EndlessBeyondRange(const Model& model, Range possible, Job& job) {
+// The states of cycles that the data never leaves, but which are seldom seen or whose pay would
+// pass what is `possible`. Their way out has yet to be seen.
+Flags DoubtfulCycles(const Model& model, View<double> count, Range possible, Job& job) {
   const Dynamics& dynamics = model.dynamics;
   Flags endless(dynamics.states(), 0);
-  if (std::isinf(possible.low) && std::isinf(possible.high)) return endless;
   const Graph graph(dynamics, job);
   const Components classes = graph.ClosedClasses(graph.AllPairs());
   Flags beyond(classes.count, 0);
   for (size_t pair = 0; pair < dynamics.pair_count(); ++pair) {
     const int32_t closed = classes.of[graph.StateOf(pair)];
     const double reward = model.reward[pair];
-    if (closed >= 0 && reward != 0 && std::isfinite(reward > 0 ? possible.high : possible.low))
+    if (closed >= 0 && reward != 0 &&
+        (count[pair] < kVisitsToTrustACycle ||
+         std::isfinite(reward > 0 ? possible.high : possible.low)))
       beyond[closed] = 1;
   }
   for (int32_t s = 0; s < dynamics.states(); ++s)
@@ -160,7 +161,7 @@ absl::StatusOr<Empirical> Empirical::Fit(std::vector<Tally> tallies, int32_t sta
   Policy followed;
   RETURN_IF_ERROR(fit.Build(states, actions, policy, Flags(states, 0), followed, job));
   if (setup.gamma == 1 && (policy != nullptr || actions == 1)) {
-    const Flags doubtful = EndlessBeyondRange(fit.model, fit.possible, job);
+    const Flags doubtful = DoubtfulCycles(fit.model, fit.count, fit.possible, job);
     if (std::ranges::count(doubtful, 1) > 0)
       RETURN_IF_ERROR(fit.Build(states, actions, policy, doubtful, followed, job));
   }

@@ -10,6 +10,9 @@
 
 namespace markval {
 
+// At gamma 1, a cycle with fewer is taken to have a way out that the data has not yet shown.
+inline constexpr double kVisitsToTrustACycle = 10;
+
 // What has been learned about one state. The fields mean what they do in QueryResponse.
 struct Knowledge {
   double value = 0;

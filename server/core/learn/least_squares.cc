@@ -1,5 +1,8 @@
 #include "server/core/learn/least_squares.h"
 
+#include "server/core/solve/occupancy.h"
+#include "server/core/solve/rows.h"
+
 #include <utility>
 
 #include "server/core/limits.h"
@@ -55,8 +58,8 @@ class Solved final : public Estimate {
   const Moments moments_;
   const LeastSquaresOptions options_;
   const Array<double> weights_;
-  const Array<double>
-      missing_;  // Those of the discounted chance of reaching features with no data.
+  // Those of the discounted chance of reaching features with no data.
+  const Array<double> missing_;
 };
 
 // The sums for a reward of 1 on reaching features with no data. Empty if none is reached.
@@ -71,6 +74,23 @@ Array<double> ReachesUnseen(const Moments& moments, const Features::Traits& trai
     }
   }
   return std::ranges::count(sums, 0) == std::ssize(sums) ? Array<double>() : sums;
+}
+
+// On a table, treats as unseen the states that are seldom seen and never seen to end.
+void ForgetEndless(Moments& moments, Job& job) {
+  Array<double> leaks(moments.squares.size(), 0);
+  for (int32_t i = 0; i < moments.own.size(); ++i) {
+    double entered = 0;
+    double kept = 0;
+    for (const uint32_t e : moments.own.entries(i)) entered += moments.own.value[e];
+    for (const uint32_t e : moments.next.entries(i))
+      kept += moments.squares[moments.next.column[e]] > 0 ? moments.next.value[e] : 0;
+    leaks[i] = entered - kept > 1e-9 * entered ? 1 : 0;
+  }
+  const Flags ends = Reached(Transpose(moments.next, job), leaks);
+  for (size_t i = 0; i < ends.size(); ++i) {
+    if (!ends[i] && moments.squares[i] < kVisitsToTrustACycle) moments.squares[i] = 0;
+  }
 }
 
 }  // namespace
@@ -91,10 +111,16 @@ Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, Moments moments,
                         LeastSquaresOptions options) {
   return [setup = std::move(setup), moments = std::move(moments),
           options](Job& job) mutable -> absl::StatusOr<std::shared_ptr<const Estimate>> {
-    Equations equations(moments, options.discount, job);
-    ASSIGN_OR_RETURN(Array<double> weights, equations.Solve(moments.reward));
+    std::optional<Equations> equations(std::in_place, moments, options.discount, job);
+    absl::StatusOr<Array<double>> solved = equations->Solve(moments.reward);
+    if (!solved.ok() && options.discount == 1 && setup->map().traits().table) {
+      ForgetEndless(moments, job);
+      options.has_model = false;
+      solved = equations.emplace(moments, options.discount, job).Solve(moments.reward);
+    }
+    ASSIGN_OR_RETURN(Array<double> weights, std::move(solved));
     Array<double> missing = ReachesUnseen(moments, setup->map().traits(), options.discount);
-    if (!missing.empty()) missing = equations.Solve(missing).value_or(Array<double>());
+    if (!missing.empty()) missing = equations->Solve(missing).value_or(Array<double>());
     return std::make_shared<Solved>(std::move(setup), std::move(moments), options,
                                     std::move(weights), std::move(missing));
   };

@@ -41,6 +41,7 @@ class LinearFunction {
     const size_t fresh = copies_ == copies ? paces_.size() : 0;
     Widen(paces_, copies_, features, copies, Pace{0, first_step_, kUnseen, 1});
     for (size_t i = fresh; i < paces_.size(); ++i) {
+      if (paces_[i].share < kUnseen) continue;  // It keeps the peak that it has learned.
       const double peak = setup_.map().Peak(i / copies);
       const bool unknown = std::isinf(peak) && !setup_.step_size && !setup_.initial_weights;
       paces_[i].gain = unknown ? kMaxFactor : std::isinf(peak) ? 1 : 1 / (peak * peak);

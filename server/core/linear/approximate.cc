@@ -1,7 +1,6 @@
 #include "server/core/linear/approximate.h"
 
 #include <cmath>
-#include <numeric>
 #include "server/core/solve/target.h"
 
 namespace markval {
@@ -57,9 +56,7 @@ double Distance(View<double> found, View<double> exact) {
 
 void Measure(const Model& model, double distance, Solution& solution) {
   solution.error_bound += distance * (1 + 1e-15);
-  if (model.start.empty()) return;
-  solution.start_value =
-      std::inner_product(model.start.begin(), model.start.end(), solution.values.begin(), 0.0);
+  solution.start_value = StartValue(model.start, solution.values);
 }
 
 }  // namespace markval

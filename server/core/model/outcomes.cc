@@ -13,6 +13,7 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
   const Transition& first = rows[0];
   double total = 0;
   double reward = 0;
+  double size = 0;
   double shared_reward = NAN;  // That of every possible outcome, if they agree. It is exact.
   double termination = 0;
   next_state_.clear();
@@ -23,6 +24,7 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
     shared_reward = total == 0 || row.reward == shared_reward ? row.reward : NAN;
     total += row.probability;
     reward += row.probability * row.reward;
+    size += row.probability * std::abs(row.reward);
     if (row.terminated()) {
       termination += row.probability;
     } else {
@@ -30,6 +32,8 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
       probability_.push_back(row.probability);
     }
   }
+  // A mean that is zero but for rounding must not make a total infinite.
+  if (std::abs(reward) <= 4e-16 * static_cast<double>(rows.size()) * size) reward = 0;
   if (total > 0) reward = std::isnan(shared_reward) ? reward / total : shared_reward;
   const auto successors = static_cast<int32_t>(next_state_.size());
   const absl::Status status = builder_.Add({{&first.state, 1},

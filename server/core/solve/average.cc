@@ -87,7 +87,8 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, const Spaces& spac
     const double radius = residual.Radius(dynamics);
     solution.gain = dynamics.leaks ? 0 : residual.middle();
     solution.error_bound = (radius + residual.rounding) * (1 + 4 * kUnitRoundoff);
-    solution.tolerance = monitor.Tolerance(residual.rounding, residual.magnitude);
+    solution.tolerance = monitor.Tolerance(
+        residual.rounding, std::max(std::abs(residual.low), std::abs(residual.high)));
     monitor.Proved(solution.error_bound, solution.tolerance);
     // The bias has no bound of its own, and its error can be many times the gain's.
     const double goal = std::max(1e-3 * solution.tolerance, residual.rounding);

@@ -60,7 +60,6 @@ void Sharpen(const Problem& problem, double gamma, double rounding, Solution& so
                       4 * kUnitRoundoff * wide.magnitude;
   solution.error_bound =
       std::min(solution.error_bound, (miss / (1 - gamma) + rounding) * (1 + 8 * kUnitRoundoff));
-  if (solution.error_bound <= solution.tolerance) solution.stop_reason = StopReason::kConverged;
 }
 
 }  // namespace
@@ -82,7 +81,8 @@ Solution SolveDiscounted(const Problem& problem, double gamma, Monitor& monitor)
     solution.tolerance = monitor.Tolerance(floor, magnitude);
     monitor.Proved(solution.error_bound, solution.tolerance);
 
-    const double room = solution.tolerance / (kOutward * kOutward) - floor;
+    // A tolerance that has given way to one huge value would be far too loose for the other states.
+    const double room = monitor.Tolerance(0, 0) / (kOutward * kOutward) - floor;
     return room <= 0 ? 0 : k > 0 ? room / k : kInfinity;
   };
   Engine::Result result = Engine(monitor).Run(problem, gamma, {}, certify);
@@ -95,6 +95,7 @@ Solution SolveDiscounted(const Problem& problem, double gamma, Monitor& monitor)
         result.residual.rounding + RelativeRounding(dynamics.terms) * std::abs(shift);
     Sharpen(problem, gamma, rounding, solution, monitor.job());
   }
+  if (solution.error_bound <= solution.tolerance) solution.stop_reason = StopReason::kConverged;
   return solution;
 }
 

@@ -1,7 +1,6 @@
 #include "server/core/solve/engine.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "server/core/solve/sweeps.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "server/core/solve/bellman.h"
@@ -11,14 +12,15 @@
 namespace markval {
 namespace {
 
-// Improves x towards x = b + gamma * flows x, calling `adjust` after each round, and returns the
-// sum of the amounts by which it misses that. As in Relaxation, a nearby discount keeps rounds
-// regular.
-double Balance(const SparseRows& flows, double gamma, View<double> b, Array<double>& x,
-               absl::FunctionRef<void()> adjust, Monitor& monitor) {
+// Improves the `states` of an occupancy towards x = b + gamma * flows x, calling `adjust` after
+// each round, and adds to its error the sum of the amounts by which it misses that. As in
+// Relaxation, a nearby discount keeps rounds regular; it comes nearer where the chain is slow.
+void Balance(const SparseRows& flows, double gamma, View<double> b, Occupancy& occupancy,
+             absl::FunctionRef<void()> adjust, Monitor& monitor) {
+  Array<double>& x = occupancy.states;
   auto rung = LinearSolver::Rung::kMultigrid;
-  LinearSolver solver(flows, std::min(gamma, 1 - 0x1p-30), rung, monitor);
-  for (double last = kInfinity;;) {
+  std::optional<LinearSolver> solver;
+  for (double last = kInfinity, epsilon = 0x1p-30;;) {
     Array<double> miss(x.size());
     Multiply(flows, x, miss, monitor.job());
     double sum = 0;
@@ -30,11 +32,18 @@ double Balance(const SparseRows& flows, double gamma, View<double> b, Array<doub
       largest = std::max(largest, std::abs(miss[i]));
       rounding += RelativeRounding(static_cast<double>(flows.columns(i).size())) * (x[i] + b[i]);
     }
-    if (sum <= rounding || !(sum < std::exchange(last, sum) / 2) || monitor.OutOfTime()) {
-      return sum + rounding;
+    if (!(sum < std::exchange(last, sum) / 2)) {
+      epsilon = gamma > 1 - epsilon ? epsilon / 128 : 0;
+      solver.reset();
     }
+    if (sum <= rounding || epsilon < 0x1p-44 || monitor.OutOfTime()) {
+      occupancy.error += sum + rounding;
+      occupancy.settled &= sum <= 1000 * rounding;
+      return;
+    }
+    if (!solver) solver.emplace(flows, std::min(gamma, 1 - epsilon), rung, monitor);
     const Array<double> step =
-        solver.Solve(std::move(miss), largest * std::max(1e-6, rounding / sum / 4)).x;
+        solver->Solve(std::move(miss), largest * std::max(1e-6, rounding / sum / 4)).x;
     for (size_t i = 0; i < x.size(); ++i) x[i] = std::max(x[i] + step[i], 0.0);
     adjust();
   }
@@ -62,7 +71,7 @@ struct Absorption {
     classes = Graph(dynamics, monitor.job()).ClosedClasses(taken);
     const SparseRows flows =
         Flows(rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
-    visits.error = Balance(flows, 1, start, visits.states, [] {}, monitor);
+    Balance(flows, 1, start, visits, [] {}, monitor);
   }
 
   // The sum of x over each class.
@@ -104,8 +113,8 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const Choices& choices, View<
     Occupancy visits{Array<double>(start.size(), 0)};
     const SparseRows flows =
         Transpose(PolicyRows(dynamics, choices, {}, {}, monitor.job()), monitor.job());
-    const double miss = Balance(flows, gamma, start, visits.states, [] {}, monitor);
-    visits.error = (miss + RelativeRounding(dynamics.terms) / (1 - gamma)) / (1 - gamma);
+    Balance(flows, gamma, start, visits, [] {}, monitor);
+    visits.error = (visits.error + RelativeRounding(dynamics.terms) / (1 - gamma)) / (1 - gamma);
     return visits;
   }
   Absorption absorption(dynamics, choices, start, monitor);
@@ -123,7 +132,7 @@ Occupancy StationaryShares(const Dynamics& dynamics, const Choices& choices, Vie
   const Absorption absorption(dynamics, choices, start, monitor);
   const Array<int32_t>& of = absorption.classes.of;
   const std::vector<double> mass = absorption.Totals(absorption.visits.states);
-  Occupancy shares{Array<double>(of.size(), 1)};
+  Occupancy shares{Array<double>(of.size(), 1), absorption.visits.error, absorption.visits.settled};
   Array<double>& x = shares.states;
   const auto normalise = [&] {
     const std::vector<double> totals = absorption.Totals(x);
@@ -136,7 +145,7 @@ Occupancy StationaryShares(const Dynamics& dynamics, const Choices& choices, Vie
   for (size_t i = 0; i < x.size(); ++i) resting[i] = dynamics.terminal(i) ? x[i] : 0;
   const SparseRows flows =
       Flows(absorption.rows, [&](size_t i) { return of[i] >= 0; }, monitor.job());
-  shares.error = absorption.visits.error + Balance(flows, 1, resting, x, normalise, monitor);
+  Balance(flows, 1, resting, shares, normalise, monitor);
   return shares;
 }
 

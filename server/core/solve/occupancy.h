@@ -10,7 +10,8 @@ namespace markval {
 
 struct Occupancy {
   Array<double> states;
-  double error = 0;  // As `occupancy_error` in solve.proto.
+  double error = 0;
+  bool settled = true;  // It balances about as well as rounding allows.
 };
 
 // The states that a chain may visit. That is a matter of paths, not of numbers that may be tiny.

@@ -78,8 +78,8 @@ void AddOccupancy(const Model& model, View<double> weights, double gamma, bool a
                                 : ExpectedVisits(model.dynamics, choices, start, gamma, monitor);
   solution.occupancy = std::move(occupancy.states);
   solution.occupancy_error = occupancy.error;
-  const bool cut_short = monitor.OutOfTime() && occupancy.error > solution.tolerance;
-  if (cut_short) solution.stop_reason = StopReason::kTimeLimit;
+  if (!occupancy.settled)
+    solution.stop_reason = monitor.OutOfTime() ? StopReason::kTimeLimit : StopReason::kStalled;
 }
 
 // Solves if `policy` is null.
@@ -146,9 +146,10 @@ absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options)
   RETURN_IF_ERROR(CheckHorizon(model, options));
   const Dynamics& dynamics = model.dynamics;
   const double per_state = 200 + (options.stages ? 12.0 * *options.horizon : 0);
-  RETURN_IF_ERROR(CheckMemory(
-      "the solve",
-      per_state * dynamics.states() + 18.0 * static_cast<double>(dynamics.rows.column.size())));
+  RETURN_IF_ERROR(
+      CheckMemory("the solve", per_state * dynamics.states() +
+                                   24.0 * static_cast<double>(dynamics.pair_count()) +
+                                   18.0 * static_cast<double>(dynamics.rows.column.size())));
   if (options.average) {
     if (!options.gamma && !options.horizon) return 1;
     return Error(kBadOption, "average takes the place of gamma and horizon; give only one");

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "server/core/limits.h"
 #include "server/core/model/builder.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/solve/graph.h"
+#include "server/core/solve/monitor.h"
 
 namespace markval {
 namespace {
@@ -82,14 +82,16 @@ class Quest {
   // Whether a policy could circle for ever at no cost.
   bool HasFreeCycle() const {
     Flags free = allowed_;
-    for (size_t pair = 0; pair < free.size(); ++pair) free[pair] &= model_.reward[pair] == 0;
+    for (size_t pair = 0; pair < free.size(); ++pair)
+      free[pair] &= model_.reward[pair] == 0 && !lost_[graph_.StateOf(pair)];
     return graph_.EndComponents(free).count > 0;
   }
 
   // The pairs that are kept, with `scale` times their rewards and a `prize` for reaching the
   // target.
   absl::StatusOr<Model> Stopped(double scale, double prize) const {
-    ModelBuilder builder(dynamics_.states());
+    ModelBuilder builder(dynamics_.states(), std::ssize(allowed_),
+                         std::ssize(dynamics_.rows.column));
     builder.spaces() = *model_.spaces;
     const SparseRows& rows = dynamics_.rows;
     bool any = false;
@@ -165,18 +167,22 @@ absl::StatusOr<Solution> AnswerToTarget(const Model& model, const Policy* policy
                  "a target goes with no discount, average, q, occupancy or terminal_values, and "
                  "with a horizon only for reach");
   }
+  options.gamma = 1;
+  RETURN_IF_ERROR(Discount(model, options).status());
+  const Monitor clock(options, job);
+  const std::optional<double> limit = options.time_limit;
   ASSIGN_OR_RETURN(Flags target, FindTarget(model, options.target));
   Array<double> taken;
   if (policy != nullptr) {
     ASSIGN_OR_RETURN(taken, PairWeights(*policy, model));
   }
   Quest quest(model, std::move(target), taken, job);
-  options.gamma = 1;
   options.minimize |= model.costs && !options.reach;
   const bool least = policy == nullptr && options.minimize;
   if (!options.reach) least ? quest.KeepSure() : quest.DropAvoidable(policy == nullptr);
   const auto answer = [&](double prize) -> absl::StatusOr<Solution> {
     ASSIGN_OR_RETURN(const Model stopped, quest.Stopped(options.reach ? 0 : 1, prize));
+    if (limit) options.time_limit = std::max(0.0, *limit - clock.seconds());
     if (policy == nullptr) return Solve(stopped, options, job);
     ASSIGN_OR_RETURN(Policy own, Translate(*policy, *model.spaces));
     std::erase_if(own.entries, [&](const Policy::Entry& entry) { return quest.Over(entry.state); });
@@ -195,6 +201,7 @@ absl::StatusOr<Solution> AnswerToTarget(const Model& model, const Policy* policy
     }
   }
   quest.Finish(options.reach ? 0 : prize, options.reach ? 1 : 0, solution);
+  solution.seconds = clock.seconds();
   return solution;
 }
 
