@@ -15,5 +15,5 @@ add_custom_command(
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_library(markval_proto STATIC ${generated})
-target_include_directories(markval_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(markval_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(markval_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)

@@ -8,10 +8,13 @@ endfunction()
 markval_layer(pool PUBLIC absl::function_ref Threads::Threads)
 markval_layer(core PUBLIC markval_pool absl::flat_hash_map absl::statusor absl::strings fmt::fmt
                           Eigen3::Eigen hwy::hwy PRIVATE nanoflann::nanoflann)
-markval_layer(formats PUBLIC markval_core PRIVATE ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} utf8cpp
+markval_layer(formats PUBLIC markval_core PRIVATE ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} utf8cpp FastFloat::fast_float
                              nlohmann_json::nlohmann_json ZLIB::ZLIB)
 markval_layer(store PUBLIC markval_core PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
 markval_layer(host PUBLIC markval_store PRIVATE markval_formats)
+markval_layer(web PUBLIC markval_host
+                  PRIVATE markval_views ${MICROHTTPD_LIBRARY} ${PROMETHEUS_LIBRARY} spdlog::spdlog
+                          nlohmann_json::nlohmann_json GnuTLS::GnuTLS)
 markval_layer(rpc PUBLIC absl::statusor
-                  PRIVATE markval_host markval_formats markval_proto gRPC::grpc++_reflection
+                  PRIVATE markval_web markval_formats markval_proto gRPC::grpc++_reflection
                           OpenSSL::Crypto)

@@ -35,3 +35,6 @@ foreach(name files requests stored)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_driver)
 endforeach()
 target_link_libraries(fuzz_requests PRIVATE markval_client markval_rpc)
+if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)  # Tracing comparisons only slows the numeric loops.
+  target_compile_options(markval_core PRIVATE -fno-sanitize-coverage=trace-cmp)
+endif()

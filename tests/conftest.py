@@ -1,3 +1,5 @@
+import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -8,6 +10,11 @@ import pytest
 import markval
 
 ROOT = Path(__file__).parents[1]
+LISTENING = re.compile(r"listening on (\S+)")
+
+# The tests must never reach a server of the developer's own.
+for name in ("SERVER", "TOKEN", "TLS_CA", "TLS_CERT", "TLS_KEY"):
+    os.environ.pop(f"MARKVAL_{name}", None)
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +22,7 @@ def address():
     """A server on loopback, which must outlive every test and then stop cleanly."""
     command = ["markval", "serve", "--in-memory", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        yield server.stderr.readline().split()[2]
+        yield LISTENING.search(server.stderr.readline())[1]
         server.terminate()
     assert server.returncode == 0
 
@@ -50,6 +57,14 @@ def tiger():
     return ROOT / "client" / "examples" / "tiger.pomdp"
 
 
+def certificate(folder, name):
+    files = folder / f"{name}.pem", folder / f"{name}.key"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN="
+    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout", files[1]]
+    subprocess.run([*(command + name).split(), *options], check=True, capture_output=True)
+    return files
+
+
 class Server:
     """A durable server on a socket of its own, which can be stopped and started again."""
 
@@ -60,10 +75,11 @@ class Server:
         command = ["markval", "serve", "--data", self.data, "--listen", self.address, *options]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         self.said = ""
-        while not (line := self.process.stderr.readline()).startswith("listening"):
+        while not (found := LISTENING.search(line := self.process.stderr.readline())):
             assert line, self.said
             self.said += line
-        self.address = line.split()[2]
+        self.address = found[1]
+        self.url = "".join(re.findall(r'http="(.*?)"', line))
         return self
 
     def stop(self, how=signal.SIGTERM):

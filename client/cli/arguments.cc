@@ -112,6 +112,12 @@ CLI::Option* AddNumbers(CLI::App& command, const std::string& name, const Set& s
       ->type_name("X,Y");
 }
 
+void AddReport(CLI::App& command, Arguments& a) {
+  command
+      .add_option("--report", a.report, "Also write a page with charts, which needs no other file")
+      ->type_name("FILE.html");
+}
+
 void AddQuestionOptions(CLI::App& command, Arguments& a) {
   AddModelOptions(command, a);
   AddFeatureOptions(command, a);
@@ -129,6 +135,7 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
       ->needs("--target");
   AddQOptions(command, a);
   command.add_flag("--occupancy", a.occupancy, "Also give where the policy spends its time");
+  AddReport(command, a);
   AddClientOptions(command, a, false);
 }
 
@@ -150,6 +157,9 @@ void AddEvaluate(CLI::App& app, Arguments& a) {
   AddPolicyOption(evaluate, a)->required();
   AddQuestionOptions(evaluate, a);
   AddLambdaOptions(evaluate, a);
+  evaluate
+      .add_flag("--compare", a.compare, "Also give the best policy, and what this one loses to it")
+      ->excludes("--features", "--feature-table");
   evaluate.add_option("--episodes", a.episodes, "For a POMDP, how many to simulate [10000]");
   evaluate.add_option("--seed", a.seed, "Seeds those episodes");
   evaluate.add_option("--weighting", a.weighting,
@@ -245,6 +255,7 @@ void AddLearn(CLI::App& app, Arguments& a) {
       ->type_name("STATE");
   AddQOptions(learn, a);
   AddColumnOption(learn, a.columns);
+  AddReport(learn, a);
   learn.add_option("--export-model", a.export_model, "For model, write the model that was counted")
       ->type_name("FILE");
   AddClientOptions(learn, a, false);
@@ -276,6 +287,14 @@ void AddServe(CLI::App& app, Arguments& a) {
       .add_option("--limit", a.limits,
                   "Set a limit, as in memory=8e9; docs/operations.md lists them")
       ->type_name("NAME=VALUE");
+  serve.add_option("--http", a.http, "Also serve a status page and /metrics here")
+      ->type_name("HOST:PORT");
+  serve.add_option("--http-host", a.http_hosts, "A name that visitors know that address by")
+      ->type_name("NAME")
+      ->needs("--http");
+  serve.add_option("--log-level", a.log_level, "The least that is logged")
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}))
+      ->capture_default_str();
   serve.add_flag("--insecure", a.insecure, "Allow other machines in without TLS and a credential");
   serve.add_option("--workers", a.workers, "Threads for solves [the usable CPUs]")
       ->check(CLI::Range(1, 1024));
@@ -296,7 +315,10 @@ void AddModelTools(CLI::App& app, Arguments& a) {
   AddClientOptions(track, a, false);
 }
 
-void AddBackups(CLI::App& app, Arguments& a) {
+void AddServerTools(CLI::App& app, Arguments& a) {
+  AddConnectionOptions(*AddCommand(app, "health", "Succeed if a server is serving",
+                                   "health --server 127.0.0.1:50051"),
+                       a, true);
   for (CLI::App* command : {AddCommand(app, "backup", "Copy a server's workspace to a file",
                                        "backup saved.markval --server 127.0.0.1:50051"),
                             AddCommand(app, "restore", "Add a backup to a server's workspace",
@@ -308,7 +330,8 @@ void AddBackups(CLI::App& app, Arguments& a) {
 
 void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool from_file) {
   CLI::App& group =
-      *AddCommand(app, kind, "Manage a server's " + kind, kind + " list --server 127.0.0.1:50051");
+      *AddCommand(app, kind, (kind == "solves" ? "Watch a server's " : "Manage a server's ") + kind,
+                  kind + " list --server 127.0.0.1:50051");
   group.require_subcommand(1);
   const auto add = [&](const std::string& verb, const std::string& about, const std::string& rest) {
     CLI::App* command =
@@ -318,6 +341,7 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool fro
     return command;
   };
   add("list", "Describe all of them", "");
+  if (kind == "solves") return;
   add("get", "Describe one", " mine");
   add("delete", "Delete one", " mine");
   if (!from_file) return;
@@ -335,6 +359,7 @@ std::optional<int> Parse(int argc, char** argv, Arguments& arguments) {
   app.require_subcommand(1);
   app.set_version_flag("--version", "markval " MARKVAL_VERSION);
   app.footer(
+      "Example:\n  markval solve model.csv --gamma 0.95\n\n"
       "Exit status: 0 done, 1 failed, 2 bad usage or input, 3 stopped short of the tolerance.");
 
   CLI::App& solve = *AddCommand(app, "solve", "Find the optimal values and policy of a model",
@@ -346,10 +371,11 @@ std::optional<int> Parse(int argc, char** argv, Arguments& arguments) {
   AddLearn(app, arguments);
   AddModelTools(app, arguments);
   AddServe(app, arguments);
-  AddBackups(app, arguments);
+  AddServerTools(app, arguments);
   AddResources(app, arguments, "models", true);
   AddResources(app, arguments, "policies", true);
   AddResources(app, arguments, "sessions", false);
+  AddResources(app, arguments, "solves", false);
 
   try {
     app.parse(argc, argv);

@@ -29,6 +29,7 @@ struct Arguments {
   std::string tls_key;
   std::string output;
   bool json = false;
+  std::string report;
 
   std::optional<double> gamma;
   std::optional<int32_t> horizon;
@@ -40,6 +41,7 @@ struct Arguments {
   bool occupancy = false;
   std::string policy;
   std::string save_policy;
+  bool compare = false;
 
   std::string start;
   Columns columns;
@@ -74,6 +76,9 @@ struct Arguments {
   std::string data;
   bool in_memory = false;
   std::vector<std::string> limits;
+  std::string http;
+  std::vector<std::string> http_hosts;
+  std::string log_level = "info";
   bool insecure = false;
   int workers = 0;
   bool until_stdin_closes = false;

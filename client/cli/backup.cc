@@ -1,4 +1,4 @@
-// The commands `backup` and `restore`.
+// The commands about a server as a whole: `health`, `backup` and `restore`.
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -8,6 +8,12 @@
 #include "client/cli/report.h"
 
 namespace markval::cli {
+
+absl::StatusOr<int> Health(const client::Client& client, const Arguments& /*arguments*/) {
+  if (absl::Status status = client.CheckHealth(); !status.ok()) return status;
+  Note("serving");
+  return 0;
+}
 
 absl::StatusOr<int> Backup(const client::Client& client, const Arguments& arguments) {
   umask(077);

@@ -3,7 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/arguments.h"
-#include "client/cpp/client.h"
+#include "markval/client.h"
 
 // Each command prints its result and returns the exit status, or an error for main to print.
 namespace markval::cli {
@@ -12,11 +12,12 @@ namespace markval::cli {
 absl::StatusOr<int> Solve(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Learn(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& arguments);
-// `models`, `policies` and `sessions`.
+// `models`, `policies`, `sessions` and `solves`.
 absl::StatusOr<int> Manage(const client::Client& client, const Arguments& arguments);
 
 absl::StatusOr<int> Inspect(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Track(const client::Client& client, const Arguments& arguments);
+absl::StatusOr<int> Health(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Backup(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Restore(const client::Client& client, const Arguments& arguments);
 

@@ -141,10 +141,11 @@ absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& 
 }
 
 absl::Status WithModel(const client::Client& client, const Arguments& arguments,
-                       absl::FunctionRef<absl::Status(const std::string&)> use) {
+                       absl::FunctionRef<absl::Status(const v1::Model&)> use) {
   const std::string& path = arguments.input;
   if (IsHosted(path, arguments)) {
-    const absl::Status status = client.GetModel(path).status();
+    const auto hosted = client.GetModel(path);
+    const absl::Status& status = hosted.status();
     if (absl::IsNotFound(status)) {
       return absl::NotFoundError(
           fmt::format("there is no file {}, and {}", path, std::string(status.message())));
@@ -157,11 +158,11 @@ absl::Status WithModel(const client::Client& client, const Arguments& arguments,
       return absl::InvalidArgumentError(
           "a hosted model's start, and how its file is read, are set when it is created");
     }
-    return use(path);
+    return use(*hosted);
   }
   const auto model = Upload(client, arguments, "");
   if (!model.ok()) return model.status();
-  const absl::Status status = use(model->name());
+  const absl::Status status = use(*model);
   client.DeleteModel(model->name()).IgnoreError();
   return status;
 }

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "client/cli/arguments.h"
 #include "client/cli/report.h"
-#include "client/cpp/client.h"
+#include "markval/client.h"
 
 // What the commands share: reading their arguments' files, and naming things from them.
 namespace markval::cli {
@@ -42,10 +42,10 @@ absl::StatusOr<FeatureOptions> Features(const Arguments& arguments);
 absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& arguments,
                                  const std::string& name);
 
-// Calls `use` with the name of the model that the arguments give, which is uploaded for that long
+// Calls `use` with the model that the arguments give, which is uploaded for that long
 // if it is a file.
 absl::Status WithModel(const client::Client& client, const Arguments& arguments,
-                       absl::FunctionRef<absl::Status(const std::string&)> use);
+                       absl::FunctionRef<absl::Status(const v1::Model&)> use);
 
 // The same error, with the file's name first if the file is at fault.
 absl::Status InFile(const std::string& path, const absl::Status& status);

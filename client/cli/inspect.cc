@@ -52,8 +52,8 @@ absl::Status Follow(const client::Client& client, const std::string& name,
 }  // namespace
 
 absl::StatusOr<int> Inspect(const client::Client& client, const Arguments& arguments) {
-  const absl::Status status = WithModel(client, arguments, [&](const std::string& name) {
-    const auto chain = client.InspectModel(name);
+  const absl::Status status = WithModel(client, arguments, [&](const v1::Model& model) {
+    const auto chain = client.InspectModel(model.name());
     if (!chain.ok()) return chain.status();
     Report report{
         .facts = {{"irreducible", chain->irreducible()},
@@ -78,8 +78,9 @@ absl::StatusOr<int> Inspect(const client::Client& client, const Arguments& argum
 absl::StatusOr<int> Track(const client::Client& client, const Arguments& arguments) {
   if (arguments.steps.size() % 2 != 0)
     return absl::InvalidArgumentError("each action needs an observation after it");
-  const absl::Status status = WithModel(
-      client, arguments, [&](const std::string& name) { return Follow(client, name, arguments); });
+  const absl::Status status = WithModel(client, arguments, [&](const v1::Model& model) {
+    return Follow(client, model.name(), arguments);
+  });
   if (!status.ok()) return status;
   return 0;
 }

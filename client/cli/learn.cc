@@ -6,14 +6,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-
 #include <sstream>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
 #include "client/cli/tables.h"
+#include "client/views/views.h"
 
 namespace markval::cli {
 namespace {
@@ -33,30 +34,6 @@ absl::StatusOr<v1::Session> Rejoin(const client::Client& client, const v1::Sessi
       fmt::format("session {} already exists; to add to it, repeat its options ({}) and leave out "
                   "--policy, tables and initial weights, which it remembers",
                   wanted.name(), session->spec().ShortDebugString()));
-}
-
-// The points of a box that the result shows: its integers, if it is one short axis, or else a
-// lattice of up to 11 nodes an axis.
-void AskAboutBox(const v1::Box& box, v1::QueryRequest& query) {
-  const int axes = box.low_size();
-  const double side = box.high(0) - box.low(0);
-  int nodes = std::min(11, static_cast<int>(std::pow(2000, 1.0 / axes)));
-  if (axes == 1 && side > 1 && side <= 2000 && box.low(0) == std::floor(box.low(0)) &&
-      side == std::floor(side)) {
-    nodes = static_cast<int>(side) + 1;
-  }
-  const auto finite = [](double x) { return std::isfinite(x); };
-  if (nodes < 2 || !std::ranges::all_of(box.low(), finite) ||
-      !std::ranges::all_of(box.high(), finite))
-    return;
-  for (int point = 0, stride = static_cast<int>(std::pow(nodes, axes)); point < stride; ++point) {
-    for (int j = 0, step = stride / nodes; j < axes; ++j, step /= nodes) {
-      const int node = point / step % nodes;
-      const double x = (box.low(j) * (nodes - 1 - node) + box.high(j) * node) / (nodes - 1);
-      query.add_state_vector(std::stod(
-          fmt::format("{:.10g}", std::abs(x) < 1e-12 * (box.high(j) - box.low(j)) ? 0 : x)));
-    }
-  }
 }
 
 // The mean value of where `--start` says, or else of where the episodes began.
@@ -203,7 +180,7 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
   v1::QueryRequest query;
   query.set_session(spec.name());
   query.set_all_states(!spec.has_box());
-  if (spec.has_box() && spec.model().empty()) AskAboutBox(spec.box(), query);
+  if (spec.has_box() && spec.model().empty()) views::AskAboutBox(spec.box(), 11, query);
   query.set_q(arguments.q);
   query.set_weights(!tabular && !spec.features().starts_with("knn"));
   query.set_feature_model(arguments.feature_model);
@@ -217,6 +194,9 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
   report.facts.emplace_back(
       "seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   absl::Status status = Publish(report, arguments);
+  if (!arguments.report.empty())
+    status.Update(WritePage(
+        views::SessionView(client, Title(arguments), spec.name(), mean->estimate()), arguments));
   status.Update(Keep(client, spec.name(), arguments));
   if (!status.ok()) return status;
   if (!session.warning().empty()) Note("warning: " + session.warning());
@@ -231,12 +211,12 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
     hosted.input = std::exchange(hosted.model, "");
     hosted.columns.clear();
     absl::StatusOr<int> result;
-    const absl::Status status = WithModel(client, hosted, [&](const std::string& model) {
+    const absl::Status status = WithModel(client, hosted, [&](const v1::Model& model) {
       Arguments rest = hosted;
       rest.input = arguments.input;
       rest.start = "";
       rest.columns = arguments.columns;
-      rest.session.set_model(model);
+      rest.session.set_model(model.name());
       return (result = Learn(client, rest)).status();
     });
     return status.ok() ? result : status;

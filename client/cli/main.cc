@@ -59,7 +59,8 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
   sigaddset(&stops, SIGINT);
   sigaddset(&stops, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
-  signal(SIGXFSZ, SIG_IGN);  // A file that cannot grow is an error like any other.
+  // A file that cannot grow, or a reader that has left, is an error like any other.
+  for (const int ignored : {SIGXFSZ, SIGPIPE}) signal(ignored, SIG_IGN);
   if (arguments.listen.empty()) return absl::InvalidArgumentError("--listen is empty");
   ServerOptions options{arguments.listen, arguments.insecure, arguments.workers, arguments.data,
                         arguments.limits};
@@ -73,13 +74,11 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
       return absl::InvalidArgumentError("there is no HOME; give --data or --in-memory");
     options.data = (state.empty() ? Variable("HOME") + "/.local/state" : state) + "/markval";
   }
-  options.note = Note;
+  options.http = arguments.http;
+  options.http_hosts = arguments.http_hosts;
+  options.log_level = arguments.log_level;
   const auto server = Server::Start(options);
   if (!server.ok()) return server.status();
-  Note(fmt::format("listening on {} with {} workers; {}", (*server)->address(),
-                   (*server)->workers(),
-                   arguments.in_memory ? "everything is kept in memory only"
-                                       : "named resources are kept in " + options.data));
   std::array<pollfd, 2> ends = {{{signalfd(-1, &stops, 0), POLLIN}, {STDIN_FILENO, POLLRDHUP}}};
   while (poll(ends.data(), arguments.until_stdin_closes ? 2 : 1, -1) <= 0) {
   }
@@ -89,8 +88,9 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
 absl::StatusOr<int> Run(const Arguments& arguments) {
   if (arguments.command == "serve") return Serve(arguments);
   const std::map<std::string, decltype(&Solve)> commands = {
-      {"solve", Solve},     {"evaluate", Solve}, {"learn", Learn},   {"simulate", Simulate},
-      {"inspect", Inspect}, {"track", Track},    {"backup", Backup}, {"restore", Restore}};
+      {"solve", Solve},       {"evaluate", Solve},  {"learn", Learn},
+      {"simulate", Simulate}, {"inspect", Inspect}, {"track", Track},
+      {"backup", Backup},     {"restore", Restore}, {"health", Health}};
   const auto command = arguments.verb.empty() ? commands.at(arguments.command) : Manage;
   if (!arguments.server.empty()) {
     const auto options = ClientOptions(arguments);

@@ -1,5 +1,6 @@
-// The commands `models`, `policies` and `sessions`.
+// The commands `models`, `policies`, `sessions` and `solves`.
 
+#include <cmath>
 #include <utility>
 
 #include "client/cli/commands.h"
@@ -38,6 +39,17 @@ Facts Describe(const v1::Session& session) {
           {"features", session.spec().features()},
           {"diverged", session.diverged()},
           {"guarantee", session.guarantee()}};
+}
+
+Facts Describe(const v1::RunningSolve& solve) {
+  v1::Progress last;
+  last.set_error_bound(HUGE_VAL);
+  if (!solve.progress().empty()) last = *solve.progress().rbegin();
+  return {{"model", solve.model()},
+          {"evaluate", solve.evaluate()},
+          {"queued", solve.queued()},
+          {"seconds", last.seconds()},
+          {"error_bound", last.error_bound()}};
 }
 
 template <typename Resource>
@@ -102,7 +114,8 @@ absl::Status Sessions(const Client& client, const Arguments& arguments) {
 absl::StatusOr<int> Manage(const Client& client, const Arguments& arguments) {
   const absl::Status status = arguments.command == "models"     ? Models(client, arguments)
                               : arguments.command == "policies" ? Policies(client, arguments)
-                                                                : Sessions(client, arguments);
+                              : arguments.command == "solves" ? Show(client.ListSolves(), arguments)
+                                                              : Sessions(client, arguments);
   if (!status.ok()) return status;
   return 0;
 }

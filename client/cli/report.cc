@@ -12,6 +12,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "client/views/views.h"
+
 namespace markval::cli {
 namespace {
 
@@ -246,6 +248,23 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
     }
     return absl::OkStatus();
   });
+}
+
+absl::Status WritePage(const absl::StatusOr<std::string>& view, const Arguments& arguments) {
+  if (!view.ok()) return view.status();
+  return Replace(arguments.report, [&](std::ostream& file) {
+    file << views::Page(*view);
+    return absl::OkStatus();
+  });
+}
+
+std::string Title(const Arguments& arguments) {
+  const auto name = [](const std::string& path) {
+    return std::filesystem::path(path).filename().string();
+  };
+  return fmt::format(
+      "{} {}{}", arguments.command, name(arguments.input),
+      arguments.policy.empty() ? "" : ", under the policy " + name(arguments.policy));
 }
 
 std::string Printable(const std::string& text) {

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "client/cli/arguments.h"
 
 namespace markval::cli {
@@ -60,6 +60,12 @@ absl::Status Replace(const std::string& name,
 
 // Writes the report to a file: as JSON if its name ends in .json, and else as CSV.
 absl::Status WriteFile(const Report& report, const std::string& name);
+
+// Writes the page of a view to `--report`.
+absl::Status WritePage(const absl::StatusOr<std::string>& view, const Arguments& arguments);
+
+// The first line of that page, which names files without their folders.
+std::string Title(const Arguments& arguments);
 
 // Text with its control characters escaped, so that it cannot drive a terminal.
 std::string Printable(const std::string& text);

@@ -17,8 +17,8 @@ absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& argu
   request.set_max_steps(arguments.max_steps);
   request.set_seed(arguments.seed);
   absl::StatusOr<v1::SimulateResponse> log;
-  const absl::Status simulated = WithModel(client, arguments, [&](const std::string& model) {
-    request.set_model(model);
+  const absl::Status simulated = WithModel(client, arguments, [&](const v1::Model& model) {
+    request.set_model(model.name());
     log = client.Simulate(request);
     return InFile(arguments.policy, log.status());
   });

@@ -11,6 +11,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
 #include "client/cli/tables.h"
+#include "client/views/views.h"
 
 namespace markval::cli {
 namespace {
@@ -71,21 +72,59 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   return question;
 }
 
-absl::StatusOr<v1::Answer> Ask(const client::Client& client, const Arguments& arguments) {
+absl::StatusOr<views::Solved> Ask(const client::Client& client, const Arguments& arguments) {
   const auto policy = PolicyOption(arguments);
   if (!policy.ok()) return policy.status();
   auto question = Question(arguments);
   if (!question.ok()) return question.status();
-  absl::StatusOr<v1::Answer> answer;
-  const absl::Status status = WithModel(client, arguments, [&](const std::string& model) {
-    question->set_model(model);
+  views::Solved solved{.question = *std::move(question)};
+  const absl::Status status = WithModel(client, arguments, [&](const v1::Model& model) {
+    solved.model = model;
+    solved.question.set_model(model.name());
     ProgressBar bar;
-    const auto show = [&](const v1::Progress& progress) { bar.Show(progress); };
-    answer = arguments.command == "solve" ? client.Solve(*question, show, arguments.save_policy)
-                                          : client.Evaluate(*question, *policy, show);
-    return InFile(arguments.policy, answer.status());
+    const auto show = [&](const v1::Progress& progress) {
+      bar.Show(solved.progress.emplace_back(progress));
+    };
+    auto answer = arguments.command == "solve"
+                      ? client.Solve(solved.question, show, arguments.save_policy)
+                      : client.Evaluate(solved.question, *policy, show);
+    if (!answer.ok()) return InFile(arguments.policy, answer.status());
+    solved.answer = *std::move(answer);
+    if (!arguments.compare) return absl::OkStatus();
+    v1::Question optimum = solved.question;
+    optimum.clear_episodes();
+    optimum.clear_seed();
+    answer = client.Solve(optimum, [&](const v1::Progress& progress) { bar.Show(progress); });
+    if (answer.ok()) solved.best = *std::move(answer);
+    return answer.status();
   });
-  return status.ok() ? std::move(answer) : status;
+  if (!status.ok()) return status;
+  return solved;
+}
+
+// Adds the optimum beside a policy's values. Biases have no common zero, so they give no loss.
+void AddBest(const v1::Answer& answer, const v1::Answer& best, Report& report) {
+  const v1::Summary& summary = best.summary();
+  if (summary.has_gain()) report.facts.emplace_back("best_gain", summary.gain());
+  if (summary.has_start_value())
+    report.facts.emplace_back("best_start_value", summary.start_value());
+  report.facts.emplace_back("best_error_bound", summary.error_bound());
+  if (report.tables.empty()) return;
+  std::vector<Table::Column>& columns = report.tables[0].columns;
+  columns.push_back(
+      {"best_action",
+       [&](int row) { return Label(best.labels().actions(), best.columns().policy(row)); },
+       "best_policy"});
+  if (summary.has_gain()) return;
+  columns.push_back(
+      {"best_value", [&](int row) { return best.columns().values(row); }, "best_values"});
+  columns.push_back({"loss",
+                     [&](int row) {
+                       const auto [own, optimum] =
+                           std::pair(answer.columns().values(row), best.columns().values(row));
+                       return own == optimum ? 0 : std::abs(own - optimum);
+                     },
+                     "loss"});
 }
 
 Table StateTable(const v1::Answer& answer) {
@@ -127,12 +166,14 @@ Report DescribeStart(const v1::Answer& answer) {
   return report;
 }
 
-Report Describe(const v1::Answer& answer, const Arguments& arguments) {
+Report Describe(const views::Solved& solved, const Arguments& arguments) {
+  const v1::Answer& answer = solved.answer;
   const v1::Summary& summary = answer.summary();
   const v1::AnswerColumns& columns = answer.columns();
   const v1::Labels& labels = answer.labels();
   const bool hidden = columns.values().empty();
   Report report = hidden ? DescribeStart(answer) : Report{.tables = {StateTable(answer)}};
+  if (arguments.compare) AddBest(answer, solved.best, report);
   if (!hidden && arguments.horizon && !arguments.output.empty()) {
     report.saved = report.tables[0];
     report.saved->rows = columns.values_size();
@@ -176,12 +217,15 @@ Report Describe(const v1::Answer& answer, const Arguments& arguments) {
 }  // namespace
 
 absl::StatusOr<int> Solve(const client::Client& client, const Arguments& arguments) {
-  const auto answer = Ask(client, arguments);
-  if (!answer.ok()) return answer.status();
-  if (absl::Status status = Publish(Describe(*answer, arguments), arguments); !status.ok()) {
-    return status;
-  }
-  const v1::Summary& summary = answer->summary();
+  const auto solved = Ask(client, arguments);
+  if (!solved.ok()) return solved.status();
+  absl::Status status = Publish(Describe(*solved, arguments), arguments);
+  if (!arguments.report.empty())
+    status.Update(WritePage(views::SolveView(Title(arguments), *solved), arguments));
+  if (!status.ok()) return status;
+  const bool best_fell_short =
+      arguments.compare && solved->best.summary().stop_reason() != v1::STOP_REASON_CONVERGED;
+  const v1::Summary& summary = (best_fell_short ? solved->best : solved->answer).summary();
   if (summary.stop_reason() == v1::STOP_REASON_CONVERGED) return 0;
   Note(fmt::format("not converged: {} at an error bound of {:.2g}, short of the tolerance {:.2g}",
                    summary.stop_reason() == v1::STOP_REASON_TIME_LIMIT ? "time ran out"

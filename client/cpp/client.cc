@@ -1,4 +1,7 @@
-#include "client/cpp/client.h"
+#include "markval/client.h"
+
+#include <google/protobuf/wrappers.pb.h>
+#include <grpcpp/generic/generic_stub.h>
 
 #include <utility>
 
@@ -30,11 +33,7 @@ absl::StatusOr<Response> Unary(const Connection& connection, Stub& stub,
                                const Request& request) {
   return Retrying(connection, [&](Call& call) -> absl::StatusOr<Response> {
     // Saving waits for a solve.
-    constexpr bool kQuick = !requires { request.session(); };
-    using std::chrono::system_clock;
-    if (kQuick)
-      call.set_deadline(system_clock::now() + std::chrono::duration_cast<system_clock::duration>(
-                                                  connection.options.timeout));
+    if constexpr (!requires { request.session(); }) call.SetQuick();
     Response response;
     const absl::Status status = call.Decode((stub.*method)(&call, request, &response));
     if (!status.ok()) return status;
@@ -184,7 +183,7 @@ Client::Client(const std::string& address, const Options& options)
 
 Client::Client(const std::shared_ptr<grpc::Channel>& channel, Options options)
     : connection_(new Connection{
-          std::move(options), {channel}, {channel}, {channel}, {channel}, {channel}}) {}
+          std::move(options), channel, {channel}, {channel}, {channel}, {channel}, {channel}}) {}
 
 absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
                                               const v1::Labels& labels,
@@ -298,6 +297,13 @@ absl::StatusOr<v1::Answer> Client::Evaluate(const v1::Question& question,
   return ReadAnswer<v1::EvaluateResponse>(call, *stream, progress);
 }
 
+absl::StatusOr<std::vector<v1::RunningSolve>> Client::ListSolves() const {
+  const auto all =
+      Unary(*connection_, connection_->solver, &v1::SolverService::Stub::ListSolves, {});
+  if (!all.ok()) return all.status();
+  return std::vector(all->solves().begin(), all->solves().end());
+}
+
 absl::StatusOr<v1::Policy> Client::CreatePolicy(const std::string& name,
                                                 const v1::PolicySource& policy) const {
   return Retrying(*connection_, [&](Call& call) {
@@ -407,6 +413,25 @@ absl::StatusOr<v1::Model> Client::SaveModel(const std::string& session,
                                             const std::string& name) const {
   return Pick(ByName(*connection_, connection_->sessions, &Sessions::SaveModel, name, session),
               &v1::SaveModelResponse::model);
+}
+
+absl::Status Client::CheckHealth() const {
+  using Message = google::protobuf::Int32Value;  // On the wire, it is both request and response.
+  constexpr int kServing = 1;
+  Call call(*connection_);
+  call.SetQuick();
+  grpc::TemplatedGenericStub<Message, Message> stub(connection_->channel);
+  grpc::CompletionQueue queue;
+  const auto reader = stub.PrepareUnaryCall(&call, "/grpc.health.v1.Health/Check", {}, &queue);
+  reader->StartCall();
+  Message response;
+  grpc::Status status;
+  reader->Finish(&response, &status, &queue);
+  void* tag = nullptr;
+  bool ok = false;
+  queue.Next(&tag, &ok);
+  if (!status.ok() || response.value() == kServing) return call.Decode(status);
+  return absl::UnavailableError("it is not serving");
 }
 
 absl::Status Client::Backup(std::ostream& file) const {

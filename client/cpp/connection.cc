@@ -1,15 +1,15 @@
 #include "client/cpp/connection.h"
 
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
 #include <random>
 #include <regex>
 #include <thread>
 
-#include "absl/strings/str_cat.h"
-
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-
 #include "absl/strings/cord.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 
 namespace markval::client {
 
@@ -43,10 +43,21 @@ Call::Call(const Connection& connection) : connection_(connection) {
     AddMetadata("authorization", "Bearer " + connection.options.token);
 }
 
+void Call::SetQuick() {
+  using Clock = std::chrono::system_clock;
+  set_deadline(Clock::now() +
+               std::chrono::duration_cast<Clock::duration>(connection_.options.timeout));
+}
+
 absl::Status Call::Decode(const grpc::Status& status) const {
-  if (status.error_code() != grpc::UNAVAILABLE) connection_.reached = true;
+  // A proxy resets the stream of a server that has died.
+  const grpc::StatusCode code = status.error_code() == grpc::INTERNAL &&
+                                        absl::StrContains(status.error_message(), "RST_STREAM")
+                                    ? grpc::UNAVAILABLE
+                                    : status.error_code();
+  if (code != grpc::UNAVAILABLE) connection_.reached = true;
   if (status.ok()) return absl::OkStatus();
-  absl::Status result(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  absl::Status result(static_cast<absl::StatusCode>(code), status.error_message());
   for (const auto& [key, value] : GetServerTrailingMetadata()) {
     if (!key.starts_with("markval-")) continue;
     result.SetPayload({key.data(), key.size()},

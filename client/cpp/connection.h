@@ -10,7 +10,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "client/cpp/options.h"
+#include "markval/options.h"
 #include "markval/v1/model.grpc.pb.h"
 #include "markval/v1/policy.grpc.pb.h"
 #include "markval/v1/session.grpc.pb.h"
@@ -22,6 +22,7 @@ namespace markval::client {
 
 struct Connection {
   Options options;
+  std::shared_ptr<grpc::Channel> channel;
   v1::ModelService::Stub models;
   v1::PolicyService::Stub policies;
   v1::SessionService::Stub sessions;
@@ -50,6 +51,8 @@ class Call : public grpc::ClientContext {
  public:
   explicit Call(const Connection& connection);
 
+  // Gives it the deadline of a quick call.
+  void SetQuick();
   // The call's outcome, with markval's trailers as payloads.
   absl::Status Decode(const grpc::Status& status) const;
 

@@ -1,4 +1,4 @@
-#include "client/cpp/producer.h"
+#include "markval/producer.h"
 
 #include <utility>
 

@@ -2,16 +2,17 @@
 // Each day brings a random inflow. Water that is released earns money, and a spill costs some.
 //
 //   markval serve &
-//   example_simulator 127.0.0.1:50051
+//   example_simulator 127.0.0.1:50051 [CERTIFICATE_FILE TOKEN_FILE]
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <iostream>
 #include <random>
 #include <vector>
 
-#include "client/cpp/client.h"
-#include "client/cpp/producer.h"
+#include "markval/client.h"
+#include "markval/producer.h"
 
 namespace {
 
@@ -44,9 +45,10 @@ absl::Status Train(const markval::client::Client& client, const std::string& ses
   return producer.Flush();
 }
 
-absl::Status Run(const std::string& address) {
-  const markval::client::Client client(address);
+absl::Status Run(const markval::client::Client& client) {
+  const std::string name = "reservoir";
   markval::v1::SessionSpec spec;
+  spec.set_name(name);
   spec.mutable_box()->add_low(0);
   spec.mutable_box()->add_high(1);
   spec.set_actions(6);
@@ -54,9 +56,8 @@ absl::Status Run(const std::string& address) {
   spec.set_features("grid:21");
   spec.set_gamma(0.95);
   spec.set_epsilon(0.5);
-  const auto session = client.CreateSession(spec);
-  if (!session.ok()) return session.status();
-  const std::string& name = session->spec().name();
+  const absl::Status created = client.CreateSession(spec).status();
+  if (!created.ok() && !absl::IsAlreadyExists(created)) return created;  // A later run adds to it.
   if (absl::Status trained = Train(client, name); !trained.ok()) return trained;
 
   markval::v1::QueryRequest query;
@@ -68,13 +69,19 @@ absl::Status Run(const std::string& address) {
     std::cout << "at level " << query.state_vector(i) << " release " << 0.05 * learned->policy(i)
               << " for a value of " << learned->values(i) << '\n';
   }
-  return client.DeleteSession(name);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  const absl::Status status = Run(argc > 1 ? argv[1] : "127.0.0.1:50051");
+  markval::client::Options options;
+  if (argc > 3) {
+    std::getline(std::ifstream(argv[2]), options.tls_ca, '\0');
+    std::ifstream(argv[3]) >> options.token;
+  }
+  const absl::Status status =
+      Run(markval::client::Client(argc > 1 ? argv[1] : "127.0.0.1:50051", options));
   if (!status.ok()) std::cerr << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -1,6 +1,9 @@
 #include "server/host/host.h"
 
 #include <condition_variable>
+#include <optional>
+
+#include "server/core/counters.h"
 
 namespace markval {
 
@@ -67,14 +70,20 @@ void Host::Checkpoint(double seconds, const std::function<bool()>& enough) {
 absl::Status Host::Run(const Model& model, std::function<bool()> cancelled,
                        absl::FunctionRef<absl::Status(Job&)> work) {
   constexpr size_t kSmallModel = 1 << 14;
-  const int64_t solves = ++solves_;
-  const absl::Cleanup leave = [&] { --solves_; };
-  RETURN_IF_ERROR(CheckLimit("solves", solves, limits().solves));
+  const Counted solve(solves_);
+  RETURN_IF_ERROR(CheckLimit("solves", solves_, limits().solves));
   Job job(pool_, std::move(cancelled));
-  if (!model.sensor && model.dynamics.transitions + model.dynamics.states() <= kSmallModel)
-    return work(job);
+  std::optional<Counted> stage(counters().queued_solves);
   absl::Status status;
-  job.RunOnWorker([&] { status = work(job); });
+  const auto run = [&] {
+    stage.emplace(counters().running_solves);
+    status = work(job);
+  };
+  if (!model.sensor && model.dynamics.transitions + model.dynamics.states() <= kSmallModel) {
+    run();
+  } else {
+    job.RunOnWorker(run);
+  }
   return status;
 }
 

@@ -34,6 +34,10 @@ class Registry {
       : kind_(std::move(kind)), journal_(journal), most_(most) {}
 
   const std::string& kind() const { return kind_; }
+  size_t size() const {
+    const std::lock_guard lock(mutex_);
+    return entries_.size();
+  }
 
   // Whether Add would take this name now, so that a long upload can be refused at its start.
   absl::Status CheckFree(const std::string& workspace, const std::string& name,

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "server/core/counters.h"
 #include "server/core/learn/greedy_rule.h"
 #include "server/core/limits.h"
 #include "server/formats/log_table.h"
@@ -45,9 +46,17 @@ std::vector<Trainer::Period> Session::history() const {
   return trainer_->history();
 }
 
+std::shared_ptr<Session::Fence> Session::Join(const std::string& producer) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(fences_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<Fence> fence = fences_[producer].lock();
+  if (!fence || *fence || producer.empty()) fences_[producer] = fence = std::make_shared<Fence>();
+  return fence;
+}
+
 absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint64_t sequence,
-                                               const Batch& batch,
-                                               const Journal::Cancel& cancelled) {
+                                               const Batch& batch, const Journal::Cancel& cancelled,
+                                               const Fence* fence) {
   std::string record;
   if (journal_ != nullptr) {
     RETURN_IF_ERROR(journal_->Admit(cancelled));
@@ -66,6 +75,8 @@ absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint
   }
   const std::lock_guard lock(mutex_);
   RETURN_IF_ERROR(CheckWhole());
+  if (fence != nullptr && *fence)
+    return Error(kCancelled, "a batch on another stream of this producer was refused");
   if (!producer.empty()) {
     const auto known = producers_.find(producer);
     const Receipt last = known == producers_.end() ? Receipt() : known->second.last;
@@ -85,6 +96,7 @@ absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint
                               : journal_->Append({id_, position_, std::move(record)});
   torn_ = false;
   RETURN_IF_ERROR(applied);
+  counters().transitions += static_cast<int64_t>(batch.size());
   if (!producer.empty()) producers_[producer].last.ticket = ticket;
   return Receipt{sequence, ticket};
 }
@@ -129,7 +141,8 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(
   const int64_t clamped = draft->totals().clamped;
   const Model* pomdp = matched_.features.pomdp.get();
   LogTable log(*draft->spaces(),
-               {std::move(columns), pomdp != nullptr ? &pomdp->sensor->observations : nullptr,
+               {{.columns = std::move(columns), .pool = &pool_},
+                pomdp != nullptr ? &pomdp->sensor->observations : nullptr,
                 matched_.minimize},
                [&](const Batch& batch) { return draft->Apply(kLog, batch); });
   RETURN_IF_ERROR(source([&](std::string_view bytes) { return log.Feed(bytes); }));
@@ -147,6 +160,7 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(
   lock.lock();
   ++position_;
   backlog_ = 0;
+  counters().transitions += draft->totals().transitions - trainer_->totals().transitions;
   trainer_.swap(draft);
   return notes;
 }

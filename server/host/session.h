@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_HOST_SESSION_H_
 #define MARKVAL_SERVER_HOST_SESSION_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -57,10 +58,17 @@ class Session : public std::enable_shared_from_this<Session> {
     uint64_t ticket = 0;
   };
 
+  // The open streams of a producer share one. Raising it bars them all from feeding, so that after
+  // a refusal the producer can use its numbers again, whatever a stream that it gave up still
+  // holds.
+  using Fence = std::atomic<bool>;
+  std::shared_ptr<Fence> Join(const std::string& producer);
+
   // Applies a batch whole or not at all, unless `producer` has sent this `sequence` before. A batch
   // with no producer is always applied. It waits while the disk is behind.
   absl::StatusOr<Receipt> Feed(const std::string& producer, uint64_t sequence, const Batch& batch,
-                               const Journal::Cancel& cancelled = nullptr);
+                               const Journal::Cancel& cancelled = nullptr,
+                               const Fence* fence = nullptr);
   Receipt Applied(const std::string& producer);
   bool Safe(const Receipt& receipt) const {
     return receipt.ticket == 0 || journal_->Safe(receipt.ticket);
@@ -138,6 +146,7 @@ class Session : public std::enable_shared_from_this<Session> {
   mutable std::mutex mutex_;  // Guards the rest.
 
   std::map<std::string, Producer> producers_;
+  std::map<std::string, std::weak_ptr<Fence>> fences_;
   std::unique_ptr<Trainer> trainer_;
   int64_t position_ = 0;      // How many batches and logs have been applied.
   double backlog_ = 0;        // About the seconds that replaying the stored batches would take.

@@ -28,7 +28,8 @@ bool SocketInUse(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool open) {
+absl::StatusOr<std::string> ListeningAddress(const char* option, const std::string& listen,
+                                             bool open) {
   if (listen.starts_with("unix:")) {
     if (!SocketInUse(listen.substr(5))) return listen;
     return absl::UnavailableError(fmt::format("cannot listen on {}: it is in use", listen));
@@ -37,16 +38,16 @@ absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool ope
   uint32_t port = 0;
   if (colon == std::string::npos || !absl::SimpleAtoi(listen.substr(colon + 1), &port) ||
       port > 65535) {
-    return Error(kBadOption, "--listen is {}; it must be HOST:PORT or unix:PATH", Quote(listen));
+    return Error(kBadOption, "{} is {}; it must be like 127.0.0.1:50051", option, Quote(listen));
   }
   std::string host = listen.substr(0, colon);
   // The name stands for two addresses, and gRPC is content to get either.
   if (host == "localhost") host = "127.0.0.1";
   if (!IsLoopback(host) && !open) {
     return Error(kBadOption,
-                 "--listen is {}, which other machines may reach; give --tls-cert and --tls-key "
+                 "{} is {}, which other machines may reach; give --tls-cert and --tls-key "
                  "with --tokens or --client-ca, or use 127.0.0.1, or pass --insecure",
-                 Quote(listen));
+                 option, Quote(listen));
   }
   return fmt::format("{}:{}", host, port);
 }

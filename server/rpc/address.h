@@ -7,9 +7,10 @@
 
 namespace markval {
 
-// The address to hand to gRPC for ServerOptions::listen. Refuses one that is malformed, one that
+// The address to listen on for the value of an `option`. Refuses one that is malformed, one that
 // other machines can reach unless `open`, and a socket file that another server is using.
-absl::StatusOr<std::string> ListeningAddress(const std::string& listen, bool open);
+absl::StatusOr<std::string> ListeningAddress(const char* option, const std::string& listen,
+                                             bool open);
 
 }  // namespace markval
 

@@ -11,7 +11,7 @@
 namespace markval {
 namespace {
 
-std::string Header(const grpc::ServerContext& context, const char* name,
+std::string Header(const grpc::ServerContextBase& context, const char* name,
                    const char* otherwise = "") {
   const auto found = context.client_metadata().find(name);
   return found == context.client_metadata().end()
@@ -20,6 +20,10 @@ std::string Header(const grpc::ServerContext& context, const char* name,
 }
 
 }  // namespace
+
+std::string WorkspaceOf(const grpc::ServerContextBase& context) {
+  return Header(context, "markval-workspace", "default");
+}
 
 std::string RequestId(const grpc::ServerContext& context) {
   return Header(context, "markval-request").substr(0, 128);
@@ -52,7 +56,7 @@ absl::Status Gate::CheckWrite(const grpc::ServerContext& context,
 }
 
 absl::Status Gate::Run(grpc::ServerContext* context, Access access, Handler handler) {
-  const std::string workspace = Header(*context, "markval-workspace", "default");
+  const std::string workspace = WorkspaceOf(*context);
   RETURN_IF_ERROR(tokens_.Check(Header(*context, "authorization"), workspace, access));
   RETURN_IF_ERROR(CheckName("workspace", workspace));
   Visit visit{context};

@@ -21,8 +21,8 @@ class Gate {
 
   struct Visit {
     grpc::ServerContext* context;
-    std::atomic<int64_t> waited =
-        -1;  // The seconds that it has been waiting on its client, if it is.
+    // The seconds that it has been waiting on its client, if it is.
+    std::atomic<int64_t> waited = -1;
   };
 
   // While one of these lasts, its call is cancelled if the limit `stall` goes by.
@@ -38,6 +38,8 @@ class Gate {
   };
 
   explicit Gate(TokenList tokens);
+
+  const TokenList& tokens() const { return tokens_; }
 
   // Each runs a handler if the caller may, and encodes its error or exception.
   grpc::Status Read(grpc::ServerContext* context, Handler handler) {
@@ -63,6 +65,7 @@ class Gate {
   std::jthread watcher_;
 };
 
+std::string WorkspaceOf(const grpc::ServerContextBase& context);
 // The id by which a repeated call is known; empty if it has none.
 std::string RequestId(const grpc::ServerContext& context);
 

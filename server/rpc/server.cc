@@ -12,7 +12,10 @@
 
 #include "server/pool/machine.h"
 #include "server/rpc/address.h"
+#include "server/rpc/observer.h"
 #include "server/rpc/services.h"
+#include "server/web/log.h"
+#include "server/web/site.h"
 
 namespace markval {
 
@@ -64,18 +67,30 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   Tune(builder);
   std::string address;
   int port = 0;
+  const bool open =
+      options.insecure || (tls && (!options.tokens.empty() || !options.client_ca.empty()));
+  std::string http;
+  if (options.http.starts_with("unix:")) return Error(kBadOption, "--http must be HOST:PORT");
+  if (!options.http.empty()) {
+    ASSIGN_OR_RETURN(http, ListeningAddress("--http", options.http, open));
+  }
   if (!options.listen.empty()) {
-    const bool guarded = tls && (!options.tokens.empty() || !options.client_ca.empty());
-    ASSIGN_OR_RETURN(address, ListeningAddress(options.listen, options.insecure || guarded));
+    ASSIGN_OR_RETURN(address, ListeningAddress("--listen", options.listen, open));
     builder.AddListeningPort(address, Credentials(options), &port);
   }
+  if (!options.log_level.empty()) StartLog(options.log_level);
   std::unique_ptr<Store> store;
   if (!options.data.empty()) {
     ASSIGN_OR_RETURN(store, Store::Open(options.data));
   }
   std::unique_ptr<Server> server(new Server);
-  server->host_ = std::make_unique<Host>(options.workers > 0 ? options.workers : UsableCpus(),
-                                         std::move(store), options.note);
+  server->host_ =
+      std::make_unique<Host>(options.workers > 0 ? options.workers : UsableCpus(), std::move(store),
+                             [](const std::string& fault) { Log(Level::kError, fault); });
+  server->metrics_ = std::make_unique<Metrics>(*server->host_);
+  std::vector<decltype(MakeObserver(*server->metrics_))> observers;
+  observers.push_back(MakeObserver(*server->metrics_));
+  builder.experimental().SetInterceptorCreators(std::move(observers));
   server->gate_ = std::make_unique<Gate>(std::move(tokens));
   for (const auto make : {MakeModelService, MakePolicyService, MakeSessionService,
                           MakeSolverService, MakeWorkspaceService}) {
@@ -91,14 +106,29 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   server->address_ = address.ends_with(":0")
                          ? address.substr(0, address.size() - 1) + std::to_string(port)
                          : address;
+  if (!http.empty()) RETURN_IF_ERROR(server->StartSite(options, http));
+  Log(Level::kInfo,
+      fmt::format("listening on {} with {} workers", server->address_,
+                  server->host_->pool().size()),
+      {{"data", options.data}, {"http", server->site_ ? server->site_->url() : ""}});
   return server;
 }
 
-Server::~Server() {
-  if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+absl::Status Server::StartSite(const ServerOptions& options, const std::string& address) {
+  const auto admit = [this](const std::string& token, const std::string& workspace) {
+    return gate_->tokens().Check(token.empty() ? "" : "bearer " + token, workspace, Access::kRead);
+  };
+  ASSIGN_OR_RETURN(site_, Site::Start({address, options.http_hosts, options.tls_cert,
+                                       options.tls_key, options.client_ca, InProcessChannel(),
+                                       admit, [this] { return metrics_->Scrape(); }}));
+  return absl::OkStatus();
 }
 
-int Server::workers() const { return host_->pool().size(); }
+Server::~Server() {
+  if (!server_) return;
+  Log(Level::kInfo, "stopping");
+  server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+}
 
 std::shared_ptr<grpc::Channel> Server::InProcessChannel() {
   return server_->InProcessChannel(grpc::ChannelArguments());

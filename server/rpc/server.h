@@ -1,7 +1,6 @@
 #ifndef MARKVAL_SERVER_RPC_SERVER_H_
 #define MARKVAL_SERVER_RPC_SERVER_H_
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,6 +18,8 @@ namespace markval {
 
 class Gate;
 class Host;
+class Metrics;
+class Site;
 
 struct ServerOptions {
   // HOST:PORT, where port 0 is any free one, or unix:PATH. Empty for a server that only its own
@@ -37,8 +38,11 @@ struct ServerOptions {
   std::string tls_key;
   std::string client_ca;
   std::string tokens;
-  // Is told of faults that no call will hear of.
-  std::function<void(const std::string&)> note = [](const std::string&) {};
+  // HOST:PORT for metrics and the status page, if any, and the names that visitors may know it by.
+  std::string http;
+  std::vector<std::string> http_hosts;
+  // The lowest level to log, or empty for no log.
+  std::string log_level;
 };
 
 // A running gRPC server with health and reflection, and all that it hosts.
@@ -52,7 +56,6 @@ class Server {
 
   // Where it listens, with the port that it got.
   const std::string& address() const { return address_; }
-  int workers() const;
   std::shared_ptr<grpc::Channel> InProcessChannel();
 
   // Sets the transport's options. Public so that a benchmark's bare server can have the same.
@@ -60,11 +63,14 @@ class Server {
 
  private:
   Server();
+  absl::Status StartSite(const ServerOptions& options, const std::string& address);
 
   std::unique_ptr<Host> host_;
+  std::unique_ptr<Metrics> metrics_;
   std::unique_ptr<Gate> gate_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<Site> site_;
   std::string address_;
 };
 

@@ -25,12 +25,13 @@ Batch Decode(const v1::Transitions& batch, size_t dimension) {
 // One producer's side of a stream.
 class Conversation {
  public:
-  Conversation(std::string producer, Session::Receipt last, absl::Status may_write,
+  Conversation(Session& session, std::string producer, absl::Status may_write,
                Journal::Cancel cancelled)
       : producer_(std::move(producer)),
         may_write_(std::move(may_write)),
         cancelled_(std::move(cancelled)),
-        unsafe_{last} {}
+        fence_(session.Join(producer_)),
+        unsafe_{session.Applied(producer_)} {}
 
   const v1::StreamResponse& reply() const { return reply_; }
 
@@ -46,10 +47,10 @@ class Conversation {
       return Error(kOverLimit, "the beliefs would have more than {} numbers", kMostInAReply);
     if (request.has_transitions()) {
       RETURN_IF_ERROR(may_write_);
-      ASSIGN_OR_RETURN(
-          const auto receipt,
-          session.Feed(producer_, request.sequence(),
-                       Decode(request.transitions(), session.dimension()), cancelled_));
+      ASSIGN_OR_RETURN(const auto receipt,
+                       session.Feed(producer_, request.sequence(),
+                                    Decode(request.transitions(), session.dimension()), cancelled_,
+                                    fence_.get()));
       if (unsafe_.empty() || receipt.ticket == 0 || receipt.ticket > unsafe_.back().ticket)
         unsafe_.push_back(receipt);
     }
@@ -75,6 +76,12 @@ class Conversation {
     return unsafe_.empty() ? absl::OkStatus() : session.Await(unsafe_.back(), cancelled_);
   }
 
+  // The number of the producer's last batch, to which no stream that is open now will add.
+  uint64_t Close(Session& session) {
+    if (may_write_.ok()) *fence_ = true;
+    return session.Applied(producer_).sequence;
+  }
+
  private:
   absl::Status Act(Session& session, const States& states, const v1::StreamRequest& request) {
     const auto choices = session.Act(states, ViewOf(request.allowed()), request.greedy());
@@ -89,6 +96,7 @@ class Conversation {
   const std::string producer_;
   const absl::Status may_write_;
   const Journal::Cancel cancelled_;
+  const std::shared_ptr<Session::Fence> fence_;
   std::deque<Session::Receipt> unsafe_;
   v1::StreamResponse reply_;
 };
@@ -106,7 +114,7 @@ absl::Status ServeStream(Host& host, const Gate& gate, const std::string& worksp
     return Error(kBadOption, "producer has {} bytes; the limit is {}", producer.size(),
                  kMaxProducerBytes);
   ASSIGN_OR_RETURN(std::shared_ptr<Session> first, host.sessions().Get(workspace, name));
-  Conversation conversation(producer, first->Applied(producer), gate.CheckWrite(context, workspace),
+  Conversation conversation(*first, producer, gate.CheckWrite(context, workspace),
                             [&] { return context.IsCancelled(); });
   // An idle stream must not keep a deleted session alive, nor feed its namesake.
   const std::weak_ptr<Session> joined = std::exchange(first, nullptr);
@@ -123,10 +131,10 @@ absl::Status ServeStream(Host& host, const Gate& gate, const std::string& worksp
   if (!session || absl::IsNotFound(status)) return status;
   if (status.ok()) return conversation.AwaitAll(*session);
   // The client keeps its batches through a fault that is the server's, and may pass.
-  if (absl::IsDataLoss(status) || (absl::IsResourceExhausted(status) && !RowOf(status)))
+  if (absl::IsDataLoss(status) || absl::IsCancelled(status) || absl::IsUnavailable(status) ||
+      (absl::IsResourceExhausted(status) && !RowOf(status)))
     return status;
-  context.AddTrailingMetadata("markval-sequence",
-                              std::to_string(session->Applied(producer).sequence));
+  context.AddTrailingMetadata("markval-sequence", std::to_string(conversation.Close(*session)));
   return status;
 }
 

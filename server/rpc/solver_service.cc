@@ -8,6 +8,7 @@
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/services.h"
+#include "server/rpc/solve_board.h"
 #include "server/rpc/table_upload.h"
 
 namespace markval {
@@ -111,7 +112,8 @@ class Exchange {
   bool hidden() const { return model_->sensor.has_value(); }
 
   // Solves if `policy` is null.
-  absl::Status Answer(const Policy* policy) {
+  absl::Status Answer(const Policy* policy, SolveBoard& board, const std::string& workspace) {
+    SolveBoard::Entry entry(board, workspace, question_.model(), policy != nullptr);
     SolveOptions options = Decode(question_);
     options.terminal_values = terminal_values_;
     options.progress = [&, visit = Gate::current()](const Progress& progress) {
@@ -121,6 +123,7 @@ class Exchange {
       message.set_error_bound(progress.error_bound);
       message.set_tolerance(progress.tolerance);
       message.set_seconds(progress.seconds);
+      entry.Add(message);
       Send(stream_, response, visit).IgnoreError();
     };
     ApproximateOptions approximate{
@@ -133,7 +136,10 @@ class Exchange {
     }
     return host_.Run(
         *model_, [&] { return context_->IsCancelled(); },
-        [&](Job& job) { return Work(policy, options, approximate, job); });
+        [&](Job& job) {
+          entry.Start();
+          return Work(policy, options, approximate, job);
+        });
   }
 
   absl::Status Reply() {
@@ -228,7 +234,7 @@ class SolverService final : public v1::SolverService::Service {
         RETURN_IF_ERROR(gate_.CheckWrite(*context, workspace));
         return host_.policies().CheckFree(workspace, name);
       }));
-      RETURN_IF_ERROR(exchange.Answer(nullptr));
+      RETURN_IF_ERROR(exchange.Answer(nullptr, board_, workspace));
       if (auto policy = name.empty() ? nullptr : exchange.PolicyFound()) {
         RETURN_IF_ERROR(host_.policies().Add(workspace, name, std::move(policy)).status());
       }
@@ -247,14 +253,23 @@ class SolverService final : public v1::SolverService::Service {
       }));
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
       if (!policy) return Error(kBadPolicy, "there is no policy to evaluate");
-      RETURN_IF_ERROR(exchange.Answer(policy.get()));
+      RETURN_IF_ERROR(exchange.Answer(policy.get(), board_, workspace));
       return exchange.Reply();
+    });
+  }
+
+  grpc::Status ListSolves(ServerContext* context, const v1::ListSolvesRequest* /*request*/,
+                          v1::ListSolvesResponse* response) override {
+    return gate_.Read(context, [&](const std::string& workspace) {
+      board_.List(workspace, *response);
+      return absl::OkStatus();
     });
   }
 
  private:
   Host& host_;
   Gate& gate_;
+  SolveBoard board_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "server/store/journal.h"
 
+#include "server/core/counters.h"
+
 namespace markval {
 namespace {
 
@@ -29,6 +31,7 @@ absl::Status Journal::Admit(const Cancel& cancelled) {
 uint64_t Journal::Append(Store::Record record) {
   const std::lock_guard lock(mutex_);
   bytes_ += record.bytes.size();
+  counters().uncommitted_bytes += std::ssize(record.bytes);
   if (waiting_.empty() || bytes_ >= kGroupBytes) posted_.notify_one();
   waiting_.push_back(std::move(record));
   return ++appended_;
@@ -56,11 +59,16 @@ void Journal::Commit(const std::stop_token& stop) {
       last = appended_;
     }
     lock.unlock();
+    const auto start = std::chrono::steady_clock::now();
     absl::Status status = store_.Append(group);
+    counters().commit_seconds +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    ++(status.ok() ? counters().commits : counters().failed_commits);
     size_t bytes = 0;
     for (; status.ok() && !group.empty(); group.pop_back()) bytes += group.back().bytes.size();
     lock.lock();
     bytes_ -= bytes;
+    counters().uncommitted_bytes -= static_cast<int64_t>(bytes);
     if (status.ok()) committed_ = last;
     failure_ = std::move(status);
     finished_.notify_all();

@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "client/cpp/connection.h"
-#include "client/cpp/producer.h"
+#include "markval/producer.h"
 
 namespace markval {
 namespace {

@@ -9,7 +9,7 @@
 #include <iostream>
 
 #include "client/cpp/connection.h"
-#include "client/cpp/producer.h"
+#include "markval/producer.h"
 #include "tests/bench/columns.h"
 
 namespace markval {

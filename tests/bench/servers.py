@@ -1,5 +1,6 @@
 """Servers on loopback for a benchmark to measure."""
 
+import re
 import subprocess
 from contextlib import contextmanager
 
@@ -11,4 +12,4 @@ BARE = ("bench_bare",)
 def running(*command):
     """Yields the server's address and process id."""
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as it:
-        yield it.stderr.readline().split()[2], it.pid
+        yield re.search(r"listening on (\S+)", it.stderr.readline())[1], it.pid

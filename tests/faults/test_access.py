@@ -5,7 +5,7 @@ import subprocess
 
 import grpc
 import pytest
-from conftest import ROOT
+from conftest import ROOT, certificate
 
 import markval
 
@@ -15,7 +15,7 @@ READS = {
     "ModelService": "GetModel ReadModel Simulate UpdateBeliefs InspectModel ListModels",
     "PolicyService": "GetPolicy ReadPolicy Act ListPolicies",
     "SessionService": "GetSession ListSessions Stream Query",
-    "SolverService": "Solve Evaluate",
+    "SolverService": "Solve Evaluate ListSolves",
     "WorkspaceService": "Backup",
 }
 WRITES = {
@@ -80,14 +80,6 @@ def test_a_reader_can_act_and_solve_but_not_teach_or_save(server, tokens, mainte
         with pytest.raises(markval.MarkvalError, match="may not change"):
             session.flush()
         assert session.info().transitions == 0
-
-
-def certificate(folder, name):
-    files = folder / f"{name}.pem", folder / f"{name}.key"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN="
-    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout", files[1]]
-    subprocess.run([*(command + name).split(), *options], check=True, capture_output=True)
-    return files
 
 
 def test_tls_with_client_certificates(server, tokens, tmp_path):

@@ -278,16 +278,6 @@ def test_one_client_holds_many_streams_open(site):
             client.close()
 
 
-def through_resets(session, call, **arguments):
-    """nginx resets a stream whose replica dies. The batch is kept, and the next call sends it."""
-    try:
-        call(**arguments)
-    except markval.MarkvalError as error:
-        if error.reason != "INTERNAL":
-            raise
-        through_resets(session, session.flush)
-
-
 def test_a_kill_a_new_replica_and_a_move_lose_nothing_and_repeat_nothing(site):
     done, sent, streams = threading.Event(), {}, {}
 
@@ -301,9 +291,9 @@ def test_a_kill_a_new_replica_and_a_move_lose_nothing_and_repeat_nothing(site):
                 if done.wait(0.002):
                     break
                 rows = {"state": [mark, CLOCK], "reward": [0, 1], "next_state": [CLOCK] * 2}
-                through_resets(session, session.send, action=[0, 0], **rows)
+                session.send(action=[0, 0], **rows)
                 if mark % 20 == 19:
-                    through_resets(session, session.flush)
+                    session.flush()
                     sent[workspace] = mark
         return mark
 

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "absl/strings/str_split.h"
-#include "client/cpp/client.h"
+#include "markval/client.h"
 #include "server/rpc/server.h"
 #include "tests/fuzz/target.h"
 

@@ -1,13 +1,15 @@
-#include "client/cpp/client.h"
+#include "markval/client.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 #include <sstream>
+#include <thread>
 
 #include "client/cpp/connection.h"
-#include "client/cpp/producer.h"
+#include "markval/producer.h"
 #include "server/rpc/server.h"
 
 namespace markval {
@@ -17,6 +19,28 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr char kTable[] = "s,a,sp,p,r\nlow,wait,low,1,1\nlow,climb,high,1,0\nhigh,wait,high,1,4\n";
+
+v1::SessionSpec TwoStates(const std::string& method) {
+  v1::SessionSpec spec;
+  spec.set_states(2);
+  spec.set_actions(2);
+  spec.set_method(method);
+  spec.set_gamma(0.5);
+  return spec;
+}
+
+v1::StreamRequest OneStep(const std::string& session, uint64_t sequence, double reward) {
+  v1::StreamRequest request;
+  request.set_session(session);
+  request.set_producer("simulator");
+  request.set_sequence(sequence);
+  v1::Transitions& batch = *request.mutable_transitions();
+  batch.add_state(0);
+  batch.add_action(0);
+  batch.add_reward(reward);
+  batch.add_next_state(1);
+  return request;
+}
 
 class Service : public testing::Test {
  protected:
@@ -28,12 +52,7 @@ class Service : public testing::Test {
   }
 
   std::string NewSession(const std::string& method) const {
-    v1::SessionSpec spec;
-    spec.set_states(2);
-    spec.set_actions(2);
-    spec.set_method(method);
-    spec.set_gamma(0.5);
-    return client_.CreateSession(spec).value().spec().name();
+    return client_.CreateSession(TwoStates(method)).value().spec().name();
   }
 
   static v1::Question About(const std::string& model) {
@@ -142,15 +161,7 @@ TEST_F(Service, AProducerLearnsOfABadRowAndGoesOn) {
 }
 
 TEST_F(Service, ABatchResentOnANewStreamCountsOnce) {
-  v1::StreamRequest request;
-  request.set_session(NewSession("td"));
-  request.set_producer("simulator");
-  request.set_sequence(1);
-  v1::Transitions& batch = *request.mutable_transitions();
-  batch.add_state(0);
-  batch.add_action(0);
-  batch.add_reward(1);
-  batch.add_next_state(1);
+  const v1::StreamRequest request = OneStep(NewSession("td"), 1, 1);
   v1::SessionService::Stub stub(client::OpenChannel(server_->address()));
   for (int attempt = 0; attempt < 2; ++attempt) {
     grpc::ClientContext context;
@@ -162,6 +173,50 @@ TEST_F(Service, ABatchResentOnANewStreamCountsOnce) {
     EXPECT_TRUE(stream->Finish().ok());
   }
   EXPECT_EQ(client_.GetSession(request.session())->transitions(), 1);
+}
+
+TEST_F(Service, AStreamThatWasGivenUpCannotFeedAfterARefusal) {
+  const std::string session = NewSession("td");
+  v1::SessionService::Stub stub(client::OpenChannel(server_->address()));
+  const auto send = [&](auto& stream, uint64_t sequence, double reward) {
+    v1::StreamResponse response;
+    return stream.Write(OneStep(session, sequence, reward)) && stream.Read(&response);
+  };
+  std::array<grpc::ClientContext, 3> calls;
+  const auto old = stub.Stream(&calls[0]);
+  ASSERT_TRUE(send(*old, 1, 1));
+  const auto refused = stub.Stream(&calls[1]);
+  ASSERT_FALSE(send(*refused, 2, NAN));
+  EXPECT_EQ(refused->Finish().error_code(), grpc::INVALID_ARGUMENT);
+  const auto fresh = stub.Stream(&calls[2]);
+  ASSERT_TRUE(send(*fresh, 2, 1));
+  ASSERT_FALSE(send(*old, 3, 1));
+  EXPECT_EQ(old->Finish().error_code(), grpc::CANCELLED);
+  EXPECT_EQ(client_.GetSession(session)->transitions(), 2);
+  EXPECT_TRUE(send(*fresh, 3, 1));
+}
+
+TEST(Restart, AProducerSendsAgainWhatWasNotSafe) {
+  const std::string folder = testing::TempDir() + "markval-restart-" + std::to_string(getpid());
+  const ServerOptions options{.listen = "unix:" + folder + ".socket", .data = folder};
+  auto server = Server::Start(options).value();
+  const client::Client client(options.listen);
+  v1::SessionSpec spec = TwoStates("model");
+  spec.set_name("kept");
+  ASSERT_TRUE(client.CreateSession(spec).ok());
+  const std::vector<int32_t> ones(20'000, 1);
+  const std::vector<double> reward(ones.size(), 1);
+  {
+    client::Producer producer(client, "kept");
+    ASSERT_EQ(producer.Send({ones, ones, reward, ones}), absl::OkStatus());
+    server.reset();
+    const std::jthread restart([&] { server = Server::Start(options).value(); });
+    ASSERT_EQ(producer.Send({ones, ones, reward, ones}), absl::OkStatus());
+    ASSERT_EQ(producer.Flush(), absl::OkStatus());
+  }
+  EXPECT_EQ(client.GetSession("kept")->transitions(), 40'000);
+  server.reset();
+  std::filesystem::remove_all(folder);
 }
 
 TEST_F(Service, RefusesAPortInUseAndAnOpenAddress) {

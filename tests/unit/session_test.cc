@@ -110,6 +110,20 @@ TEST(Session, ALogIsAppliedWholeOrNotAtAll) {
   EXPECT_NEAR(Known(*session)[0].value, 2, 1e-6);
 }
 
+TEST(Session, AFeederThatWaitsBehindALogCanLeave) {
+  const auto session = NewSession({.method = "td"});
+  const Walk walk(10);
+  const auto imported = session->ImportLog([&](auto feed) {
+    std::jthread([&] {
+      EXPECT_THAT(session->Feed("p", 1, walk.Part(0, 10), [] { return true; }),
+                  Fails(kCancelled, "cancelled"));
+    }).join();
+    return feed("s,a,r,sp\n0,0,1,1\n");
+  });
+  ASSERT_TRUE(imported.ok());
+  EXPECT_EQ(session->info().totals.transitions, 1);
+}
+
 TEST(Session, TruncationBootstrapsAndTerminationDoesNot) {
   const auto session = NewSession({.method = "td", .gamma = 0.5, .step_size = 1}, 0);
   ASSERT_EQ(

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstring>
 #include <filesystem>
 #include <random>
 
@@ -82,6 +83,16 @@ TEST_F(FailingDisk, ALargeResourceIsStoredWholeOrNotAtAll) {
   writes_left = INT32_MAX;
   EXPECT_THAT(store->List().value(), testing::IsEmpty());
   EXPECT_TRUE(store->Read(store->Add({"w", "model", "m"}, {bytes}).value())->definition == bytes);
+}
+
+TEST(Store, ACountThatWouldOverflowIsRefused) {
+  const auto session = NewStoredSession(kStoredKinds[0]);
+  const auto trainer = Trainer::Create(session->options().trainer, ResourcePool()).value();
+  Snapshot snapshot = Archive::Save(*trainer);
+  ASSERT_TRUE(trainer->Restored(snapshot).ok());
+  constexpr int64_t kLargest = INT64_MAX;
+  std::memcpy(snapshot.at("totals").data() + offsetof(Trainer::Totals, episodes), &kLargest, 8);
+  EXPECT_THAT(trainer->Restored(snapshot), Fails(kDamaged, "totals"));
 }
 
 TEST(StoreProperty, AChangedSnapshotIsRefusedOrUsable) {

@@ -5,7 +5,7 @@ with markval.connect() as client:
     print(best.values, best.policy, best.error_bound)
 """
 
-from markval.answer import Answer, Approximation, Progress
+from markval.answer import Answer, Approximation, Progress, RunningSolve
 from markval.client import Client, connect
 from markval.environments import Score, Training
 from markval.errors import (
@@ -47,6 +47,7 @@ __all__ = [
     "Period",
     "Policy",
     "Progress",
+    "RunningSolve",
     "Score",
     "Session",
     "SessionInfo",

@@ -168,8 +168,11 @@ class Connection:
         message = error.details() or ""
         reason = trailers.get("markval-reason", error.code().name)
         kind = _ERRORS.get(error.code(), MarkvalError)
-        # A server that stops cancels the calls that outlast its deadline.
-        if reason in ("UNAVAILABLE", "CANCELLED"):
+        # A server that stops cancels the calls that outlast its deadline, and a proxy resets the
+        # streams of one that has died.
+        if reason in ("UNAVAILABLE", "CANCELLED") or (
+            reason == "INTERNAL" and "RST_STREAM" in message
+        ):
             kind, message = UnavailableError, f"cannot reach a server at {self.address} ({message})"
         elif reason == "IMPOSSIBLE_OBSERVATION":
             kind = ImpossibleObservationError

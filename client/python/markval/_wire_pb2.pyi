@@ -364,6 +364,16 @@ class ListSessionsResponse(_message.Message):
     sessions: _containers.RepeatedCompositeFieldContainer[Session]
     def __init__(self, sessions: _Optional[_Iterable[_Union[Session, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
+class ListSolvesRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class ListSolvesResponse(_message.Message):
+    __slots__ = ["solves"]
+    SOLVES_FIELD_NUMBER: _ClassVar[int]
+    solves: _containers.RepeatedCompositeFieldContainer[RunningSolve]
+    def __init__(self, solves: _Optional[_Iterable[_Union[RunningSolve, _Mapping]]] = ...) -> None: ...
+
 class Model(_message.Message):
     __slots__ = ["actions", "costs", "gamma", "has_start", "name", "notes", "observations", "pairs", "states", "stored_rows", "terminal_states", "transitions"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -700,6 +710,18 @@ class RestoreResponse(_message.Message):
     policies: int
     sessions: int
     def __init__(self, models: _Optional[int] = ..., policies: _Optional[int] = ..., sessions: _Optional[int] = ...) -> None: ...
+
+class RunningSolve(_message.Message):
+    __slots__ = ["evaluate", "model", "progress", "queued"]
+    EVALUATE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_FIELD_NUMBER: _ClassVar[int]
+    evaluate: bool
+    model: str
+    progress: _containers.RepeatedCompositeFieldContainer[Progress]
+    queued: bool
+    def __init__(self, model: _Optional[str] = ..., evaluate: bool = ..., queued: bool = ..., progress: _Optional[_Iterable[_Union[Progress, _Mapping]]] = ...) -> None: ...
 
 class SaveModelRequest(_message.Message):
     __slots__ = ["name", "session"]

@@ -26,6 +26,17 @@ class Progress(_display.Row):
 
 
 @dataclass(frozen=True, repr=False)
+class RunningSolve(_display.Row):
+    """A solve or evaluation that has no answer yet, as of its latest report."""
+
+    model: str
+    evaluate: bool
+    queued: bool
+    seconds: float
+    error_bound: float
+
+
+@dataclass(frozen=True, repr=False)
 class Approximation(_display.Row):
     """What features cost; see ``Approximation`` in ``solve.proto``."""
 

@@ -17,6 +17,7 @@ from markval import _wire_pb2 as wire
 from markval._connection import Connection, Request
 from markval._files import Path, companions, pieces
 from markval._server import PrivateServer
+from markval.answer import RunningSolve
 from markval.errors import InputError
 from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
 from markval.model import Model
@@ -329,6 +330,17 @@ class Client:
             "SessionService/ListSessions", wire.ListSessionsRequest, wire.ListSessionsResponse
         )
         return [self._join(session) for page in pages for session in page.sessions]
+
+    def solves(self) -> list[RunningSolve]:
+        """The workspace's solves and evaluations that are running or queued, oldest first."""
+        request = wire.ListSolvesRequest()
+        reply = self._connection.call("SolverService/ListSolves", request, wire.ListSolvesResponse)
+        idle = [wire.Progress(error_bound=np.inf)]
+        return [
+            RunningSolve(one.model, one.evaluate, one.queued, last.seconds, last.error_bound)
+            for one in reply.solves
+            for last in one.progress[-1:] or idle
+        ]
 
     def backup(self, path: Path) -> None:
         """Writes the workspace's named resources to a file, replacing it whole or not at all."""

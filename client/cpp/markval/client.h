@@ -1,5 +1,5 @@
-#ifndef MARKVAL_CLIENT_CPP_CLIENT_H_
-#define MARKVAL_CLIENT_CPP_CLIENT_H_
+#ifndef MARKVAL_CLIENT_H_
+#define MARKVAL_CLIENT_H_
 
 #include <cstdint>
 #include <functional>
@@ -7,13 +7,12 @@
 #include <map>
 #include <memory>
 #include <ostream>
-
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cpp/options.h"
+#include "markval/options.h"
 #include "markval/v1/model.pb.h"
 #include "markval/v1/policy.pb.h"
 #include "markval/v1/session.pb.h"
@@ -82,6 +81,8 @@ class Client {
   absl::StatusOr<v1::Answer> Evaluate(const v1::Question& question, const v1::PolicySource& policy,
                                       const ProgressCallback& progress = nullptr) const;
 
+  absl::StatusOr<std::vector<v1::RunningSolve>> ListSolves() const;
+
   absl::StatusOr<v1::Policy> CreatePolicy(const std::string& name,
                                           const v1::PolicySource& policy) const;
   absl::StatusOr<v1::Policy> GetPolicy(const std::string& name) const;
@@ -104,6 +105,8 @@ class Client {
   absl::StatusOr<v1::Policy> SavePolicy(const std::string& session, const std::string& name) const;
   absl::StatusOr<v1::Model> SaveModel(const std::string& session, const std::string& name) const;
 
+  // Asks gRPC's standard health service, which needs no token.
+  absl::Status CheckHealth() const;
   absl::Status Backup(std::ostream& file) const;
   absl::StatusOr<v1::RestoreResponse> Restore(std::istream& file) const;
 
@@ -115,4 +118,4 @@ class Client {
 
 }  // namespace markval::client
 
-#endif  // MARKVAL_CLIENT_CPP_CLIENT_H_
+#endif  // MARKVAL_CLIENT_H_

@@ -1,5 +1,5 @@
-#ifndef MARKVAL_CLIENT_CPP_PRODUCER_H_
-#define MARKVAL_CLIENT_CPP_PRODUCER_H_
+#ifndef MARKVAL_PRODUCER_H_
+#define MARKVAL_PRODUCER_H_
 
 #include <cstdint>
 #include <deque>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cpp/client.h"
+#include "markval/client.h"
 
 namespace markval::client {
 
@@ -93,4 +93,4 @@ class Producer {
 
 }  // namespace markval::client
 
-#endif  // MARKVAL_CLIENT_CPP_PRODUCER_H_
+#endif  // MARKVAL_PRODUCER_H_

@@ -1,5 +1,5 @@
-#ifndef MARKVAL_CLIENT_CPP_OPTIONS_H_
-#define MARKVAL_CLIENT_CPP_OPTIONS_H_
+#ifndef MARKVAL_OPTIONS_H_
+#define MARKVAL_OPTIONS_H_
 
 #include <chrono>
 #include <string>
@@ -22,4 +22,4 @@ struct Options {
 
 }  // namespace markval::client
 
-#endif  // MARKVAL_CLIENT_CPP_OPTIONS_H_
+#endif  // MARKVAL_OPTIONS_H_

@@ -1,0 +1,185 @@
+#include "client/views/views.h"
+
+#include <fmt/format.h>
+#include <google/protobuf/util/json_util.h>
+#include <google/protobuf/wrappers.pb.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_replace.h"
+
+namespace markval::views {
+namespace {
+
+// Past so many states, a report has only the first few, and a live session none.
+constexpr int kMostStates = 250'000;
+constexpr int kFirstStates = 1000;
+constexpr int kMostLiveStates = 20'000;
+
+constexpr char kPage[] =
+#include "page.inc"
+    ;
+
+class Object {
+ public:
+  Object& Add(const char* key, const google::protobuf::Message& message) {
+    return AddJson(key, Json(message));
+  }
+  Object& Add(const char* key, const std::string& text) {
+    google::protobuf::StringValue message;
+    message.set_value(text);
+    return Add(key, message);
+  }
+  template <typename Message>
+  Object& Add(const char* key, const std::vector<Message>& messages) {
+    std::vector<std::string> items(messages.size());
+    std::ranges::transform(messages, items.begin(), Json);
+    return AddJson(key, fmt::format("[{}]", fmt::join(items, ",")));
+  }
+  std::string text() const { return absl::StrReplaceAll('{' + members_ + '}', {{"<", "\\u003c"}}); }
+
+ private:
+  static std::string Json(const google::protobuf::Message& message) {
+    google::protobuf::util::JsonPrintOptions options;
+    options.always_print_primitive_fields = true;
+    std::string json;
+    return google::protobuf::util::MessageToJsonString(message, &json, options).ok() ? json
+                                                                                     : "null";
+  }
+  Object& AddJson(const char* key, const std::string& json) {
+    members_ += fmt::format(R"({}"{}":{})", members_.empty() ? "" : ",", key, json);
+    return *this;
+  }
+
+  std::string members_;
+};
+
+// The parts of an answer that are drawn.
+v1::Answer Shown(const v1::Answer& answer) {
+  const int states = answer.summary().states();
+  const auto first = [count = states > kMostStates ? kFirstStates : states](const auto& all,
+                                                                            auto* part) {
+    part->Add(all.begin(), all.begin() + std::min(count, all.size()));
+  };
+  v1::Answer shown;
+  *shown.mutable_summary() = answer.summary();
+  first(answer.columns().values(), shown.mutable_columns()->mutable_values());
+  first(answer.columns().policy(), shown.mutable_columns()->mutable_policy());
+  first(answer.labels().states(), shown.mutable_labels()->mutable_states());
+  *shown.mutable_labels()->mutable_actions() = answer.labels().actions();
+  if (states == 2) *shown.mutable_vectors() = answer.vectors();
+  return shown;
+}
+
+// Adds a session and what it has learned, at states that can be drawn.
+absl::Status AddSession(const client::Client& client, const std::string& name, int most_states,
+                        Object& view) {
+  const auto session = client.GetSession(name);
+  if (!session.ok()) return session.status();
+  const v1::SessionSpec& spec = session->spec();
+  v1::QueryRequest query;
+  query.set_session(name);
+  if (!spec.has_box()) {
+    query.set_all_states(spec.states() <= most_states);
+  } else if (spec.model().empty() && spec.box().low_size() <= 2) {
+    AskAboutBox(spec.box(), spec.box().low_size() == 1 ? 201 : 41, query);
+  } else if (spec.box().low_size() == 2) {
+    for (int percent = 0; percent <= 100; ++percent) {
+      query.add_state_vector(percent / 100.0);
+      query.add_state_vector(1 - percent / 100.0);
+    }
+  }
+  view.Add("session", *session).Add("query", query);
+  const auto learned = client.Query(query);
+  learned.ok() ? view.Add("learned", *learned)
+               : view.Add("problem", std::string(learned.status().message()));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::string Page(const std::string& view) {
+  return absl::StrReplaceAll(kPage, {{"{{view}}", view}});
+}
+
+std::string SolveView(const std::string& title, const Solved& solved) {
+  v1::Question question = solved.question;
+  question.clear_feature_table();
+  question.clear_state_weights();
+  Object view;
+  view.Add("title", title).Add("model", solved.model).Add("question", question);
+  view.Add("progress", solved.progress).Add("answer", Shown(solved.answer));
+  if (solved.best.has_summary()) view.Add("best", Shown(solved.best));
+  return view.text();
+}
+
+absl::StatusOr<std::string> SessionView(const client::Client& client, const std::string& title,
+                                        const std::string& session, const v1::Estimate& estimate) {
+  Object view;
+  if (absl::Status status = AddSession(client, session, kMostStates, view); !status.ok())
+    return status;
+  return view.Add("title", title).Add("estimate", estimate).text();
+}
+
+absl::StatusOr<std::string> WorkspaceView(const client::Client& client, const std::string& session,
+                                          const std::string& policy) {
+  const auto models = client.ListModels();
+  const auto policies = client.ListPolicies();
+  const auto sessions = client.ListSessions();
+  const auto solves = client.ListSolves();
+  for (const auto& status :
+       {models.status(), policies.status(), sessions.status(), solves.status()}) {
+    if (!status.ok()) return status;
+  }
+  Object view;
+  view.Add("models", *models)
+      .Add("policies", *policies)
+      .Add("sessions", *sessions)
+      .Add("solves", *solves);
+
+  // What is deleted meanwhile is left out.
+  auto chosen =
+      std::ranges::find(*sessions, session, [](const auto& s) { return s.spec().name(); });
+  if (chosen == sessions->end()) chosen = sessions->begin();
+  if (chosen != sessions->end() &&
+      AddSession(client, chosen->spec().name(), kMostLiveStates, view).ok()) {
+    v1::QueryRequest query;
+    query.set_session(chosen->spec().name());
+    query.set_estimate(true);
+    if (const auto mean = client.Query(query); mean.ok()) view.Add("estimate", mean->estimate());
+  }
+  const auto drawn = std::ranges::find_if(*policies, [&](const v1::Policy& one) {
+    return one.vectors() > 0 && one.box().low_size() == 2 &&
+           (policy.empty() || one.name() == policy);
+  });
+  if (drawn != policies->end()) {
+    if (const auto content = client.ReadPolicy(drawn->name()); content.ok())
+      view.Add("policy", drawn->name()).Add("content", *content);
+  }
+  return view.text();
+}
+
+void AskAboutBox(const v1::Box& box, int nodes, v1::QueryRequest& query) {
+  const int axes = box.low_size();
+  const double side = box.high(0) - box.low(0);
+  nodes = std::min(nodes, static_cast<int>(std::pow(2000, 1.0 / axes)));
+  if (axes == 1 && side > 1 && side <= 2000 && box.low(0) == std::floor(box.low(0)) &&
+      side == std::floor(side)) {
+    nodes = static_cast<int>(side) + 1;
+  }
+  const auto finite = [](double x) { return std::isfinite(x); };
+  if (nodes < 2 || !std::ranges::all_of(box.low(), finite) ||
+      !std::ranges::all_of(box.high(), finite))
+    return;
+  for (int point = 0, stride = static_cast<int>(std::pow(nodes, axes)); point < stride; ++point) {
+    for (int j = 0, step = stride / nodes; j < axes; ++j, step /= nodes) {
+      const int node = point / step % nodes;
+      const double x = (box.low(j) * (nodes - 1 - node) + box.high(j) * node) / (nodes - 1);
+      query.add_state_vector(std::stod(
+          fmt::format("{:.10g}", std::abs(x) < 1e-12 * (box.high(j) - box.low(j)) ? 0 : x)));
+    }
+  }
+}
+
+}  // namespace markval::views
