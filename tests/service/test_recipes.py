@@ -1,0 +1,240 @@
+"""Runs the recipes as they are printed, and follows the links of the docs."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def page(recipe):
+    return (ROOT / "docs/recipes" / f"{recipe}.md").read_text()
+
+
+def code(recipe, language):
+    return "".join(text for kind, text in FENCE.findall(page(recipe)) if kind == language)
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """Moves to a folder that looks like the repository's root, and may be written to."""
+    for name in ("client", "proto"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for name in ("SERVER", "TOKEN", "TLS_CA", "TLS_CERT", "TLS_KEY"):
+        monkeypatch.delenv(f"MARKVAL_{name}", raising=False)
+
+
+def run_shell(recipe):
+    """Returns the output and errors of the recipe's shell blocks, and ends all they started."""
+    out, err = Path("stdout.txt"), Path("stderr.txt")
+    with out.open("w") as stdout, err.open("w") as stderr:
+        command = ["bash", "-e", "-c", code(recipe, "sh")]
+        shell = subprocess.Popen(command, stdout=stdout, stderr=stderr, start_new_session=True)
+    try:
+        shell.wait(timeout=120)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
+    assert shell.returncode == 0, err.read_text()
+    return out.read_text(), err.read_text()
+
+
+def run_python(recipe):
+    names = {}
+    exec(code(recipe, "python"), names)
+    return names
+
+
+def discounted(P, r, gamma):
+    return np.linalg.solve(np.eye(len(r)) - gamma * np.array(P), r)
+
+
+@pytest.mark.usefixtures("checkout")
+def test_maintenance():
+    # Each condition's decisions, with their mean cost and the chance of each next condition.
+    sheet = {
+        "As new": {"Keep going": (40, [0.85, 0.15, 0, 0])},
+        "Worn": {"Keep going": (195, [0, 0.7, 0.25, 0.05]), "Service": (450, [0.75, 0.25, 0, 0])},
+        "Leaking, usable": {
+            "Keep going": (862.5, [0, 0, 0.625, 0.375]),
+            "Service": (900, [0, 0.6, 0.4, 0]),
+            "Overhaul": (2200, [1, 0, 0, 0]),
+        },
+        "Broken down": {"Overhaul": (3800, [1, 0, 0, 0])},
+    }
+    values, gains = {}, {}
+    for policy in itertools.product(*sheet.values()):
+        cost, P = zip(*(sheet[s][a] for s, a in zip(sheet, policy, strict=True)), strict=True)
+        values[policy] = discounted(P, cost, 0.99)
+        gains[policy] = (np.linalg.matrix_power(P, 4096) @ cost)[0]
+    best = min(values, key=lambda policy: values[policy].sum())
+    today = ("Keep going", "Keep going", "Service", "Overhaul")
+
+    out, err = run_shell("maintenance")
+    assert "4 states" in err
+    assert "terminal" not in err
+    for state, action, value in zip(sheet, best, values[best], strict=True):
+        printed = re.search(rf"^{state} +{action} +(\S+)$", out, re.MULTILINE)
+        assert float(printed[1]) == pytest.approx(value, abs=1e-5)
+    for state, action, now, least in zip(sheet, best, values[today], values[best], strict=True):
+        printed = re.search(rf"^{state} +([\d.]+) +{action} +(\S+) +(\S+)$", out, re.MULTILINE)
+        assert list(map(float, printed.groups())) == pytest.approx([now, least, now - least])
+
+    report = Path("forklift.html").read_text()
+    assert not re.search(r"<(script|link|img)\b[^>]*\b(src|href)=[\"'](?!data:)", report)
+    reported = [json.loads(column) for column in re.findall(r'"values":(\[[\d.,]+\])', report)]
+    assert pytest.approx(values[today]) in reported
+    assert pytest.approx(values[best]) in reported
+    for name, gain in (("gain", gains[today]), ("best gain", min(gains.values()))):
+        assert float(re.search(rf"^{name} +(\S+)$", out, re.MULTILINE)[1]) == pytest.approx(gain)
+        assert f"| {gain:.2f} |" in page("maintenance")
+
+    saved = Path("client/examples/forklift.csv").read_bytes()
+    assert saved.startswith(code("maintenance", "csv").replace("\n", "\r\n").encode("utf-8-sig"))
+
+
+@pytest.mark.usefixtures("checkout")
+def test_log():
+    run_shell("log")
+    names = run_python("log")
+    log, found = names["log"], names["found"]
+
+    # Both values are those of the counted model, where a pair with no data ends the episode.
+    states = ["active", "idle", "lapsing"]
+    for name, policy in names["policies"].items():
+        rows = log[log.offer == log.status.map(policy)]
+        P = pd.crosstab(rows.status, rows.next_status, normalize="index")
+        P = P.reindex(index=states, columns=states, fill_value=0)
+        r = rows.groupby("status").margin.mean().reindex(states, fill_value=0)
+        one = found[name]
+        assert one.value == pytest.approx(discounted(P, r, 0.99)[0])
+        figures = f"{one.value:.1f} | {one.lower:.1f} | {one.upper:.1f}"
+        assert f"| {name} | {figures} | {one.coverage:.2f} | {one.seldom:.2f} |" in page("log")
+
+    trusted = found["email the idle"]
+    truth = discounted([[0.8, 0.15, 0], [0.4, 0.4, 0.1], [0.3, 0.3, 0.2]], [10, 9, 5], 0.99)[0]
+    assert trusted.lower < truth < trusted.upper
+    assert f"| {truth:.1f} |" in page("log")
+
+    # The interval must allow a discount that loses every idle customer, and one that keeps them.
+    blind = found["discount the idle"]
+    assert log.query("status == 'idle' and offer == 'discount'").empty
+    for stays, margin in ((0, 0), (1, 10)):
+        value = discounted([[0.8, 0.15], [0, stays]], [10, margin], 0.99)[0]
+        assert blind.lower < value < blind.upper
+
+
+def has_ruby():
+    if not (shutil.which("ruby") and shutil.which("grpc_tools_ruby_protoc")):
+        return False
+    return subprocess.run(["ruby", "-e", "require 'grpc'"], capture_output=True).returncode == 0
+
+
+@pytest.mark.usefixtures("checkout")
+def test_simulator():
+    if not has_ruby():
+        pytest.skip("Ruby's gRPC is not installed (Debian: ruby-grpc and ruby-grpc-tools)")
+    out, err = run_shell("simulator")
+    assert "reconnecting" in err
+    assert Path("build/counter/server.log").read_text().count("listening on") == 2
+
+    steps = pd.read_csv("build/counter/steps.csv")
+    assert int(json.loads(out)["transitions"]) == len(steps) == 50_000
+
+    # A batch lost and another counted twice would keep the total, but move these values.
+    counts = np.zeros((5, 2, 5))
+    np.add.at(counts, (steps.state, steps.action, steps.next_state), 1)
+    P = counts / counts.sum(axis=2, keepdims=True)
+    r = steps.groupby(["state", "action"]).reward.mean().unstack().to_numpy()
+    q = np.zeros((5, 2))
+    for _ in range(1000):
+        q = r + 0.95 * P @ q.max(axis=1)
+    learned = dict(re.findall(r"^(policy|values) (.*)$", err, re.MULTILINE))
+    assert json.loads(learned["values"]) == pytest.approx(q.max(axis=1), abs=1e-5)
+    assert q[range(5), json.loads(learned["policy"])] == pytest.approx(q.max(axis=1), abs=1e-5)
+
+
+@pytest.mark.usefixtures("checkout")
+def test_robot():
+    names = run_python("robot")
+    best, history = names["best"], names["history"]
+
+    # The chances of each next state and observation, short of `parked`.
+    left = np.array([[1, 0, 0], [0.8, 0.2, 0], [0, 0.8, 0.2]])
+    camera = {"left": [0.8, 0.1, 0.05], "centre": [0.15, 0.8, 0.15], "right": [0.05, 0.1, 0.8]}
+    steps = {
+        "look": {f"see-{where}": np.diag(chances) for where, chances in camera.items()},
+        "go-left": {"nothing": left},
+        "go-right": {"nothing": left[::-1, ::-1]},
+    }
+    belief = start = np.array([0.4, 0.2, 0.4])
+    assert [action for _, action, _ in history] == ["look", "go-right", "look", "look", "dock"]
+    for tracked, action, seen in history:
+        assert tracked == pytest.approx([*belief, 0])
+        if action != "dock":
+            belief = belief @ steps[action][seen]
+            belief /= belief.sum()
+
+    # Point-based value iteration on the beliefs within reach, which nears the optimum from below.
+    points = start[None]
+    for _ in range(6):
+        after = np.vstack([points @ step for each in steps.values() for step in each.values()])
+        points = np.vstack([points, after / after.sum(axis=1, keepdims=True)])
+        points = points[np.unique(points.round(2), axis=0, return_index=True)[1]]
+    dock = np.array([[-50.0, 20, -50]])
+    vectors = dock
+    for _ in range(40):
+        plans = [dock]
+        for outcomes in steps.values():
+            backed = [vectors @ step.T for step in outcomes.values()]
+            plans.append(-1 + 0.95 * sum(b[(points @ b.T).argmax(axis=1)] for b in backed))
+        plans = np.unique(np.vstack(plans), axis=0)
+        vectors = plans[np.unique((points @ plans.T).argmax(axis=1))]
+    value = (vectors @ start).max()
+    assert best.lower_bound - 1e-3 < value <= best.upper_bound
+    assert best.upper_bound - best.lower_bound <= 1e-3
+    assert 8.653 <= best.lower_bound <= best.upper_bound <= 8.657
+
+
+def anchors(path):
+    """The anchors that GitHub gives a page's headings."""
+    found = set()
+    for heading in re.findall(r"^#+ +(.*)$", FENCE.sub("", path.read_text()), re.MULTILINE):
+        text = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", heading).strip().lower()
+        slug = re.sub(r"[^\w\- ]", "", text).replace(" ", "-")
+        numbered = (f"{slug}-{n}" if n else slug for n in itertools.count())
+        found.add(next(anchor for anchor in numbered if anchor not in found))
+    return found
+
+
+def test_links_resolve():
+    broken, count = [], 0
+    for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
+        prose = re.sub(r"`[^`]*`", "", FENCE.sub("", path.read_text()))
+        for link in re.findall(r"(?:\]\(|^\[[^\]]+\]: +)([^)\s]+)", prose, re.MULTILINE):
+            if re.match(r"[a-z]+:", link):
+                continue
+            count += 1
+            name, _, anchor = unquote(link).partition("#")
+            target = path.parent / name if name else path
+            if not target.exists() or (
+                anchor and target.suffix == ".md" and anchor not in anchors(target)
+            ):
+                broken.append(f"{path.relative_to(ROOT)}: {link}")
+    assert count > 0
+    assert not broken
