@@ -66,6 +66,16 @@ function curves(caption, lines, x, y) {
   return drawn[0].data.length > 0 && figure(caption, scatter(drawn, x, y));
 }
 
+// Marks only the powers of ten, where there are several.
+function logAxis() {
+  const afterBuildTicks = (scale) => {
+    const tens = scale.ticks.filter(({ value }) => value.toExponential(0).startsWith("1"));
+    if (tens.length > 1) scale.ticks = tens;
+  };
+  const ticks = { callback: (value) => value.toExponential(0) };
+  return axis("", { type: "logarithmic", ticks, afterBuildTicks });
+}
+
 function dots(caption, points, x) {
   return figure(
     caption,

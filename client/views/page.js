@@ -111,8 +111,7 @@ function boundFigure(caption, progress) {
   const line = (key) =>
     progress.map((report) => ({ x: report.seconds, y: number(report[key]) || NaN }));
   const lines = { "error bound": line("errorBound"), tolerance: line("tolerance") };
-  const ticks = { maxTicksLimit: 8, callback: (value) => value.toExponential(0) };
-  return curves(caption, lines, axis("seconds"), axis("", { type: "logarithmic", ticks }));
+  return curves(caption, lines, axis("seconds"), logAxis());
 }
 
 function solveSections({ model, question, progress, answer, best }) {
