@@ -160,7 +160,8 @@ def test_the_interval_covers_95_percent(client):
 def test_what_was_never_seen_widens_the_interval(client):
     log = {"state": [0] * 200, "action": [0] * 200, "reward": [1] * 200, "next_state": [1] * 200}
     options = {"method": "model", "gamma": 0.5, "actions": 2, "policy": [0, 1]}
-    open_ended = learned(client, log, 2, **options).estimate(0)
+    with pytest.warns(markval.EstimateWarning, match="pairs with no data"):
+        open_ended = learned(client, log, 2, **options).estimate(0)
     assert (open_ended.lower, open_ended.upper) == (-np.inf, np.inf)
     bounded = learned(client, log, 2, reward_range=(1, 3), **options).estimate(0)
     # One step pays 1, and what follows pays from 1 once to 3 for ever.
@@ -172,8 +173,9 @@ def test_what_was_never_seen_widens_the_interval(client):
 def test_a_cycle_not_yet_seen_to_end_stays_within_the_declared_range(client):
     log = {"state": [0] * 200 + [1], "action": [0] * 201, "reward": [0.5] * 201}
     log |= {"next_state": [1] * 201, "terminated": [0] + [1] * 199 + [0]}
-    for method in ("model", "lstd"):
-        found = learned(client, log, 2, method=method).estimate(0)
+    with pytest.warns(markval.EstimateWarning, match="pairs with no data"):
+        counted = learned(client, log, 2, method="model").estimate(0)
+    for found in (counted, learned(client, log, 2, method="lstd").estimate(0)):
         assert (found.value, found.coverage) == pytest.approx((0.5, 0.995))
     loop = {"state": [0] * 50, "action": [0] * 50, "reward": [1] * 50, "next_state": [0] * 50}
     assert learned(client, loop, 1, method="model").estimate(0).value == np.inf

@@ -176,6 +176,83 @@ def test_a_session(client):
     assert "transitions=4," in repr(session.info())
 
 
+def logged(client, **options):
+    """At gamma 0.5, x is worth 2 by going, and y is worth 6 by staying."""
+    session = client.create_session(gamma=0.5, **options)
+    rows = [("x", "go", 1, "x"), ("y", "stay", 3, "y"), ("y", "go", 0, "x")] * 2
+    session.import_log(pd.DataFrame(rows, columns=["state", "action", "reward", "next_state"]))
+    return session
+
+
+def test_a_session_takes_labels(client):
+    session = logged(client)
+    for states in (["y", "x"], ["y", 0], np.array(["y", "x"]), pd.Series(["y", "x"])):
+        assert_allclose(session.values(states), [6, 2], atol=1e-5)
+    assert session.values("y").shape == ()
+    assert_allclose(session.q([["y"], ["x"]]), session.q([[1], [0]]))
+    assert session.coverage("x") == session.coverage(0)
+    assert session.act(["y", "x"], explore=False).tolist() == [1, 0]
+    assert session.act("y", allowed=[True, False]) == 0
+    assert session.choose("y", explore=False) == (1, 1)
+    assert list(session.to_pandas(states=["y"]).index) == ["y"]
+    # Several labels are equally likely, where the indices 1 and 0 would be read as chances.
+    for start, value in (("y", 6), (["y", "x"], 4), (pd.Series(["y", "x"]), 4), ([1, 0], 2)):
+        assert session.estimate(start).value == pytest.approx(value, abs=1e-5)
+
+    for query in (session.values, session.q, session.act, session.estimate):
+        with pytest.raises(markval.InputError, match=r"state 'z'; the states are \['x', 'y'\]"):
+            query(["x", "z"])
+    with pytest.raises(markval.InputError, match="must hold numbers"):
+        session.send(state="x", action=0, reward=0, next_state=0)
+    row = {"state": "z", "action": "go", "reward": 5, "next_state": "z"}
+    session.import_log(pd.DataFrame([row]))
+    assert session.values("z") == pytest.approx(10, abs=1e-5)
+
+
+def test_labels_that_look_like_numbers_are_not_indices(client):
+    policy = client.create_policy({"1": "keep", "0": "fix"})
+    assert policy.act(["0", 0, "1"]).tolist() == [1, 0, 0]
+    assert client.create_policy([2, -1, 1]).act(["2", "0"]).tolist() == [1, 2]
+    with pytest.raises(markval.InputError, match="unknown state 'new'"):
+        policy.choose("new")
+    session = client.create_session(states=2, actions=1, gamma=0)
+    session.send(state=1, action=0, reward=7, next_state=1)
+    assert session.values("1") == pytest.approx(7)
+
+
+def test_beliefs_are_updated_by_label(client, tiger):
+    model = client.load_model(tiger)
+    after, chance = model.update_beliefs([0.5, 0.5], "listen", "hear-left")
+    assert_allclose([*after, chance], [0.85, 0.15, 0.5])
+    after, _ = model.update_beliefs([[0.5, 0.5]] * 2, ["listen", "open-left"], ["hear-right", 0])
+    assert_allclose(after, [[0.15, 0.85], [0.5, 0.5]])
+    with pytest.raises(markval.InputError, match="unknown action 'look'; the actions are"):
+        model.update_beliefs([0.5, 0.5], "look", 0)
+    with pytest.raises(markval.InputError, match="unknown observation 'roar'"):
+        model.update_beliefs([0.5, 0.5], 0, "roar")
+
+
+def test_indices_fetch_no_labels(client, tiger, monkeypatch):
+    session, model, policy = logged(client), client.load_model(tiger), client.create_policy([0])
+    for owner, fetch in ((session, "_state_labels"), (model, "_labels"), (policy, "_read")):
+        monkeypatch.setattr(owner, fetch, lambda: pytest.fail("labels were fetched"))
+    for query in (session.values, session.q, session.act, session.estimate, policy.act):
+        query(0)
+    session.values(np.array([0, 1], object))
+    model.update_beliefs([0.5, 0.5], 0, 0)
+
+
+@pytest.mark.filterwarnings("error::markval.EstimateWarning")
+def test_an_unbounded_interval_is_explained(client):
+    blind = {"x": "stay", "y": "go"}
+    session = logged(client, policy=blind)
+    with pytest.warns(markval.EstimateWarning, match="no data; reward_range or return_") as warned:
+        assert session.estimate("y").upper == np.inf
+    assert [warning.filename for warning in warned] == [__file__]
+    assert logged(client, policy=blind, reward_range=(0, 3)).estimate("y").coverage < 1
+    assert logged(client, policy={"x": "go", "y": "go"}).estimate("y").coverage == 1
+
+
 def test_a_session_on_a_box(client):
     box = markval.Box([0], [1])
     session = client.create_session(states=box, actions=2, features="bins:2", gamma=0)

@@ -2,13 +2,14 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import ArrayLike, NDArray
 
+from markval import _display
 from markval import _wire_pb2 as wire
 from markval.errors import InputError
 
@@ -45,6 +46,29 @@ def numbers(name: str, values: ArrayLike) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} has type {array.dtype}; it must hold numbers", "BAD_OPTION")
     return array
+
+
+def has_text(values: ArrayLike) -> bool:
+    array = np.asarray(values)
+    return array.dtype.kind in "UTO" and any(isinstance(item, str) for item in array.flat)
+
+
+def by_label(kind: str, values: ArrayLike, labels: Callable[[], Sequence[str]]) -> ArrayLike:
+    """`values`, with each text replaced by its index in `labels()`, which is called only then."""
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError):
+        return values  # For `numbers` to refuse.
+    if not has_text(array):
+        return array
+    index = {label: at for at, label in enumerate(labels())}
+    items = np.asarray(values, object).flat  # `array` has made text of any index among labels.
+    try:
+        found = [index[str(item)] if isinstance(item, str) else item for item in items]
+    except KeyError as error:
+        known = _display.brief(list(index))
+        raise InputError(f"unknown {kind} {error}; the {kind}s are {known}", "BAD_OPTION") from None
+    return np.reshape(found, array.shape)
 
 
 def _vector(name: str, values: ArrayLike, size: int | None) -> NDArray[Any]:

@@ -16,11 +16,11 @@ _MOST_LETTERS = 60
 
 def describe(owner: object, /, *first: object, **fields: object) -> str:
     """A repr of bounded length, without the fields that are None."""
-    named = (f"{name}={_brief(value)}" for name, value in fields.items() if value is not None)
-    return f"{type(owner).__name__}({', '.join([*map(_brief, first), *named])})"
+    named = (f"{name}={brief(value)}" for name, value in fields.items() if value is not None)
+    return f"{type(owner).__name__}({', '.join([*map(brief, first), *named])})"
 
 
-def _brief(value: object) -> str:
+def brief(value: object) -> str:
     if isinstance(value, float):
         return f"{value + 0.0:.6g}"
     if isinstance(value, str):
@@ -29,7 +29,7 @@ def _brief(value: object) -> str:
         return f"<{'x'.join(map(str, value.shape))} array>"
     if isinstance(value, np.ndarray | list | tuple):
         more = [f"... {len(value)} in all"] if len(value) > _MOST_ITEMS else []
-        text = ", ".join([*map(_brief, value[:_MOST_ITEMS]), *more])
+        text = ", ".join([*map(brief, value[:_MOST_ITEMS]), *more])
         return f"({text})" if isinstance(value, tuple) else f"[{text}]"
     return str(value)
 

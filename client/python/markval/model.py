@@ -231,7 +231,10 @@ class Model:
     def update_beliefs(
         self, beliefs: ArrayLike, action: ArrayLike, observation: ArrayLike
     ) -> tuple[Floats, Floats]:
-        """For one belief of a POMDP or many, the next belief and the observation's chance."""
+        """For one belief of a POMDP or many, the next belief and the observation's chance.
+
+        Actions and observations are indices or labels.
+        """
         states = self._message.states
         points = _columns.numbers("beliefs", beliefs).astype(np.float64, copy=False)
         if points.shape[-1:] != (states,):
@@ -239,6 +242,8 @@ class Model:
                 f"beliefs has shape {points.shape}; each needs {states} numbers", "BAD_BATCH"
             )
         count = points.size // states
+        action = _columns.by_label("action", action, lambda: self.labels()[1])
+        observation = _columns.by_label("observation", observation, self.observation_labels)
         columns: _columns.Columns = {
             "belief": points.reshape(count, states),
             "action": _columns.indices("action", np.ravel(action), count),

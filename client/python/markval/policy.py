@@ -48,13 +48,18 @@ class Policy:
         )
 
     def act(self, states: ArrayLike, *, seed: int | None = None, stage: int = 0) -> Indices:
-        """An action for each state or belief, drawn by its chance. `stage` is for a horizon."""
+        """An action for each state or belief, drawn by its chance. `stage` is for a horizon.
+
+        A table's states are its own indices, or labels.
+        """
         return self.choose(states, seed=seed, stage=stage)[0]
 
     def choose(
         self, states: ArrayLike, *, seed: int | None = None, stage: int = 0
     ) -> tuple[Indices, Floats]:
         """The actions of `act`, and the chance with which each was chosen."""
+        if not self.box:
+            states = _columns.by_label("state", states, self._state_labels)
         column, shape = state_column("states", states, self.box)
         rng = np.random.default_rng(seed)
         parts = []
@@ -124,6 +129,10 @@ class Policy:
     def delete(self) -> None:
         request = wire.DeletePolicyRequest(name=self.name)
         self._connection.call("PolicyService/DeletePolicy", request, wire.DeletePolicyResponse)
+
+    def _state_labels(self) -> list[str]:
+        labels, states, _, _ = self._entries()
+        return _columns.spelled(labels.states, int(states.max(initial=-1)) + 1)
 
     def _entries(self) -> tuple[wire.Labels, Indices, Indices, Floats]:
         parts = self._read()

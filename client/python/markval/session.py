@@ -28,7 +28,8 @@ class Session:
     """A learner on the server, and one stream to it.
 
     Queries first wait for all that this object has sent. They take one state or an array of them,
-    and answer in the same shape. Threads may share the object, and then take turns.
+    and answer in the same shape. A finite state is an index or a label; labels are looked up by a
+    further query about all states. Threads may share the object, and then take turns.
     """
 
     def __init__(
@@ -143,6 +144,8 @@ class Session:
         `allowed` has a flag for each state and action, which says if it may be taken. In a POMDP,
         with no `states`, it acts on the belief of each `lane`.
         """
+        if states is not None:
+            states = self._by_label(states)
         if not explore:
             parts, shape = self._query(self.beliefs(lane) if states is None else states, allowed)
             best = _columns.join(parts, "policy", np.int32)
@@ -158,11 +161,14 @@ class Session:
         allowed: ArrayLike | None = None,
         lane: ArrayLike = 0,
     ) -> tuple[Indices, Floats]:
-        """Actions and their chances, in one round trip that never waits for a solve."""
+        """Actions and their chances, in one round trip that never waits for a solve.
+
+        That holds for indices and points. Looking labels up is a query, which may wait.
+        """
         if states is None:
             columns, shape = _state_columns("act_in_lane", lane, allowed, None)
         else:
-            columns, shape = _state_columns("act_on", states, allowed, self._box)
+            columns, shape = _state_columns("act_on", self._by_label(states), allowed, self._box)
         with self._lock:
             replies = [
                 self._producer.ask(wire.StreamRequest(greedy=not explore, **fields))
@@ -255,14 +261,23 @@ class Session:
     def estimate(self, start: ArrayLike | None = None) -> Estimate:
         """The mean value of where episodes start, with an interval where the method has one.
 
-        `start` is one state, a chance for each finite state, or equally likely points of a box. By
-        default it is where the episodes in the data began.
+        `start` is one state, a chance for each finite state, or equally likely labels or points of
+        a box. By default it is where the episodes in the data began.
+
+        Warns if pairs with no data leave the interval unbounded.
         """
-        if start is None or self._box or np.ndim(start) == 0:
+        if start is None or self._box or np.ndim(start) == 0 or _columns.has_text(start):
             parts, _ = self._query([] if start is None else start, estimate=True)
         else:
             parts, _ = self._query(None, chance=_columns.floats("start", start), estimate=True)
-        return decode_estimate(parts[0].estimate)
+        estimate = parts[0].estimate
+        if estimate.coverage < 1 and np.isinf(estimate.interval.high - estimate.interval.low):
+            self._warn(
+                "the policy can reach pairs with no data; reward_range or return_range would bound "
+                "the interval",
+                stacklevel=3,
+            )
+        return decode_estimate(estimate)
 
     def weights(self) -> Floats:
         """The weights, with a row for each feature where it has one for each action."""
@@ -315,6 +330,8 @@ class Session:
             parts, _ = self._query([], weights=True)
             weights = join_weights([part.weights for part in parts])
             return _display.weights_frame(weights, _columns.join_labels(parts).actions)
+        if states is not None:
+            states = self._by_label(states)
         parts, _ = self._query(states, q=table == "q")
         labels = _columns.join_labels(parts)
         if states is None:
@@ -351,6 +368,14 @@ class Session:
         request = wire.DeleteSessionRequest(name=self.name)
         self._connection.call("SessionService/DeleteSession", request, wire.DeleteSessionResponse)
 
+    def _by_label(self, states: ArrayLike) -> ArrayLike:
+        return states if self._box else _columns.by_label("state", states, self._state_labels)
+
+    def _state_labels(self) -> list[str]:
+        """Not kept, since any client's log may add to them."""
+        parts = self._ask([wire.QueryRequest(session=self.name, all_states=True)])
+        return _columns.spelled(_columns.join_labels(parts).states, _count(parts))
+
     def _query(
         self,
         states: ArrayLike | None,
@@ -359,21 +384,24 @@ class Session:
         **wanted: Any,
     ) -> tuple[list[wire.QueryResponse], tuple[int, ...]]:
         columns, shape = _state_columns(
-            "state", [] if states is None else states, allowed, self._box
+            "state", [] if states is None else self._by_label(states), allowed, self._box
         )
         if chance is not None:
             columns["chance"] = chance
-        self.flush()
         requests = [
             wire.QueryRequest(session=self.name, all_states=states is None, **wanted, **fields)
             for fields in _columns.chunks(columns)
         ]
-        connection, method = self._connection, "SessionService/Query"
-        parts = connection.retrying(
-            lambda _: list(connection.stream(method, requests, wire.QueryResponse))
-        )
+        parts = self._ask(requests)
         self._warn(parts[0].warning, stacklevel=4)
         return parts, (-1,) if states is None else shape
+
+    def _ask(self, requests: list[wire.QueryRequest]) -> list[wire.QueryResponse]:
+        self.flush()
+        connection, method = self._connection, "SessionService/Query"
+        return connection.retrying(
+            lambda _: list(connection.stream(method, requests, wire.QueryResponse))
+        )
 
     def _warn(self, text: str, stacklevel: int) -> None:
         if text:
