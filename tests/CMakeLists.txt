@@ -13,7 +13,7 @@ target_link_libraries(service_tests PRIVATE markval_client markval_rpc GTest::gm
 add_test(NAME service COMMAND service_tests --gtest_brief=1)
 set_tests_properties(unit service PROPERTIES TIMEOUT 600)
 
-foreach(name act bare feed)
+foreach(name act bare feed width)
   add_executable(bench_${name} bench/${name}.cc)
   target_link_libraries(bench_${name} PRIVATE markval_client markval_rpc)
 endforeach()

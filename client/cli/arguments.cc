@@ -23,11 +23,12 @@ void AddConnectionOptions(CLI::App& command, Arguments& a, bool needs_server) {
       ->envname("MARKVAL_SERVER")
       ->required(needs_server);
   command.add_option("--workspace", a.workspace, "The server's workspace")->capture_default_str();
-  AddFile(command, "--token-file", a.token_file, "Holds the token, in place of MARKVAL_TOKEN");
+  AddFile(command, "--token-file", a.secrets.tokens, "Holds the token, in place of MARKVAL_TOKEN");
   command.add_flag("--tls", a.tls, "Use TLS, with the system's authorities");
-  AddFile(command, "--tls-ca", a.tls_ca, "Use TLS, and trust this authority", "MARKVAL_TLS_CA");
-  AddFile(command, "--tls-cert", a.tls_cert, "This client's certificate", "MARKVAL_TLS_CERT");
-  AddFile(command, "--tls-key", a.tls_key, "Its private key", "MARKVAL_TLS_KEY");
+  AddFile(command, "--tls-ca", a.secrets.authority, "Use TLS, and trust this authority",
+          "MARKVAL_TLS_CA");
+  AddFile(command, "--tls-cert", a.secrets.cert, "This client's certificate", "MARKVAL_TLS_CERT");
+  AddFile(command, "--tls-key", a.secrets.key, "Its private key", "MARKVAL_TLS_KEY");
 }
 
 void AddClientOptions(CLI::App& command, Arguments& a, bool needs_server) {
@@ -277,11 +278,11 @@ void AddServe(CLI::App& app, Arguments& a) {
       ->type_name("DIR");
   serve.add_flag("--in-memory", a.in_memory, "Keep nothing once the server ends")
       ->excludes("--data");
-  AddFile(serve, "--tls-cert", a.tls_cert, "Serve TLS, with this certificate chain");
-  AddFile(serve, "--tls-key", a.tls_key, "Its private key");
-  AddFile(serve, "--client-ca", a.tls_ca,
+  AddFile(serve, "--tls-cert", a.served.cert, "Serve TLS, with this certificate chain");
+  AddFile(serve, "--tls-key", a.served.key, "Its private key");
+  AddFile(serve, "--client-ca", a.served.authority,
           "Admit only clients with a certificate from this authority");
-  AddFile(serve, "--tokens", a.token_file,
+  AddFile(serve, "--tokens", a.served.tokens,
           "Admit only its tokens; a line is TOKEN read|write WORKSPACE...");
   serve
       .add_option("--limit", a.limits,

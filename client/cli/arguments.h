@@ -15,6 +15,14 @@ namespace markval::cli {
 struct Arguments {
   using Columns = std::map<std::string, std::string>;
 
+  // The paths of files.
+  struct Secrets {
+    std::string cert;
+    std::string key;
+    std::string authority;
+    std::string tokens;
+  };
+
   std::string command;  // Such as "solve" or "models".
   std::string verb;     // Of a resource command, such as "list".
   std::string input;    // The file or hosted model to work on.
@@ -22,11 +30,8 @@ struct Arguments {
 
   std::string server;
   std::string workspace = "default";
-  std::string token_file;
   bool tls = false;
-  std::string tls_ca;
-  std::string tls_cert;
-  std::string tls_key;
+  Secrets secrets;
   std::string output;
   bool json = false;
   std::string report;
@@ -76,6 +81,7 @@ struct Arguments {
   std::string data;
   bool in_memory = false;
   std::vector<std::string> limits;
+  Secrets served;  // Apart from a client's, which the environment may set.
   std::string http;
   std::vector<std::string> http_hosts;
   std::string log_level = "info";

@@ -26,11 +26,10 @@ std::string Variable(const char* name) {
 }
 
 // Reads the certificate, key, authority and token files.
-absl::Status ReadSecrets(const Arguments& arguments, std::array<std::string*, 4> texts) {
-  if (arguments.tls_cert.empty() != arguments.tls_key.empty())
+absl::Status ReadSecrets(const Arguments::Secrets& files, std::array<std::string*, 4> texts) {
+  if (files.cert.empty() != files.key.empty())
     return absl::InvalidArgumentError("--tls-cert and --tls-key go together");
-  const std::array paths = {arguments.tls_cert, arguments.tls_key, arguments.tls_ca,
-                            arguments.token_file};
+  const std::array paths = {files.cert, files.key, files.authority, files.tokens};
   for (size_t i = 0; i < paths.size(); ++i) {
     auto text = ReadFile(paths[i]);
     if (!text.ok()) return text.status();
@@ -41,8 +40,8 @@ absl::Status ReadSecrets(const Arguments& arguments, std::array<std::string*, 4>
 
 absl::StatusOr<client::Options> ClientOptions(const Arguments& arguments) {
   client::Options options{.workspace = arguments.workspace, .tls = arguments.tls};
-  if (absl::Status status = ReadSecrets(
-          arguments, {&options.tls_cert, &options.tls_key, &options.tls_ca, &options.token});
+  if (absl::Status status = ReadSecrets(arguments.secrets, {&options.tls_cert, &options.tls_key,
+                                                            &options.tls_ca, &options.token});
       !status.ok())
     return status;
   if (options.token.empty()) options.token = Variable("MARKVAL_TOKEN");
@@ -64,8 +63,9 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
   if (arguments.listen.empty()) return absl::InvalidArgumentError("--listen is empty");
   ServerOptions options{arguments.listen, arguments.insecure, arguments.workers, arguments.data,
                         arguments.limits};
-  if (const absl::Status status = ReadSecrets(
-          arguments, {&options.tls_cert, &options.tls_key, &options.client_ca, &options.tokens});
+  if (const absl::Status status =
+          ReadSecrets(arguments.served,
+                      {&options.tls_cert, &options.tls_key, &options.client_ca, &options.tokens});
       !status.ok())
     return status;
   if (!arguments.in_memory && options.data.empty()) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
+#include <unordered_map>
 
 #include "absl/strings/ascii.h"
 #include "client/cli/commands.h"
@@ -72,6 +73,30 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   return question;
 }
 
+// Gives an evaluation the policy's action in each state where it is sure of one, if it is a table.
+void AddOwnActions(const client::Client& client, const v1::PolicySource& policy,
+                   v1::Answer& answer) {
+  if (policy.uniform() || answer.columns().values().empty()) return;
+  std::string name = policy.name();
+  if (name.empty()) name = client.CreatePolicy("", policy).value_or(v1::Policy()).name();
+  const v1::ReadPolicyResponse table = client.ReadPolicy(name).value_or(v1::ReadPolicyResponse());
+  if (policy.name().empty()) client.DeletePolicy(name).IgnoreError();
+  const v1::PolicyColumns& rows = table.columns();
+  std::unordered_map<Cell, int32_t> number;
+  for (int32_t action = 0; action < answer.summary().actions(); ++action)
+    number[Label(answer.labels().actions(), action)] = action;
+  std::unordered_map<Cell, int32_t> taken;
+  for (int i = 0; i < rows.state_size(); ++i) {
+    const auto action = number.find(Label(table.labels().actions(), rows.action(i)));
+    if (rows.probability(i) == 1 && action != number.end())
+      taken[Label(table.labels().states(), rows.state(i))] = action->second;
+  }
+  for (int32_t state = 0; !taken.empty() && state < answer.summary().states(); ++state) {
+    const auto own = taken.find(Label(answer.labels().states(), state));
+    answer.mutable_columns()->add_policy(own == taken.end() ? -1 : own->second);
+  }
+}
+
 absl::StatusOr<views::Solved> Ask(const client::Client& client, const Arguments& arguments) {
   const auto policy = PolicyOption(arguments);
   if (!policy.ok()) return policy.status();
@@ -91,6 +116,7 @@ absl::StatusOr<views::Solved> Ask(const client::Client& client, const Arguments&
     if (!answer.ok()) return InFile(arguments.policy, answer.status());
     solved.answer = *std::move(answer);
     if (!arguments.compare) return absl::OkStatus();
+    if (!arguments.horizon) AddOwnActions(client, *policy, solved.answer);
     v1::Question optimum = solved.question;
     optimum.clear_episodes();
     optimum.clear_seed();

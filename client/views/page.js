@@ -124,15 +124,17 @@ function solveSections({ model, question, progress, answer, best }) {
       : costs
         ? "cost"
         : "value";
+  const pay = costs ? "average cost" : "average reward";
   const rows = columns.values.map((value, i) => {
-    const optimum = number(best?.columns.values[i]);
+    // Biases have no common zero, so they are not compared.
+    const optimum = question.average ? undefined : number(best?.columns.values[i]);
     return {
       state: label(labels.states, i),
       action: label(labels.actions, columns.policy[i]),
       [name]: Number(value),
       "best action": label(labels.actions, best?.columns.policy[i]),
       [`best ${name}`]: optimum,
-      loss: best && !question.average ? Math.abs(optimum - value) || 0 : undefined,
+      loss: optimum !== undefined ? Math.abs(optimum - value) || 0 : undefined,
     };
   });
   const stop = summary.stopReason.replace("STOP_REASON_", "").replace("_", " ").toLowerCase();
@@ -140,8 +142,8 @@ function solveSections({ model, question, progress, answer, best }) {
   const found = facts({
     [`start ${name}`]: number(summary.startValue),
     [`best start ${name}`]: number(best?.summary.startValue),
-    gain: number(summary.gain),
-    "best gain": number(best?.summary.gain),
+    [`${pay} of a step`]: number(summary.gain),
+    [`best ${pay} of a step`]: number(best?.summary.gain),
     "lower bound": number(summary.lowerBound),
     "upper bound": number(summary.upperBound),
     "95% interval": range(summary.interval),
@@ -156,7 +158,6 @@ function solveSections({ model, question, progress, answer, best }) {
     actions: model.actions,
     observations: model.observations || undefined,
     goal: costs ? "minimise" : "maximise",
-    criterion: question.average && "average for each step",
     gamma: question.gamma ?? (question.average || question.target ? undefined : model.gamma),
     horizon: question.horizon,
     target: question.target,

@@ -195,7 +195,8 @@ absl::Status Table::HandleHeader() {
           line(), columns_[column].names[0]);
     }
     return Error(
-        kBadFile, "line {}: the header has no column {}{}", line(), columns_[column].names[0],
+        kBadFile, "line {}: the header has no column {}{}{}", line(), columns_[column].names[0],
+        columns_[column].GoesBy("cost") ? " or cost" : "",
         others_.empty()
             ? ""
             : "; it has " + ignored() +

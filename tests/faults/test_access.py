@@ -110,8 +110,10 @@ def test_tls_with_client_certificates(server, tokens, tmp_path):
         )
 
 
-def test_other_machines_need_tls_and_a_credential(tokens, tmp_path):
+def test_other_machines_need_tls_and_a_credential(tokens, tmp_path, monkeypatch):
     own, key = certificate(tmp_path, "a")
+    for name, file in {"CA": own, "CERT": own, "KEY": key}.items():  # These are for clients only.
+        monkeypatch.setenv(f"MARKVAL_TLS_{name}", str(file))
     for options in ((), tokens, ("--tls-cert", own, "--tls-key", key)):
         command = ["markval", "serve", "--in-memory", "--listen", "0.0.0.0:0", *options]
         done = subprocess.run(command, capture_output=True, text=True, timeout=10, check=False)

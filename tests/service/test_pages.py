@@ -60,7 +60,7 @@ def test_a_report_shows_labels_as_text(tmp_path):
     assert "<img" not in page.body
     assert (page.facts["goal"], page.facts["stop reason"]) == ("minimise", "converged")
     compared = "evaluate", "-", "--gamma", 0.5, "--policy", tmp_path / "today.csv", "--compare"
-    assert [MARKUP, "6", MARKUP, "2", "4"] in report(tmp_path, *compared, input=table).rows
+    assert [MARKUP, "dear", "6", MARKUP, "2", "4"] in report(tmp_path, *compared, input=table).rows
 
 
 def test_a_grid_is_a_heat_map(tmp_path):

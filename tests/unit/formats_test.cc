@@ -85,7 +85,7 @@ TEST(ModelTable, NamesTheLineAndTheCause) {
   EXPECT_THAT(Read<ModelTable>(""), Fails(kBadFile, "is empty"));
   EXPECT_THAT(Read<ModelTable>(Header()), Fails(kBadFile, "no rows"));
   EXPECT_THAT(Read<ModelTable>("s,a,sp,p,pay\n"),
-              Fails(kBadFile, "no column reward; it has 'pay'"));
+              Fails(kBadFile, "no column reward or cost; it has 'pay'"));
   EXPECT_THAT(Read<ModelTable>("s,state\n"), Fails(kBadFile, "both mean state"));
   EXPECT_THAT(Read<ModelTable>("s,a,sp,p,r,run\n0,0,0,1,0,1\n0,0,0,1,0,2\n"),
               Fails(kBadFile, "several models, told apart by 'run'"));
