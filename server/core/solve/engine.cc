@@ -11,6 +11,7 @@ namespace {
 // Backups in a row that may fail to halve the residual. Policy iteration can need many.
 constexpr int kPolicyPatience = 40;
 constexpr int kSweepPatience = 8;
+constexpr int kLongestWait = 16;  // Policies whose plain iteration may be slow.
 constexpr int kShortWay = 32;  // Over fewer steps than this, the order of sweeps hardly matters.
 // Changes of method without progress, each with four times the patience, before giving up.
 constexpr int kMostSetbacks = 5;
@@ -99,6 +100,7 @@ class Engine::Search {
     const bool same_policy = system_ && (!problem_.control() || choice_ == bellman_.choice());
     // A policy that will change again is evaluated only roughly. A residual that has grown must not
     // loosen that, or errors would choose the next policy.
+    most_radius_ = std::max(most_radius_, radius);
     least_radius_ = std::min(least_radius_, radius);
     const bool final = same_policy || !problem_.control() || dynamics_.pair_count() <= v_.size();
     const double accuracy =
@@ -109,20 +111,25 @@ class Engine::Search {
       ++idle_;
       // Iteration often speeds up once values have crossed the model. The stronger the discount,
       // the sooner they must have, and so the longer it is worth waiting.
-      const bool wait = slow_steps_ + 2 < std::min(16.0, 1600 * (1 - gamma_));
+      const bool wait = slow_steps_ + 2 < kLongestWait * std::min(1.0, 100 * (1 - gamma_));
       const size_t least_work = std::max(bellman_.work(), wait ? 24 * system_->work() : 0);
       if (system_->Iterate(accuracy, least_work, v_) || monitor_.OutOfTime()) return;
       ++slow_steps_;
-      if (wait) return;
+      if (wait || (slow_steps_ < kLongestWait && EndIsNear())) return;
     }
     const bool just_slowed = !std::exchange(engine_.slow_, true);
     if (just_slowed) idle_ = 0;
 
-    if (SweepsMayPay() && !std::exchange(swept_, true) && order().depth > kShortWay)
+    // Sweeps start afresh, so they come too late once the residual has fallen far.
+    if (SweepsMayPay() && radius > most_radius_ / 100 && !std::exchange(swept_, true) && order().depth > kShortWay)
       return Sweep(finest, kSweepPatience);
     if (just_slowed || !same_policy) NewSystem();
     Solve(accuracy);
   }
+
+  // Whether episodes can end within a few steps from anywhere, which acts as a strong discount
+  // once the policy has found the way.
+  bool EndIsNear() { return dynamics_.leaks && SweepsMayPay() && order().depth <= kShortWay; }
 
   bool SweepsMayPay() const {
     return engine_.sweeps_pay_ && problem_.control() && dynamics_.pair_count() <= 16 * v_.size() &&
@@ -196,6 +203,7 @@ class Engine::Search {
   int slow_steps_ = 0;
   bool swept_ = false;
 
+  double most_radius_ = 0;
   double least_radius_ = kInfinity;
 
   Array<double> kept_;  // The best v since the methods stopped being monotone.

@@ -152,6 +152,10 @@ class Total {
   Solution SolveFinite(const Flags& finite, const Flags& safe) {
     int32_t idlers = 0;
     const Components nodes = Nodes(finite, idlers);
+    const bool all_finite = std::ranges::all_of(
+        std::views::iota(0, dynamics_.states()),
+        [&](int32_t state) { return finite[state] || dynamics_.terminal(state); });
+    if (all_finite && idlers == 0 && nodes.count > 0) return SolveTransient(problem_, monitor_);
     Solution solution{.tolerance = monitor_.Tolerance(0, 0)};
     if (nodes.count > 0) {
       const Derived rest = Quotient(problem_, nodes, Outside(safe), idlers, monitor_.job());

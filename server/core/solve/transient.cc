@@ -5,6 +5,7 @@
 // gives such a y, and with it raised such a z; they differ by 2 delta times the steps to the end.
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "server/core/solve/criteria.h"
@@ -21,7 +22,7 @@ struct Side {
 };
 
 // Finds y if `sign` is -1, and z if it is 1.
-Side Settle(Relaxation& relaxation, double sign, double least_delta) {
+Side Settle(const Dynamics& dynamics, Relaxation& relaxation, double sign, double least_delta) {
   relaxation.Restart();
   for (Side side;;) {
     const double slack = side.delta / 8;
@@ -29,7 +30,11 @@ Side Settle(Relaxation& relaxation, double sign, double least_delta) {
     const Residual& residual = side.residual;
     side.delta = std::max({least_delta, 4 * residual.rounding, 1e-280});
     const double offset = sign * side.delta;
-    const double miss = Residual{residual.low + offset, residual.high + offset}.norm();
+    double miss = 0;
+    for (int32_t state = 0; state < dynamics.states(); ++state) {
+      if (!dynamics.terminal(state))
+        miss = std::max(miss, std::abs(relaxation.Excess(state) + offset));
+    }
     side.proven = miss <= side.delta / 2 && slack < side.delta / 4;
     if (side.proven ||
         !relaxation.Step([&](int32_t /*state*/) { return offset; }, miss, side.delta / 2)) {
@@ -46,9 +51,9 @@ Solution SolveTransient(const Problem& problem, Monitor& monitor) {
   Solution solution{.error_bound = kInfinity, .tolerance = monitor.Tolerance(0, 0)};
   // The first delta suits episodes of up to a million steps. The second is the least there can be.
   for (const double least_delta : {1e-6 * solution.tolerance, 0.0}) {
-    const Side lower = Settle(relaxation, -1, least_delta);
+    const Side lower = Settle(problem.dynamics, relaxation, -1, least_delta);
     Array<int32_t> policy = relaxation.choice();
-    const Side upper = lower.proven ? Settle(relaxation, 1, least_delta) : Side{};
+    const Side upper = lower.proven ? Settle(problem.dynamics, relaxation, 1, least_delta) : Side{};
     relaxation.values() = lower.values;
     if (upper.proven || solution.values.empty()) {
       solution.values = lower.values;
