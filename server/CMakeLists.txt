@@ -8,8 +8,9 @@ endfunction()
 markval_layer(pool PUBLIC absl::function_ref Threads::Threads)
 markval_layer(core PUBLIC markval_pool absl::flat_hash_map absl::statusor absl::strings fmt::fmt
                           Eigen3::Eigen hwy::hwy PRIVATE nanoflann::nanoflann)
-markval_layer(formats PUBLIC markval_core PRIVATE ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} utf8cpp FastFloat::fast_float
-                             nlohmann_json::nlohmann_json ZLIB::ZLIB)
+markval_layer(formats PUBLIC markval_core
+                      PRIVATE absl::flat_hash_set ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} utf8cpp
+                              FastFloat::fast_float simdjson::simdjson ZLIB::ZLIB)
 markval_layer(store PUBLIC markval_core PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
 markval_layer(host PUBLIC markval_store PRIVATE markval_formats)
 markval_layer(web PUBLIC markval_host

@@ -23,6 +23,10 @@ void AddConnectionOptions(CLI::App& command, Arguments& a, bool needs_server) {
       ->envname("MARKVAL_SERVER")
       ->required(needs_server);
   command.add_option("--workspace", a.workspace, "The server's workspace")->capture_default_str();
+  command.add_option("--timeout", a.timeout, "How long to wait for a quick call, or a restart")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1e-3, 1e6).description(""))
+      ->capture_default_str();
   AddFile(command, "--token-file", a.secrets.tokens, "Holds the token, in place of MARKVAL_TOKEN");
   command.add_flag("--tls", a.tls, "Use TLS, with the system's authorities");
   AddFile(command, "--tls-ca", a.secrets.authority, "Use TLS, and trust this authority",
@@ -97,8 +101,11 @@ void AddFeatureOptions(CLI::App& command, Arguments& a) {
       ->type_name("FILE");
 }
 
-void AddLambdaOptions(CLI::App& command, Arguments& a) {
+void AddLambda(CLI::App& command, Arguments& a) {
   command.add_option("--lambda", a.lambda, "The decay of traces, from 0 to 1 [0]");
+}
+
+void AddFeatureModel(CLI::App& command, Arguments& a) {
   command.add_flag("--feature-model", a.feature_model,
                    "Also give the feature-level rewards and transitions");
 }
@@ -124,6 +131,8 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
   AddFeatureOptions(command, a);
   command.add_option("--gamma", a.gamma, "The discount, from 0 to 1; 1 is the total reward");
   command.add_option("--horizon", a.horizon, "Stop after this many steps");
+  AddFile(command, "--terminal-values", a.terminal_values,
+          "What states pay then: a table of state,value");
   command.add_flag("--average", a.average, "The long-run average reward of a step");
   command.add_flag("--minimize", a.minimize, "Treat the rewards as costs");
   command.add_option("--tolerance", a.tolerance,
@@ -157,7 +166,8 @@ void AddEvaluate(CLI::App& app, Arguments& a) {
                                    "evaluate model.csv --policy policy.csv --gamma 0.95");
   AddPolicyOption(evaluate, a)->required();
   AddQuestionOptions(evaluate, a);
-  AddLambdaOptions(evaluate, a);
+  AddLambda(evaluate, a);
+  AddFeatureModel(evaluate, a);
   evaluate
       .add_flag("--compare", a.compare, "Also give the best policy, and what this one loses to it")
       ->excludes("--features", "--feature-table");
@@ -184,19 +194,17 @@ void AddSimulate(CLI::App& app, Arguments& a) {
   AddClientOptions(simulate, a, false);
 }
 
-void AddLearn(CLI::App& app, Arguments& a) {
+void AddSessionOptions(CLI::App& command, Arguments& a) {
   using Spec = v1::SessionSpec;
-  CLI::App& learn = *AddCommand(app, "learn", "Learn values from a log of transitions",
-                                "learn log.csv --method model --gamma 0.95");
   Spec& spec = a.session;
   const auto number = [&](const std::string& name, void (Spec::*set)(double),
                           const std::string& about) {
-    learn.add_option_function<double>(
+    command.add_option_function<double>(
         name, [&spec, set](double value) { (spec.*set)(value); }, about);
   };
   const auto flag = [&](const std::string& name, void (Spec::*set)(bool),
                         const std::string& about) {
-    learn.add_flag_function(name, [&spec, set](int64_t count) { (spec.*set)(count > 0); }, about);
+    command.add_flag_function(name, [&spec, set](int64_t count) { (spec.*set)(count > 0); }, about);
   };
   const auto range = [&](const std::string& name, v1::Range* (Spec::*field)(),
                          const std::string& about) {
@@ -205,32 +213,30 @@ void AddLearn(CLI::App& app, Arguments& a) {
       (spec.*field)()->set_low(ends[0]);
       (spec.*field)()->set_high(ends[1]);
     };
-    AddNumbers(learn, name, set, about)->type_name("LOW,HIGH");
+    AddNumbers(command, name, set, about)->type_name("LOW,HIGH");
   };
-  learn.add_option("LOG", a.input, "A log table, or - for standard input")->required();
-  learn
+  command
       .add_option("--method", *spec.mutable_method(),
                   "model, monte-carlo, td, lstd, q, sarsa, melo-ribeiro, interpolated-q or "
                   "soft-aggregation")
       ->required();
-  learn.add_option("--gamma", a.gamma, "The discount, from 0 to 1");
-  learn
-      .add_option("--model", a.model, "A POMDP, whose observations the log has in place of states")
+  command.add_option("--gamma", a.gamma, "The discount, from 0 to 1");
+  command.add_option("--model", a.model, "A POMDP, whose observations come in place of states")
       ->type_name("FILE");
   flag("--sampled-rewards", &Spec::set_sampled_rewards,
-       "With it, use the log's rewards and not the model's");
-  AddPolicyOption(learn, a);
-  AddFeatureOptions(learn, a);
+       "With it, use the rewards given and not the model's");
+  AddPolicyOption(command, a);
+  AddFeatureOptions(command, a);
   AddNumbers(
-      learn, "--low",
+      command, "--low",
       [&](const auto& x) { spec.mutable_box()->mutable_low()->Assign(x.begin(), x.end()); },
       "The states are points of a box, with this lowest corner");
   AddNumbers(
-      learn, "--high",
+      command, "--high",
       [&](const auto& x) { spec.mutable_box()->mutable_high()->Assign(x.begin(), x.end()); },
       "Its highest corner");
-  AddLambdaOptions(learn, a);
-  learn.add_flag("--minimize", a.minimize, "Treat the rewards as costs");
+  AddLambda(command, a);
+  command.add_flag("--minimize", a.minimize, "Treat the rewards as costs");
   flag("--replacing-traces", &Spec::set_replacing_traces,
        "A visit resets a trace, and does not add to it");
   flag("--every-visit", &Spec::set_every_visit,
@@ -241,7 +247,7 @@ void AddLearn(CLI::App& app, Arguments& a) {
   number("--step-decay", &Spec::set_step_decay,
          "Divide it by 1 + this times the transitions so far");
   AddNumbers(
-      learn, "--initial-weights", [&](const auto& x) { a.initial_weights = x; },
+      command, "--initial-weights", [&](const auto& x) { a.initial_weights = x; },
       "The weights to start from");
   number("--epsilon", &Spec::set_epsilon,
          "The chance that the session explores when it acts [0.1]");
@@ -252,16 +258,26 @@ void AddLearn(CLI::App& app, Arguments& a) {
         "What a step can pay, which bounds the interval");
   range("--return-range", &Spec::mutable_return_range,
         "What can be earned from any state on, likewise");
+  command.add_option_function<uint64_t>(
+      "--seed", [&spec](uint64_t seed) { spec.set_seed(seed); }, "Seeds the session's actions");
+}
+
+void AddLearn(CLI::App& app, Arguments& a) {
+  CLI::App& learn = *AddCommand(app, "learn", "Learn values from a log of transitions",
+                                "learn log.csv --method model --gamma 0.95");
+  learn.add_option("LOG", a.input, "A log table, or - for standard input")->required();
+  AddSessionOptions(learn, a);
   learn.add_option("--start", a.start, "Give the value of this state, and not of the log's starts")
       ->type_name("STATE");
   AddQOptions(learn, a);
+  AddFeatureModel(learn, a);
   AddColumnOption(learn, a.columns);
   AddReport(learn, a);
   learn.add_option("--export-model", a.export_model, "For model, write the model that was counted")
       ->type_name("FILE");
   AddClientOptions(learn, a, false);
   learn
-      .add_option("--session", *spec.mutable_name(),
+      .add_option("--session", *a.session.mutable_name(),
                   "Keep learning in this session, made if it is new")
       ->type_name("NAME")
       ->needs("--server");
@@ -329,7 +345,7 @@ void AddServerTools(CLI::App& app, Arguments& a) {
   }
 }
 
-void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool from_file) {
+void AddResources(CLI::App& app, Arguments& a, const std::string& kind) {
   CLI::App& group =
       *AddCommand(app, kind, (kind == "solves" ? "Watch a server's " : "Manage a server's ") + kind,
                   kind + " list --server 127.0.0.1:50051");
@@ -345,7 +361,16 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind, bool fro
   if (kind == "solves") return;
   add("get", "Describe one", " mine");
   add("delete", "Delete one", " mine");
-  if (!from_file) return;
+  if (kind == "sessions") {
+    CLI::App& create = *add("create", "Start one, for simulators or logs to feed",
+                            " mine --states 16 --actions 4 --method q --gamma 0.95");
+    create.add_option_function<int32_t>(
+        "--states", [&a](int32_t count) { a.session.set_states(count); },
+        "How many; leave both out to take them from logs");
+    create.add_option_function<int32_t>(
+        "--actions", [&a](int32_t count) { a.session.set_actions(count); }, "How many");
+    return AddSessionOptions(create, a);
+  }
   add("export", "Write one out", " mine --output table.csv");
   CLI::App& create = *add("create", "Host one from a file", " mine table.csv");
   create.add_option("FILE", a.input, "A table, or - for standard input")->required();
@@ -373,10 +398,8 @@ std::optional<int> Parse(int argc, char** argv, Arguments& arguments) {
   AddModelTools(app, arguments);
   AddServe(app, arguments);
   AddServerTools(app, arguments);
-  AddResources(app, arguments, "models", true);
-  AddResources(app, arguments, "policies", true);
-  AddResources(app, arguments, "sessions", false);
-  AddResources(app, arguments, "solves", false);
+  for (const char* kind : {"models", "policies", "sessions", "solves"})
+    AddResources(app, arguments, kind);
 
   try {
     app.parse(argc, argv);

@@ -30,6 +30,7 @@ struct Arguments {
 
   std::string server;
   std::string workspace = "default";
+  double timeout = 60;
   bool tls = false;
   Secrets secrets;
   std::string output;
@@ -38,6 +39,7 @@ struct Arguments {
 
   std::optional<double> gamma;
   std::optional<int32_t> horizon;
+  std::string terminal_values;
   bool average = false;
   bool minimize = false;
   std::optional<double> tolerance;
@@ -66,7 +68,7 @@ struct Arguments {
   std::string state_weights;
   bool feature_model = false;
 
-  v1::SessionSpec session;  // With the options that only `learn` has.
+  v1::SessionSpec session;  // With the options that only sessions have.
   std::vector<double> initial_weights;
   std::string save_model;
   std::string export_model;
@@ -74,7 +76,7 @@ struct Arguments {
   int32_t episodes = 0;
   int32_t max_steps = 1000;
   uint64_t seed = 0;
-  std::string model;               // For `learn`.
+  std::string model;               // The POMDP of a session.
   std::vector<std::string> steps;  // For `track`.
 
   std::string listen = "127.0.0.1:50051";

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "absl/strings/match.h"
+#include "client/cli/writers.h"
 
 namespace markval::cli {
 namespace {
@@ -167,6 +168,34 @@ absl::Status WithModel(const client::Client& client, const Arguments& arguments,
   return status;
 }
 
+absl::Status WithPomdp(const client::Client& client, const Arguments& arguments,
+                       absl::FunctionRef<absl::Status(const Arguments&)> use) {
+  if (arguments.model.empty()) return use(arguments);
+  Arguments pomdp = arguments;
+  pomdp.input = arguments.model;
+  pomdp.columns.clear();
+  return WithModel(client, pomdp, [&](const v1::Model& model) {
+    Arguments rest = arguments;
+    rest.start = "";
+    rest.session.set_model(model.name());
+    return use(rest);
+  });
+}
+
+absl::StatusOr<SessionOptions> SessionOf(const Arguments& arguments) {
+  auto policy = PolicyOption(arguments);
+  if (!policy.ok()) return policy.status();
+  auto features = Features(arguments);
+  if (!features.ok()) return features.status();
+  v1::SessionSpec spec = arguments.session;
+  if (arguments.gamma) spec.set_gamma(*arguments.gamma);
+  spec.set_lambda(arguments.lambda.value_or(0));
+  spec.set_minimize(arguments.minimize);
+  spec.set_features(features->spec.empty() && !features->table.file().empty() ? "raw"
+                                                                              : features->spec);
+  return SessionOptions{std::move(spec), *std::move(policy), std::move(features->table)};
+}
+
 absl::StatusOr<v1::PolicySource> PolicyOption(const Arguments& arguments) {
   v1::PolicySource policy;
   if (arguments.policy == "uniform") {
@@ -183,9 +212,9 @@ absl::Status InFile(const std::string& path, const absl::Status& status) {
   const std::string reason = client::ReasonOf(status);
   if (!reason.starts_with("BAD_") || reason == "BAD_OPTION" || reason == "BAD_NAME") return status;
   // An error in another table names that table.
-  if (absl::StartsWith(status.message(), "feature_table") ||
-      absl::StartsWith(status.message(), "state_weights"))
-    return status;
+  for (const char* table : {"feature_table", "state_weights", "terminal_values"}) {
+    if (absl::StartsWith(status.message(), table)) return status;
+  }
   return {status.code(), fmt::format("{}: {}", path, std::string(status.message()))};
 }
 

@@ -47,6 +47,18 @@ absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& 
 absl::Status WithModel(const client::Client& client, const Arguments& arguments,
                        absl::FunctionRef<absl::Status(const v1::Model&)> use);
 
+// Calls `use` with arguments whose session names the POMDP of `--model`, if there is one.
+absl::Status WithPomdp(const client::Client& client, const Arguments& arguments,
+                       absl::FunctionRef<absl::Status(const Arguments&)> use);
+
+// What a session is made from.
+struct SessionOptions {
+  v1::SessionSpec spec;
+  v1::PolicySource policy;
+  v1::NumberTable feature_table;
+};
+absl::StatusOr<SessionOptions> SessionOf(const Arguments& arguments);
+
 // The same error, with the file's name first if the file is at fault.
 absl::Status InFile(const std::string& path, const absl::Status& status);
 

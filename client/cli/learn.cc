@@ -203,45 +203,23 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
   return session.diverged() ? 3 : 0;
 }
 
-}  // namespace
-
-absl::StatusOr<int> Learn(const client::Client& client, const Arguments& arguments) {
-  if (!arguments.model.empty()) {  // Hosts it, and starts again.
-    Arguments hosted = arguments;
-    hosted.input = std::exchange(hosted.model, "");
-    hosted.columns.clear();
-    absl::StatusOr<int> result;
-    const absl::Status status = WithModel(client, hosted, [&](const v1::Model& model) {
-      Arguments rest = hosted;
-      rest.input = arguments.input;
-      rest.start = "";
-      rest.columns = arguments.columns;
-      rest.session.set_model(model.name());
-      return (result = Learn(client, rest)).status();
-    });
-    return status.ok() ? result : status;
-  }
+absl::StatusOr<int> LearnFromLog(const client::Client& client, const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   auto file = Open(arguments.input);
   if (!file.ok()) return file.status();
-  const auto policy = PolicyOption(arguments);
-  if (!policy.ok()) return policy.status();
-  const auto features = Features(arguments);
-  if (!features.ok()) return features.status();
-  v1::SessionSpec spec = arguments.session;
-  if (arguments.gamma) spec.set_gamma(*arguments.gamma);
-  spec.set_lambda(arguments.lambda.value_or(0));
+  auto options = SessionOf(arguments);
+  if (!options.ok()) return options.status();
+  auto& [spec, policy, table] = *options;
   Rewound rewound(**file);
   std::istream log(&rewound);
-  spec.set_minimize(arguments.minimize || HasCosts(client, rewound.head(), arguments));
-  const bool has_table = !features->table.file().empty();
-  spec.set_features(features->spec.empty() && has_table ? "raw" : features->spec);
+  spec.set_minimize(spec.minimize() || HasCosts(client, rewound.head(), arguments));
 
-  auto session = client.CreateSession(spec, *policy, features->table, arguments.initial_weights);
+  auto session = client.CreateSession(spec, policy, table, arguments.initial_weights);
   bool keep = absl::IsAlreadyExists(session.status());
   if (keep)
-    session = Rejoin(client, spec,
-                     has_table || !arguments.policy.empty() || !arguments.initial_weights.empty());
+    session = Rejoin(
+        client, spec,
+        !table.file().empty() || !arguments.policy.empty() || !arguments.initial_weights.empty());
   if (!session.ok()) return InFile(arguments.policy, session.status());
   const std::string& name = session->spec().name();
   const absl::Cleanup free_session = [&] {
@@ -259,6 +237,16 @@ absl::StatusOr<int> Learn(const client::Client& client, const Arguments& argumen
   std::ranges::for_each(imported->notes(), Note);
   const std::string& kind = fed.spec().features();
   return Conclude(client, fed, kind.empty() || kind == "tabular", arguments, start);
+}
+
+}  // namespace
+
+absl::StatusOr<int> Learn(const client::Client& client, const Arguments& arguments) {
+  absl::StatusOr<int> result;
+  const absl::Status status = WithPomdp(client, arguments, [&](const Arguments& rest) {
+    return (result = LearnFromLog(client, rest)).status();
+  });
+  return status.ok() ? result : status;
 }
 
 }  // namespace markval::cli

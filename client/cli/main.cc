@@ -39,7 +39,9 @@ absl::Status ReadSecrets(const Arguments::Secrets& files, std::array<std::string
 }
 
 absl::StatusOr<client::Options> ClientOptions(const Arguments& arguments) {
-  client::Options options{.workspace = arguments.workspace, .tls = arguments.tls};
+  client::Options options{.workspace = arguments.workspace,
+                          .tls = arguments.tls,
+                          .timeout = std::chrono::duration<double>(arguments.timeout)};
   if (absl::Status status = ReadSecrets(arguments.secrets, {&options.tls_cert, &options.tls_key,
                                                             &options.tls_ca, &options.token});
       !status.ok())

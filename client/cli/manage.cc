@@ -106,7 +106,15 @@ absl::Status Policies(const Client& client, const Arguments& arguments) {
 absl::Status Sessions(const Client& client, const Arguments& arguments) {
   if (arguments.verb == "list") return Show(client.ListSessions(), arguments);
   if (arguments.verb == "get") return Show(client.GetSession(arguments.name), arguments);
-  return client.DeleteSession(arguments.name);
+  if (arguments.verb == "delete") return client.DeleteSession(arguments.name);
+  return WithPomdp(client, arguments, [&](const Arguments& rest) {
+    auto options = SessionOf(rest);
+    if (!options.ok()) return options.status();
+    auto& [spec, policy, table] = *options;
+    spec.set_name(arguments.name);
+    const auto session = client.CreateSession(spec, policy, table, arguments.initial_weights);
+    return session.ok() ? Show(session, arguments) : InFile(arguments.policy, session.status());
+  });
 }
 
 }  // namespace

@@ -67,9 +67,6 @@ absl::Status WritePage(const absl::StatusOr<std::string>& view, const Arguments&
 // The first line of that page, which names files without their folders.
 std::string Title(const Arguments& arguments);
 
-// Text with its control characters escaped, so that it cannot drive a terminal.
-std::string Printable(const std::string& text);
-
 }  // namespace markval::cli
 
 #endif  // MARKVAL_CLIENT_CLI_REPORT_H_

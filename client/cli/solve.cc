@@ -49,7 +49,10 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   if (!features.ok()) return features.status();
   auto weights = TableFile(arguments.state_weights);
   if (!weights.ok()) return weights.status();
+  auto terminal = TableFile(arguments.terminal_values);
+  if (!terminal.ok()) return terminal.status();
   v1::Question question;
+  *question.mutable_terminal_values() = *std::move(terminal);
   question.set_features(features->spec);
   *question.mutable_feature_table() = std::move(features->table);
   *question.mutable_state_weights() = *std::move(weights);

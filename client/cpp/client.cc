@@ -126,7 +126,8 @@ void PutTable(const v1::NumberTable& table, Chunks& chunks, v1::NumberTable* par
 }
 
 void PutQuestion(const v1::Question& question, Chunks& chunks, v1::Question* part) {
-  chunks.Put(question.terminal_values(), part->mutable_terminal_values());
+  if (question.has_terminal_values())
+    PutTable(question.terminal_values(), chunks, part->mutable_terminal_values());
   if (question.has_feature_table())
     PutTable(question.feature_table(), chunks, part->mutable_feature_table());
   if (question.has_state_weights())

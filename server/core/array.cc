@@ -22,8 +22,6 @@ constexpr size_t kLarge = SIZE_MAX;  // The sanitizers must see every block.
 constexpr size_t kLarge = 4 * kUnit;
 #endif
 
-size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
-
 // Cuts blocks from regions of huge pages. malloc would take small pages, and hand them back as they
 // are freed; touching them afresh costs more than most passes that a solve makes over them.
 class Heap {

@@ -7,6 +7,8 @@
 
 namespace markval {
 
+inline size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
 // Large blocks come on huge pages, where the first touch costs a tenth as much, and are kept for
 // reuse when freed, until ReleaseSpareBulk.
 void* AllocateBulk(size_t bytes);

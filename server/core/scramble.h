@@ -12,6 +12,9 @@ inline uint64_t Scramble(uint64_t key) {
   return key ^ key >> 32;
 }
 
+// Random bits as a number that is uniform on [0, 1).
+inline double Fraction(uint64_t bits) { return 0x1p-53 * static_cast<double>(bits >> 11); }
+
 }  // namespace markval
 
 #endif  // MARKVAL_SERVER_CORE_SCRAMBLE_H_

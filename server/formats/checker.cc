@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/core/limits.h"
 #include "server/core/model/outcomes.h"
 #include "server/formats/cells.h"
@@ -23,7 +24,7 @@ struct Entry {
   double value = 0;
 };
 
-auto Key(const Transition& t) { return std::tie(t.state, t.action, t.next_state); }
+constexpr auto kKey = [](const Transition& t) { return std::tie(t.state, t.action, t.next_state); };
 
 class Reader {
  public:
@@ -105,7 +106,7 @@ class Reader {
     }
     if (transitions_.empty()) return Error(kBadFile, "the file has no transitions");
     most_states_ = states_;
-    std::ranges::sort(transitions_, {}, Key);
+    if (!std::ranges::is_sorted(transitions_, {}, kKey)) std::ranges::sort(transitions_, {}, kKey);
     return absl::OkStatus();
   }
 
@@ -121,7 +122,7 @@ class Reader {
                          fmt::format("expected the counts of a model of {} states", states_));
       left = *Index(line.back());
     }
-    std::set<std::array<int32_t, 3>> seen;
+    absl::flat_hash_set<std::array<int32_t, 3>> seen;
     for (; !tokens.peek().empty(); --left) {
       tokens.TakeLine(line);
       ASSIGN_OR_RETURN(const Entry entry, ReadEntry(tokens, line, width, /*named=*/false));
@@ -130,7 +131,7 @@ class Reader {
       const auto paid =
           width == 1
               ? std::ranges::equal_range(transitions_, state, {}, &Transition::state)
-              : std::ranges::equal_range(transitions_, std::tie(state, choice, next), {}, Key);
+              : std::ranges::equal_range(transitions_, std::tie(state, choice, next), {}, kKey);
       if (paid.empty() && width > 1) return tokens.At(line[0], "the model has no such transition");
       for (Transition& transition : paid) transition.reward += entry.value;
     }
@@ -141,7 +142,7 @@ class Reader {
 
   // A choice goes by its name, unless it has none or shares it within its state.
   Labels NameActions() {
-    std::map<std::pair<int32_t, std::string_view>, int> uses;
+    absl::flat_hash_map<std::pair<int32_t, std::string_view>, int> uses;
     for (const auto& [pair, name] : names_) ++uses[{pair.first, name}];
     Labels actions;
     for (Transition& t : names_.empty() ? std::span<Transition>() : transitions_) {
@@ -204,7 +205,7 @@ class Reader {
   int32_t most_states_ = kMaxStates;
   Array<Transition> transitions_;
   Array<size_t> offsets_;  // Of each in the file.
-  std::map<std::pair<int32_t, int32_t>, std::string_view> names_;
+  absl::flat_hash_map<std::pair<int32_t, int32_t>, std::string_view> names_;
 };
 
 }  // namespace

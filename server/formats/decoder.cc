@@ -1,62 +1,13 @@
 #include "server/formats/decoder.h"
 
 #define ZLIB_CONST
-#include <csv.h>
 #include <zlib.h>
-
-#include <nlohmann/json.hpp>
 
 #include "server/core/limits.h"
 
-#include "server/formats/cells.h"
-
 namespace markval {
-namespace {
 
-using Json = nlohmann::json;
-
-void AppendCell(const Json& cell, char end, std::string& line) {
-  const std::string text = cell.is_string() ? CellOf(cell.get<std::string>())
-                           : cell.is_null() || cell.is_structured() ? ""
-                                                                    : cell.dump();
-  std::string quoted(2 * text.size() + 2, '\0');
-  line.append(quoted, 0, csv_write(quoted.data(), quoted.size(), text.data(), text.size())) += end;
-}
-
-absl::Status JsonAsCsv(const std::string& text, const Decoder::Sink& sink) {
-  const Json all = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!all.is_object()) return Error(kBadFile, "the file starts like JSON, but does not parse");
-  Json rows = Json::array();
-  const Json* table = &rows;
-  for (const char* key : {"model", "table", "log"}) {
-    if (all.contains(key) && all[key].is_array()) table = &all[key];
-  }
-  if (all.contains("policy") && all["policy"].is_object()) {
-    for (const auto& [state, action] : all["policy"].items()) {
-      if (action.is_primitive()) rows.push_back({{"state", state}, {"action", action}});
-    }
-  }
-  if (table->empty() || !table->front().is_object())
-    return Error(kBadFile, "the JSON has no model, table, log or policy as markval writes them");
-  std::string line;
-  for (const auto& column : table->front().items()) AppendCell(column.key(), ',', line);
-  for (const Json& row : *table) {
-    line += '\n';
-    RETURN_IF_ERROR(sink(std::exchange(line, {})));
-    if (!row.is_object()) return Error(kBadFile, "a row of the JSON is not an object");
-    for (const auto& column : table->front().items()) {
-      const auto cell = row.find(column.key());
-      if (cell == row.end())
-        return Error(kBadFile, "a row of the JSON has no {}", Quote(column.key()));
-      AppendCell(*cell, ',', line);
-    }
-  }
-  return sink(line);
-}
-
-}  // namespace
-
-Decoder::Decoder(Sink sink) : sink_(std::move(sink)) {}
+Decoder::Decoder(TextSink sink) : sink_(std::move(sink)) {}
 
 Decoder::~Decoder() {
   if (gzip_) inflateEnd(gzip_.get());
@@ -109,7 +60,7 @@ absl::Status Decoder::Pass(std::string_view text, bool last) {
     kind_ = held_.starts_with('{') ? Kind::kJson : Kind::kText;
     if (kind_ == Kind::kText) return sink_(std::exchange(held_, {}));
   }
-  RETURN_IF_ERROR(CheckMemory("the file", 40.0 * static_cast<double>(held_.size())));
+  RETURN_IF_ERROR(CheckMemory("the file", 20.0 * static_cast<double>(held_.size())));
   return last ? JsonAsCsv(held_, sink_) : absl::OkStatus();
 }
 

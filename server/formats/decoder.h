@@ -1,12 +1,11 @@
 #ifndef MARKVAL_SERVER_FORMATS_DECODER_H_
 #define MARKVAL_SERVER_FORMATS_DECODER_H_
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "server/core/error.h"
+#include "server/formats/json_table.h"
 
 struct z_stream_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 
@@ -16,9 +15,7 @@ namespace markval {
 // the table of one of our own JSON files as CSV.
 class Decoder {
  public:
-  using Sink = std::function<absl::Status(std::string_view)>;
-
-  explicit Decoder(Sink sink);
+  explicit Decoder(TextSink sink);
   ~Decoder();
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
@@ -30,7 +27,7 @@ class Decoder {
   absl::Status Inflate(std::string_view bytes);
   absl::Status Pass(std::string_view text, bool last);
 
-  const Sink sink_;
+  const TextSink sink_;
   std::string magic_;  // The first two bytes.
   std::unique_ptr<z_stream_s> gzip_;
   bool whole_ = true;  // The last gzip member has ended.

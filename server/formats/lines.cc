@@ -66,6 +66,11 @@ void PlainLines::Split(std::string_view text, char delimiter) {
         }
       }
     }
+    if (*at == '"') {
+      for (++at; *at++ != '"';) {
+      }
+      return {begin + 1, static_cast<uint32_t>(at - begin - 2)};
+    }
     if (*at <= '9') {
       double number = 0;
       const auto [stop, error] = fast_float::from_chars(at, end, number);

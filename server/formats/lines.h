@@ -21,8 +21,9 @@ struct Field {
   double number = NAN;
 };
 
-// Whole lines of delimited text with no quotes, cut in place and with their numbers read. This is
-// most of the work of reading a table, and any thread can do it for any run of lines.
+// Whole lines of delimited text, cut in place and with their numbers read. A quoted cell must hold
+// no quote or line break. This is most of the work of reading a table, and any thread can do it for
+// any run of lines.
 class alignas(64) PlainLines {
  public:
   struct Row {

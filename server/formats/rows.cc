@@ -20,6 +20,20 @@ size_t ThroughBreak(std::string_view text, size_t from) {
   return std::min<size_t>(found - text.begin() + 1, text.size());
 }
 
+// The size of the text before its first quote that is not one of two around a whole cell, within
+// one line.
+size_t PlainSize(std::string_view text, char delimiter) {
+  const auto parts = [&](char c) { return c == delimiter || IsBreak(c); };
+  for (size_t open = 0, close = 0; (open = text.find('"', close)) != std::string_view::npos;) {
+    for (close = open + 1; close < text.size() && text[close] != '"' && !IsBreak(text[close]);)
+      ++close;
+    if ((open > 0 && !parts(text[open - 1])) || close + 1 >= text.size() || text[close] != '"' ||
+        !parts(text[++close]))
+      return open;
+  }
+  return text.size();
+}
+
 }  // namespace
 
 Rows::Rows(char delimiter, int64_t first_line, OnRow on_row, Pool* pool)
@@ -65,7 +79,7 @@ absl::Status Rows::Finish() {
 }
 
 size_t Rows::TakePlainLines(std::string_view text) {
-  text = text.substr(0, std::min(text.find('"'), kMaxRowBytes));
+  text = text.substr(0, PlainSize(text.substr(0, kMaxRowBytes), delimiter_));
   while (!text.empty() && !IsBreak(text.back())) text.remove_suffix(1);
   const size_t size = text.size();
   after_return_ = text.ends_with('\r');

@@ -32,8 +32,8 @@ class Rows {
   int64_t line() const { return line_; }
 
  private:
-  // Handles the whole lines at the start that have no quotes, and returns their size. That is
-  // several times as fast as the parser, which copies each byte.
+  // Handles the whole lines at the start that are plain, and returns their size. That is several
+  // times as fast as the parser, which copies each byte.
   size_t TakePlainLines(std::string_view text);
   void Handle(const PlainLines& lines);
   static void OnCell(void* text, size_t size, void* rows);

@@ -324,6 +324,8 @@ absl::StatusOr<int32_t> Table::KnownLabel(int column, const Labels& labels) cons
 }
 
 absl::StatusOr<int32_t> Table::ReadLabel(int column, Labels& labels) const {
+  if (labels.numbered() && cell(column).index == labels.size() && labels.size() < limits().states)
+    return labels.AddNumber();
   const std::string_view label = LabelOf(Text(column));
   if (const auto known = labels.Find(label)) return *known;
   if (label.empty() || label.size() > kMaxLabelBytes || !utf8::is_valid(label)) {

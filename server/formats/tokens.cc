@@ -7,6 +7,7 @@
 #include "server/formats/cells.h"
 
 namespace markval {
+
 std::optional<int32_t> Index(std::string_view token) {
   int32_t index = 0;
   const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), index);
@@ -17,22 +18,22 @@ std::optional<int32_t> Index(std::string_view token) {
 
 void Tokens::TakeLine(std::vector<std::string_view>& line) {
   line.clear();
-  for (const size_t end = std::min(text_.find_first_of("\r\n", offset()), text_.size());
-       offset() < end;)
-    line.push_back(Take());
+  while (!token_.empty() && (line.empty() || !starts_line_)) line.push_back(Take());
 }
 
 void Tokens::Advance() {
-  size_t begin = offset() + token_.size();
-  while (begin < text_.size() && (absl::ascii_isspace(text_[begin]) || text_[begin] == '#')) {
-    begin = text_[begin] == '#' ? std::min(text_.find_first_of("\r\n", begin), text_.size())
-                                : begin + 1;
+  const char* begin = token_.data() + token_.size();
+  const char* const last = text_.data() + text_.size();
+  starts_line_ = false;
+  for (bool comment = false;
+       begin < last && (comment || absl::ascii_isspace(*begin) || *begin == '#'); ++begin) {
+    const bool breaks = *begin == '\n' || *begin == '\r';
+    starts_line_ |= breaks;
+    comment = !breaks && (comment || *begin == '#');
   }
-  size_t end = begin;
-  while (end < text_.size() && !absl::ascii_isspace(text_[end]) && text_[end] != ':' &&
-         text_[end] != '#')
-    ++end;
-  token_ = text_.substr(begin, std::max<size_t>(end - begin, 1));
+  const char* end = begin;
+  while (end < last && !absl::ascii_isspace(*end) && *end != ':' && *end != '#') ++end;
+  token_ = {begin, end == begin && begin < last ? end + 1 : end};
 }
 
 std::string_view Tokens::Take() {

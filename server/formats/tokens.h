@@ -40,6 +40,7 @@ class Tokens {
 
   std::string_view text_;
   std::string_view token_ = text_.substr(0, 0);
+  bool starts_line_ = false;  // Whether a line break comes before `token_`.
 };
 
 }  // namespace markval

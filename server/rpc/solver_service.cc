@@ -3,6 +3,7 @@
 
 #include "markval/v1/solve.grpc.pb.h"
 #include "server/core/belief/rollouts.h"
+#include "server/core/features/matrix.h"
 #include "server/core/linear/approximate.h"
 #include "server/rpc/call.h"
 #include "server/rpc/columns.h"
@@ -92,7 +93,7 @@ class Exchange {
     question_ = requests.first().question();
     ASSIGN_OR_RETURN(model_, host_.models().Get(workspace, question_.model()));
     return requests.ForEach([&](const Request& request) {
-      Append(terminal_values_, ViewOf(request.question().terminal_values()));
+      RETURN_IF_ERROR(terminal_values_.Add(request.question().terminal_values()));
       RETURN_IF_ERROR(feature_table_.Add(request.question().feature_table()));
       RETURN_IF_ERROR(state_weights_.Add(request.question().state_weights()));
       return also(request);
@@ -115,7 +116,12 @@ class Exchange {
   absl::Status Answer(const Policy* policy, SolveBoard& board, const std::string& workspace) {
     SolveBoard::Entry entry(board, workspace, question_.model(), policy != nullptr);
     SolveOptions options = Decode(question_);
-    options.terminal_values = terminal_values_;
+    Array<double> terminal_values;
+    ASSIGN_OR_RETURN(const auto table, std::move(terminal_values_).Finish());
+    if (table) {
+      ASSIGN_OR_RETURN(terminal_values, ByState("terminal_values", *table, *model_));
+    }
+    options.terminal_values = terminal_values;
     options.progress = [&, visit = Gate::current()](const Progress& progress) {
       Response response;
       v1::Progress& message = *response.mutable_answer()->mutable_progress();
@@ -204,7 +210,7 @@ class Exchange {
   ServerContext* context_;
   Stream* stream_;
   v1::Question question_;
-  Array<double> terminal_values_;
+  TableUpload terminal_values_{"terminal_values"};
   TableUpload feature_table_{"feature_table"};
   TableUpload state_weights_{"state_weights"};
   std::shared_ptr<const Model> model_;

@@ -136,3 +136,28 @@ def test_output_to_a_redirected_stream_keeps_what_was_there(maintenance, tmp_pat
         command = ["markval", "solve", maintenance, "--gamma", "0.9", "--output", "/dev/stdout"]
         subprocess.run(command, stdout=file, check=True)
     assert (tmp_path / "all.txt").read_text().startswith("earlier\nstate,action,value\n")
+
+
+def test_terminal_values_come_from_a_table(tmp_path):
+    model, last = tmp_path / "model.csv", tmp_path / "last.csv"
+    model.write_text(HEADER + "old,keep,old,1,1\nold,swap,new,1,-2\nnew,sell,gone,1,3\n")
+    question = ("solve", model, "--horizon", 1, "--terminal-values", last)
+    last.write_text("state,value\nnew,10\nold,0.5\n")
+    found = answer(*question)
+    assert found["values"] == {"old": 8, "new": 3, "gone": 0}
+    assert found["policy"]["old"] == "swap"
+    last.write_text("state,value\nnew,10\n")
+    assert "terminal_values has no row for state 'old'" in run(*question, status=2).stderr
+
+
+def test_a_created_session_takes_a_simulators_steps(client, remote, tiger):
+    options = ("--method", "model", "--gamma", 0.5, *remote)
+    made = answer("sessions", "create", "coin", "--states", 2, "--actions", 1, *options)
+    assert (made["name"], made["states"], made["transitions"]) == ("coin", 2, 0)
+    session = client.session("coin")
+    session.send(state=[0, 1], action=[0, 0], reward=[1, 4], next_state=[1, 1])
+    assert_allclose(session.values([0, 1]), [5, 8])
+    assert "already" in run("sessions", "create", "coin", *options, status=2).stderr
+
+    assert answer("sessions", "create", "doors", "--model", tiger, *options)["actions"] == 3
+    assert answer("models", "list", *remote) == {"models": []}

@@ -92,7 +92,8 @@ def test_maintenance():
         printed = re.search(rf"^{state} +{action} +(\S+)$", out, re.MULTILINE)
         assert float(printed[1]) == pytest.approx(value, abs=1e-5)
     for state, action, now, least in zip(sheet, best, values[today], values[best], strict=True):
-        printed = re.search(rf"^{state} +([\d.]+) +{action} +(\S+) +(\S+)$", out, re.MULTILINE)
+        own = today[list(sheet).index(state)]
+        printed = re.search(rf"^{state} +{own} +(\S+) +{action} +(\S+) +(\S+)$", out, re.MULTILINE)
         assert list(map(float, printed.groups())) == pytest.approx([now, least, now - least])
 
     report = Path("forklift.html").read_text()

@@ -106,8 +106,8 @@ TEST(LogTable, AnErrorFromTheLearnerGetsItsLine) {
   EXPECT_THAT(std::move(log).Finish(), Fails(kBadBatch, "line 4: probability is 0"));
 }
 
-// Quoted cells go through the CSV library and the closer look, which are the reference here.
-TEST(TableProperty, PlainLinesCutInParallelReadAsQuotedOnesDo) {
+// Text that comes in small pieces goes through the CSV library, which is the reference here.
+TEST(TableProperty, LinesCutInParallelReadAsTheLibraryReadsThem) {
   const std::vector<std::string> labels = {"0",        "7",   "007", "-3", "1234567", "12345678",
                                            "99999999", "7.0", "1e3", "-",  "x9",      " 7 "};
   const std::vector<std::string> numbers = {
@@ -118,6 +118,7 @@ TEST(TableProperty, PlainLinesCutInParallelReadAsQuotedOnesDo) {
   for (const std::string end : {"\n", "\r\n", "\r"}) {
     std::string plain = "s,r" + end;
     std::string quoted = plain;
+    std::string tangled = plain;
     for (int row = 0; row < 40'000; ++row) {
       const std::string label = any(labels);
       const std::string number = any(numbers);
@@ -125,6 +126,8 @@ TEST(TableProperty, PlainLinesCutInParallelReadAsQuotedOnesDo) {
       absl::StrAppend(&plain, label, ",", number, end, blank);
       absl::StrAppend(&quoted, "\"", absl::StripAsciiWhitespace(label), "\",\"", number, "\"", end,
                       blank);
+      const std::string odd = any({R"("a""b")", "\"a\nb\"", R"( "a" )", R"("a,b")", R"(" a ")"});
+      absl::StrAppend(&tangled, random() % 20 == 0 ? odd : R"("x")", ",", number, end, blank);
     }
     const auto read = [&](std::string_view text, size_t piece) {
       std::vector<std::tuple<int64_t, std::string, double>> rows;
@@ -142,10 +145,31 @@ TEST(TableProperty, PlainLinesCutInParallelReadAsQuotedOnesDo) {
       EXPECT_EQ(table->Finish(), absl::OkStatus());
       return rows;
     };
-    const auto expected = read(quoted, 1 << 20);
+    const auto expected = read(quoted, 1);
     ASSERT_EQ(expected.size(), 40'000);
-    for (const size_t piece : {13, 30'011, 1 << 20}) EXPECT_TRUE(read(plain, piece) == expected);
+    const auto untangled = read(tangled, 1);
+    for (const size_t piece : {13, 30'011, 1 << 20}) {
+      EXPECT_TRUE(read(plain, piece) == expected);
+      EXPECT_TRUE(read(quoted, piece) == expected);
+      EXPECT_TRUE(read(tangled, piece) == untangled);
+    }
   }
+}
+
+TEST(Json, RowsReadAsTheirTableDoes) {
+  const Model model = Read<ModelTable>(R"({"model": [
+    {"state": "a,\"b\"", "action": 7, "next_state": "=c", "p": 1, "reward": -1.5e-3, "done": false},
+    {"done": true, "reward": 2, "p": "100%", "next_state": null, "action": 7.0, "state": "=c"}]})")
+                          .value();
+  EXPECT_EQ(model.spaces->states[0], "a,\"b\"");
+  EXPECT_EQ(model.spaces->states[1], "=c");
+  EXPECT_EQ(model.spaces->actions.size(), 1);
+  EXPECT_THAT(model.reward, testing::ElementsAre(-1.5e-3, 2));
+  EXPECT_EQ(model.dynamics.ending(1), 1);
+  EXPECT_THAT(Read<ModelTable>(R"({"model": [{"state": 1, "action": 2}, {"state": 1}]})"),
+              Fails(kBadFile, "has no 'action'"));
+  EXPECT_THAT(Read<ModelTable>(R"({"model": [{"state": 1, "action": 2})"),
+              Fails(kBadFile, "does not parse"));
 }
 
 TEST(TableProperty, ADamagedFileGivesAValidModelOrAReason) {

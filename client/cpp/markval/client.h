@@ -52,7 +52,8 @@ using ProgressCallback = std::function<void(const v1::Progress&)>;
 std::string ReasonOf(const absl::Status& status);
 
 // One workspace of a server. Cheap to copy, and thread-safe. Messages of any size may be passed,
-// and come back whole: the client cuts and joins the chunks. The protos document every field.
+// and come back whole: the client cuts and joins the chunks. Only Act and UpdateBeliefs have the
+// limits of one request. The protos document every field.
 // Calls that are safe to repeat wait out a restart; those that read a file or solve do not.
 class Client {
  public:

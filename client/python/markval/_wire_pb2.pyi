@@ -649,11 +649,11 @@ class Question(_message.Message):
     stages: bool
     state_weights: NumberTable
     target: str
-    terminal_values: bytes
+    terminal_values: NumberTable
     time_limit: float
     tolerance: float
     weighting: str
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[bytes] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., reach: bool = ..., **kwargs) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., reach: bool = ..., **kwargs) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ["high", "low"]

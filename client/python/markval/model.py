@@ -59,7 +59,8 @@ class Question(TypedDict, total=False):
         gamma: The discount, from 0 to 1; 1 asks for the total reward. It comes from here or from
             the model, never from a default.
         horizon: Stop after this many steps.
-        terminal_values: With a horizon, what each state pays when time runs out.
+        terminal_values: With a horizon, what each state pays when time runs out, as an array or a
+            table.
         stages: With a horizon, return a row of values and actions for every stage.
         average: Ask for the long-run average reward of a step.
         minimize: Treat the rewards as costs.
@@ -83,7 +84,7 @@ class Question(TypedDict, total=False):
 
     gamma: float | None
     horizon: int | None
-    terminal_values: ArrayLike | None
+    terminal_values: TableLike | None
     stages: bool
     average: bool
     minimize: bool
@@ -291,9 +292,8 @@ class Model:
         parts = [wire.Question(model=self.name, labels=True, features=spec, **fields)]
         parts += [wire.Question(feature_table=part) for part in table]
         parts += [wire.Question(state_weights=part) for part in weights]
-        if (given := options.get("terminal_values")) is not None:
-            values = _columns.floats("terminal_values", given, self._message.states)
-            parts += [wire.Question(**c) for c in _columns.chunks({"terminal_values": values})]
+        terminal = table_chunks("terminal_values", options.get("terminal_values"))
+        parts += [wire.Question(terminal_values=part) for part in terminal]
         return parts
 
 

@@ -154,8 +154,7 @@ std::pair<int32_t, double> Episode::Step(int32_t action) {
   state_ = step.next_state;
   const SparseRows& rows = pomdp_->sensor->rows;
   const size_t row = state_ * actions + action;
-  const View<int32_t> seen = rows.columns(row);
-  const int32_t observation = seen[Draw({&rows.value[rows.begin[row]], seen.size()}, Uniform())];
+  const int32_t observation = rows.columns(row)[Draw(rows.values(row), Uniform())];
   Observe(*pomdp_, action, observation, belief_);
   return {observation, step.reward};
 }

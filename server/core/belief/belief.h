@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/core/model/model.h"
+#include "server/core/scramble.h"
 
 // Bayes's rule in a POMDP. All of these are thread-safe.
 namespace markval {
@@ -59,7 +60,7 @@ class Episode {
   int32_t state() const { return state_; }
   const Belief& belief() const { return belief_; }
   // From [0, 1), and the same on every platform.
-  double Uniform() { return 0x1p-53 * static_cast<double>(random_() >> 11); }
+  double Uniform() { return Fraction(random_()); }
   // Returns the observation and the reward.
   std::pair<int32_t, double> Step(int32_t action);
   // Whether every state that is possible stays as it is for no reward, whatever is done.

@@ -29,8 +29,8 @@ class Freudenthal final : public BeliefMap {
 
   void Encode(const States& states, Encoded& out) const override {
     auto [node, share] = out.Sparse(states.size(), states_);
-    std::vector<std::pair<double, int32_t>>
-        climbs;  // Each part is negated, so the greatest is first.
+    // Each part is negated, so the greatest is first.
+    std::vector<std::pair<double, int32_t>> climbs;
     std::vector<int32_t> floors(states_);
     for (size_t row = 0; row < states.size(); ++row, node += states_, share += states_) {
       const double* const belief = states.point(row);

@@ -120,13 +120,26 @@ absl::StatusOr<Matrix> Match(const FeatureTable& table, const Spaces& spaces) {
     Row row{nullptr, nullptr, 0};
     if (source[place] >= 0) {
       const View<int32_t> columns = table.rows.columns(source[place]);
-      row = {columns.data(), table.rows.value.data() + table.rows.begin[source[place]],
+      row = {columns.data(), table.rows.values(source[place]).data(),
              static_cast<int32_t>(columns.size())};
       matrix.given[place / matrix.per_state] = true;
     }
     AppendRow(row, scratch, matrix.rows);
   }
   return matrix;
+}
+
+absl::StatusOr<Array<double>> ByState(const char* name, const FeatureTable& table,
+                                      const Model& model) {
+  const auto matrix = Match(table, *model.spaces);
+  if (!matrix.ok()) return Prefixed(name, matrix.status());
+  if (matrix->columns != 1 || matrix->per_state != 1)
+    return Error(kBadOption, "{} must have one number for each state", name);
+  for (int32_t state = 0; state < model.dynamics.states(); ++state) {
+    if (!matrix->given[state] && !model.dynamics.terminal(state))
+      return Error(kBadOption, "{} has no row for {}", name, model.spaces->Name(state));
+  }
+  return DenseRows(matrix->rows, 1);
 }
 
 absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,

@@ -23,6 +23,11 @@ struct Matrix {
 // Checks a user's table, and puts its rows in the order of `spaces`.
 absl::StatusOr<Matrix> Match(const FeatureTable& table, const Spaces& spaces);
 
+// The one column of a user's table, with 0 for a terminal state that has no row. Errors start with
+// the table's `name`.
+absl::StatusOr<Array<double>> ByState(const char* name, const FeatureTable& table,
+                                      const Model& model);
+
 // The rows of `features` at each state's point, empty where that is not `given`. `anchors` gets the
 // row closest to each anchor.
 absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,

@@ -29,6 +29,7 @@ class Anchored final : public Learner {
       : Learner(setup), form_(form), table_(setup), runaway_(*setup) {}
 
   bool controls() const override { return true; }
+  bool learns_anchors() const override { return setup().lambda == 0; }
 
   std::string guarantee() const override {
     const Setup& s = setup();

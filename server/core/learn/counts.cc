@@ -109,6 +109,7 @@ class Counts final : public Learner {
  public:
   using Learner::Learner;
 
+  bool learns_anchors() const override { return controls(); }
   bool controls() const override { return !setup().policy; }
 
   std::string guarantee() const override {

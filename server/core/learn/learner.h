@@ -47,6 +47,8 @@ class Learner {
 
   // Whether it seeks the optimal policy, rather than the value of one.
   virtual bool controls() const { return false; }
+  // Whether its weights are values at anchors, learned from single steps.
+  virtual bool learns_anchors() const { return false; }
   // Whether it needs behaviour probabilities to evaluate a given policy.
   virtual bool needs_ratios() const { return false; }
   // What theory says of these settings, in a sentence that starts with "none" if nothing.

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "server/core/limits.h"
+#include "server/core/scramble.h"
 
 namespace markval {
 namespace {
@@ -38,7 +39,7 @@ absl::Status Network::Grow(int32_t features, int32_t outputs) {
       const double reach =
           std::sqrt(6.0 / ((l == 0 ? setup_.map().traits().width : hidden[l - 1]) + 1));
       for (size_t i = first_[l]; i < first_[l + 1]; ++i) {
-        parameters_[i] = reach * (0x1p-52 * static_cast<double>(random() >> 11) - 1);
+        parameters_[i] = reach * (2 * Fraction(random()) - 1);
       }
     }
     if (setup_.initial_weights) parameters_ = *setup_.initial_weights;

@@ -85,8 +85,8 @@ class TracedWeights {
   double scale_ = 1;
   double sum_ = 0;
   int32_t slot_ = 0;
-  std::vector<int32_t>
-      active_;  // The first `count_` list, perhaps twice, where z may be other than 0.
+  // The first `count_` list, perhaps twice, where z may be other than 0.
+  std::vector<int32_t> active_;
   size_t count_ = 0;
   // The selected one has only its peaks.
   std::vector<RowBuffer> parked_ = std::vector<RowBuffer>(1);

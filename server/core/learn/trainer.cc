@@ -104,10 +104,8 @@ absl::Status Trainer::Start() {
     tracker_ =
         std::make_unique<Tracker>(*s.features.pomdp, s.sampled_rewards, definition_->most_lanes);
     const auto* map = dynamic_cast<const BeliefMap*>(&s.map());
-    // Traces, and the methods that have no anchors, need the steps as they were.
-    const bool anchored =
-        s.method != "sarsa" && !s.semi_gradient && s.lambda == 0 && learner_->controls();
-    if (map != nullptr && map->interpolates() && anchored && !s.sampled_rewards) anchors_ = map;
+    if (map != nullptr && map->interpolates() && learner_->learns_anchors() && !s.sampled_rewards)
+      anchors_ = map;
   }
   return Grow();
 }
@@ -210,25 +208,27 @@ absl::Status Trainer::Check(int32_t producer, const Batch& batch) const {
   return absl::OkStatus();
 }
 
+void Trainer::BeginPeriod() {
+  if (history_.size() == kMostPeriods) {
+    for (size_t i = 0; i < kMostPeriods / 2; ++i) {
+      const Period a = history_[2 * i];
+      const Period b = history_[2 * i + 1];
+      history_[i] = {b.transitions,
+                     {a.endings.episodes + b.endings.episodes, a.endings.whole + b.endings.whole,
+                      a.endings.returns + b.endings.returns},
+                     a.squared_errors + b.squared_errors};
+    }
+    history_.resize(kMostPeriods / 2);
+    totals_.period *= 2;
+  }
+  history_.emplace_back();
+}
+
 absl::Status Trainer::Apply(int32_t producer, const Batch& batch) {
   RETURN_IF_ERROR(Check(producer, batch));
   RETURN_IF_ERROR(Grow());
   for (size_t begin = 0; begin < batch.size();) {
-    if (totals_.transitions % totals_.period == 0) {
-      if (history_.size() == kMostPeriods) {
-        for (size_t i = 0; i < kMostPeriods / 2; ++i) {
-          const Period a = history_[2 * i];
-          const Period b = history_[2 * i + 1];
-          history_[i] = {b.transitions,
-                         {a.endings.episodes + b.endings.episodes,
-                          a.endings.whole + b.endings.whole, a.endings.returns + b.endings.returns},
-                         a.squared_errors + b.squared_errors};
-        }
-        history_.resize(kMostPeriods / 2);
-        totals_.period *= 2;
-      }
-      history_.emplace_back();
-    }
+    if (totals_.transitions % totals_.period == 0) BeginPeriod();
     if (lanes_.open() == most_lanes_) Cut(lanes_.Close(std::nullopt));
     const size_t count = std::min<size_t>(
         {batch.size() - begin, setup_->map().run(), kLongestRun, most_lanes_ - lanes_.open(),

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "server/core/belief/tracker.h"
 #include "server/core/learn/lanes.h"
 #include "server/core/learn/learner.h"
+#include "server/core/learn/tracker.h"
 #include "server/core/limits.h"
 
 namespace markval {
@@ -75,6 +75,7 @@ class Trainer {
   absl::Status Start();
   absl::Status Grow();
   absl::Status Check(int32_t producer, const Batch& batch) const;
+  void BeginPeriod();
   void Cut(View<int32_t> slots);
   bool NeedsRatios() const;
   void Run(int32_t producer, const Batch& run);

@@ -14,6 +14,7 @@ namespace {
 
 using Eigen::VectorXd;
 using Sparse = Eigen::SparseMatrix<double>;
+using ByRows = Eigen::SparseMatrix<double, Eigen::RowMajor>;  // Quicker to multiply.
 
 constexpr double kRidge = 1e-10;
 
@@ -26,7 +27,7 @@ struct Equations::Matrix {
   bool dense() const { return a.rows() <= 256 || 8 * a.nonZeros() > a.rows() * a.rows(); }
 
   Sparse Ridged(double ridge) const {
-    Sparse identity(a.rows(), a.rows());
+    ByRows identity(a.rows(), a.rows());
     identity.setIdentity();
     return a + ridge * identity;
   }
@@ -49,7 +50,7 @@ struct Equations::Matrix {
     if (dense() && !dense_lu) dense_lu.emplace(Eigen::MatrixXd(Ridged(kRidge)));
     if (dense_lu) return dense_lu->solve(b);
     if (!sparse_lu) {
-      Eigen::BiCGSTAB<Sparse, Eigen::IdentityPreconditioner> krylov(a);
+      Eigen::BiCGSTAB<ByRows, Eigen::IdentityPreconditioner> krylov(a);
       krylov.setTolerance(1e-7).setMaxIterations(100);
       VectorXd x = VectorXd::Zero(b.size());
       for (double last = 1;; last = krylov.error()) {
@@ -66,7 +67,7 @@ struct Equations::Matrix {
   size_t size;
   std::vector<int> seen;
   VectorXd scale;
-  Sparse a;
+  ByRows a;
   std::optional<Eigen::PartialPivLU<Eigen::MatrixXd>> dense_lu;
   std::optional<Eigen::SparseLU<Sparse>> sparse_lu;
 };

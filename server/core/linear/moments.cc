@@ -12,8 +12,6 @@
 namespace markval {
 namespace {
 
-size_t RoundUp(size_t size, size_t step) { return (size + step - 1) / step * step; }
-
 // Both matrices are cut into panels of columns, those of `own` first.
 class DenseSums final : public MomentSums {
  public:

@@ -17,6 +17,8 @@ namespace {
 
 using Vector = Array<double>;
 
+constexpr int32_t kFewFeatures = 32;  // So few are summed as dense, whatever they are.
+
 class Projection {
  public:
   Projection(const Model& model, View<double> taken, const Features& features, Monitor& monitor)
@@ -53,12 +55,7 @@ class Projection {
           Quote(options.weighting));
     }
     if (given) {
-      const auto table = Match(*options.state_weights, *model_.spaces);
-      if (!table.ok()) return Prefixed("state_weights", table.status());
-      if (table->columns != 1 || table->per_state != 1) {
-        return Error(kBadOption, "state_weights must have one number for each state");
-      }
-      ASSIGN_OR_RETURN(weight_, DenseRows(table->rows, 1));
+      ASSIGN_OR_RETURN(weight_, ByState("state_weights", *options.state_weights, model_));
     } else {
       weight_ = options.weighting == "uniform" ? Vector(states_, 1) : Stationary();
     }
@@ -81,12 +78,21 @@ class Projection {
                      MomentSums::Make(size_, dense, /*symmetric=*/true, monitor_.job().pool()));
     Array<uint32_t> place(size_, 0);
     RowBuffer next;
+    for (int32_t i = 0; dense && i < size_; ++i) next.Append(i, 0);
     for (int32_t s = 0; s < states_; ++s) {
       monitor_.job().PollAt(s);
       if (weight_[s] == 0) continue;
-      next.Clear();
+      if (!dense) next.Clear();
+      std::ranges::fill(next.value, 0);
       for (const uint32_t e : chain_.entries(s)) {
-        if (!over_[chain_.column[e]]) next.Add(rows_[chain_.column[e]], chain_.value[e], place);
+        if (over_[chain_.column[e]]) continue;
+        const Row row = rows_[chain_.column[e]];
+        const double chance = chain_.value[e];
+        if (dense) {
+          row.ForEach([&](int32_t i, double x) { next.value[i] += chance * x; });
+        } else {
+          next.Add(row, chance, place);
+        }
       }
       sums->Add({rows_[s], rows_[s], next.row(), reward_[s], 1, weight_[s]});
     }
@@ -166,8 +172,8 @@ class Projection {
   const int32_t size_;
   const SparseRows chain_;
   Vector reward_;
-  std::vector<bool>
-      over_;  // Terminal, or resting for ever on no pay. Such a state has no features.
+  // Terminal, or resting for ever on no pay. Such a state has no features.
+  std::vector<bool> over_;
   Array<int32_t> all_;
   Encoded rows_;
   Vector weight_;
@@ -232,7 +238,8 @@ absl::StatusOr<Approximation> Project(const Model& model, const Policy& policy,
   ASSIGN_OR_RETURN(const Vector taken, PairWeights(policy, model));
   Projection projection(model, taken, *features, monitor);
   RETURN_IF_ERROR(projection.Weigh(approximate));
-  ASSIGN_OR_RETURN(const Moments moments, projection.Sum(features->traits().dense));
+  ASSIGN_OR_RETURN(const Moments moments,
+                   projection.Sum(features->traits().dense || result.features <= kFewFeatures));
   Equations gram(moments, 0, job);
   ASSIGN_OR_RETURN(const Vector closest, gram.Solve(projection.Collect(exact)));
 

@@ -22,10 +22,6 @@ bool SumsToOne(View<double> chances, double rest = 0) {
          std::abs(std::reduce(chances.begin(), chances.end(), rest) - 1) <= kSumTolerance;
 }
 
-View<double> Values(const SparseRows& rows, int32_t row) {
-  return {rows.value.data() + rows.begin[row], rows.columns(row).size()};
-}
-
 bool ValidDynamics(const Dynamics& d) {
   if (d.first_pair.size() < 2 || d.first_pair[0] != 0 || !std::ranges::is_sorted(d.first_pair) ||
       d.pair_count() == 0 ||
@@ -37,7 +33,7 @@ bool ValidDynamics(const Dynamics& d) {
   for (int32_t row = 0; row < d.rows.size(); ++row) {
     const double ending = d.termination.empty() ? 0 : d.termination[row];
     leaks |= ending > 0;
-    if (!Increasing(d.rows.columns(row)) || !SumsToOne(Values(d.rows, row), ending) ||
+    if (!Increasing(d.rows.columns(row)) || !SumsToOne(d.rows.values(row), ending) ||
         std::ssize(d.rows.columns(row)) > d.terms)
       return false;
   }

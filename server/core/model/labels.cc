@@ -34,7 +34,7 @@ std::optional<int32_t> Labels::Find(std::string_view label) const {
 
 int32_t Labels::Intern(std::string_view label) {
   if (const auto known = Find(label)) return *known;
-  if (numbered() && AsInteger(label) == numbered_) return numbered_++;
+  if (numbered() && AsInteger(label) == numbered_) return AddNumber();
   if (const auto number = AsInteger(label);
       number >= 0 && *number < (1 << 21) + 16 * int64_t{size()}) {
     if (*number >= std::ssize(by_number_)) by_number_.resize(*number + 1, -1);

@@ -32,6 +32,8 @@ class Labels {
   }
   // The label's index, which is `size()` if it is new.
   int32_t Intern(std::string_view label);
+  // The same for the label that spells `size()`, while all are numbered.
+  int32_t AddNumber() { return numbered_++; }
   // Appends a label, refusing one that is repeated, empty or too long.
   absl::Status Append(std::string_view label, Reason reason);
 

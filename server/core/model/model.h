@@ -25,6 +25,9 @@ struct SparseRows {
   View<int32_t> columns(size_t row) const {
     return {column.data() + begin[row], column.data() + begin[row + 1]};
   }
+  View<double> values(size_t row) const {
+    return {value.data() + begin[row], value.data() + begin[row + 1]};
+  }
 };
 
 // Where each state-action pair leads. Pairs are sorted by state, and a state with none is terminal.
@@ -47,6 +50,7 @@ struct Dynamics {
   bool terminal(size_t state) const { return first_pair[state] == first_pair[state + 1]; }
   uint32_t row(size_t pair) const { return row_of_pair.empty() ? pair : row_of_pair[pair]; }
   View<int32_t> successors(size_t pair) const { return rows.columns(row(pair)); }
+  View<double> chances(size_t pair) const { return rows.values(row(pair)); }
   double ending(size_t pair) const { return termination.empty() ? 0 : termination[row(pair)]; }
 };
 

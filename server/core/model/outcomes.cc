@@ -98,7 +98,7 @@ PairOutcomes::PairOutcomes(const Model& model, int32_t state, uint32_t pair)
   const SparseRows& rows = kept ? model.outcomes : model.dynamics.rows;
   const uint32_t row = kept ? pair : model.dynamics.row(pair);
   next_ = rows.columns(row).data();
-  chances_ = View<double>(rows.value).subspan(rows.begin[row], rows.columns(row).size());
+  chances_ = rows.values(row);
   if (kept) rewards_ = &model.outcome_reward[rows.begin[row]];
   if (!kept) ending_ = model.dynamics.ending(pair);
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/scramble.h"
 
 namespace markval {
 namespace {
@@ -44,15 +45,11 @@ absl::Status Normalise(std::span<Entry> row, const Spaces& spaces) {
 // Whether all of a state's actions have the same reward and successors.
 bool NothingToChoose(const Model& model, int32_t state) {
   const Dynamics& dynamics = model.dynamics;
-  const auto values = [&](uint32_t pair) {
-    return View<double>(dynamics.rows.value)
-        .subspan(dynamics.rows.begin[dynamics.row(pair)], dynamics.successors(pair).size());
-  };
   const uint32_t first = dynamics.first_pair[state];
   return std::ranges::all_of(dynamics.pairs(state), [&](uint32_t pair) {
     return model.reward[pair] == model.reward[first] &&
            std::ranges::equal(dynamics.successors(pair), dynamics.successors(first)) &&
-           std::ranges::equal(values(pair), values(first));
+           std::ranges::equal(dynamics.chances(pair), dynamics.chances(first));
   });
 }
 
@@ -95,23 +92,28 @@ absl::StatusOr<std::vector<Choice>> Act(const Policy& policy, const States& stat
                                         const Spaces& spaces, View<bool> allowed,
                                         std::mt19937_64& random) {
   const int32_t actions = spaces.actions.size();
-  std::vector<Choice> choices;
-  SparseRows row;
-  for (size_t i = 0; i < states.size(); ++i) {
-    policy.Chances(states.Part(i, 1), actions, row);
-    if (row.value.empty()) {
+  const size_t run = 1 + 1024 / (actions + 1);
+  std::vector<Choice> choices(states.size());
+  SparseRows rows;
+  for (size_t i = 0, row = run; i < states.size(); ++i, ++row) {
+    if (row == run) {
+      policy.Chances(states.Part(i, std::min(run, states.size() - i)), actions, rows);
+      row = 0;
+    }
+    const View<double> chances = rows.values(row);
+    if (chances.empty()) {
       return AtRow(i,
                    Error(kBadBatch, "the policy has no row for {}", spaces.Name(states.index[i])));
     }
     double total = 1;
     if (!allowed.empty()) {
-      for (const uint32_t e : row.entries(0))
-        row.value[e] *= allowed[i * actions + row.column[e]] ? 1 : 0;
-      total = std::reduce(row.value.begin(), row.value.end());
+      for (const uint32_t e : rows.entries(row))
+        rows.value[e] *= allowed[i * actions + rows.column[e]] ? 1 : 0;
+      total = std::reduce(chances.begin(), chances.end());
       if (total == 0) return AtRow(i, Error(kBadBatch, "none of the policy's actions is allowed"));
     }
-    const size_t e = Draw(row.value, total * std::uniform_real_distribution()(random));
-    choices.push_back({row.column[e], row.value[e] / total});
+    const size_t k = chances.size() == 1 ? 0 : Draw(chances, total * Fraction(random()));
+    choices[i] = {rows.columns(row)[k], chances[k] / total};
   }
   return choices;
 }
@@ -127,6 +129,9 @@ Policy TableOf(const SparseRows& chances, std::shared_ptr<const Spaces> spaces) 
 }
 
 View<Entry> Policy::Row(int32_t state) const {
+  // Most tables have one entry for each state.
+  const auto has = [&](size_t i) { return i < entries.size() && entries[i].state == state; };
+  if (has(state) && !has(state - 1) && !has(size_t{1} + state)) return {&entries[state], 1};
   return std::ranges::equal_range(entries, state, {}, &Entry::state);
 }
 
@@ -206,11 +211,13 @@ absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
   for (Entry& entry : result.entries) {
     const auto state = find(own.states, spaces.states, entry.state);
     const auto action = find(own.actions, spaces.actions, entry.action);
-    if (!state)
-      return Error(kBadPolicy, "the policy has {}, which is unknown", own.Name(entry.state));
-    if (!action) {
-      return Error(kBadPolicy, "the policy has {}, but that action is unknown",
-                   own.Name(entry.state, entry.action));
+    if (!state || !action) {
+      return Error(kBadPolicy, "the policy has {} is unknown{}",
+                   state ? own.Name(entry.state, entry.action) + ", but that action"
+                         : own.Name(entry.state) + ", which",
+                   (state ? own.actions : own.states).numbered()
+                       ? ""
+                       : "; labels must match in case, spacing and Unicode form");
     }
     entry = {*state, *action, entry.probability};
   }

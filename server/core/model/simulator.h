@@ -6,6 +6,7 @@
 
 #include "server/core/model/outcomes.h"
 #include "server/core/model/policy.h"
+#include "server/core/scramble.h"
 
 namespace markval {
 
@@ -40,7 +41,7 @@ class Simulator {
   Simulator(const Model& model, Array<double> taken, const SimulateOptions& options);
 
   // The same on every platform, as the standard's distributions are not.
-  double Uniform() { return 0x1p-53 * static_cast<double>(random_() >> 11); }
+  double Uniform() { return Fraction(random_()); }
 
   const Model* model_;
   Array<double> taken_;  // The policy's chance of each pair.

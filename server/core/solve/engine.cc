@@ -12,9 +12,44 @@ namespace {
 constexpr int kPolicyPatience = 40;
 constexpr int kSweepPatience = 8;
 constexpr int kLongestWait = 16;  // Policies whose plain iteration may be slow.
-constexpr int kShortWay = 32;  // Over fewer steps than this, the order of sweeps hardly matters.
+constexpr int kShortWay = 32;     // Over fewer steps than this, the order of sweeps hardly matters.
 // Changes of method without progress, each with four times the patience, before giving up.
 constexpr int kMostSetbacks = 5;
+
+// Tells when the radius of the residual has stopped falling.
+class Headway {
+ public:
+  void See(double radius) {
+    if (!(radius < mark_ / 2)) return;
+    mark_ = radius;
+    idle_ = setbacks_ = 0;
+  }
+  // Below the rounding allowance a smaller residual proves little more, and may never come. Takes
+  // one that is there, and says whether to stop trying.
+  bool Settled(double radius) {
+    tries_at_floor_ = radius < 0.9 * floor_ ? 0 : tries_at_floor_ + 1;
+    floor_ = std::min(floor_, radius);
+    return tries_at_floor_ > 1;
+  }
+
+  void Spend(int steps) { idle_ += steps; }
+  // A new method starts with full patience.
+  void Restart() { idle_ = 0; }
+  // Returns how many setbacks there have been since the last headway.
+  int SetBack() {
+    Restart();
+    return ++setbacks_;
+  }
+  bool stuck() const { return idle_ > kPolicyPatience << setbacks_; }
+  bool hopeless() const { return setbacks_ > kMostSetbacks; }
+
+ private:
+  double mark_ = kInfinity;  // The radius as of its last halving.
+  int idle_ = 0;
+  int setbacks_ = 0;
+  double floor_ = kInfinity;
+  int tries_at_floor_ = 0;
+};
 
 }  // namespace
 
@@ -41,16 +76,11 @@ class Engine::Search {
       Backup(target);
       const double radius = residual_.Radius(dynamics_);
       if (goal_ > 0 && radius <= goal_) return Finish(StopReason::kConverged);
-      if (radius < best_radius_ / 2) idle_ = setbacks_ = 0;
-      best_radius_ = radius < best_radius_ / 2 ? radius : best_radius_;
-      // Below the rounding allowance a smaller residual proves little more, and may never come.
-      if (radius <= residual_.rounding) {
-        tries_at_floor_ = radius < 0.9 * floor_radius_ ? 0 : tries_at_floor_ + 1;
-        floor_radius_ = std::min(floor_radius_, radius);
-        if (tries_at_floor_ > 1 || (goal_ <= 0 && radius <= residual_.rounding / 16))
-          return Finish(StopReason::kRounding);
-      }
-      if (monitor_.OutOfTime() || setbacks_ > kMostSetbacks) {
+      headway_.See(radius);
+      if (radius <= residual_.rounding &&
+          (headway_.Settled(radius) || (goal_ <= 0 && radius <= residual_.rounding / 16)))
+        return Finish(StopReason::kRounding);
+      if (monitor_.OutOfTime() || headway_.hopeless()) {
         if (kept_radius_ < radius) {
           v_ = std::move(kept_);
           Backup(target);
@@ -81,7 +111,7 @@ class Engine::Search {
   }
 
   void Improve(double radius) {
-    const bool stuck = idle_ > kPolicyPatience << setbacks_;
+    const bool stuck = headway_.stuck();
     if ((engine_.slow_ || stuck) && radius < kept_radius_) {
       kept_ = v_;
       kept_radius_ = radius;
@@ -108,7 +138,7 @@ class Engine::Search {
     if (problem_.control() && !engine_.slow_) {
       if (!same_policy) NewSystem();
       if (system_->core_size() <= Multigrid::kDenseSize) return Solve(finest);
-      ++idle_;
+      headway_.Spend(1);
       // Iteration often speeds up once values have crossed the model. The stronger the discount,
       // the sooner they must have, and so the longer it is worth waiting.
       const bool wait = slow_steps_ + 2 < kLongestWait * std::min(1.0, 100 * (1 - gamma_));
@@ -118,10 +148,11 @@ class Engine::Search {
       if (wait || (slow_steps_ < kLongestWait && EndIsNear())) return;
     }
     const bool just_slowed = !std::exchange(engine_.slow_, true);
-    if (just_slowed) idle_ = 0;
+    if (just_slowed) headway_.Restart();
 
     // Sweeps start afresh, so they come too late once the residual has fallen far.
-    if (SweepsMayPay() && radius > most_radius_ / 100 && !std::exchange(swept_, true) && order().depth > kShortWay)
+    if (SweepsMayPay() && radius > most_radius_ / 100 && !std::exchange(swept_, true) &&
+        order().depth > kShortWay)
       return Sweep(finest, kSweepPatience);
     if (just_slowed || !same_policy) NewSystem();
     Solve(accuracy);
@@ -151,7 +182,7 @@ class Engine::Search {
   }
 
   void Solve(double accuracy) {
-    idle_ += system_->Solve(accuracy, engine_.rung_, v_) ? 1 : kPolicyPatience / 4;
+    headway_.Spend(system_->Solve(accuracy, engine_.rung_, v_) ? 1 : kPolicyPatience / 4);
   }
 
   void Sweep(double threshold, int patience) {
@@ -165,8 +196,7 @@ class Engine::Search {
   void Retreat(double threshold) {
     if (!kept_.empty()) v_ = kept_;
     engine_.slow_ = true;
-    idle_ = 0;
-    const int patience = kSweepPatience << 2 * ++setbacks_;
+    const int patience = kSweepPatience << 2 * headway_.SetBack();
     if (problem_.control()) return Sweep(threshold, patience);
     for (int i = 0; i < patience && !monitor_.OutOfTime(); ++i, v_.swap(next_)) {
       bellman_.Apply(gamma_, v_, next_);
@@ -208,11 +238,7 @@ class Engine::Search {
 
   Array<double> kept_;  // The best v since the methods stopped being monotone.
   double kept_radius_ = kInfinity;
-  double best_radius_ = kInfinity;  // As of its last halving.
-  int idle_ = 0;
-  int setbacks_ = 0;
-  double floor_radius_ = kInfinity;
-  int tries_at_floor_ = 0;
+  Headway headway_;
 };
 
 Engine::Result Engine::Run(const Problem& problem, double gamma, Array<double> v, Target target) {

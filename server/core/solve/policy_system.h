@@ -2,7 +2,6 @@
 #define MARKVAL_SERVER_CORE_SOLVE_POLICY_SYSTEM_H_
 
 #include <optional>
-#include <vector>
 
 #include "server/core/solve/graph.h"
 #include "server/core/solve/linear_solver.h"

@@ -94,7 +94,7 @@ void Sweeper::Copy(const Problem& problem, double gamma, const Order& order, siz
   uint32_t k = states_[i].first_pair;
   for (const uint32_t pair : dynamics.pairs(state)) {
     const View<int32_t> next = dynamics.successors(pair);
-    const double* chance = dynamics.rows.value.data() + dynamics.rows.begin[dynamics.row(pair)];
+    const double* chance = dynamics.chances(pair).data();
     double stay = 0;
     for (size_t j = 0; j < next.size(); ++j) stay += next[j] == state ? chance[j] : 0;
     const double scale = 1 / (1 - gamma * std::min(stay, 1.0));

@@ -93,7 +93,6 @@ class Quest {
     ModelBuilder builder(dynamics_.states(), std::ssize(allowed_),
                          std::ssize(dynamics_.rows.column));
     builder.spaces() = *model_.spaces;
-    const SparseRows& rows = dynamics_.rows;
     bool any = false;
     for (uint32_t pair = 0; pair < allowed_.size(); ++pair) {
       const int32_t state = graph_.StateOf(pair);
@@ -102,14 +101,13 @@ class Quest {
       const auto count = static_cast<int32_t>(next.size());
       const double reward = scale * model_.reward[pair] + prize * hits_[pair];
       const double ending = dynamics_.ending(pair);
-      RETURN_IF_ERROR(
-          builder.Add({{&state, 1},
-                       {&model_.action[pair], 1},
-                       {&reward, 1},
-                       {&count, 1},
-                       {&ending, 1},
-                       next,
-                       {rows.value.data() + rows.begin[dynamics_.row(pair)], next.size()}}));
+      RETURN_IF_ERROR(builder.Add({{&state, 1},
+                                   {&model_.action[pair], 1},
+                                   {&reward, 1},
+                                   {&count, 1},
+                                   {&ending, 1},
+                                   next,
+                                   dynamics_.chances(pair)}));
       any = true;
     }
     if (!any) {  // A model needs a pair, and this one changes no value.

@@ -1,4 +1,4 @@
-#include "server/core/belief/tracker.h"
+#include "server/core/learn/tracker.h"
 
 #include <numeric>
 
@@ -87,8 +87,7 @@ void Tracker::MoveToAnchors(const BeliefMap& map, const Batch& run, int64_t firs
     }
     const double total = std::reduce(chances.begin(), chances.end());
     if (total == 0) continue;
-    Belief anchor = map.Anchor(row.feature[Draw(
-        chances, total * 0x1p-53 * static_cast<double>(Scramble(first + i) >> 11))]);
+    Belief anchor = map.Anchor(row.feature[Draw(chances, total * Fraction(Scramble(first + i)))]);
     anchor.Spread({&points_[i * states_], states_});
     rewards_[i] = ExpectedReward(pomdp_, anchor, run.action[i]);
     Observe(pomdp_, run.action[i], run.observation[i], anchor);
@@ -121,9 +120,8 @@ void Tracker::Exchange(Archive& archive) {
       "beliefs");
   for (int32_t i = 0; archive.loading() && i < rows.size(); ++i) {
     archive.Require(!rows.columns(i).empty() && std::ranges::is_sorted(rows.columns(i)), "beliefs");
-    beliefs_[{keys[2 * i], keys[2 * i + 1]}] = {
-        {rows.columns(i).begin(), rows.columns(i).end()},
-        {rows.value.begin() + rows.begin[i], rows.value.begin() + rows.begin[i + 1]}};
+    beliefs_[{keys[2 * i], keys[2 * i + 1]}] = {{rows.columns(i).begin(), rows.columns(i).end()},
+                                                {rows.values(i).begin(), rows.values(i).end()}};
   }
 }
 

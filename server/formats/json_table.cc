@@ -1,0 +1,118 @@
+#include "server/formats/json_table.h"
+
+#include <csv.h>
+#include <fmt/compile.h>
+#include <simdjson.h>
+
+#include <vector>
+
+#include "server/formats/cells.h"
+
+namespace markval {
+namespace {
+
+namespace json = simdjson::dom;
+
+constexpr size_t kMostColumns = 100;
+constexpr size_t kPieceBytes = 1 << 18;
+
+// Gathers CSV text, and passes it on in pieces.
+class Writer {
+ public:
+  explicit Writer(const TextSink& sink) : sink_(sink) {}
+
+  void Add(std::string_view label) {
+    const std::string cell = CellOf(std::string(label));
+    const size_t size = text_.size();
+    const size_t room = 2 * cell.size() + 2;
+    text_.resize(size + room);
+    text_.resize(size + csv_write(&text_[size], room, cell.data(), cell.size()));
+    text_ += ',';
+  }
+
+  void Add(json::element cell) {
+    if (cell.is_string()) return Add(cell.get_string().value_unsafe());
+    if (cell.is_bool()) Print(cell.get_bool().value_unsafe());
+    if (cell.is_int64()) {
+      Print(cell.get_int64().value_unsafe());
+    } else if (cell.is_uint64()) {
+      Print(cell.get_uint64().value_unsafe());
+    } else if (cell.is_number()) {
+      Print(cell.get_double().value_unsafe());
+    }
+    text_ += ',';
+  }
+
+  absl::Status EndRow() {
+    text_.back() = '\n';
+    return text_.size() < kPieceBytes ? absl::OkStatus() : Flush();
+  }
+
+  absl::Status Flush() {
+    const absl::Status status = sink_(text_);
+    text_.clear();
+    return status;
+  }
+
+ private:
+  void Print(auto value) {
+    std::array<char, 32> digits;
+    text_.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+  }
+
+  const TextSink& sink_;
+  std::string text_;
+};
+
+// The first row's keys are the header.
+absl::Status WriteRows(json::array rows, Writer& writer) {
+  std::vector<std::string_view> header;
+  for (const json::element element : rows) {
+    json::object row;
+    if (element.get(row) != simdjson::SUCCESS || row.size() == 0 || row.size() > kMostColumns)
+      return Error(kBadFile, "a row of the JSON is not an object of 1 to {} keys", kMostColumns);
+    if (header.empty()) {
+      for (const json::key_value_pair cell : row) writer.Add(header.emplace_back(cell.key));
+      RETURN_IF_ERROR(writer.EndRow());
+    }
+    for (const std::string_view name : header) {
+      json::element cell;
+      if (row[name].get(cell) != simdjson::SUCCESS)
+        return Error(kBadFile, "a row of the JSON has no {}", Quote(name));
+      writer.Add(cell);
+    }
+    RETURN_IF_ERROR(writer.EndRow());
+  }
+  return writer.Flush();
+}
+
+absl::Status WritePolicy(json::object actions, Writer& writer) {
+  for (const std::string_view name : {"state", "action"}) writer.Add(name);
+  for (const auto [state, action] : actions) {
+    RETURN_IF_ERROR(writer.EndRow());
+    writer.Add(state);
+    writer.Add(action);
+  }
+  RETURN_IF_ERROR(writer.EndRow());
+  return writer.Flush();
+}
+
+}  // namespace
+
+absl::Status JsonAsCsv(const std::string& text, const TextSink& sink) {
+  json::parser parser;
+  json::object all;
+  if (const simdjson::error_code error = parser.parse(text).get(all)) {
+    return Error(kBadFile, "the file starts like JSON, but does not parse: {}",
+                 simdjson::error_message(error));
+  }
+  Writer writer(sink);
+  for (const char* key : {"model", "table", "log"}) {
+    if (json::array rows; all[key].get(rows) == simdjson::SUCCESS) return WriteRows(rows, writer);
+  }
+  if (json::object actions; all["policy"].get(actions) == simdjson::SUCCESS)
+    return WritePolicy(actions, writer);
+  return Error(kBadFile, "the JSON has no model, table, log or policy as markval writes them");
+}
+
+}  // namespace markval
