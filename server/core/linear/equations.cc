@@ -47,7 +47,9 @@ struct Equations::Matrix {
   // method is quick. So that is tried first.
   VectorXd Solve(const VectorXd& b, Job& job) {
     if (b.size() == 0) return b;
-    if (dense() && !dense_lu) dense_lu.emplace(Eigen::MatrixXd(Ridged(kRidge)));
+    // A dense factorisation may cost less than the few hundred products that it saves.
+    const bool cheap = std::pow(a.rows(), 3) < 8000.0 * static_cast<double>(a.nonZeros());
+    if ((dense() || cheap) && !dense_lu) dense_lu.emplace(Eigen::MatrixXd(Ridged(kRidge)));
     if (dense_lu) return dense_lu->solve(b);
     if (!sparse_lu) {
       Eigen::BiCGSTAB<ByRows, Eigen::IdentityPreconditioner> krylov(a);
