@@ -7,7 +7,7 @@ endfunction()
 
 markval_layer(pool PUBLIC absl::function_ref Threads::Threads)
 markval_layer(core PUBLIC markval_pool absl::flat_hash_map absl::statusor absl::strings fmt::fmt
-                          Eigen3::Eigen hwy::hwy PRIVATE nanoflann::nanoflann)
+                          Eigen3::Eigen hwy::hwy PRIVATE nanoflann::nanoflann ${UTF8PROC_LIBRARY})
 markval_layer(formats PUBLIC markval_core
                       PRIVATE absl::flat_hash_set ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} utf8cpp
                               FastFloat::fast_float simdjson::simdjson ZLIB::ZLIB)

@@ -124,8 +124,9 @@ absl::StatusOr<views::Solved> Ask(const client::Client& client, const Arguments&
     optimum.clear_episodes();
     optimum.clear_seed();
     answer = client.Solve(optimum, [&](const v1::Progress& progress) { bar.Show(progress); });
-    if (answer.ok()) solved.best = *std::move(answer);
-    return answer.status();
+    if (!answer.ok()) return answer.status();
+    solved.best = *std::move(answer);
+    return absl::OkStatus();
   });
   if (!status.ok()) return status;
   return solved;

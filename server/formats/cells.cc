@@ -92,14 +92,6 @@ std::optional<std::pair<int32_t, int32_t>> FindTwins(const Labels& labels,
   return std::nullopt;
 }
 
-void NoteTwinActions(const Labels& actions, std::vector<std::string>& notes) {
-  const std::vector<bool> all(actions.size(), true);
-  if (const auto twins = FindTwins(actions, all, all)) {
-    notes.push_back(fmt::format("the actions {} and {} look alike, and are taken as two",
-                                Quote(actions[twins->first]), Quote(actions[twins->second])));
-  }
-}
-
 absl::Status TwinError(int64_t line, const Labels& labels, std::pair<int32_t, int32_t> twins) {
   return Error(kBadFile,
                "line {}: next_state {} has no actions, but {} has; spell them alike, or more "

@@ -27,8 +27,6 @@ std::optional<std::pair<int32_t, int32_t>> FindTwins(const Labels& labels,
                                                      const std::vector<bool>& lonely,
                                                      const std::vector<bool>& known);
 
-void NoteTwinActions(const Labels& actions, std::vector<std::string>& notes);
-
 absl::Status TwinError(int64_t line, const Labels& labels, std::pair<int32_t, int32_t> twins);
 
 }  // namespace markval

@@ -53,7 +53,8 @@ LogTable::LogTable(Spaces& spaces, const LogOptions& options,
           options.reading),
       new_states_(spaces.states.size() == 0 && spaces.box.dimension() == 0),
       new_actions_(spaces.actions.size() == 0),
-      old_states_(spaces.states.size()) {}
+      old_states_(spaces.states.size()),
+      old_actions_(spaces.actions.size()) {}
 
 absl::Status LogTable::ReadRow() {
   if (step_.line == 0 && !options_.costs && columns::AreCosts(table_, kReward)) {
@@ -219,6 +220,15 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
   }
   if (const auto twins = FindTwins(states, lonely, known))
     return TwinError(entered_[twins->first], states, *twins);
+  // One misspelt action would be learned from a row or two, and could then seem the best.
+  std::vector<bool> added(spaces_.actions.size(), true);
+  std::fill_n(added.begin(), old_actions_, false);
+  if (const auto twins = FindTwins(spaces_.actions, added, std::vector<bool>(added.size(), true))) {
+    return Error(
+        kBadFile,
+        "the actions {} and {} look alike; spell them alike, or more differently if they are two",
+        Quote(spaces_.actions[twins->first]), Quote(spaces_.actions[twins->second]));
+  }
   if (left > 0 && spaces_.actions.size() <= 64) {
     notes.push_back(fmt::format("coverage: {} of the {} pairs of the {} states that are left",
                                 pairs, left * spaces_.actions.size(), left));
@@ -236,7 +246,6 @@ absl::StatusOr<std::vector<std::string>> LogTable::Finish() && {
   RETURN_IF_ERROR(Flush());
   std::vector<std::string> notes;
   RETURN_IF_ERROR(Summarise(notes));
-  NoteTwinActions(spaces_.actions, notes);
   if (!table_.Has(kNextState)) {
     notes.push_back(
         fmt::format("there is no next_state column, so each is the state of its episode's next "

@@ -77,7 +77,7 @@ class LogTable {
   const std::unique_ptr<Columns> rows_ = std::make_unique<Columns>();
   size_t size_ = 0;
   bool new_states_, new_actions_;  // Whether all their labels come from the rows not yet handed on.
-  const int32_t old_states_;       // How many there were before the log.
+  const int32_t old_states_, old_actions_;  // How many there were before the log.
 
   Step step_;
   Place next_;

@@ -77,7 +77,12 @@ absl::StatusOr<Model> ModelTable::Finish() && {
   }
   ASSIGN_OR_RETURN(Model model, std::move(built));
   RETURN_IF_ERROR(CheckTerminalLabels(model));
-  NoteTwinActions(model.spaces->actions, model.notes);
+  const Labels& actions = model.spaces->actions;
+  const std::vector<bool> all(actions.size(), true);
+  if (const auto twins = FindTwins(actions, all, all)) {
+    model.notes.push_back(fmt::format("the actions {} and {} look alike, and are taken as two",
+                                      Quote(actions[twins->first]), Quote(actions[twins->second])));
+  }
   model.costs = columns::AreCosts(table_, kReward);
   if (model.costs) model.notes.emplace_back("the table has costs, so solves minimise");
   if (!table_.ignored().empty()) model.notes.push_back("ignored columns: " + table_.ignored());

@@ -28,8 +28,9 @@ size_t PlainSize(std::string_view text, char delimiter) {
     for (close = open + 1; close < text.size() && text[close] != '"' && !IsBreak(text[close]);)
       ++close;
     if ((open > 0 && !parts(text[open - 1])) || close + 1 >= text.size() || text[close] != '"' ||
-        !parts(text[++close]))
+        !parts(text[close + 1]))
       return open;
+    ++close;
   }
   return text.size();
 }

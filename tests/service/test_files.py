@@ -214,7 +214,18 @@ def test_a_next_state_under_another_name_is_not_passed_over(command):
 
 def test_actions_that_look_alike_are_named(command):
     log = "s,a,r,sp\nx,run,1,x\nx,Run,1,x\n"
-    assert "'run' and 'Run' look alike" in run(*command("log", log)).stderr
+    assert "'run' and 'Run' look alike" in run(*command("log", log), status=2).stderr
+    model = "s,a,sp,p,r\nx,run,y,1,1\ny,Run,x,1,1\n"
+    assert "'run' and 'Run' look alike" in run(*command("model", model)).stderr
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_a_label_is_the_same_in_either_unicode_form(command, kind):
+    column = "state" if kind == "policy" else "next_state"
+    table = TABLES[kind].replace({column: {"cassé": unicodedata.normalize("NFD", "cassé")}})
+    assert not table.equals(TABLES[kind])
+    found = answer(*command(kind, text(table)))["values"]
+    assert {unicodedata.normalize("NFC", s): v for s, v in found.items()} == EXPECTED[kind]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +256,6 @@ def test_labels_are_text(command, kind, labels):
         ("worn out", "worn  out"),
         ("worn out", "worn\xa0out"),
         ("cassé", "CASSÉ"),
-        ("cassé", unicodedata.normalize("NFD", "cassé")),
     ],
 )
 def test_twin_labels_are_refused(command, kind, label, twin):

@@ -1,10 +1,14 @@
 #include "server/core/model/labels.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "server/core/limits.h"
 
 namespace markval {
@@ -19,6 +23,16 @@ std::optional<int64_t> AsInteger(std::string_view label) {
   return value;
 }
 
+// In Unicode's form NFC.
+std::string Composed(std::string_view label) {
+  if (std::ranges::all_of(label, absl::ascii_isascii)) return std::string(label);
+  utf8proc_uint8_t* text = nullptr;
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(label.data()),
+                                 std::ssize(label), &text, UTF8PROC_COMPOSE);
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(text, std::free);
+  return size < 0 ? std::string(label) : std::string(text, text + size);
+}
+
 }  // namespace
 
 std::string Labels::operator[](int32_t index) const {
@@ -27,7 +41,8 @@ std::string Labels::operator[](int32_t index) const {
 
 std::optional<int32_t> Labels::Find(std::string_view label) const {
   if (const int32_t index = FindSmall(AsInteger(label).value_or(-1)); index >= 0) return index;
-  const auto found = index_.find(absl::string_view(label.data(), label.size()));
+  auto found = index_.find(absl::string_view(label.data(), label.size()));
+  if (found == index_.end()) found = index_.find(Composed(label));
   if (found == index_.end()) return std::nullopt;
   return found->second;
 }
@@ -40,7 +55,7 @@ int32_t Labels::Intern(std::string_view label) {
     if (*number >= std::ssize(by_number_)) by_number_.resize(*number + 1, -1);
     by_number_[*number] = size();
   } else {
-    index_.emplace(label, size());
+    index_.emplace(Composed(label), size());
   }
   names_.emplace_back(label);
   return size() - 1;

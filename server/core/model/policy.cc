@@ -217,7 +217,7 @@ absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
                          : own.Name(entry.state) + ", which",
                    (state ? own.actions : own.states).numbered()
                        ? ""
-                       : "; labels must match in case, spacing and Unicode form");
+                       : "; labels must match in case and spacing");
     }
     entry = {*state, *action, entry.probability};
   }
