@@ -25,7 +25,6 @@ void AddConnectionOptions(CLI::App& command, Arguments& a, bool needs_server) {
   command.add_option("--workspace", a.workspace, "The server's workspace")->capture_default_str();
   command.add_option("--timeout", a.timeout, "How long to wait for a quick call, or a restart")
       ->type_name("SECONDS")
-      ->check(CLI::Range(1e-3, 1e6).description(""))
       ->capture_default_str();
   AddFile(command, "--token-file", a.secrets.tokens, "Holds the token, in place of MARKVAL_TOKEN");
   command.add_flag("--tls", a.tls, "Use TLS, with the system's authorities");

@@ -39,6 +39,8 @@ absl::Status ReadSecrets(const Arguments::Secrets& files, std::array<std::string
 }
 
 absl::StatusOr<client::Options> ClientOptions(const Arguments& arguments) {
+  if (!(arguments.timeout > 0 && arguments.timeout <= 1e6))
+    return absl::InvalidArgumentError("--timeout must be above 0, and at most a million seconds");
   client::Options options{.workspace = arguments.workspace,
                           .tls = arguments.tls,
                           .timeout = std::chrono::duration<double>(arguments.timeout)};

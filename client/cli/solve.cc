@@ -85,9 +85,11 @@ void AddOwnActions(const client::Client& client, const v1::PolicySource& policy,
   const v1::ReadPolicyResponse table = client.ReadPolicy(name).value_or(v1::ReadPolicyResponse());
   if (policy.name().empty()) client.DeletePolicy(name).IgnoreError();
   const v1::PolicyColumns& rows = table.columns();
+  // A policy with no labels goes by index.
+  const v1::Labels& names = table.labels().states().empty() ? table.labels() : answer.labels();
   std::unordered_map<Cell, int32_t> number;
   for (int32_t action = 0; action < answer.summary().actions(); ++action)
-    number[Label(answer.labels().actions(), action)] = action;
+    number[Label(names.actions(), action)] = action;
   std::unordered_map<Cell, int32_t> taken;
   for (int i = 0; i < rows.state_size(); ++i) {
     const auto action = number.find(Label(table.labels().actions(), rows.action(i)));
@@ -95,7 +97,7 @@ void AddOwnActions(const client::Client& client, const v1::PolicySource& policy,
       taken[Label(table.labels().states(), rows.state(i))] = action->second;
   }
   for (int32_t state = 0; !taken.empty() && state < answer.summary().states(); ++state) {
-    const auto own = taken.find(Label(answer.labels().states(), state));
+    const auto own = taken.find(Label(names.states(), state));
     answer.mutable_columns()->add_policy(own == taken.end() ? -1 : own->second);
   }
 }

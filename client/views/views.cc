@@ -107,6 +107,7 @@ std::string SolveView(const std::string& title, const Solved& solved) {
   v1::Question question = solved.question;
   question.clear_feature_table();
   question.clear_state_weights();
+  question.clear_terminal_values();
   Object view;
   view.Add("title", title).Add("model", solved.model).Add("question", question);
   view.Add("progress", solved.progress).Add("answer", Shown(solved.answer));

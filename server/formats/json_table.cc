@@ -4,6 +4,8 @@
 #include <fmt/compile.h>
 #include <simdjson.h>
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "server/formats/cells.h"
@@ -66,6 +68,7 @@ class Writer {
 
 // The first row's keys are the header.
 absl::Status WriteRows(json::array rows, Writer& writer) {
+  if (rows.size() == 0) return Error(kBadFile, "the JSON's table has no rows");
   std::vector<std::string_view> header;
   for (const json::element element : rows) {
     json::object row;
@@ -74,6 +77,10 @@ absl::Status WriteRows(json::array rows, Writer& writer) {
     if (header.empty()) {
       for (const json::key_value_pair cell : row) writer.Add(header.emplace_back(cell.key));
       RETURN_IF_ERROR(writer.EndRow());
+    }
+    for (const json::key_value_pair cell : row) {
+      if (row.size() > header.size() && std::ranges::count(header, cell.key) == 0)
+        return Error(kBadFile, "a row of the JSON has {}, and the first has not", Quote(cell.key));
     }
     for (const std::string_view name : header) {
       json::element cell;

@@ -221,8 +221,10 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
   if (const auto twins = FindTwins(states, lonely, known))
     return TwinError(entered_[twins->first], states, *twins);
   // One misspelt action would be learned from a row or two, and could then seem the best.
-  std::vector<bool> added(spaces_.actions.size(), true);
-  std::fill_n(added.begin(), old_actions_, false);
+  // Single letters are symbols, whose case matters.
+  std::vector<bool> added(spaces_.actions.size());
+  for (int32_t a = old_actions_; a < spaces_.actions.size(); ++a)
+    added[a] = spaces_.actions[a].size() > 1;
   if (const auto twins = FindTwins(spaces_.actions, added, std::vector<bool>(added.size(), true))) {
     return Error(
         kBadFile,

@@ -161,3 +161,11 @@ def test_a_created_session_takes_a_simulators_steps(client, remote, tiger):
 
     assert answer("sessions", "create", "doors", "--model", tiger, *options)["actions"] == 3
     assert answer("models", "list", *remote) == {"models": []}
+
+
+def test_a_compared_policy_with_no_labels_goes_by_index(client, remote, tmp_path):
+    model = tmp_path / "model.csv"
+    model.write_text(HEADER + "1,1,1,1,0\n1,2,2,1,1\n2,1,1,1,0\n2,2,2,1,1\n")
+    client.create_policy([1, 0], name="mine")
+    found = answer("evaluate", model, "--policy", "mine", "--compare", "--gamma", 0.5, *remote)
+    assert found["policy"] == {"1": "2", "2": "1"}

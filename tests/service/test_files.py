@@ -215,6 +215,7 @@ def test_a_next_state_under_another_name_is_not_passed_over(command):
 def test_actions_that_look_alike_are_named(command):
     log = "s,a,r,sp\nx,run,1,x\nx,Run,1,x\n"
     assert "'run' and 'Run' look alike" in run(*command("log", log), status=2).stderr
+    assert answer(*command("log", "s,a,r,sp\nx,r,1,x\nx,R,2,x\n"))["policy"] == {"x": "R"}
     model = "s,a,sp,p,r\nx,run,y,1,1\ny,Run,x,1,1\n"
     assert "'run' and 'Run' look alike" in run(*command("model", model)).stderr
 

@@ -168,6 +168,8 @@ TEST(Json, RowsReadAsTheirTableDoes) {
   EXPECT_EQ(model.dynamics.ending(1), 1);
   EXPECT_THAT(Read<ModelTable>(R"({"model": [{"state": 1, "action": 2}, {"state": 1}]})"),
               Fails(kBadFile, "has no 'action'"));
+  EXPECT_THAT(Read<ModelTable>(R"({"model": [{"state": 1}, {"state": 1, "done": true}]})"),
+              Fails(kBadFile, "has 'done', and the first has not"));
   EXPECT_THAT(Read<ModelTable>(R"({"model": [{"state": 1, "action": 2})"),
               Fails(kBadFile, "does not parse"));
 }

@@ -19,8 +19,8 @@ absl::StatusOr<Solution> SolveTotal(const Problem& problem, const Spaces& spaces
 absl::StatusOr<Solution> SolveAverage(const Problem& problem, const Spaces& spaces,
                                       Monitor& monitor);
 
-// The total reward, where no state is terminal, some policy ends the episode surely, and any that
-// may not loses without limit.
+// The total reward, where some policy surely ends the episode or reaches a terminal state, and any
+// that may not loses without limit.
 Solution SolveTransient(const Problem& problem, Monitor& monitor);
 
 }  // namespace markval
