@@ -15,10 +15,10 @@ namespace {
 
 namespace rpc = grpc::experimental;
 
-// A client's own mistakes are for that client to hear of.
+// A client's own mistakes are for that client to hear of. That includes INTERNAL, with which gRPC
+// answers a request that does not parse, before any token is checked.
 Level LevelOf(const absl::Status& status) {
-  if (absl::IsDataLoss(status) || absl::IsUnavailable(status) || absl::IsInternal(status) ||
-      absl::IsUnknown(status))
+  if (absl::IsDataLoss(status) || absl::IsUnavailable(status) || absl::IsUnknown(status))
     return Level::kError;
   return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status) ||
                  absl::IsResourceExhausted(status)

@@ -1,6 +1,10 @@
+import http.client
 import queue
+import re
 import threading
+from contextlib import closing
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -146,3 +150,19 @@ def test_a_small_file_cannot_take_much_memory(server, tmp_path, text):
 def test_long_episodes_stop_at_the_time_limit(client, tiger):
     with pytest.raises(markval.MarkvalError, match="time limit came before"):
         client.load_model(tiger).evaluate("uniform", gamma=1 - 1e-9, time_limit=0.01)
+
+
+def test_a_page_whose_calls_fail_holds_no_memory(server):
+    server.start("--http", "127.0.0.1:0")
+    with markval.connect(server.address) as client:
+        client.create_session("empty", states=1, actions=1, gamma=0.5)  # It has no estimate.
+    with closing(http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=20)) as page:
+
+        def memory_after(looks):
+            for path in ["/status.json"] * looks + ["/metrics"]:
+                page.request("GET", path)
+                text = page.getresponse().read().decode()
+            return float(re.search(r"^markval_memory_bytes (\S+)", text, re.MULTILINE)[1])
+
+        before = memory_after(200)
+        assert memory_after(1500) < before + 8e6

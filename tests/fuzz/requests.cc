@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "absl/strings/str_split.h"
+#include "client/cpp/connection.h"
 #include "markval/client.h"
 #include "server/rpc/server.h"
 #include "tests/fuzz/target.h"
@@ -94,8 +95,9 @@ std::vector<std::string> Seeds() {
 }
 
 void Try(std::string_view input) {
-  static Server& server = *Server::Start({.workers = 1}).value().release();
-  static const auto channel = server.InProcessChannel();
+  static Server& server = *Server::Start({.listen = "127.0.0.1:0", .workers = 1}).value().release();
+  // Over the in-process transport, each failed call of a generic stub is never freed.
+  static const auto channel = client::OpenChannel(server.address(), {});
   const client::Client client(channel);
   for (const auto& [name, text] :
        {std::pair{"m", "s,a,sp,prob,r\na,0,b,1,1\na,1,a,1,0\nb,0,a,1,2\n"},

@@ -104,11 +104,14 @@ def test_each_event_is_one_line_of_fields(server):
     server.start("--log-level", "debug")
     with markval.connect(server.address) as client, pytest.raises(markval.NotFoundError):
         client.model('x" level=error\nmsg="forged')
+    with grpc.insecure_channel(server.address) as channel, pytest.raises(grpc.RpcError):
+        channel.unary_unary("/markval.v1.ModelService/GetModel")(b"\xff")
     subprocess.run(["markval", "health", "--server", server.address], check=True)
     server.stop()
     lines = [dict(f.split("=", 1) for f in shlex.split(line)) for line in server.said.splitlines()]
     assert [(line["level"], line.get("method"), line.get("code")) for line in lines] == [
         ("debug", "GetModel", "NOT_FOUND"),
+        ("debug", "GetModel", "INTERNAL"),
         ("debug", "Check", "OK"),
         ("info", None, None),
     ]
