@@ -9,6 +9,8 @@
 #include <mutex>
 #include <new>
 
+#include "server/core/compiler.h"
+
 namespace markval {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kUnit = size_t{1} << 15;  // Large blocks come in multiples of this.
 constexpr size_t kLeastRegion = size_t{64} << 20;
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef MARKVAL_SANITIZED
 constexpr size_t kLarge = SIZE_MAX;  // The sanitizers must see every block.
 #else
 constexpr size_t kLarge = 4 * kUnit;

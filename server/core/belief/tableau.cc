@@ -6,12 +6,13 @@
 #include <tuple>
 #include <utility>
 
+#include "server/core/compiler.h"
+
 namespace markval {
 namespace {
 
-[[gnu::target_clones("avx2", "default")]] void AddMultiple(double* __restrict to, double factor,
-                                                           const double* __restrict from,
-                                                           size_t size) {
+MARKVAL_CLONED void AddMultiple(double* __restrict to, double factor, const double* __restrict from,
+                                size_t size) {
   for (size_t i = 0; i < size; ++i) to[i] += factor * from[i];
 }
 

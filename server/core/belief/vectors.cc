@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "server/core/compiler.h"
 #include "server/core/limits.h"
 
 namespace markval {
@@ -13,9 +14,8 @@ namespace {
 constexpr size_t kBlock = 16;
 using Four [[gnu::vector_size(32)]] = double;
 
-[[gnu::target_clones("avx2", "default")]] VectorTable::Best Scan(const double* blocks,
-                                                                 size_t states, size_t first,
-                                                                 size_t end, const Belief& belief) {
+MARKVAL_CLONED VectorTable::Best Scan(const double* blocks, size_t states, size_t first, size_t end,
+                                      const Belief& belief) {
   const size_t size = belief.size();
   const int32_t* const state = belief.state.data();
   const double* const chance = belief.chance.data();

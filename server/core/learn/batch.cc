@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "server/core/compiler.h"
 #include "server/core/limits.h"
 
 namespace markval {
@@ -11,15 +12,14 @@ namespace {
 
 // The usual case, in which all is well, is one loop with no early exit, which is vectorised.
 // These two loop by pointer, since Clang 19 cannot link a span's iterators into clones.
-[[gnu::target_clones("avx2", "default")]] bool AllBelow(View<int32_t> column, uint32_t end) {
+MARKVAL_CLONED bool AllBelow(View<int32_t> column, uint32_t end) {
   uint32_t largest = 0;
   for (const int32_t *entry = column.data(), *last = entry + column.size(); entry != last; ++entry)
     largest = std::max(largest, static_cast<uint32_t>(*entry));
   return largest < end;
 }
 
-[[gnu::target_clones("avx2", "default")]] bool AllWithin(View<double> column, double low,
-                                                         double high) {
+MARKVAL_CLONED bool AllWithin(View<double> column, double low, double high) {
   int64_t faults = 0;
   for (const double *entry = column.data(), *last = entry + column.size(); entry != last; ++entry)
     faults += (*entry >= low) & (*entry <= high) ? 0 : 1;

@@ -7,12 +7,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "server/core/compiler.h"
 
 namespace markval {
 namespace {
 
 // Few axes are compared several points at a time, so that the loop vectorises.
-[[gnu::target_clones("avx2", "default")]] bool AllInside(const Box& box, View<double> numbers) {
+MARKVAL_CLONED bool AllInside(const Box& box, View<double> numbers) {
   constexpr size_t kBlock = 24;
   const size_t axes = box.dimension();
   size_t at = 0;

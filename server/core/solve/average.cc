@@ -3,6 +3,7 @@
 // state with d = 0. The same holds within any set of states that cannot be left.
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -73,6 +74,16 @@ class GainCheck {
   const Components traps_;
 };
 
+// The size of a policy's smallest reward other than 0, which gives a gain near zero its scale.
+double LeastPay(const Problem& problem, View<int32_t> choice) {
+  double least = kInfinity;
+  for (const int32_t pair : choice) {
+    if (pair >= 0 && problem.reward[pair] != 0)
+      least = std::min(least, std::abs(problem.reward[pair]));
+  }
+  return least == kInfinity ? 0 : least;
+}
+
 }  // namespace
 
 absl::StatusOr<Solution> SolveAverage(const Problem& problem, const Spaces& spaces,
@@ -88,7 +99,7 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, const Spaces& spac
     solution.gain = dynamics.leaks ? 0 : residual.middle();
     solution.error_bound = (radius + residual.rounding) * (1 + 4 * kUnitRoundoff);
     solution.tolerance = monitor.Tolerance(
-        residual.rounding, std::max(std::abs(residual.low), std::abs(residual.high)));
+        residual.rounding, std::max(residual.norm(), LeastPay(problem, relaxation.choice())));
     monitor.Proved(solution.error_bound, solution.tolerance);
     // The bias has no bound of its own, and its error can be many times the gain's.
     const double goal = std::max(1e-3 * solution.tolerance, residual.rounding);
