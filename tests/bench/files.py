@@ -2,7 +2,8 @@
 
     ./dev bench files [--scale 1]
 
-Each side is one process from start to end. The peer's time leaves out its imports and compiling.
+Each side is one process from start to end. The peer's time leaves out its imports and compiling,
+and it reads with pyarrow, which is the quickest of pandas's engines here.
 """
 
 import argparse
@@ -23,8 +24,8 @@ from scipy import sparse
 ACTIONS = 10
 
 
-def solve(path):
-    table = pd.read_csv(path)
+def solve(path, engine):
+    table = pd.read_csv(path, engine=engine)
     pair = (table.state * ACTIONS + table.action).to_numpy()
     pairs = np.arange(pair.max() + 1)
     transitions = sparse.csr_matrix((table.probability, (pair, table.next_state)))
@@ -42,8 +43,8 @@ def td(state, reward, next_state, terminated):
     return values
 
 
-def learn(path):
-    log = pd.read_csv(path)
+def learn(path, engine):
+    log = pd.read_csv(path, engine=engine)
     return td(*(log[name].to_numpy() for name in ("state", "reward", "next_state", "terminated")))
 
 
@@ -73,9 +74,9 @@ def main():
     if arguments.peer:
         task, folder = arguments.peer
         peer = {"solve": solve, "learn": learn}[task]
-        peer(f"{folder}/{task}-small.csv")
+        peer(f"{folder}/{task}-small.csv", "pyarrow")
         start = time.perf_counter()
-        peer(f"{folder}/{task}.csv")
+        peer(f"{folder}/{task}.csv", "pyarrow")
         print(time.perf_counter() - start)
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -134,7 +134,7 @@ ROWS = {
     "query: simulate": row(rows.simulate, LOG),
     "query: update beliefs": row(rows.update, 500),  # At large, nearly all that a request may hold.
     "query: track a belief": row(rows.track, 50),
-    "start-up (CLI's goal: 50 ms)": row(rows.start_up, 100),
+    "start-up": row(rows.start_up, 100),
 }
 
 

@@ -1,4 +1,4 @@
-"""The seeded inputs of width.py, to which nothing was tuned; their files; and peers for them."""
+"""The seeded inputs of width.py, their files, and peers for them."""
 
 import gzip
 import json

@@ -180,7 +180,7 @@ def log_file(bench, rows):
     return Case(
         f"{rows:,} transitions",
         rows,
-        {"pandas.read_csv, Numba": lambda: files.learn(path)},
+        {"pandas.read_csv, Numba": lambda: files.learn(path, "c")},
         python,
         ["import", bench.files.message(wire.SessionSpec(name=MADE, **options)), path],
         ["learn", path, "--json", *flags(options)],
