@@ -45,8 +45,12 @@ bool IsPlain(const Cell& cell) {
 }
 
 void PutJson(const Cell& cell, std::string& text) {
-  if (std::holds_alternative<std::monostate>(cell) || !IsPlain(cell)) {
-    text += IsPlain(cell) ? "null" : nlohmann::json(Exact(cell)).dump();
+  if (std::holds_alternative<std::monostate>(cell)) {
+    text += "null";
+    return;
+  }
+  if (!IsPlain(cell)) {
+    text += nlohmann::json(std::get<std::string>(cell)).dump();
     return;
   }
   const bool quoted = std::holds_alternative<std::string>(cell) ||

@@ -8,6 +8,7 @@
 #include "server/core/belief/belief.h"
 #include "server/core/learn/batch.h"
 #include "server/core/limits.h"
+#include "server/core/scramble.h"
 
 namespace markval {
 namespace {
@@ -153,7 +154,7 @@ absl::StatusOr<std::vector<Choice>> Learned::Act(const States& given, View<bool>
         behaviour.Chances(q, known.action,
                           allowed.empty() ? allowed : allowed.subspan(i * actions, actions),
                           chances);
-        const size_t action = Draw(chances, std::uniform_real_distribution()(random));
+        const size_t action = Draw(chances, Fraction(random()));
         choices[i] = {static_cast<int32_t>(action), chances[action]};
       });
   return choices;

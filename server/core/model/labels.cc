@@ -23,9 +23,11 @@ std::optional<int64_t> AsInteger(std::string_view label) {
   return value;
 }
 
+bool IsAscii(std::string_view label) { return std::ranges::all_of(label, absl::ascii_isascii); }
+
 // In Unicode's form NFC.
 std::string Composed(std::string_view label) {
-  if (std::ranges::all_of(label, absl::ascii_isascii)) return std::string(label);
+  if (IsAscii(label)) return std::string(label);
   utf8proc_uint8_t* text = nullptr;
   const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(label.data()),
                                  std::ssize(label), &text, UTF8PROC_COMPOSE);
@@ -42,7 +44,7 @@ std::string Labels::operator[](int32_t index) const {
 std::optional<int32_t> Labels::Find(std::string_view label) const {
   if (const int32_t index = FindSmall(AsInteger(label).value_or(-1)); index >= 0) return index;
   auto found = index_.find(absl::string_view(label.data(), label.size()));
-  if (found == index_.end()) found = index_.find(Composed(label));
+  if (found == index_.end() && !IsAscii(label)) found = index_.find(Composed(label));
   if (found == index_.end()) return std::nullopt;
   return found->second;
 }

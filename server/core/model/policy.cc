@@ -207,17 +207,20 @@ absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
     }
     return index < to.size() ? std::optional(index) : std::nullopt;
   };
+  const auto hint = [](const Labels& labels) {
+    return labels.numbered() ? "" : "; labels must match in case and spacing";
+  };
   Policy result{.entries = policy.entries, .uniform = policy.uniform};
   for (Entry& entry : result.entries) {
     const auto state = find(own.states, spaces.states, entry.state);
     const auto action = find(own.actions, spaces.actions, entry.action);
-    if (!state || !action) {
-      return Error(kBadPolicy, "the policy has {} is unknown{}",
-                   state ? own.Name(entry.state, entry.action) + ", but that action"
-                         : own.Name(entry.state) + ", which",
-                   (state ? own.actions : own.states).numbered()
-                       ? ""
-                       : "; labels must match in case and spacing");
+    if (!state) {
+      return Error(kBadPolicy, "the policy has {}, which is unknown{}", own.Name(entry.state),
+                   hint(own.states));
+    }
+    if (!action) {
+      return Error(kBadPolicy, "the policy has {}, but that action is unknown{}",
+                   own.Name(entry.state, entry.action), hint(own.actions));
     }
     entry = {*state, *action, entry.probability};
   }
