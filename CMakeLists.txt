@@ -41,6 +41,7 @@ if(MARKVAL_PROGRAM)
   find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 endif()
 
+include(packaging/precompile.cmake)
 add_subdirectory(proto)
 
 # From here on the code is our own. No -march and no -ffast-math: the program must run on any

@@ -17,3 +17,4 @@ add_custom_command(
 add_library(markval_proto STATIC ${generated})
 target_include_directories(markval_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(markval_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+markval_precompile(markval_proto ${MARKVAL_GRPC_HEADERS})

@@ -19,3 +19,8 @@ markval_layer(web PUBLIC markval_host
 markval_layer(rpc PUBLIC absl::statusor
                   PRIVATE markval_web markval_formats markval_proto gRPC::grpc++_reflection
                           OpenSSL::Crypto)
+
+foreach(name core formats host store)
+  markval_precompile(markval_${name} <fmt/format.h>)
+endforeach()
+markval_precompile(markval_rpc <fmt/format.h> ${MARKVAL_GRPC_HEADERS})

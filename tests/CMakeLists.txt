@@ -4,6 +4,7 @@ find_package(GTest CONFIG REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE markval_host markval_formats SQLite::SQLite3 GTest::gmock_main)
+markval_precompile(unit_tests <fmt/format.h> <gmock/gmock.h>)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 # The C++ client against a real server. The Python client and the CLI are tested by pytest.
