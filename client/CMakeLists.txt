@@ -26,7 +26,8 @@ list(FILTER command_sources EXCLUDE REGEX "main\\.cc$")
 add_library(markval_cli STATIC ${command_sources})
 target_compile_definitions(markval_cli PRIVATE MARKVAL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(markval_cli PUBLIC markval_views fmt::fmt
-                                  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+                                  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CSV_LIBRARY}
+                                          ${UTF8PROC_LIBRARY})
 markval_precompile(markval_cli <fmt/format.h> ${MARKVAL_PROTOBUF_HEADERS})
 set_source_files_properties(cli/arguments.cc PROPERTIES COMPILE_OPTIONS -O1)
 

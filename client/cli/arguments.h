@@ -54,10 +54,12 @@ struct Arguments {
   Columns columns;
   Columns policy_columns;
   bool normalize = false;
+  bool exact_labels = false;
+  bool sort = false;
   std::string labels;
   std::string state_rewards;
   std::string transition_rewards;
-  std::string target;
+  std::vector<std::string> targets;
   bool reach = false;
   std::string export_q;
 
@@ -88,6 +90,7 @@ struct Arguments {
   std::vector<std::string> http_hosts;
   std::string log_level = "info";
   bool insecure = false;
+  bool all_users = false;
   int workers = 0;
   bool until_stdin_closes = false;
 };

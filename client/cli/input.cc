@@ -5,10 +5,11 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
-#include <regex>
 #include <sstream>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/companions.h"
 #include "client/cli/writers.h"
 
 namespace markval::cli {
@@ -22,39 +23,6 @@ absl::StatusOr<Message> WithFile(const std::string& path) {
   Message message;
   message.set_file(*std::move(text));
   return message;
-}
-
-// The text of the file that is `given`, or else of the one beside a `.tra` file that has its name,
-// then perhaps digits or a dotted part, and then one of the `endings`.
-absl::Status ReadCompanion(const std::string& model, std::string given, const char* option,
-                           const char* endings, std::string& text) {
-  namespace fs = std::filesystem;
-  std::smatch parts;
-  const std::string name = fs::path(model).filename();
-  if (given.empty() && std::regex_match(name, parts, std::regex(R"((.*)\.tra(\.gz)?)"))) {
-    const std::string stem = parts[1];
-    const std::regex rest(fmt::format(R"((\d*|\..*)\.({})(\.gz)?)", endings));
-    std::error_code error;
-    for (const auto& entry : fs::directory_iterator(fs::absolute(model).parent_path(), error)) {
-      const std::string other = entry.path().filename();
-      if (!other.starts_with(stem) || !std::regex_match(other.substr(stem.size()), rest)) continue;
-      // Another model's files, such as robot1.lab beside robot1.tra, are not this one's.
-      const std::string owner = other.substr(0, other.find('.', stem.size()));
-      if (owner != stem &&
-          fs::exists(entry.path().parent_path() / (owner + name.substr(stem.size())), error))
-        continue;
-      if (!given.empty())
-        return absl::InvalidArgumentError(fmt::format("both {} and {} go with {}; choose with {}",
-                                                      fs::path(given).filename().string(), other,
-                                                      name, option));
-      given = entry.path();
-    }
-    if (!given.empty()) Note("with " + fs::path(given).filename().string());
-  }
-  auto read = ReadFile(given);
-  if (!read.ok()) return read.status();
-  text = *std::move(read);
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -87,9 +55,11 @@ bool IsHosted(const std::string& argument, const Arguments& arguments) {
 }
 
 absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path,
-                                            const Arguments::Columns& columns) {
+                                            const Arguments::Columns& columns, bool exact_labels) {
   auto policy = WithFile<v1::PolicySource>(path);
-  if (policy.ok()) policy->mutable_file_columns()->insert(columns.begin(), columns.end());
+  if (!policy.ok()) return policy;
+  policy->mutable_file_columns()->insert(columns.begin(), columns.end());
+  policy->set_exact_labels(exact_labels);
   return policy;
 }
 
@@ -116,22 +86,15 @@ absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& 
   const std::string& path = arguments.input;
   auto file = Open(path);
   if (!file.ok()) return file.status();
-  client::Companions others;
-  absl::Status status = ReadCompanion(path, arguments.labels, "--labels", "lab", others.labels);
-  // A reward file that is named stands alone, so that others beside the model can be left out.
-  const std::string beside =
-      arguments.state_rewards.empty() && arguments.transition_rewards.empty() ? path : "";
-  status.Update(ReadCompanion(beside, arguments.state_rewards, "--state-rewards",
-                              R"(srew|state\.rew)", others.state_rewards));
-  status.Update(ReadCompanion(beside, arguments.transition_rewards, "--transition-rewards",
-                              R"(trew|trans\.rew)", others.transition_rewards));
-  if (!status.ok()) return status;
+  const auto others = ReadCompanions(arguments);
+  if (!others.ok()) return others.status();
   v1::ModelSpec spec;
   spec.set_name(name);
   spec.set_start(arguments.start);
   spec.set_normalize(arguments.normalize);
+  spec.set_exact_labels(arguments.exact_labels);
   spec.mutable_columns()->insert(arguments.columns.begin(), arguments.columns.end());
-  auto model = client.LoadModel(spec, **file, others);
+  auto model = client.LoadModel(spec, **file, *others);
   if (!model.ok()) return InFile(path, model.status());
   Note(fmt::format(
       "{}: {} states, {} actions, {}{} transitions", path, model->states(), model->actions(),
@@ -203,7 +166,7 @@ absl::StatusOr<v1::PolicySource> PolicyOption(const Arguments& arguments) {
   } else if (arguments.policy.empty() || IsHosted(arguments.policy, arguments)) {
     policy.set_name(arguments.policy);
   } else {
-    return PolicyFile(arguments.policy, arguments.policy_columns);
+    return PolicyFile(arguments.policy, arguments.policy_columns, arguments.exact_labels);
   }
   return policy;
 }
@@ -216,6 +179,12 @@ absl::Status InFile(const std::string& path, const absl::Status& status) {
     if (absl::StartsWith(status.message(), table)) return status;
   }
   return {status.code(), fmt::format("{}: {}", path, std::string(status.message()))};
+}
+
+absl::Status InPolicy(const Arguments& arguments, const absl::Status& status) {
+  const absl::Status placed = InFile(arguments.policy, status);
+  if (placed == status) return status;
+  return {status.code(), absl::StrReplaceAll(placed.message(), {{" --column", " --policy-column"}})};
 }
 
 void Note(const std::string& text) { std::cerr << Printable(text) << '\n'; }

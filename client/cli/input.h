@@ -24,7 +24,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path);
 bool IsHosted(const std::string& argument, const Arguments& arguments);
 
 absl::StatusOr<v1::PolicySource> PolicyFile(const std::string& path,
-                                            const Arguments::Columns& columns);
+                                            const Arguments::Columns& columns, bool exact_labels);
 // The policy that `--policy` names, which is empty without the option.
 absl::StatusOr<v1::PolicySource> PolicyOption(const Arguments& arguments);
 
@@ -61,6 +61,8 @@ absl::StatusOr<SessionOptions> SessionOf(const Arguments& arguments);
 
 // The same error, with the file's name first if the file is at fault.
 absl::Status InFile(const std::string& path, const absl::Status& status);
+// The same for the file of `--policy`, whose columns have an option of their own.
+absl::Status InPolicy(const Arguments& arguments, const absl::Status& status);
 
 // Prints to standard error.
 void Note(const std::string& text);

@@ -115,10 +115,11 @@ void AddEstimate(const v1::Estimate& estimate, Report& report) {
   }
 }
 
-// A stream whose start has been read, and which gives that again.
+// A stream whose start has been read, and which gives that again. It can seek only to its start, and
+// only if the file can.
 class Rewound : public std::streambuf {
  public:
-  explicit Rewound(std::istream& file) : file_(file), head_(1 << 18, '\0') {
+  explicit Rewound(std::istream& file) : file_(file), start_(file.tellg()), head_(1 << 18, '\0') {
     head_.resize(file.read(head_.data(), std::ssize(head_)).gcount());
   }
   const std::string& head() const { return head_; }
@@ -130,7 +131,18 @@ class Rewound : public std::streambuf {
     return again + file_.rdbuf()->sgetn(to + again, size - again);
   }
 
+  pos_type seekoff(off_type /*offset*/, std::ios::seekdir /*from*/, std::ios::openmode /*mode*/) override {
+    return used_ == 0 ? start_ : pos_type(-1);
+  }
+
+  pos_type seekpos(pos_type position, std::ios::openmode mode) override {
+    head_.clear();
+    used_ = 0;
+    return file_.rdbuf()->pubseekpos(position, mode);
+  }
+
   std::istream& file_;
+  const pos_type start_;
   std::string head_;
   size_t used_ = 0;
 };
@@ -148,7 +160,7 @@ bool HasCosts(const client::Client& client, const std::string& head, const Argum
   if (!probe.ok()) return false;
   std::istringstream start(head);
   const absl::Status status =
-      client.ImportLog(probe->spec().name(), start, arguments.columns).status();
+      client.ImportLog(probe->spec().name(), start, arguments.columns, {.sort = true}).status();
   client.DeleteSession(probe->spec().name()).IgnoreError();
   return client::ReasonOf(status) == "NEEDS_MINIMIZE";
 }
@@ -220,13 +232,13 @@ absl::StatusOr<int> LearnFromLog(const client::Client& client, const Arguments& 
     session = Rejoin(
         client, spec,
         !table.file().empty() || !arguments.policy.empty() || !arguments.initial_weights.empty());
-  if (!session.ok()) return InFile(arguments.policy, session.status());
+  if (!session.ok()) return InPolicy(arguments, session.status());
   const std::string& name = session->spec().name();
   const absl::Cleanup free_session = [&] {
     if (!keep) client.DeleteSession(name).IgnoreError();
   };
 
-  const auto imported = client.ImportLog(name, log, arguments.columns);
+  const auto imported = client.ImportLog(name, log, arguments.columns, {arguments.exact_labels, arguments.sort});
   if (!imported.ok()) return InFile(arguments.input, imported.status());
   keep = !spec.name().empty();
   const v1::Session& fed = imported->session();

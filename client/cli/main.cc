@@ -15,6 +15,7 @@
 #include "absl/strings/ascii.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
+#include "client/cli/interrupts.h"
 #include "server/rpc/server.h"
 
 namespace markval::cli {
@@ -65,7 +66,7 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
   // A file that cannot grow, or a reader that has left, is an error like any other.
   for (const int ignored : {SIGXFSZ, SIGPIPE}) signal(ignored, SIG_IGN);
   if (arguments.listen.empty()) return absl::InvalidArgumentError("--listen is empty");
-  ServerOptions options{arguments.listen, arguments.insecure, arguments.workers, arguments.data,
+  ServerOptions options{arguments.listen, arguments.insecure, arguments.all_users, arguments.workers, arguments.data,
                         arguments.limits};
   if (const absl::Status status =
           ReadSecrets(arguments.served,
@@ -91,6 +92,7 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
 
 absl::StatusOr<int> Run(const Arguments& arguments) {
   if (arguments.command == "serve") return Serve(arguments);
+  CatchInterrupts();
   const std::map<std::string, decltype(&Solve)> commands = {
       {"solve", Solve},       {"evaluate", Solve},  {"learn", Learn},
       {"simulate", Simulate}, {"inspect", Inspect}, {"track", Track},
@@ -99,7 +101,9 @@ absl::StatusOr<int> Run(const Arguments& arguments) {
   if (!arguments.server.empty()) {
     const auto options = ClientOptions(arguments);
     if (!options.ok()) return options.status();
-    auto status = command(client::Client(arguments.server, *options), arguments);
+    const client::Client client(arguments.server, *options);
+    const OnInterrupt leave([&] { client.FreeScratch().IgnoreError(); });
+    auto status = command(client, arguments);
     if (!absl::IsUnavailable(status.status()) || !client::ReasonOf(status.status()).empty())
       return status;
     return absl::UnavailableError(fmt::format("cannot reach a server at {} ({})", arguments.server,
@@ -130,4 +134,13 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace markval::cli
 
-int main(int argc, char** argv) { return markval::cli::Main(argc, argv); }
+int main(int argc, char** argv) {
+  try {
+    return markval::cli::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: there is not enough memory\n";
+  } catch (const std::exception& failure) {
+    markval::cli::Note(std::string("error: ") + failure.what());
+  }
+  return 1;
+}

@@ -98,7 +98,7 @@ absl::Status Policies(const Client& client, const Arguments& arguments) {
   if (arguments.verb == "list") return Show(client.ListPolicies(), arguments);
   if (arguments.verb == "get") return Show(client.GetPolicy(arguments.name), arguments);
   if (arguments.verb == "delete") return client.DeletePolicy(arguments.name);
-  const auto policy = PolicyFile(arguments.input, arguments.columns);
+  const auto policy = PolicyFile(arguments.input, arguments.columns, arguments.exact_labels);
   if (!policy.ok()) return policy.status();
   return Show(client.CreatePolicy(arguments.name, *policy), arguments);
 }
@@ -113,7 +113,7 @@ absl::Status Sessions(const Client& client, const Arguments& arguments) {
     auto& [spec, policy, table] = *options;
     spec.set_name(arguments.name);
     const auto session = client.CreateSession(spec, policy, table, arguments.initial_weights);
-    return session.ok() ? Show(session, arguments) : InFile(arguments.policy, session.status());
+    return session.ok() ? Show(session, arguments) : InPolicy(arguments, session.status());
   });
 }
 

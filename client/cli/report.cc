@@ -8,43 +8,65 @@
 #include <fstream>
 #include <iostream>
 
+#include "absl/cleanup/cleanup.h"
+#include "client/cli/interrupts.h"
 #include "client/cli/writers.h"
 #include "client/views/views.h"
 
 namespace markval::cli {
 namespace {
 
-bool Sync(const std::string& path) {
-  const int file = open(path.c_str(), O_RDONLY);
-  const bool synced = fsync(file) == 0;
-  close(file);
-  return synced;
+namespace fs = std::filesystem;
+
+absl::Status CannotWrite(const std::string& name) {
+  return absl::InternalError(
+      fmt::format("cannot write {}: {}", name, std::generic_category().message(errno)));
+}
+
+absl::Status WriteTo(const std::string& path, std::ios::openmode mode, const std::string& name,
+                     const std::function<absl::Status(std::ostream&)>& write) {
+  std::ofstream file(path, mode);
+  const absl::Status written = file ? write(file) : absl::OkStatus();
+  file.close();
+  return file ? written : CannotWrite(name);
 }
 
 }  // namespace
 
 absl::Status Replace(const std::string& name,
                      const std::function<absl::Status(std::ostream&)>& write) {
-  namespace fs = std::filesystem;
   std::error_code error;
   const bool exists = fs::exists(name, error);
   // Such as /dev/stdout, which is added to, even where it leads to a file.
-  const bool device =
-      exists && (!fs::is_regular_file(name, error) || fs::equivalent(name, "/dev/stdout", error) ||
-                 fs::equivalent(name, "/dev/stderr", error));
-  const std::string path = exists && !device ? fs::canonical(name, error).string() : name;
-  const std::string draft = device ? path : fmt::format("{}.{}.part", path, getpid());
-  std::ofstream file(draft, device ? std::ios::app : std::ios::trunc);
-  if (exists && !device) fs::permissions(draft, fs::status(path, error).permissions(), error);
-  const absl::Status written = file ? write(file) : absl::OkStatus();
-  file.close();
-  if (file && written.ok() &&
-      (device || (Sync(draft) && std::rename(draft.c_str(), path.c_str()) == 0)))
-    return written;
-  const std::string cause = std::generic_category().message(errno);
-  if (!device) fs::remove(draft, error);
-  return written.ok() ? absl::InternalError(fmt::format("cannot write {}: {}", name, cause))
-                      : written;
+  if (exists && (!fs::is_regular_file(name, error) || fs::equivalent(name, "/dev/stdout", error) ||
+                 fs::equivalent(name, "/dev/stderr", error)))
+    return WriteTo(name, std::ios::app, name, write);
+
+  const fs::path path = exists ? fs::canonical(name, error) : fs::absolute(name, error);
+  const std::string draft = fmt::format("{}.{}.part", path.string(), getpid());
+  const OnInterrupt remove_draft([&] { unlink(draft.c_str()); });
+  // Where the filesystem allows it, the draft has no name until it is whole, so even kill -9 leaves
+  // nothing.
+  int file = open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  const bool named = file < 0;
+  if (named) file = open(draft.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0666);
+  if (file < 0) return CannotWrite(name);
+  const absl::Cleanup tidy = [&] {
+    close(file);
+    unlink(draft.c_str());
+  };
+  const std::string opened = named ? draft : fmt::format("/proc/self/fd/{}", file);
+  const auto write_as_before = [&](std::ostream& out) {
+    if (exists) fs::permissions(opened, fs::status(path, error).permissions(), error);
+    return write(out);
+  };
+  if (absl::Status status = WriteTo(opened, std::ios::trunc, name, write_as_before); !status.ok())
+    return status;
+  const bool replaced =
+      fsync(file) == 0 &&
+      (named || linkat(AT_FDCWD, opened.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0) &&
+      std::rename(draft.c_str(), path.c_str()) == 0;
+  return replaced ? absl::OkStatus() : CannotWrite(name);
 }
 
 absl::Status WriteFile(const Report& report, const std::string& name) {
@@ -54,12 +76,12 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
     } else if (report.own_format) {
       return report.own_format(file);
     } else if (report.saved || !report.tables.empty()) {
-      WriteCsv(report.saved ? *report.saved : report.tables[0], file);
+      WriteCsvFile(report.saved ? *report.saved : report.tables[0], file);
     } else {
       Table row{1};
       for (const auto& [heading, cell] : report.facts)
         row.columns.push_back({heading, [value = cell](size_t /*row*/) { return value; }});
-      WriteCsv(row, file);
+      WriteCsvFile(row, file);
     }
     return absl::OkStatus();
   });

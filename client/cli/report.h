@@ -49,6 +49,8 @@ struct Report {
   std::function<absl::Status(std::ostream&)> own_format;
   // Decimal places of the numbers in tables, for people. Files get every digit.
   int decimals = 6;
+  // A small number is shown with its significant digits, unless it is within this of zero.
+  double noise = 0;
 };
 
 // Prints the report, and writes it to `--output`, which is replaced whole or not at all.

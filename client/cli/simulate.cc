@@ -2,33 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <iostream>
+
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
 #include "client/cli/tables.h"
+#include "client/cli/writers.h"
 
 namespace markval::cli {
+namespace {
 
-absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& arguments) {
-  auto policy = PolicyOption(arguments);
-  if (!policy.ok()) return policy.status();
-  v1::SimulateRequest request;
-  *request.mutable_policy() = *std::move(policy);
-  request.set_episodes(arguments.episodes);
-  request.set_max_steps(arguments.max_steps);
-  request.set_seed(arguments.seed);
-  absl::StatusOr<v1::SimulateResponse> log;
-  const absl::Status simulated = WithModel(client, arguments, [&](const v1::Model& model) {
-    request.set_model(model.name());
-    log = client.Simulate(request);
-    return InFile(arguments.policy, log.status());
-  });
-  if (!simulated.ok()) return simulated;
-
-  const v1::Transitions& rows = log->transitions();
-  const v1::Labels& labels = log->labels();
-  const int64_t truncated = std::ranges::count(rows.truncated(), true);
-  Note(fmt::format("{} transitions in {} episodes, of which {} were truncated", rows.action_size(),
-                   arguments.episodes, truncated));
+Table TableOf(const v1::Transitions& rows, const v1::Labels& labels) {
   Table table{static_cast<size_t>(rows.action_size()),
               {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
                {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
@@ -43,13 +27,81 @@ absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& argu
                         [&](int i) { return Label(labels.observations(), rows.observation(i)); }};
     table.columns.erase(table.columns.begin());
   }
-  const Report report{.facts = {{"transitions", int64_t{rows.action_size()}},
-                                {"episodes", int64_t{arguments.episodes}},
-                                {"truncated", truncated}},
-                      .tables = {table},
-                      .list = "log",
-                      .data = true};
-  if (absl::Status status = Publish(report, arguments); !status.ok()) return status;
+  return table;
+}
+
+// Writes a log as its parts come, so that memory does not grow with it.
+class LogWriter {
+ public:
+  LogWriter(std::ostream& out, bool json, bool to_file) : out_(out), json_(json), to_file_(to_file) {}
+
+  absl::Status Add(const v1::SimulateResponse& part) {
+    labels_.MergeFrom(part.labels());
+    const v1::Transitions& rows = part.transitions();
+    if (rows.action().empty()) return absl::OkStatus();
+    const bool first = transitions_ == 0;
+    if (first) out_ << (json_ ? "{\n  \"log\": [" : to_file_ && !AllAscii() ? kByteOrderMark : "");
+    (json_ ? WriteJsonPart : WriteCsvPart)(TableOf(rows, labels_), first, out_);
+    transitions_ += rows.action_size();
+    truncated_ += std::ranges::count(rows.truncated(), true);
+    return out_ ? absl::OkStatus() : absl::InternalError("cannot write the log");
+  }
+
+  // Returns the counts.
+  Report Finish(int64_t episodes) {
+    Note(fmt::format("{} transitions in {} episodes, of which {} were truncated", transitions_,
+                     episodes, truncated_));
+    Report counts{
+        .facts = {{"transitions", transitions_}, {"episodes", episodes}, {"truncated", truncated_}}};
+    if (!json_) return counts;
+    out_ << ']';
+    for (const auto& [name, count] : counts.facts)
+      out_ << fmt::format(",\n  \"{}\": {}", name, std::get<int64_t>(count));
+    out_ << "\n}\n";
+    return counts;
+  }
+
+ private:
+  bool AllAscii() const {
+    return std::ranges::all_of(labels_.states(), IsAscii) &&
+           std::ranges::all_of(labels_.actions(), IsAscii) &&
+           std::ranges::all_of(labels_.observations(), IsAscii);
+  }
+
+  std::ostream& out_;
+  const bool json_;
+  const bool to_file_;
+  v1::Labels labels_;
+  int64_t transitions_ = 0;
+  int64_t truncated_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& arguments) {
+  auto policy = PolicyOption(arguments);
+  if (!policy.ok()) return policy.status();
+  v1::SimulateRequest request;
+  *request.mutable_policy() = *std::move(policy);
+  request.set_episodes(arguments.episodes);
+  request.set_max_steps(arguments.max_steps);
+  request.set_seed(arguments.seed);
+  const bool to_file = !arguments.output.empty();
+  Report counts;
+  const auto write = [&](std::ostream& out) {
+    LogWriter log(out, to_file ? arguments.output.ends_with(".json") : arguments.json, to_file);
+    const absl::Status status =
+        client.Simulate(request, [&](const v1::SimulateResponse& part) { return log.Add(part); });
+    if (status.ok()) counts = log.Finish(arguments.episodes);
+    return InPolicy(arguments, status);
+  };
+  const absl::Status status = WithModel(client, arguments, [&](const v1::Model& model) {
+    request.set_model(model.name());
+    return to_file ? Replace(arguments.output, write) : write(std::cout);
+  });
+  if (!status.ok()) return status;
+  if (to_file && arguments.json) WriteJson(counts, /*to_file=*/false, /*saved=*/true, std::cout);
+  if (!std::cout.flush()) return absl::InternalError("cannot write to standard output");
   return 0;
 }
 

@@ -69,7 +69,7 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   question.set_occupancy(arguments.occupancy);
   question.set_stages(arguments.horizon && !arguments.output.empty());
   question.set_episodes(arguments.episodes);
-  question.set_target(arguments.target);
+  question.mutable_targets()->Assign(arguments.targets.begin(), arguments.targets.end());
   question.set_reach(arguments.reach);
   question.set_seed(arguments.seed);
   question.set_labels(true);
@@ -118,7 +118,7 @@ absl::StatusOr<views::Solved> Ask(const client::Client& client, const Arguments&
     auto answer = arguments.command == "solve"
                       ? client.Solve(solved.question, show, arguments.save_policy)
                       : client.Evaluate(solved.question, *policy, show);
-    if (!answer.ok()) return InFile(arguments.policy, answer.status());
+    if (!answer.ok()) return InPolicy(arguments, answer.status());
     solved.answer = *std::move(answer);
     if (!arguments.compare) return absl::OkStatus();
     if (!arguments.horizon) AddOwnActions(client, *policy, solved.answer);
@@ -223,6 +223,7 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
           {"action", [&](int row) { return Label(labels.actions(), columns.q_action(row)); }},
           {"q", [&](int row) { return columns.q(row); }, "q"}}});
   }
+  if (arguments.horizon) report.facts.emplace_back("horizon", int64_t{*arguments.horizon});
   if (summary.has_gain()) report.facts.emplace_back("gain", summary.gain());
   if (summary.has_start_value()) report.facts.emplace_back("start_value", summary.start_value());
   if (!hidden || answer.has_vectors())
@@ -243,6 +244,7 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
   report.facts.emplace_back("seconds", summary.seconds());
   report.decimals = static_cast<int>(
       std::clamp(0.99 - std::log10(summary.tolerance()), hidden ? 6.0 : 2.0, hidden ? 12.0 : 17.0));
+  if (std::isfinite(summary.error_bound())) report.noise = summary.error_bound();
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include <csv.h>
 #include <fmt/compile.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 
 namespace markval::cli {
 namespace {
@@ -24,7 +26,7 @@ void PutExact(const Cell& cell, std::string& text) {
   if (const auto* flag = std::get_if<bool>(&cell)) print(*flag);
   const auto* number = std::get_if<double>(&cell);
   if (number == nullptr) return;
-  if (std::isfinite(*number)) return print(*number);
+  if (std::isfinite(*number)) return print(*number + 0.0);  // Never -0.
   text += std::isnan(*number) ? "NaN" : *number > 0 ? "Infinity" : "-Infinity";
 }
 
@@ -74,7 +76,7 @@ void PutCsv(const Cell& cell, std::string& line) {
   const bool number =
       text[0] == '-' && text.find_first_not_of("0123456789.", 1) == std::string::npos;
   if (std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos && !number) {
-    text.insert(0, "'");
+    text = '\'' + text;
   }
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos && text[0] != ' ' &&
       text.back() != ' ') {
@@ -121,22 +123,31 @@ void WriteJsonColumn(const Table& table, const Table::Column& column, std::ostre
   out << (nested && outer ? "}}" : "}");
 }
 
-void WriteJsonList(const Table& table, std::ostream& out) {
-  std::vector<std::string> keys(table.columns.size());
-  for (size_t i = 0; i < keys.size(); ++i)
-    keys[i] = (i > 0 ? ", " : "{") + Json(table.columns[i].heading) + ": ";
-  out << '[';
-  WriteRows(table.rows, out, [&](size_t row, std::string& text) {
-    if (row > 0) text += ", ";
-    for (size_t i = 0; i < keys.size(); ++i) PutJson(table.columns[i].cell(row), text += keys[i]);
-    text += '}';
-  });
-  out << ']';
+// How many columns of a terminal some text takes.
+size_t WidthOf(const std::string& text) {
+  size_t width = 0;
+  const auto* at = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  for (const auto* const end = at + text.size(); at < end;) {
+    utf8proc_int32_t letter = 0;
+    at += std::max<utf8proc_ssize_t>(utf8proc_iterate(at, end - at, &letter), 1);
+    width += utf8proc_charwidth(letter);
+  }
+  return width;
 }
 
-void WriteText(const Table& table, int decimals, size_t most_rows, std::ostream& out) {
+// A finite number for people.
+std::string Rounded(double number, int decimals, double noise) {
+  constexpr double kSmall = 1e-3;  // Below it, six decimals hold under four significant digits.
+  const double size = std::abs(number);
+  if (size < kSmall && size > noise && size < std::pow(10, 3 - decimals))
+    return fmt::format("{:.4g}", number);
+  const std::string text = fmt::format("{:.{}f}", number, decimals);
+  return text.find_first_not_of("-0.") == std::string::npos && text[0] == '-' ? text.substr(1) : text;
+}
+
+void WriteText(const Table& table, const Report& report, size_t most_rows, std::ostream& out) {
   const auto shown = [&](const Cell& cell) {
-    return IsFinite(cell) ? fmt::format("{:.{}f}", std::get<double>(cell) + 0.0, decimals)
+    return IsFinite(cell) ? Rounded(std::get<double>(cell), report.decimals, report.noise)
                           : Printable(Exact(cell));
   };
   const size_t rows = std::min(table.rows, most_rows);
@@ -145,7 +156,7 @@ void WriteText(const Table& table, int decimals, size_t most_rows, std::ostream&
     auto& [width, numeric] = layout.emplace_back(column.heading.size(), false);
     for (size_t row = 0; row < rows; ++row) {
       const Cell cell = column.cell(row);
-      width = std::max(width, shown(cell).size());
+      width = std::max(width, WidthOf(shown(cell)));
       numeric |= std::holds_alternative<double>(cell) || std::holds_alternative<int64_t>(cell);
     }
   }
@@ -155,7 +166,8 @@ void WriteText(const Table& table, int decimals, size_t most_rows, std::ostream&
       const Table::Column& column = table.columns[i];
       const std::string cell = line == 0 ? column.heading : shown(column.cell(line - 1));
       const auto [width, numeric] = layout[i];
-      text += numeric ? fmt::format("{:>{}}  ", cell, width) : fmt::format("{:<{}}  ", cell, width);
+      const std::string padding(width - WidthOf(cell), ' ');
+      text += (numeric ? padding + cell : cell + padding) + "  ";
     }
     out << text.substr(0, text.find_last_not_of(' ') + 1) << '\n';
   }
@@ -194,7 +206,8 @@ void WriteJson(const Report& report, bool to_file, bool saved, std::ostream& out
   }
   if (!report.list.empty() && (to_file || !saved)) {
     key(report.list);
-    WriteJsonList(report.tables[0], out);
+    WriteJsonPart(report.tables[0], /*first=*/true, out << '[');
+    out << ']';
   }
   for (const auto& [name, cell] : report.facts) {
     key(name);
@@ -203,19 +216,50 @@ void WriteJson(const Report& report, bool to_file, bool saved, std::ostream& out
   out << "\n}\n";
 }
 
-void WriteCsv(const Table& table, std::ostream& out) {
-  WriteRows(1 + table.rows, out, [&](size_t line, std::string& text) {
-    for (const Table::Column& column : table.columns) {
-      PutCsv(line == 0 ? column.heading : column.cell(line - 1), text);
+void WriteJsonPart(const Table& part, bool first, std::ostream& out) {
+  std::vector<std::string> keys(part.columns.size());
+  for (size_t i = 0; i < keys.size(); ++i)
+    keys[i] = (i > 0 ? ", " : "{") + Json(part.columns[i].heading) + ": ";
+  WriteRows(part.rows, out, [&](size_t row, std::string& text) {
+    if (row > 0 || !first) text += ", ";
+    for (size_t i = 0; i < keys.size(); ++i) PutJson(part.columns[i].cell(row), text += keys[i]);
+    text += '}';
+  });
+}
+
+bool IsAscii(const std::string& text) { return std::ranges::all_of(text, absl::ascii_isascii); }
+
+void WriteCsvPart(const Table& part, bool first, std::ostream& out) {
+  for (size_t i = 0; first && i < part.columns.size(); ++i)
+    out << part.columns[i].heading << (i + 1 < part.columns.size() ? ',' : '\n');
+  WriteRows(part.rows, out, [&](size_t row, std::string& text) {
+    for (const Table::Column& column : part.columns) {
+      PutCsv(column.cell(row), text);
       text += ',';
     }
     text.back() = '\n';
   });
 }
 
+void WriteCsv(const Table& table, std::ostream& out) { WriteCsvPart(table, /*first=*/true, out); }
+
+void WriteCsvFile(const Table& table, std::ostream& out) {
+  const auto has_accents = [&](const Table::Column& column) {
+    for (size_t row = 0; row < table.rows; ++row) {
+      const Cell cell = column.cell(row);
+      const auto* text = std::get_if<std::string>(&cell);
+      if (text != nullptr ? !IsAscii(*text) : !std::holds_alternative<std::monostate>(cell))
+        return text != nullptr;  // A column of numbers has no text further on.
+    }
+    return false;
+  };
+  if (std::ranges::any_of(table.columns, has_accents)) out << kByteOrderMark;
+  WriteCsv(table, out);
+}
+
 void WriteText(const Report& report, size_t most_rows, std::ostream& out) {
   for (const Table& table : report.tables) {
-    WriteText(table, report.decimals, most_rows, out);
+    WriteText(table, report, most_rows, out);
     if (!report.facts.empty()) out << '\n';
   }
   for (auto [name, cell] : report.facts) {
@@ -225,17 +269,20 @@ void WriteText(const Report& report, size_t most_rows, std::ostream& out) {
     std::string text = Printable(Exact(cell));
     if (IsFinite(cell)) {
       text = rough ? fmt::format("{:.3g}", std::get<double>(cell) * 1.005)
-                   : fmt::format("{:.{}f}", std::get<double>(cell), report.decimals);
+                   : Rounded(std::get<double>(cell), report.decimals, report.noise);
     }
     out << fmt::format("{:<19} {}\n", name, text);
   }
   for (auto [name, numbers] : report.lists) {
     std::ranges::replace(name, '_', ' ');
     const bool whole = std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); });
-    out << (numbers.size() > 16
-                ? fmt::format("{:<19} {} numbers; --json gives them\n", name, numbers.size())
-                : fmt::format("{:<19} {:.{}f}\n", name, fmt::join(numbers, ", "),
-                              whole ? 0 : report.decimals));
+    std::string text = fmt::format("{} numbers; --json gives them", numbers.size());
+    if (numbers.size() <= 16) {
+      text = absl::StrJoin(numbers, ", ", [&](std::string* all, double number) {
+        *all += Rounded(number, whole ? 0 : report.decimals, 0);
+      });
+    }
+    out << fmt::format("{:<19} {}\n", name, text);
   }
 }
 

@@ -14,15 +14,25 @@ namespace {
 template <typename Stub, typename Request, typename Response>
 using UnaryMethod = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
 
+// Gives `attempt` a new call.
+template <typename Attempt>
+auto Once(const Connection& connection, const Attempt& attempt)
+    -> std::invoke_result_t<Attempt, Call&> {
+  if (absl::Status usable = CheckNotForked(); !usable.ok()) return usable;
+  Call call(connection);
+  return attempt(call);
+}
+
 // Repeats `attempt` while the server is away. Its calls share an id, so that what one has created
 // the next will find.
 template <typename Attempt>
 auto Retrying(const Connection& connection, const Attempt& attempt) {
   const std::string id = NewId();
   for (Patience patience(connection);;) {
-    Call call(connection);
-    call.AddMetadata("markval-request", id);
-    auto result = attempt(call);
+    auto result = Once(connection, [&](Call& call) {
+      call.AddMetadata("markval-request", id);
+      return attempt(call);
+    });
     if (!patience.Retry(result.status())) return result;
   }
 }
@@ -106,6 +116,7 @@ void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::PolicySource*
   part->set_uniform(policy.uniform());
   chunks.Put(policy.file(), part->mutable_file());
   *part->mutable_file_columns() = policy.file_columns();
+  part->set_exact_labels(policy.exact_labels());
   PutLabels(policy.labels(), chunks, part->mutable_labels());
   part->mutable_vectors()->set_states(policy.vectors().states());
   chunks.Put(policy.vectors().values(), part->mutable_vectors()->mutable_values());
@@ -126,6 +137,7 @@ void PutTable(const v1::NumberTable& table, Chunks& chunks, v1::NumberTable* par
 }
 
 void PutQuestion(const v1::Question& question, Chunks& chunks, v1::Question* part) {
+  chunks.Put(question.targets(), part->mutable_targets());
   if (question.has_terminal_values())
     PutTable(question.terminal_values(), chunks, part->mutable_terminal_values());
   if (question.has_feature_table())
@@ -180,15 +192,32 @@ std::string ReasonOf(const absl::Status& status) {
 }
 
 Client::Client(const std::string& address, const Options& options)
-    : Client(OpenChannel(address, options), options) {}
+    : Client(OpenChannel(address, options), options, IsLocal(address)) {}
 
 Client::Client(const std::shared_ptr<grpc::Channel>& channel, Options options)
-    : connection_(new Connection{
-          std::move(options), channel, {channel}, {channel}, {channel}, {channel}, {channel}}) {}
+    : Client(channel, std::move(options), /*local=*/false) {}
+
+Client::Client(const std::shared_ptr<grpc::Channel>& channel, Options options, bool local) {
+  CheckNotForked().IgnoreError();  // The first call starts to watch for forks.
+  const auto close = [](Connection* connection) {
+    if (!CheckNotForked().ok()) return;  // It is the parent's to close.
+    connection->Leave().IgnoreError();
+    delete connection;
+  };
+  connection_.reset(new Connection{std::move(options), local, channel, {channel}, {channel},
+                                   {channel}, {channel}, {channel}},
+                    close);
+}
+
+absl::Status Client::FreeScratch() const {
+  const absl::Status usable = CheckNotForked();
+  return usable.ok() ? connection_->Leave() : usable;
+}
 
 absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
                                               const v1::Labels& labels,
                                               const v1::NumberTable& observations) const {
+  connection_->WillCreate(spec.name());
   return Retrying(*connection_, [&](Call& call) {
     v1::CreateModelResponse response;
     const auto stream = connection_->models.CreateModel(&call, &response);
@@ -216,7 +245,8 @@ absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArr
 
 absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istream& file,
                                             const Companions& companions) const {
-  Call call(*connection_);
+  connection_->WillCreate(spec.name());
+  return Once(*connection_, [&](Call& call) {
   v1::CreateModelRequest request;
   *request.mutable_spec() = spec;
   v1::CreateModelResponse response;
@@ -227,9 +257,17 @@ absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istr
     chunks.Put(companions.transition_rewards, request.mutable_transition_rewards_file());
     if (!stream->Write(request) || !chunks.Next()) break;
   }
+  for (const auto& [name, text] : companions.nearby_files) {
+    for (Chunks chunks;;) {
+      request.Clear();
+      chunks.Put(text, &(*request.mutable_nearby_files())[name]);
+      if (!stream->Write(request) || !chunks.Next()) break;
+    }
+  }
   request.Clear();
   const absl::Status status = WriteFile(call, *stream, request, file);
   return Unless(status, response.model());
+  });
 }
 
 absl::StatusOr<v1::Model> Client::GetModel(const std::string& name) const {
@@ -247,10 +285,11 @@ absl::Status Client::DeleteModel(const std::string& name) const {
 }
 
 absl::StatusOr<v1::ReadModelResponse> Client::ReadModel(const std::string& name) const {
-  Call call(*connection_);
+  return Once(*connection_, [&](Call& call) {
   v1::ReadModelRequest request;
   request.set_name(name);
   return ReadAll<v1::ReadModelResponse>(call, *connection_->models.ReadModel(&call, request));
+  });
 }
 
 absl::StatusOr<v1::InspectModelResponse> Client::InspectModel(const std::string& name) const {
@@ -263,18 +302,35 @@ absl::StatusOr<v1::UpdateBeliefsResponse> Client::UpdateBeliefs(
 }
 
 absl::StatusOr<v1::SimulateResponse> Client::Simulate(const v1::SimulateRequest& request) const {
-  Call call(*connection_);
-  const auto stream = connection_->models.Simulate(&call);
-  v1::SimulateRequest part = request;
-  WriteChunks(*stream, part,
-              [&](Chunks& chunks) { PutPolicy(request.policy(), chunks, part.mutable_policy()); });
-  return ReadAll<v1::SimulateResponse>(call, *stream);
+  v1::SimulateResponse whole;
+  const absl::Status status = Simulate(request, [&](const v1::SimulateResponse& part) {
+    whole.MergeFrom(part);
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return status;
+  return whole;
+}
+
+absl::Status Client::Simulate(
+    const v1::SimulateRequest& request,
+    const std::function<absl::Status(const v1::SimulateResponse&)>& take) const {
+  return Once(*connection_, [&](Call& call) {
+    const auto stream = connection_->models.Simulate(&call);
+    v1::SimulateRequest part = request;
+    WriteChunks(*stream, part,
+                [&](Chunks& chunks) { PutPolicy(request.policy(), chunks, part.mutable_policy()); });
+    absl::Status status;
+    for (v1::SimulateResponse rows; status.ok() && stream->Read(&rows);) status = take(rows);
+    if (!status.ok()) call.TryCancel();
+    status.Update(call.Decode(stream->Finish()));
+    return status;
+  });
 }
 
 absl::StatusOr<v1::Answer> Client::Solve(const v1::Question& question,
                                          const ProgressCallback& progress,
                                          const std::string& save_policy) const {
-  Call call(*connection_);
+  return Once(*connection_, [&](Call& call) {
   const auto stream = connection_->solver.Solve(&call);
   v1::SolveRequest request;
   *request.mutable_question() = question;
@@ -282,12 +338,13 @@ absl::StatusOr<v1::Answer> Client::Solve(const v1::Question& question,
   WriteChunks(*stream, request,
               [&](Chunks& chunks) { PutQuestion(question, chunks, request.mutable_question()); });
   return ReadAnswer<v1::SolveResponse>(call, *stream, progress);
+  });
 }
 
 absl::StatusOr<v1::Answer> Client::Evaluate(const v1::Question& question,
                                             const v1::PolicySource& policy,
                                             const ProgressCallback& progress) const {
-  Call call(*connection_);
+  return Once(*connection_, [&](Call& call) {
   const auto stream = connection_->solver.Evaluate(&call);
   v1::EvaluateRequest request;
   *request.mutable_question() = question;
@@ -296,6 +353,7 @@ absl::StatusOr<v1::Answer> Client::Evaluate(const v1::Question& question,
     PutPolicy(policy, chunks, request.mutable_policy());
   });
   return ReadAnswer<v1::EvaluateResponse>(call, *stream, progress);
+  });
 }
 
 absl::StatusOr<std::vector<v1::RunningSolve>> Client::ListSolves() const {
@@ -307,6 +365,7 @@ absl::StatusOr<std::vector<v1::RunningSolve>> Client::ListSolves() const {
 
 absl::StatusOr<v1::Policy> Client::CreatePolicy(const std::string& name,
                                                 const v1::PolicySource& policy) const {
+  connection_->WillCreate(name);
   return Retrying(*connection_, [&](Call& call) {
     v1::CreatePolicyResponse response;
     const auto stream = connection_->policies.CreatePolicy(&call, &response);
@@ -325,10 +384,11 @@ absl::StatusOr<v1::Policy> Client::GetPolicy(const std::string& name) const {
 }
 
 absl::StatusOr<v1::ReadPolicyResponse> Client::ReadPolicy(const std::string& name) const {
-  Call call(*connection_);
+  return Once(*connection_, [&](Call& call) {
   v1::ReadPolicyRequest request;
   request.set_name(name);
   return ReadAll<v1::ReadPolicyResponse>(call, *connection_->policies.ReadPolicy(&call, request));
+  });
 }
 
 absl::StatusOr<v1::ActResponse> Client::Act(const v1::ActRequest& request) const {
@@ -348,6 +408,7 @@ absl::StatusOr<v1::Session> Client::CreateSession(const v1::SessionSpec& spec,
                                                   const v1::PolicySource& policy,
                                                   const v1::NumberTable& feature_table,
                                                   std::span<const double> initial_weights) const {
+  connection_->WillCreate(spec.name());
   return Retrying(*connection_, [&](Call& call) {
     v1::CreateSessionResponse response;
     const auto stream = connection_->sessions.CreateSession(&call, &response);
@@ -379,15 +440,24 @@ absl::Status Client::DeleteSession(const std::string& name) const {
 
 absl::StatusOr<v1::ImportLogResponse> Client::ImportLog(
     const std::string& session, std::istream& file,
-    const std::map<std::string, std::string>& columns) const {
-  Call call(*connection_);
-  v1::ImportLogRequest request;
-  request.set_session(session);
-  request.mutable_columns()->insert(columns.begin(), columns.end());
-  v1::ImportLogResponse response;
-  const absl::Status status =
-      WriteFile(call, *connection_->sessions.ImportLog(&call, &response), request, file);
-  return Unless(status, response);
+    const std::map<std::string, std::string>& columns, LogOptions options) const {
+  const auto attempt = [&](Call& call) {
+    v1::ImportLogRequest request;
+    request.set_session(session);
+    request.mutable_columns()->insert(columns.begin(), columns.end());
+    request.set_exact_labels(options.exact_labels);
+    request.set_sort(options.sort);
+    v1::ImportLogResponse response;
+    const absl::Status status =
+        WriteFile(call, *connection_->sessions.ImportLog(&call, &response), request, file);
+    return Unless(status, response);
+  };
+  const std::istream::pos_type start = file.tellg();
+  auto imported = Once(*connection_, attempt);
+  if (ReasonOf(imported.status()) != "OUT_OF_ORDER" || std::exchange(options.sort, true))
+    return imported;
+  file.clear();
+  return start >= 0 && file.seekg(start) ? Once(*connection_, attempt) : imported;
 }
 
 absl::StatusOr<v1::QueryResponse> Client::Query(const v1::QueryRequest& request) const {
@@ -406,12 +476,14 @@ absl::StatusOr<v1::QueryResponse> Client::Query(const v1::QueryRequest& request)
 
 absl::StatusOr<v1::Policy> Client::SavePolicy(const std::string& session,
                                               const std::string& name) const {
+  connection_->WillCreate(name);
   return Pick(ByName(*connection_, connection_->sessions, &Sessions::SavePolicy, name, session),
               &v1::SavePolicyResponse::policy);
 }
 
 absl::StatusOr<v1::Model> Client::SaveModel(const std::string& session,
                                             const std::string& name) const {
+  connection_->WillCreate(name);
   return Pick(ByName(*connection_, connection_->sessions, &Sessions::SaveModel, name, session),
               &v1::SaveModelResponse::model);
 }
@@ -419,7 +491,7 @@ absl::StatusOr<v1::Model> Client::SaveModel(const std::string& session,
 absl::Status Client::CheckHealth() const {
   using Message = google::protobuf::Int32Value;  // On the wire, it is both request and response.
   constexpr int kServing = 1;
-  Call call(*connection_);
+  return Once(*connection_, [&](Call& call) {
   call.SetQuick();
   grpc::TemplatedGenericStub<Message, Message> stub(connection_->channel);
   grpc::CompletionQueue queue;
@@ -433,25 +505,28 @@ absl::Status Client::CheckHealth() const {
   queue.Next(&tag, &ok);
   if (!status.ok() || response.value() == kServing) return call.Decode(status);
   return absl::UnavailableError("it is not serving");
+  });
 }
 
 absl::Status Client::Backup(std::ostream& file) const {
-  Call call(*connection_);
+  return Once(*connection_, [&](Call& call) {
   return ReadAll<v1::BackupResponse>(call, *connection_->workspaces.Backup(&call, {}),
                                      [&](v1::BackupResponse& part) {
                                        file << part.file();
                                        part.Clear();
                                      })
       .status();
+  });
 }
 
 absl::StatusOr<v1::RestoreResponse> Client::Restore(std::istream& file) const {
-  Call call(*connection_);
+  return Once(*connection_, [&](Call& call) {
   v1::RestoreRequest request;
   v1::RestoreResponse response;
   const absl::Status status =
       WriteFile(call, *connection_->workspaces.Restore(&call, &response), request, file);
   return Unless(status, response);
+  });
 }
 
 }  // namespace markval::client

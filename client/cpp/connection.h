@@ -20,15 +20,30 @@
 // The client library's own plumbing; not for its users.
 namespace markval::client {
 
+// Text that no other call of this will give.
+std::string NewId();
+
+// Fails in a process that was forked from one that had made a client. gRPC's threads and locks do not
+// survive a fork, so a call there could hang.
+absl::Status CheckNotForked();
+
 struct Connection {
+  // Frees the scratch resources that were made through it. It makes one try, and a brief one.
+  absl::Status Leave();
+  // To be called before creating a resource of this name.
+  void WillCreate(const std::string& name) { has_scratch = has_scratch || name.empty(); }
+
   Options options;
+  bool local;  // The server may be on this machine.
   std::shared_ptr<grpc::Channel> channel;
   v1::ModelService::Stub models;
   v1::PolicyService::Stub policies;
   v1::SessionService::Stub sessions;
   v1::SolverService::Stub solver;
   v1::WorkspaceService::Stub workspaces;
+  const std::string id = NewId();
   mutable std::atomic<bool> reached = false;
+  std::atomic<bool> has_scratch = false;
 };
 
 // Says whether to try again, after a pause.
@@ -43,22 +58,23 @@ class Patience {
   std::chrono::milliseconds pause_{10};
 };
 
-// Text that no other call of this will give.
-std::string NewId();
-
 // The context of one call in a connection's workspace.
 class Call : public grpc::ClientContext {
  public:
   explicit Call(const Connection& connection);
 
   // Gives it the deadline of a quick call.
-  void SetQuick();
+  void SetQuick() { SetDeadline(connection_.options.timeout); }
+  void SetDeadline(std::chrono::duration<double> wait);
   // The call's outcome, with markval's trailers as payloads.
   absl::Status Decode(const grpc::Status& status) const;
 
  private:
   const Connection& connection_;
 };
+
+// Whether an address is a Unix socket or on loopback.
+bool IsLocal(const std::string& address);
 
 // A channel with the options that markval servers expect.
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Options& options = {});

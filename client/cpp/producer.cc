@@ -54,20 +54,22 @@ Producer::Producer(const Client& client, std::string session)
     : client_(client), session_(std::move(session)), name_(NewId()) {}
 
 Producer::~Producer() {
-  if (Flush().ok() && stream_) {
+  if (!CheckNotForked().ok()) {
+    std::ignore = stream_.release();  // It is the parent's to close.
+  } else if (Flush().ok() && stream_) {
     stream_->messages->WritesDone();
     stream_->messages->Finish();
   }
 }
 
 absl::Status Producer::Send(const TransitionArrays& transitions) {
-  if (absl::Status status = CheckSizes(transitions); !status.ok() || transitions.action.empty())
-    return status;
+  absl::Status status = CheckNotForked();
+  status.Update(CheckSizes(transitions));
+  if (!status.ok() || transitions.action.empty()) return status;
   const size_t dimension = transitions.state_vector.size() / transitions.action.size();
   Chunks chunks(std::max<size_t>(kBatchRows / (1 + dimension / 2), 1));
   size_t taken = 0;
   uint64_t issued = sequence_;
-  absl::Status status;
   do {
     if (kept_bytes_ > kMostKeptBytes) status = Flush();
     if (!status.ok()) break;
@@ -129,6 +131,7 @@ absl::StatusOr<v1::StreamResponse> Producer::Beliefs(std::span<const int32_t> la
 }
 
 absl::Status Producer::Deliver(const v1::StreamRequest* question, size_t due) {
+  if (absl::Status usable = CheckNotForked(); !usable.ok()) return usable;
   Patience patience(*client_.connection_);
   // Only a reply shows that a new stream works.
   for (; !TryToDeliver(question, due); due = 0) {

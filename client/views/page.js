@@ -158,9 +158,9 @@ function solveSections({ model, question, progress, answer, best }) {
     actions: model.actions,
     observations: model.observations || undefined,
     goal: costs ? "minimise" : "maximise",
-    gamma: question.gamma ?? (question.average || question.target ? undefined : model.gamma),
+    gamma: question.gamma ?? (question.average || question.targets ? undefined : model.gamma),
     horizon: question.horizon,
-    target: question.target,
+    target: question.targets?.join(", "),
     features: question.features,
   });
   const caption = rows.some((row) => row.action) ? `Policy and ${name}` : `The policy's ${name}`;

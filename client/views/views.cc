@@ -169,16 +169,18 @@ void AskAboutBox(const v1::Box& box, int nodes, v1::QueryRequest& query) {
       side == std::floor(side)) {
     nodes = static_cast<int>(side) + 1;
   }
-  const auto finite = [](double x) { return std::isfinite(x); };
+  constexpr double kLargestCoordinate = 1e30;  // A box that goes further is as good as unbounded.
+  const auto finite = [](double x) { return std::abs(x) <= kLargestCoordinate; };
   if (nodes < 2 || !std::ranges::all_of(box.low(), finite) ||
       !std::ranges::all_of(box.high(), finite))
     return;
   for (int point = 0, stride = static_cast<int>(std::pow(nodes, axes)); point < stride; ++point) {
     for (int j = 0, step = stride / nodes; j < axes; ++j, step /= nodes) {
       const int node = point / step % nodes;
-      const double x = (box.low(j) * (nodes - 1 - node) + box.high(j) * node) / (nodes - 1);
-      query.add_state_vector(std::stod(
-          fmt::format("{:.10g}", std::abs(x) < 1e-12 * (box.high(j) - box.low(j)) ? 0 : x)));
+      const double x = std::lerp(box.low(j), box.high(j), 1.0 * node / (nodes - 1));
+      const bool zero = std::abs(x) < 1e-12 * std::abs(box.low(j));
+      // Rounding gives the nodes short names.
+      query.add_state_vector(std::strtod(fmt::format("{:.10g}", zero ? 0 : x).c_str(), nullptr));
     }
   }
 }

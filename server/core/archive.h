@@ -12,6 +12,7 @@
 
 #include "server/core/error.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 
 namespace markval {
 
@@ -103,6 +104,12 @@ class Archive {
     }
   }
 
+  // A vector or string that format 1 did not have. It is left empty where it was not saved.
+  template <typename T>
+  void SinceFormat2(const std::string& name, T& field) {
+    if (loaded_ == nullptr || loaded_->contains(prefix_ + name)) (*this)(name, field);
+  }
+
   // A vector that must keep the size that it has.
   template <typename T>
   void Fixed(const std::string& name, T& field) {
@@ -154,7 +161,7 @@ class Archive {
 
   void Keep(const std::string& key, std::string_view bytes) {
     // With room for the copy that is made to store or send it.
-    if (bytes.size() > 1 << 20 && !CheckMemory("", 2.0 * static_cast<double>(bytes.size())).ok())
+    if (bytes.size() > 1 << 20 && !ReserveMemory("", 2.0 * static_cast<double>(bytes.size())).ok())
       throw std::bad_alloc();
     saved_[key] = bytes;
   }

@@ -30,6 +30,7 @@ inline constexpr Reason kBadBatch{absl::StatusCode::kInvalidArgument, "BAD_BATCH
 inline constexpr Reason kImpossibleObservation{absl::StatusCode::kInvalidArgument,
                                                "IMPOSSIBLE_OBSERVATION"};
 inline constexpr Reason kNeedsMinimize{absl::StatusCode::kInvalidArgument, "NEEDS_MINIMIZE"};
+inline constexpr Reason kOutOfOrder{absl::StatusCode::kInvalidArgument, "OUT_OF_ORDER"};
 inline constexpr Reason kNotFound{absl::StatusCode::kNotFound, "NOT_FOUND"};
 inline constexpr Reason kAlreadyExists{absl::StatusCode::kAlreadyExists, "ALREADY_EXISTS"};
 inline constexpr Reason kNoAnswer{absl::StatusCode::kFailedPrecondition, "NO_ANSWER"};

@@ -2,17 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
-#include <chrono>
 #include <map>
 #include <ranges>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "server/core/array.h"
-#include "server/pool/machine.h"
-
 #include "server/core/error.h"
+#include "server/pool/machine.h"
 
 namespace markval {
 
@@ -57,31 +53,6 @@ absl::Status CheckLimit(std::string_view name, int64_t count, int64_t limit) {
   if (count <= limit) return absl::OkStatus();
   return Error(kOverLimit, "there would be {} {}; the server's limit `{}` is {}", count, name, name,
                limit);
-}
-
-absl::Status CheckMemory(std::string_view what, double bytes) {
-  // Small requests share one reading of what is in use, for a few milliseconds.
-  using Clock = std::chrono::steady_clock;
-  static std::atomic<double> used = 0;
-  static std::atomic<Clock::time_point> due;
-  const auto most = static_cast<double>(limits().memory);
-  if (bytes > 1e7 || Clock::now() > due.load()) {
-    if (bytes <= most && ResidentMemory() + bytes > most) ReleaseSpareBulk();
-    used = ResidentMemory();
-    due = Clock::now() + std::chrono::milliseconds(5);
-  }
-  if (used + bytes <= most) return absl::OkStatus();
-  return Error(
-      kOverLimit,
-      "{} would take {:.3g} GB, with {:.3g} GB in use; the server's limit `memory` is {:.3g} GB",
-      what, bytes / 1e9, used / 1e9, most / 1e9);
-}
-
-absl::Status CheckWeights(double count, double bytes) {
-  constexpr double kMost = 1e9;
-  if (count > kMost)
-    return Error(kOverLimit, "there would be {:.3g} weights; the limit is {:.0f}", count, kMost);
-  return CheckMemory(fmt::format("{:.0f} weights", count), count * bytes);
 }
 
 }  // namespace markval

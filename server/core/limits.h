@@ -2,6 +2,7 @@
 #define MARKVAL_SERVER_CORE_LIMITS_H_
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -42,6 +43,9 @@ absl::Status CheckLimit(std::string_view name, int64_t count, int64_t limit);
 
 // How far from 1 probabilities may sum and still be renormalised.
 inline constexpr double kSumTolerance = 1e-5;
+// How far below 0 a probability may be and still be taken as 0. That covers 1 - p - q in single
+// precision.
+inline constexpr double kNegativeTolerance = 1e-6;
 // The largest reward, which leaves room for sums and squares of values to stay finite.
 inline constexpr double kMaxReward = 1e100;
 // The same for a coordinate, a feature or an importance ratio.
@@ -50,11 +54,6 @@ inline constexpr double kLeastSide = 1 / kMaxFactor;  // Of a box.
 
 // Refuses an option that is outside [0, 1].
 absl::Status CheckShare(std::string_view name, double value);
-
-// Refuses what would take the process past its memory limit.
-absl::Status CheckMemory(std::string_view what, double bytes);
-// The same for so many weights, of so many bytes each, which must also be numbered in 30 bits.
-absl::Status CheckWeights(double count, double bytes);
 
 }  // namespace markval
 

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/model/sensor.h"
 #include "server/formats/overrides.h"
@@ -40,7 +41,7 @@ class Reader {
       return tokens_.Expected(states() == 0 ? "`states:`" : "`actions:`");
     const double pairs = 1.0 * states() * actions();
     if (pairs > kMaxSpread) return TooLarge();
-    RETURN_IF_ERROR(CheckMemory("the model", 100 * pairs));
+    RETURN_IF_ERROR(ReserveMemory("the model", 100 * pairs));
     transitions_.emplace(states());
     sights_.emplace(observations_.size());
     if (tokens_.Accept("start")) RETURN_IF_ERROR(ReadStart());
@@ -202,7 +203,7 @@ class Reader {
     } else if (given < 3 && &columns == &spaces_.states && tokens_.Accept("reset")) {
       resets_ += width;
       if (resets_ > kMaxSpread) return TooLarge();
-      RETURN_IF_ERROR(CheckMemory("the model", 32.0 * static_cast<double>(resets_)));
+      RETURN_IF_ERROR(ReserveMemory("the model", 32.0 * static_cast<double>(resets_)));
       start_.empty() ? entries.SetOne(key[0], key[1], kAny, offset, 1.0 / states())
                      : entries.SetRows(key[0], key[1], Kind::kRow, {offset, start_});
     } else {
@@ -262,7 +263,7 @@ class Reader {
       if (rewards_.by_observation()) widest = std::max(widest, sights_->Work(action, state));
       return work > kMaxSpread || work * widest > 10 * kMaxSpread ? TooLarge() : absl::OkStatus();
     }));
-    RETURN_IF_ERROR(CheckMemory("the model", 32.0 * static_cast<double>(work)));
+    RETURN_IF_ERROR(ReserveMemory("the model", 32.0 * static_cast<double>(work)));
 
     std::vector<std::pair<int32_t, double>> row;
     Sensor sensor{observations_};

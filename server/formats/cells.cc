@@ -2,14 +2,15 @@
 
 #include <fast_float/fast_float.h>
 #include <fmt/format.h>
-#include <utf8proc.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
-#include <memory>
+#include <tuple>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "server/core/model/look_alikes.h"
 
 namespace markval {
 namespace {
@@ -35,17 +36,11 @@ std::string_view WithoutGuard(std::string_view label) {
   return label.substr(guarded ? 1 : 0);
 }
 
-std::string Likeness(const std::string& label) {
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> folded(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(label.c_str())), std::free);
-  std::string bare =
-      absl::StrReplaceAll(folded ? reinterpret_cast<const char*>(folded.get()) : label,
-                          {{" ", ""}, {"\t", ""}, {"\u2212", "-"}});
-  if (bare.find_first_not_of("0123456789,.+-e") != std::string::npos) return bare;
-  const std::optional<double> number = ParseNumber(absl::StrReplaceAll(bare, {{",", "."}}));
-  return number && std::abs(*number) < 1e15 && *number == std::floor(*number)
-             ? fmt::to_string(*number)
-             : bare;
+// Whether it has the form of printf's %e, in which np.savetxt writes even integers.
+bool IsScientific(std::string_view cell) {
+  if (cell.starts_with('-')) cell.remove_prefix(1);
+  return cell.size() >= 7 && cell[1] == '.' && cell.end()[-4] == 'e' &&
+         (cell.end()[-3] == '+' || cell.end()[-3] == '-');
 }
 
 }  // namespace
@@ -60,43 +55,83 @@ std::optional<double> ParseNumber(std::string_view text) {
   return value;
 }
 
+std::optional<bool> ParseFlag(std::string_view text) {
+  if (text == "0" || text == "false" || text == "FALSE") return false;
+  const std::string word = Folded(text);
+  if (word == "true" || word == "yes" || word == "t" || word == "y") return true;
+  if (word == "false" || word == "no" || word == "f" || word == "n") return false;
+  if (text == "0,0" || text == "1,0") return text[0] == '1';
+  const std::optional<double> number = ParseNumber(text);
+  return number == 0 || number == 1 ? std::optional(number == 1) : std::nullopt;
+}
+
 std::string Folded(std::string_view text) {
   std::string folded;
-  for (const char c : text) {
-    if (c != ' ' && c != '_' && c != '-') folded += absl::ascii_tolower(c);
+  for (const char c : absl::StrReplaceAll({text.data(), text.size()}, {{"\u00A0", ""}})) {
+    if (!absl::ascii_isspace(c) && c != '_' && c != '-') folded += absl::ascii_tolower(c);
   }
   return folded;
 }
 
-std::string_view LabelOf(std::string_view cell) {
+std::string_view LabelOf(std::string_view cell, std::string& scratch) {
+  if (const auto number = IsScientific(cell) ? ParseNumber(cell) : std::nullopt)
+    return scratch = fmt::to_string(*number + 0.0);
   if (cell.empty() || (cell.back() != '0' && cell[0] != '\'')) return cell;
   return WithoutZeroFraction(WithoutGuard(cell));
+}
+
+std::string LabelOf(std::string_view cell) {
+  std::string scratch;
+  return std::string(LabelOf(cell, scratch));
 }
 
 std::string CellOf(const std::string& label) {
   return WithoutGuard(label).size() == label.size() ? label : '\'' + label;
 }
 
-std::optional<std::pair<int32_t, int32_t>> FindTwins(const Labels& labels,
-                                                     const std::vector<bool>& lonely,
-                                                     const std::vector<bool>& known) {
-  if (labels.numbered()) return std::nullopt;
-  absl::flat_hash_map<std::string, int32_t> by_likeness;
-  for (int32_t i = 0; i < labels.size(); ++i) {
-    if (lonely[i]) by_likeness.emplace(Likeness(labels[i]), i);
-  }
-  for (int32_t i = 0; i < labels.size() && !by_likeness.empty(); ++i) {
-    const auto twin = known[i] ? by_likeness.find(Likeness(labels[i])) : by_likeness.end();
-    if (twin != by_likeness.end() && twin->second != i) return std::pair(twin->second, i);
-  }
-  return std::nullopt;
+bool IsMissingMark(std::string_view cell) {
+  // Those of R, pandas, databases and spreadsheets.
+  static constexpr std::array<std::string_view, 20> kMarks = {
+      "NA",   "N/A",  "n/a",  "NaN",    "nan",   "NAN",     "-nan",  "NaT",     "<NA>",   "NULL",
+      "null", "Null", "\\N", "(null)", "#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NULL!"};
+  return cell.size() > 1 && !absl::ascii_isdigit(cell[0]) && std::ranges::count(kMarks, cell) > 0;
 }
 
-absl::Status TwinError(int64_t line, const Labels& labels, std::pair<int32_t, int32_t> twins) {
+std::vector<int32_t> DoubtfulLabels(const Labels& labels) {
+  static constexpr std::array<std::string_view, 13> kWords = {
+      "None", "none", "NONE", "na", "n.a.", "nil", "missing", "undefined", "-", "--", "\u2014", "?", "."};
+  std::vector<int32_t> found;
+  for (const std::string_view word : kWords) {
+    if (const auto label = labels.Find(word)) found.push_back(*label);
+  }
+  return found;
+}
+
+absl::Status CheckNoLookAlikes(const Spaces& spaces, int32_t first_state, int32_t first_action) {
+  for (const auto& [kind, labels, first] : {std::tuple("states", &spaces.states, first_state),
+                                            std::tuple("actions", &spaces.actions, first_action)}) {
+    const auto pair = FindLookAlikes(*labels, first);
+    if (!pair) continue;
+    return Error(kBadFile,
+                 "the {} {} and {} look alike; spell them alike if they are one or, only if they "
+                 "are really two, give --exact-labels",
+                 kind, Quote((*labels)[pair->first]), Quote((*labels)[pair->second]));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MissingStateError(int64_t line, std::string_view label) {
   return Error(kBadFile,
-               "line {}: next_state {} has no actions, but {} has; spell them alike, or more "
-               "differently if they are two states",
-               line, Quote(labels[twins.first]), Quote(labels[twins.second]));
+               "line {}: the next state is {}, which looks like a missing value; mark the row as "
+               "terminated if its episode ends there or, only if that is a state's name, give "
+               "--exact-labels",
+               line, Quote(label));
+}
+
+absl::Status StagesError() {
+  return Error(kBadFile,
+               "the policy has several stages, and only one that is the same at every stage can be "
+               "used; the solve that made it has its values");
 }
 
 }  // namespace markval

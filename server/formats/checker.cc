@@ -7,10 +7,13 @@
 #include <set>
 #include <tuple>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/model/outcomes.h"
 #include "server/formats/cells.h"
+#include "server/formats/reward_structure.h"
 #include "server/formats/tokens.h"
 
 namespace markval {
@@ -26,14 +29,33 @@ struct Entry {
 
 constexpr auto kKey = [](const Transition& t) { return std::tie(t.state, t.action, t.next_state); };
 
+// How far from 1 a choice's probabilities may sum in a file whose numbers were only rounded.
+constexpr double kRoundedSum = 0.011;
+
+absl::Status CheckKind(std::string_view given) {
+  const std::string kind = absl::AsciiStrToUpper(std::string(given));
+  if (kind == "DTMC" || kind == "MDP") return absl::OkStatus();
+  const bool rates = kind == "CTMC" || kind == "CTMDP" || kind == "MA";
+  return Error(kBadFile, "the model's kind is {}{}; only a DTMC or an MDP can be read", Quote(kind),
+               rates ? ", which has rates in continuous time" : "");
+}
+
 class Reader {
  public:
   absl::StatusOr<Model> Read(std::string_view text, const Companions& companions, bool normalize) {
+    text_ = text;
+    if (const std::string_view kind = CommentAfter("Transitions (", text); !kind.empty())
+      RETURN_IF_ERROR(CheckKind(kind.substr(0, kind.find(')'))));
     Tokens tokens(text);
     RETURN_IF_ERROR(ReadTransitions(tokens));
-    RETURN_IF_ERROR(In("the state rewards", ReadRewards(companions.state_rewards, 1)));
-    RETURN_IF_ERROR(
-        In("the transition rewards", ReadRewards(companions.transition_rewards, width_)));
+    RETURN_IF_ERROR(CheckSums(tokens, normalize));
+    ASSIGN_OR_RETURN(const int32_t deadlocks, LoopDeadlocks());
+    ASSIGN_OR_RETURN(const std::vector<RewardStructure> structures, FindRewardStructures(companions));
+    if (structures.size() == 1) {
+      RETURN_IF_ERROR(In("the state rewards", ReadRewards(structures[0].state_rewards, 1)));
+      RETURN_IF_ERROR(
+          In("the transition rewards", ReadRewards(structures[0].transition_rewards, width_)));
+    }
     ModelBuilder builder(states_);
     if (normalize) builder.Normalize();
     builder.spaces().actions = NameActions();
@@ -42,12 +64,72 @@ class Reader {
       return tokens.At(offsets_[*row], std::string(model.status().message()));
     RETURN_IF_ERROR(model.status());
     RETURN_IF_ERROR(In("the labels", ReadLabels(companions.labels, *model)));
-    if (companions.state_rewards.empty() && companions.transition_rewards.empty())
-      model->notes.emplace_back("there is no file of rewards, so all are 0");
+    if (deadlocks > 0) {
+      model->notes.push_back(
+          fmt::format("states with no transitions, which stay where they are: {}", deadlocks));
+    }
+    NoteStructures(structures, *model);
     return model;
   }
 
  private:
+  static void NoteStructures(const std::vector<RewardStructure>& structures, Model& model) {
+    constexpr size_t kMostNamed = 10;
+    std::vector<std::string> names;
+    for (const RewardStructure& structure : structures | std::views::take(kMostNamed)) {
+      const auto quoted = [](std::string* text, const std::string& file) { *text += Quote(file); };
+      const std::string files = absl::StrJoin(structure.files, " and ", quoted);
+      if (structures.size() == 1 && !files.empty()) model.notes.push_back("with " + files);
+      names.push_back(Quote(structure.name) + " in " + files);
+    }
+    if (structures.empty()) model.notes.emplace_back("there is no file of rewards, so all are 0");
+    if (structures.size() < 2) return;
+    model.notes.push_back(
+        model.several_rewards = fmt::format(
+            "there are several reward structures, {}; to use one, name a file of it with "
+            "--state-rewards FILE or --transition-rewards FILE",
+            absl::StrJoin(names, ", ")));
+  }
+
+  // A file need not say that it has rates, so sums that are far from 1 are never normalised.
+  absl::Status CheckSums(const Tokens& tokens, bool normalize) const {
+    for (auto first = transitions_.begin(), end = first; first != transitions_.end(); first = end) {
+      double sum = 0;
+      for (; end != transitions_.end() && end->state == first->state && end->action == first->action; ++end)
+        sum += end->probability;
+      if (std::abs(sum - 1) <= kRoundedSum) continue;
+      return tokens.At(
+          offsets_[first->row],
+          fmt::format("state {}: the probabilities sum to {:.10g}; they must sum to 1{}. If they are "
+                      "the rates of a CTMC, markval does not solve models in continuous time",
+                      first->state, sum, normalize ? ", but for rounding" : ""));
+    }
+    return absl::OkStatus();
+  }
+
+  // Has each state with no transitions stay where it is, as PRISM and Storm do, so that it goes on
+  // earning its reward. Returns how many there are.
+  absl::StatusOr<int32_t> LoopDeadlocks() {
+    RETURN_IF_ERROR(CheckLimit("states", states_, limits().states));
+    std::vector<bool> left(states_);
+    for (const Transition& t : transitions_) left[t.state] = true;
+    const auto count = static_cast<int32_t>(std::ranges::count(left, false));
+    RETURN_IF_ERROR(ReserveMemory("the model", 4.0 * sizeof(Transition) * count));
+    const auto given = std::ssize(transitions_);
+    for (int32_t state = 0; state < states_; ++state) {
+      if (!left[state]) transitions_.push_back({state, 0, state, 0, 1, 0});
+    }
+    std::ranges::inplace_merge(transitions_, transitions_.begin() + given, {}, kKey);
+    return count;
+  }
+
+  // The name that a transition has in its line, if any.
+  std::string_view NameOf(const Transition& transition) const {
+    Line line;
+    Tokens(text_.substr(offsets_[transition.row])).TakeLine(line);
+    return line.size() > width_ + 1 ? line.back() : "";
+  }
+
   static absl::Status In(const char* file, const absl::Status& status) {
     return status.ok() ? status : Prefixed(file, status);
   }
@@ -84,8 +166,7 @@ class Reader {
     tokens.TakeLine(line);
     const std::string kind = Folded(line[0]);
     storm_ = !Index(line[0]);
-    if (storm_ && kind != "dtmc" && kind != "mdp")
-      return tokens.At(line[0], "only dtmc and mdp models can be read");
+    if (storm_) RETURN_IF_ERROR(CheckKind(kind));
     width_ = storm_ ? (kind == "mdp" ? 3 : 2) : line.size();
     if (!storm_) most_states_ = states_ = *Index(line[0]);
     const int32_t declared = storm_ ? -1 : *Index(line.back());
@@ -122,18 +203,26 @@ class Reader {
                          fmt::format("expected the counts of a model of {} states", states_));
       left = *Index(line.back());
     }
-    absl::flat_hash_set<std::array<int32_t, 3>> seen;
+    std::vector<bool> paid(transitions_.size());
     for (; !tokens.peek().empty(); --left) {
       tokens.TakeLine(line);
-      ASSIGN_OR_RETURN(const Entry entry, ReadEntry(tokens, line, width, /*named=*/false));
-      if (!seen.insert(entry.index).second) return tokens.At(line[0], "this reward is given twice");
+      ASSIGN_OR_RETURN(const Entry entry, ReadEntry(tokens, line, width, /*named=*/width > 1));
       const auto [state, choice, next] = entry.index;
-      const auto paid =
+      std::span<Transition> fits =
           width == 1
               ? std::ranges::equal_range(transitions_, state, {}, &Transition::state)
               : std::ranges::equal_range(transitions_, std::tie(state, choice, next), {}, kKey);
-      if (paid.empty() && width > 1) return tokens.At(line[0], "the model has no such transition");
-      for (Transition& transition : paid) transition.reward += entry.value;
+      if (fits.empty()) return tokens.At(line[0], "the model has no such transition");
+      if (width > 1 && fits.size() > 1) {  // Only a name can tell them apart.
+        const auto named = [&](const Transition& t) { return NameOf(t) == line.back(); };
+        if (line.size() == width + 1 || std::ranges::count_if(fits, named) != 1)
+          return tokens.At(line[0], "this reward fits several transitions of the model");
+        fits = {std::ranges::find_if(fits, named), 1};
+      }
+      if (paid[fits.data() - transitions_.data()])
+        return tokens.At(line[0], "this reward is given twice");
+      paid[fits.data() - transitions_.data()] = true;
+      for (Transition& transition : fits) transition.reward += entry.value;
     }
     return storm_ || left == 0 || line.empty()
                ? absl::OkStatus()
@@ -199,6 +288,7 @@ class Reader {
     return absl::OkStatus();
   }
 
+  std::string_view text_;
   bool storm_ = false;
   size_t width_ = 0;  // The indices of a transition.
   int32_t states_ = 0;

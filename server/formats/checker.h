@@ -5,20 +5,10 @@
 #include <string_view>
 
 #include "server/core/model/model.h"
+#include "server/formats/companions.h"
 
 // The explicit files of the model checkers PRISM and Storm, for chains and MDPs.
 namespace markval {
-
-// The text of each, or nothing.
-struct Companions {
-  bool empty() const {
-    return labels.empty() && state_rewards.empty() && transition_rewards.empty();
-  }
-
-  std::string labels;
-  std::string state_rewards;
-  std::string transition_rewards;
-};
 
 // Whether text starts as a `.tra` file does.
 bool IsExplicit(std::string_view head);

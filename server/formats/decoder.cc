@@ -3,7 +3,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "server/core/limits.h"
+#include "server/core/memory.h"
+#include "server/formats/foreign.h"
 
 namespace markval {
 
@@ -40,7 +41,7 @@ absl::Status Decoder::Inflate(std::string_view bytes) {
     whole_ = code == Z_STREAM_END;
     if (code != Z_OK && code != Z_BUF_ERROR && !whole_)
       return Error(kBadFile, "the gzip data is damaged");
-    RETURN_IF_ERROR(CheckMemory("the file", 1e6));
+    RETURN_IF_ERROR(ReserveMemory("the file", 1e6));
     RETURN_IF_ERROR(Pass({text.data(), text.size() - gzip_->avail_out}, /*last=*/false));
   } while (gzip_->avail_in > 0 || (gzip_->avail_out == 0 && !whole_));
   return absl::OkStatus();
@@ -49,18 +50,13 @@ absl::Status Decoder::Inflate(std::string_view bytes) {
 absl::Status Decoder::Pass(std::string_view text, bool last) {
   if (kind_ == Kind::kText) return sink_(text);
   held_ += text;
-  if (kind_ == Kind::kUnknown && (held_.size() >= 16 || last)) {
-    if (held_.starts_with("\xFF\xFE") || held_.starts_with("\xFE\xFF") ||
-        held_.substr(0, 16).find('\0') != std::string::npos) {
-      return Error(
-          kBadFile, "line 1: {}; save the file as CSV UTF-8",
-          held_.starts_with("PK") ? "this is a workbook or zip archive" : "the text is not UTF-8");
-    }
+  if (kind_ == Kind::kUnknown && (held_.size() >= kSignatureBytes || last)) {
+    RETURN_IF_ERROR(CheckIsText(held_));
     if (held_.starts_with("\xEF\xBB\xBF")) held_.erase(0, 3);
-    kind_ = held_.starts_with('{') ? Kind::kJson : Kind::kText;
+    kind_ = IsJson(held_) ? Kind::kJson : Kind::kText;
     if (kind_ == Kind::kText) return sink_(std::exchange(held_, {}));
   }
-  RETURN_IF_ERROR(CheckMemory("the file", 20.0 * static_cast<double>(held_.size())));
+  RETURN_IF_ERROR(ReserveMemory("the file", 20.0 * static_cast<double>(held_.size())));
   return last ? JsonAsCsv(held_, sink_) : absl::OkStatus();
 }
 

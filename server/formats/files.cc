@@ -4,10 +4,12 @@
 
 #include "absl/strings/str_split.h"
 #include "server/core/belief/vectors.h"
-#include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/formats/cassandra.h"
 #include "server/formats/cells.h"
+#include "server/formats/checker.h"
 #include "server/formats/columns.h"
+#include "server/formats/foreign.h"
 #include "server/formats/tokens.h"
 
 namespace markval {
@@ -26,8 +28,16 @@ bool HasHeader(std::string_view head) {
                                  [&](const auto& cell) { return column.GoesBy(Folded(cell)); });
     };
     return line.find_first_of("#:") == std::string::npos && has(columns::State()) &&
-           has(columns::Action());
+           (has(columns::Action(true)) || has(columns::NextState(true)));
   });
+}
+
+// Whether the first line is a comment that names columns, as np.savetxt writes it.
+bool HasCommentedHeader(std::string_view head) {
+  if (!head.starts_with("# ")) return false;
+  std::string line(head.substr(2, std::min(head.find('\n'), head.size()) - 2));
+  std::ranges::replace(line, ' ', ',');
+  return HasHeader(line);
 }
 
 bool IsAlpha(std::string_view head) {
@@ -65,8 +75,16 @@ template <typename Result, typename Reader>
 absl::Status AnyFile<Result, Reader>::TakeText(std::string_view text) {
   if (table_) return table_->Feed(text);
   text_ += text;
-  RETURN_IF_ERROR(CheckMemory("the file", 8.0 * static_cast<double>(text_.size())));
+  RETURN_IF_ERROR(ReserveMemory("the file", 8.0 * static_cast<double>(text_.size())));
   return chosen_ || text_.size() < kHeadBytes ? absl::OkStatus() : Choose();
+}
+
+template <typename Result, typename Reader>
+absl::Status AnyFile<Result, Reader>::Feed(const Frame& frame) {
+  if (frame.empty()) return absl::OkStatus();
+  if (!table_) table_.emplace(options_);
+  chosen_ = true;
+  return table_->Feed(frame);
 }
 
 template <typename Result, typename Reader>
@@ -74,7 +92,8 @@ absl::Status AnyFile<Result, Reader>::Choose() {
   chosen_ = true;
   const bool other =
       std::is_same_v<Result, Model> ? IsCassandra(text_) || IsExplicit(text_) : IsAlpha(text_);
-  if (other && !HasHeader(text_)) return absl::OkStatus();
+  if (other && !HasHeader(text_) && !HasCommentedHeader(text_))
+    return CheckNotForeign(std::string_view(text_).substr(0, kHeadBytes));
   return table_.emplace(options_).Feed(std::exchange(text_, {}));
 }
 
@@ -82,15 +101,16 @@ template <typename Result, typename Reader>
 absl::StatusOr<Result> AnyFile<Result, Reader>::Finish() && {
   RETURN_IF_ERROR(decoder_.Finish());
   if (!chosen_) RETURN_IF_ERROR(Choose());
-  const bool checker = std::is_same_v<Result, Model> && !table_ && IsExplicit(text_);
-  if (!checker && !companions_.empty())
-    return Error(kBadOption, "files of labels and rewards go only with a .tra file");
-  if (table_) return std::move(*table_).Finish();
-  if constexpr (std::is_same_v<Result, Model>) {
-    return checker ? ReadExplicit(text_, companions_, options_.normalize)
-                   : ReadCassandra(text_, options_.normalize);
+  if constexpr (std::is_same_v<Result, Policy>) {
+    return table_ ? std::move(*table_).Finish() : ReadAlpha(text_);
   } else {
-    return ReadAlpha(text_);
+    if (!table_ && IsExplicit(text_)) return ReadExplicit(text_, companions_, options_.normalize);
+    if (!companions_.labels.empty())
+      return Error(kBadOption, "a file of labels goes only with a .tra file");
+    if (table_) return std::move(*table_).Finish(companions_);
+    if (!companions_.state_rewards.empty() || !companions_.transition_rewards.empty())
+      return Error(kBadOption, "files of rewards go only with a table or a .tra file");
+    return ReadCassandra(text_, options_.normalize);
   }
 }
 

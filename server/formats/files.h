@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/formats/checker.h"
+#include "server/formats/companions.h"
 #include "server/formats/model_table.h"
 #include "server/formats/policy_table.h"
 
@@ -19,7 +19,9 @@ class AnyFile {
   explicit AnyFile(ReadOptions options = {}) : options_(std::move(options)) {}
 
   absl::Status Feed(std::string_view bytes) { return decoder_.Feed(bytes); }
-  // The files that go with a `.tra`.
+  // A table may come as typed columns instead.
+  absl::Status Feed(const Frame& frame);
+  // The files that go with a model's.
   Companions& companions() { return companions_; }
   absl::StatusOr<Result> Finish() &&;
 

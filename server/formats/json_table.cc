@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "server/formats/cells.h"
+#include "server/formats/foreign.h"
 
 namespace markval {
 namespace {
@@ -106,19 +107,39 @@ absl::Status WritePolicy(json::object actions, Writer& writer) {
 
 }  // namespace
 
+bool IsJson(std::string_view head) {
+  const auto skip_spaces = [&] {
+    head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
+  };
+  skip_spaces();
+  if (head.starts_with('[')) head.remove_prefix(1);
+  skip_spaces();
+  return head.starts_with('{');
+}
+
 absl::Status JsonAsCsv(const std::string& text, const TextSink& sink) {
   json::parser parser;
-  json::object all;
+  json::element all;
   if (const simdjson::error_code error = parser.parse(text).get(all)) {
+    if (text.find("}\n{") != std::string::npos || text.find("}\r\n{") != std::string::npos)
+      return Error(kBadFile, "the file is JSON Lines, which markval does not read; save it as CSV");
     return Error(kBadFile, "the file starts like JSON, but does not parse: {}",
                  simdjson::error_message(error));
   }
   Writer writer(sink);
+  if (json::array rows; all.get(rows) == simdjson::SUCCESS) return WriteRows(rows, writer);
   for (const char* key : {"model", "table", "log"}) {
     if (json::array rows; all[key].get(rows) == simdjson::SUCCESS) return WriteRows(rows, writer);
   }
-  if (json::object actions; all["policy"].get(actions) == simdjson::SUCCESS)
+  if (json::object actions; all["policy"].get(actions) == simdjson::SUCCESS) {
+    json::object stages;
+    int64_t horizon = 0;
+    if ((all["stage_policy"].get(stages) == simdjson::SUCCESS && stages.size() > 1) ||
+        (all["horizon"].get(horizon) == simdjson::SUCCESS && horizon > 1))
+      return StagesError();
     return WritePolicy(actions, writer);
+  }
+  RETURN_IF_ERROR(CheckNotForeign(text));
   return Error(kBadFile, "the JSON has no model, table, log or policy as markval writes them");
 }
 

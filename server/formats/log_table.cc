@@ -1,262 +1,279 @@
 #include "server/formats/log_table.h"
 
 #include <bit>
-#include <span>
 #include <utility>
 
-#include "server/core/limits.h"
 #include "server/formats/cells.h"
 #include "server/formats/columns.h"
+#include "server/formats/log_header.h"
+#include "server/formats/times.h"
 
 namespace markval {
 namespace {
 
-enum : uint8_t {
-  kState,
-  kAction,
-  kReward,
-  kNextState,
-  kTerminated,
-  kTruncated,
-  kProbability,
-  kEpisode
-};
+using enum log_header::LogColumn;
 
-// An observation takes the place of the next state.
-std::vector<Column> LogColumns(const Spaces& spaces, bool observed) {
-  std::vector<Column> all = {columns::State(),
-                             columns::Action(),
-                             columns::Reward(),
-                             columns::NextState(),
-                             columns::Terminated(),
-                             Column{{"truncated", "timeout", "timeouts"}, false},
-                             columns::Probability(false),
-                             Column{{"episode", "episode_id", "trajectory"}, false}};
-  all[kState].point = all[kNextState].point = spaces.box.dimension() > 0;
-  all[kNextState].required = false;
-  if (!observed) return all;
-  all[kState] = {{}, false};
-  all[kReward].required = false;
-  all[kNextState] = {{"observation", "obs", "o", "z"}};
-  return all;
-}
+// The rows that are held at first: enough to number the labels by or, where the log can be out of
+// order, as many as take some 20 MB.
+constexpr size_t kRowsToNumberBy = 4096;
+constexpr size_t kBytesToJudgeOrderBy = 20 << 20;
 
 }  // namespace
 
-LogTable::LogTable(Spaces& spaces, const LogOptions& options,
-                   std::function<absl::Status(const Batch&)> on_batch)
+LogTable::LogTable(Spaces& spaces, const LogOptions& options, LogBatches::OnBatch on_batch)
     : spaces_(spaces),
       options_(options),
       on_batch_(std::move(on_batch)),
-      table_(
-          LogColumns(spaces, options.observations != nullptr), [this] { return ReadRow(); },
-          options.reading),
-      new_states_(spaces.states.size() == 0 && spaces.box.dimension() == 0),
-      new_actions_(spaces.actions.size() == 0),
       old_states_(spaces.states.size()),
-      old_actions_(spaces.actions.size()) {}
+      old_actions_(spaces.actions.size()),
+      table_({log_header::Columns(spaces.box.dimension() > 0, options.observations != nullptr),
+              [this](const TableStart& start) { return Start(start); }, [this] { return ReadRow(); }},
+             options.reading) {}
 
-absl::Status LogTable::ReadRow() {
-  if (step_.line == 0 && !options_.costs && columns::AreCosts(table_, kReward)) {
+absl::Status LogTable::Start(const TableStart& start) {
+  ASSIGN_OR_RETURN(Header header, table_.Match(start));
+  if (!options_.costs && columns::AreCosts(header, kReward))
     return Error(kNeedsMinimize, "the log has costs, so its session must be made with minimize");
+  ASSIGN_OR_RETURN(log_header::Layout layout,
+                   log_header::Interpret(std::move(header), start, spaces_.box.dimension()));
+  table_.SetHeader(std::move(layout.header), start);
+  shape_ = layout.shape;
+  order_ = layout.order;
+  if (!table_.Has(kAction)) {
+    if (old_actions_ > 1) {
+      return Error(kBadFile, "the header has no column action, and the session has {} actions",
+                   old_actions_);
+    }
+    if (old_actions_ == 0) spaces_.actions = Labels(1);
   }
-  if (step_.line == 0 && !table_.Has(kNextState) && table_.Ignores("next")) {
-    return Error(kBadFile,
-                 "the header has no column next_state, but has {}; if one of those is meant, name "
-                 "it with --column, and else remove it",
-                 table_.ignored());
-  }
-  step_.line = table_.line();
-  // Two episodes under way at once share a lane only by a chance of 1 in 2^31.
-  if (table_.Has(kEpisode))
-    step_.lane =
-        static_cast<int32_t>(std::hash<std::string_view>()(LabelOf(table_.Text(kEpisode))) >> 33);
-  if (table_.Has(kState)) RETURN_IF_ERROR(ReadPlace(kState, step_.state));
-  if (!table_.Has(kNextState)) {
-    RETURN_IF_ERROR(Chain());
-  } else {
-    RETURN_IF_ERROR(ReadStep());
-    const bool nowhere = step_.terminated && table_.Has(kState) && table_.Text(kNextState).empty();
-    if (!nowhere) RETURN_IF_ERROR(ReadPlace(kNextState, next_));
-    Add(step_, nowhere ? step_.state : next_);
-  }
-  return size_ + 2 > kBatchRows ? Flush() : absl::OkStatus();
+  one_stream_ = !shape_.has_ids && order_.empty() && !table_.Has(kStarts);
+  const size_t row_bytes = sizeof(LogRow) + sizeof(Moment) + sizeof(double) * shape_.point_numbers;
+  rows_to_hold_ = std::min(one_stream_ ? kRowsToNumberBy : SIZE_MAX, kBytesToJudgeOrderBy / row_bytes);
+  if (options_.sort) rows_to_hold_ = SIZE_MAX;
+  held_.emplace(shape_);
+  batches_.emplace(shape_, spaces_, LogBatches::Optional{table_.Has(kReward), table_.Has(kProbability)},
+                   on_batch_);
+  return absl::OkStatus();
 }
 
-absl::Status LogTable::ReadPlace(int column, Place& place) {
+inline absl::Status LogTable::ReadState(int column, int32_t& index) {
   if (options_.observations != nullptr) {
-    ASSIGN_OR_RETURN(place.index, table_.KnownLabel(column, *options_.observations));
-  } else if (const size_t dimension = spaces_.box.dimension(); dimension > 0) {
-    place.point.clear();
-    return table_.Point(column, dimension, place.point);
+    ASSIGN_OR_RETURN(index, table_.KnownLabel(column, *options_.observations));
+  } else if (shape_.point_numbers > 0) {
+    return table_.Point(column, spaces_.box.dimension(), points_);
   } else {
-    ASSIGN_OR_RETURN(place.index, table_.Label(column, spaces_.states));
+    ASSIGN_OR_RETURN(index, table_.Label(column, spaces_.states));
   }
   return absl::OkStatus();
 }
 
-absl::Status LogTable::ReadStep() {
-  ASSIGN_OR_RETURN(step_.action, options_.observations != nullptr
+inline absl::Status LogTable::ReadAction(LogRow& row) {
+  if (table_.Has(kAction)) {
+    ASSIGN_OR_RETURN(row.action, options_.observations != nullptr
                                      ? table_.KnownLabel(kAction, spaces_.actions)
                                      : table_.Label(kAction, spaces_.actions));
-  if (table_.Has(kReward)) {
-    ASSIGN_OR_RETURN(step_.reward, table_.Number(kReward));
   }
-  ASSIGN_OR_RETURN(step_.terminated, table_.Flag(kTerminated));
-  ASSIGN_OR_RETURN(step_.truncated, table_.Flag(kTruncated));
+  if (table_.Has(kReward)) {
+    ASSIGN_OR_RETURN(row.reward, table_.Number(kReward));
+  }
   if (table_.Has(kProbability)) {
-    ASSIGN_OR_RETURN(step_.probability, table_.Chance(kProbability));
+    ASSIGN_OR_RETURN(row.probability, table_.Chance(kProbability));
   }
   return absl::OkStatus();
 }
 
-absl::Status LogTable::Chain() {
-  // A row with no action only says where its episode stopped.
-  const bool last = table_.Text(kAction).empty();
-  if (!last) RETURN_IF_ERROR(ReadStep());
-  const auto before = waiting_.find(step_.lane);
-  if (before != waiting_.end()) {
-    if (last && table_.Has(kTerminated) && !table_.Text(kTerminated).empty()) {
-      ASSIGN_OR_RETURN(before->second.terminated, table_.Flag(kTerminated));
-    }
-    before->second.truncated =
-        !before->second.terminated && (last || (step_.truncated && !step_.terminated));
-    Add(before->second, step_.state);
+// `done` is set at a time limit too, so it is a termination only if no other column says otherwise.
+inline absl::Status LogTable::ReadEnds(LogRow& row) {
+  const auto flag = [&](int column) -> absl::StatusOr<bool> {
+    if (!row.has_action() && table_.Has(column) && table_.Blank(column)) return false;
+    return table_.Flag(column);
+  };
+  ASSIGN_OR_RETURN(row.terminated, flag(kTerminated));
+  ASSIGN_OR_RETURN(row.truncated, flag(kTruncated));
+  if (table_.Has(kDone)) {
+    ASSIGN_OR_RETURN(const bool done, flag(kDone));
+    if (!table_.Has(kTerminated)) row.terminated = done && !row.truncated;
+    row.truncated |= done && !row.terminated;
   }
-  if (last || step_.terminated || step_.truncated) {
-    if (before != waiting_.end()) waiting_.erase(before);
-    if (!last && step_.terminated) Add(step_, step_.state);
-    unfinished_ += !last && !step_.terminated ? 1 : 0;
+  if (table_.Has(kStarts)) {
+    ASSIGN_OR_RETURN(row.starts, flag(kStarts));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Moment> LogTable::ReadMoment() {
+  Moment moment;
+  for (size_t i = 0; i < order_.size(); ++i) {
+    const double plain = table_.PlainAt(order_[i]);
+    const std::optional<TimeReadings> time =
+        std::isnan(plain) ? ParseTime(table_.TextAt(order_[i])) : TimeReadings{plain, plain};
+    if (!time || (i > 0 && (*time)[0] != (*time)[1])) {
+      return table_.CellError(order_[i],
+                              "a step's number, or a date or time such as 2024-12-31 23:59; only if "
+                              "the rows are in order without it, give --column step=");
+    }
+    if (i == 0) moment.first = *time;
+    if (i > 0) moment.rest[i - 1] = (*time)[0];
+  }
+  return moment;
+}
+
+absl::Status LogTable::ReadRow() {
+  LogRow row{.line = table_.line()};
+  points_.clear();
+  if (shape_.has_states) RETURN_IF_ERROR(ReadState(kState, row.state));
+  if (!shape_.has_next_states && table_.Blank(table_.Has(kAction) ? kAction : kReward)) {
+    row.action = -1;
+    if (table_.Has(kAction) && !table_.Blank(kReward)) RETURN_IF_ERROR(CheckNothingIsPaid());
+  } else {
+    RETURN_IF_ERROR(ReadAction(row));
+  }
+  RETURN_IF_ERROR(ReadEnds(row));
+  if (shape_.has_next_states && !(row.terminated && shape_.has_states && table_.Blank(kNextState))) {
+    RETURN_IF_ERROR(ReadState(kNextState, row.next_state));
+  } else {
+    row.next_state = row.state;
+    points_.resize(shape_.point_numbers);
+    std::copy_n(points_.begin(), points_.size() / 2, points_.begin() + std::ssize(points_) / 2);
+  }
+  if (one_stream_ && streaming_) return batches_->Take(row, points_, 0);
+
+  if (shape_.has_ids && table_.Blank(kEpisode))
+    return table_.CellError(table_.header().position(kEpisode), "the id of the row's episode");
+  const std::string_view id = shape_.has_ids ? LabelOf(table_.Text(kEpisode), id_) : "";
+  ASSIGN_OR_RETURN(const Moment moment, ReadMoment());
+  return streaming_ ? Stream(row, points_, id, moment) : Hold(row, id, moment);
+}
+
+absl::Status LogTable::CheckNothingIsPaid() {
+  ASSIGN_OR_RETURN(const double reward, table_.Number(kReward));
+  if (reward == 0) return absl::OkStatus();
+  return Error(kBadFile,
+               "line {}: the row has a reward but no action; give it one or, if the step before "
+               "earned the reward, move each reward up to the row of the action that earned it",
+               table_.line());
+}
+
+absl::Status LogTable::Hold(const LogRow& row, std::string_view id, const Moment& moment) {
+  RETURN_IF_ERROR(held_->Add(row, points_, id, moment));
+  if (held_->size() < rows_to_hold_) return absl::OkStatus();
+  if (held_->MostlyBeginnings()) {
+    rows_to_hold_ *= 2;
     return absl::OkStatus();
   }
-  if (before == waiting_.end() &&
-      std::ssize(waiting_) >= 2 * limits().lanes) {  // Most have long since ended.
-    std::vector<int64_t> lines;
-    for (const auto& [lane, step] : waiting_) lines.push_back(step.line);
-    std::ranges::nth_element(lines, lines.begin() + limits().lanes);
-    unfinished_ += absl::erase_if(
-        waiting_, [&](const auto& entry) { return entry.second.line < lines[limits().lanes]; });
+  rows_to_hold_ = SIZE_MAX;
+  return TryToStream().status();
+}
+
+absl::StatusOr<bool> LogTable::TryToStream() {
+  const auto in_order = [&](bool interleaved) {
+    EpisodeOrder order(shape_, interleaved);
+    for (size_t i = 0; i < held_->size(); ++i) {
+      if (!order.Admit(held_->rows()[i], held_->id(i), held_->moment(i))) return false;
+    }
+    return true;
+  };
+  const bool grouped = in_order(false);
+  if (!grouped && !(shape_.has_ids && in_order(true))) return false;
+  streaming_.emplace(shape_, !grouped);
+  Renumber();
+  for (size_t i = 0; i < held_->size(); ++i)
+    RETURN_IF_ERROR(Stream(held_->rows()[i], held_->points(i), held_->id(i), held_->moment(i)));
+  held_.reset();
+  return true;
+}
+
+absl::Status LogTable::Stream(const LogRow& row, View<double> points, std::string_view id,
+                              const Moment& moment) {
+  const std::optional<EpisodeOrder::Place> place = streaming_->Admit(row, id, moment);
+  if (!place) {
+    return Error(kOutOfOrder,
+                 "line {}: the row is out of order, and the log cannot be read a second time; give "
+                 "it as a file, or give --sort",
+                 row.line);
   }
-  waiting_[step_.lane] = step_;
+  if (place->cut_before) batches_->Cut(place->lane);
+  RETURN_IF_ERROR(batches_->Take(row, points, place->lane));
+  if (place->cut_after) batches_->Cut(place->lane);
   return absl::OkStatus();
 }
 
-void LogTable::Add(const Step& step, const Place& next) {
-  Columns& rows = *rows_;
-  const size_t i = size_++;
-  rows.state[i] = step.state.index;
-  rows.next_state[i] = next.index;
-  if (!next.point.empty()) {
-    Append(rows.point, step.state.point);
-    Append(rows.next_point, next.point);
+absl::Status LogTable::SortAndHandOn(std::vector<std::string>& notes) {
+  Renumber();
+  ASSIGN_OR_RETURN(const Array<uint32_t> order, held_->Sort(notes));
+  for (const uint32_t i : order) {
+    if (held_->rows()[i].starts) batches_->Cut(0);
+    RETURN_IF_ERROR(batches_->Take(held_->rows()[i], held_->points(i), 0));
   }
-  rows.action[i] = step.action;
-  rows.lane[i] = step.lane;
-  rows.reward[i] = step.reward;
-  rows.probability[i] = step.probability;
-  rows.terminated[i] = step.terminated;
-  rows.truncated[i] = step.truncated;
-  rows.line[i] = step.line;
+  return absl::OkStatus();
 }
 
 void LogTable::Renumber() {
-  if (std::exchange(new_states_, false)) {
+  if (old_states_ == 0 && spaces_.box.dimension() == 0) {
     const std::vector<int32_t> number = spaces_.states.SortIfIntegers();
-    for (size_t i = 0; i < size_; ++i) {
-      rows_->state[i] = number[rows_->state[i]];
-      rows_->next_state[i] = number[rows_->next_state[i]];
+    for (LogRow& row : held_->rows()) {
+      row.state = number[row.state];
+      row.next_state = number[row.next_state];
     }
-    for (auto& [lane, step] : waiting_) step.state.index = number[step.state.index];
   }
-  if (std::exchange(new_actions_, false)) {
+  if (old_actions_ == 0) {
     const std::vector<int32_t> number = spaces_.actions.SortIfIntegers();
-    for (int32_t& action : std::span(rows_->action).first(size_)) action = number[action];
-    for (auto& [lane, step] : waiting_) step.action = number[step.action];
+    for (LogRow& row : held_->rows()) row.action = row.has_action() ? number[row.action] : -1;
   }
-}
-
-absl::Status LogTable::Flush() {
-  Renumber();
-  Columns& rows = *rows_;
-  const size_t size = std::exchange(size_, 0);
-  const size_t dimension = spaces_.box.dimension();
-  const size_t indices = dimension == 0 ? size : 0;
-  tried_.resize(spaces_.states.size());
-  entered_.resize(tried_.size());
-  for (size_t i = 0; i < indices; ++i) {
-    tried_[rows.state[i]] |= uint64_t{1} << rows.action[i] % 64;
-    if (!rows.terminated[i] && tried_[rows.next_state[i]] == 0)
-      entered_[rows.next_state[i]] = rows.line[i];
-  }
-  absl::Status status = on_batch_({
-      .state = {{rows.state.data(), indices}, rows.point, dimension},
-      .action = {rows.action.data(), size},
-      .reward = {rows.reward.data(), table_.Has(kReward) ? size : 0},
-      .next_state = {{rows.next_state.data(), indices}, rows.next_point, dimension},
-      .terminated = {rows.terminated.data(), size},
-      .truncated = {rows.truncated.data(), size},
-      .lane = {rows.lane.data(), table_.Has(kEpisode) ? size : 0},
-      .probability = {rows.probability.data(), table_.Has(kProbability) ? size : 0},
-      .observation = {rows.next_state.data(), options_.observations != nullptr ? size : 0},
-  });
-  rows.point.clear();
-  rows.next_point.clear();
-  if (const auto row = RowOf(status))
-    return Prefixed(fmt::format("line {}", rows.line[*row]), status);
-  return status;
 }
 
 absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
   const Labels& states = spaces_.states;
-  std::vector<bool> lonely(states.size());
-  std::vector<bool> known(states.size());
+  const std::vector<uint64_t>& tried = batches_->tried();
+  const auto never_left = [&](int32_t s) {
+    return s >= old_states_ && tried[s] == 0 && batches_->entered()[s] != 0;
+  };
+  for (const int32_t state : DoubtfulLabels(states)) {
+    if (never_left(state) && !options_.reading.exact_labels)
+      return MissingStateError(batches_->entered()[state], states[state]);
+  }
   int64_t pairs = 0;
   int64_t left = 0;
+  std::vector<int32_t> dead_ends;
   for (int32_t s = 0; s < states.size(); ++s) {
-    pairs += std::popcount(tried_[s]);
-    left += tried_[s] != 0 ? 1 : 0;
-    known[s] = tried_[s] != 0 || s < old_states_;
-    lonely[s] = !known[s] && entered_[s] != 0;
-  }
-  if (const auto twins = FindTwins(states, lonely, known))
-    return TwinError(entered_[twins->first], states, *twins);
-  // One misspelt action would be learned from a row or two, and could then seem the best.
-  // Single letters are symbols, whose case matters.
-  std::vector<bool> added(spaces_.actions.size());
-  for (int32_t a = old_actions_; a < spaces_.actions.size(); ++a)
-    added[a] = spaces_.actions[a].size() > 1;
-  if (const auto twins = FindTwins(spaces_.actions, added, std::vector<bool>(added.size(), true))) {
-    return Error(
-        kBadFile,
-        "the actions {} and {} look alike; spell them alike, or more differently if they are two",
-        Quote(spaces_.actions[twins->first]), Quote(spaces_.actions[twins->second]));
+    pairs += std::popcount(tried[s]);
+    left += tried[s] != 0 ? 1 : 0;
+    if (never_left(s)) dead_ends.push_back(s);
   }
   if (left > 0 && spaces_.actions.size() <= 64) {
-    notes.push_back(fmt::format("coverage: {} of the {} pairs of the {} states that are left",
-                                pairs, left * spaces_.actions.size(), left));
+    notes.push_back(fmt::format("the log tries {} of the {} pairs of an action and a state that it leaves",
+                                pairs, left * spaces_.actions.size()));
   }
-  if (const auto first = std::ranges::find(lonely, true); first != lonely.end()) {
+  if (!dead_ends.empty()) {
     notes.push_back(fmt::format("states that are entered and never left: {}, such as {}",
-                                std::ranges::count(lonely, true),
-                                Quote(states[first - lonely.begin()])));
+                                dead_ends.size(), Quote(states[dead_ends[0]])));
   }
+  if (!shape_.has_next_states) {
+    notes.push_back(
+        fmt::format("there is no next_state column, so each is the state of its episode's next "
+                    "row; rows left out for having none: {}",
+                    batches_->left_out()));
+  }
+  if (!table_.Has(kAction)) notes.emplace_back("there is no action column, so the log is of a chain");
+  if (!table_.Has(kTerminated) && !table_.Has(kDone))
+    notes.emplace_back("there is no terminated column, so no transition ends its episode");
+  if (!table_.header().others().empty())
+    notes.push_back("ignored columns: " + table_.header().ignored());
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> LogTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
-  RETURN_IF_ERROR(Flush());
+  if (!options_.reading.exact_labels)
+    RETURN_IF_ERROR(CheckNoLookAlikes(spaces_, old_states_, old_actions_));
   std::vector<std::string> notes;
-  RETURN_IF_ERROR(Summarise(notes));
-  if (!table_.Has(kNextState)) {
-    notes.push_back(
-        fmt::format("there is no next_state column, so each is the state of its episode's next "
-                    "row; rows left out for having none: {}",
-                    unfinished_ + waiting_.size()));
+  if (!streaming_) {
+    ASSIGN_OR_RETURN(const bool streamed, TryToStream());
+    if (!streamed) RETURN_IF_ERROR(SortAndHandOn(notes));
   }
-  if (!table_.Has(kTerminated))
-    notes.emplace_back("there is no terminated column, so no transition ends its episode");
-  if (!table_.ignored().empty()) notes.push_back("ignored columns: " + table_.ignored());
+  if (shape_.has_ids && !(streaming_ && streaming_->interleaved())) batches_->Cut(0);
+  RETURN_IF_ERROR(batches_->Flush());
+  RETURN_IF_ERROR(Summarise(notes));
   return notes;
 }
 

@@ -1,43 +1,163 @@
 #include "server/formats/model_table.h"
 
 #include <algorithm>
-
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/formats/cells.h"
 #include "server/formats/columns.h"
+#include "server/formats/reward_table.h"
 
 namespace markval {
 namespace {
 
-enum : uint8_t { kState, kAction, kNextState, kProbability, kReward, kTerminated };
+enum : uint8_t { kState, kAction, kReward, kNextState, kProbability, kTerminated, kDone };
+
+constexpr char kRatesAreNotRead[] = "markval does not solve models in continuous time";
+
+std::vector<Column> ModelColumns() {
+  return {columns::State(),           columns::Action(false),      columns::Reward(false),
+          columns::NextState(true),   columns::Probability(false), columns::Terminated(),
+          columns::Done()};
+}
+
+bool NamesRates(std::string_view header) {
+  std::string name = Folded(header);
+  name.resize(std::min(name.find_first_of("(["), name.size()));
+  return name.starts_with("rate") || name.ends_with("rate") || name.ends_with("rates") ||
+         name.ends_with("intensity") || name.ends_with("hazard");
+}
+
+// Whether a column's first rows are numbers, and not just an identifier of each row.
+bool HoldsAmounts(const TableStart& start, int position) {
+  const std::string name = Folded(start.names[position]);
+  if (name == "id" || name == "index" || name == "row" || name == "#") return false;
+  NumberReader numbers;
+  const auto is_number = [&](const TableStart::Row& row) {
+    return numbers.Read(row.cells[position], row.line, /*may_be_money=*/true).has_value();
+  };
+  const auto is_empty = [&](const TableStart::Row& row) { return row.cells[position].empty(); };
+  return 2 * std::ranges::count_if(start.rows, is_number) >
+         std::ssize(start.rows) - std::ranges::count_if(start.rows, is_empty);
+}
 
 }  // namespace
 
 ModelTable::ModelTable(const ReadOptions& options)
-    : normalize_(options.normalize),
-      table_(
-          {columns::State(), columns::Action(), columns::NextState(), columns::Probability(true),
-           columns::Reward(), columns::Terminated()},
-          [this] { return ReadRow(); }, options) {}
+    : table_({ModelColumns(), [this](const TableStart& start) { return Start(start); },
+              [this] { return wide_ ? ReadWideRow() : ReadRow(); }, /*may_be_matrix=*/true},
+             options) {}
 
-absl::Status ModelTable::ReadRow() {
+absl::Status ModelTable::Start(const TableStart& start) {
+  wide_ = FindWideLayout(start, table_.options().columns);
+  if (wide_) {
+    RETURN_IF_ERROR(StartWide(start));
+  } else {
+    ASSIGN_OR_RETURN(Header header, table_.Match(start));
+    table_.SetHeader(std::move(header), start);
+  }
+  const Header& header = table_.header();
+  for (const int position : header.others()) {
+    if (HoldsAmounts(start, position)) numeric_others_.push_back(position);
+  }
+  if (!header.Has(kAction)) spaces_.actions = Labels(1);
+  if (wide_ || header.Has(kProbability)) return absl::OkStatus();
+  for (const int position : header.others()) {
+    if (!NamesRates(header.name(position))) continue;
+    return Error(kBadFile,
+                 "the header has no column probability, and {} seems to hold rates; {}. Only if "
+                 "they are the chances of one step, rename the column probability",
+                 Quote(header.name(position)), kRatesAreNotRead);
+  }
+  return header.Missing(kProbability, header.others(), /*may_lack=*/false);
+}
+
+absl::Status ModelTable::StartWide(const TableStart& start) {
+  std::set<int> reserved = {wide_->state, wide_->total};
+  std::vector<int> numeric;
+  for (const auto& [position, label] : wide_->next_states) {
+    reserved.insert(numeric.emplace_back(position));
+    if (label.empty() || label.size() > kMaxLabelBytes || spaces_.states.Find(label) ||
+        (IsMissingMark(label) && !table_.options().exact_labels)) {
+      return Error(kBadFile, "the header {} is not a state's label, or is there twice",
+                   Quote(start.names[position]));
+    }
+    wide_states_.push_back(spaces_.states.Intern(label));
+  }
+  std::vector<Column> columns = ModelColumns();
+  columns[kState].required = false;
+  std::fill(columns.begin() + kNextState, columns.end(), Column{{}, false});
+  ASSIGN_OR_RETURN(Header header,
+                   Header::Match(start.names, columns, table_.options().columns, reserved));
+  header.Assign(kState, wide_->state);
+  table_.SetHeader(std::move(header), start, numeric);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Transition> ModelTable::ReadPair() {
   Transition row{.row = static_cast<uint32_t>(table_.line())};
   ASSIGN_OR_RETURN(row.state, table_.Label(kState, spaces_.states));
-  ASSIGN_OR_RETURN(row.action, table_.Label(kAction, spaces_.actions));
+  if (table_.Has(kAction)) {
+    ASSIGN_OR_RETURN(row.action, table_.Label(kAction, spaces_.actions));
+  }
+  if (table_.Has(kReward)) {
+    ASSIGN_OR_RETURN(row.reward, table_.Number(kReward));
+  }
+  return row;
+}
+
+absl::Status ModelTable::ReadRow() {
+  ASSIGN_OR_RETURN(Transition row, ReadPair());
   ASSIGN_OR_RETURN(row.probability, table_.Chance(kProbability));
-  ASSIGN_OR_RETURN(row.reward, table_.Number(kReward));
-  ASSIGN_OR_RETURN(const bool terminated, table_.Flag(kTerminated));
+  ASSIGN_OR_RETURN(const bool terminated, table_.Flag(table_.Has(kTerminated) ? kTerminated : kDone));
   row.next_state = row.state;
-  if (!terminated || !table_.Text(kNextState).empty()) {
+  if (!terminated || !table_.Blank(kNextState)) {
     ASSIGN_OR_RETURN(row.next_state, table_.Label(kNextState, spaces_.states));
   }
   if (terminated) row.next_state = ~row.next_state;
-  if (transitions_.size() == transitions_.capacity()) {
+  return Add(row);
+}
+
+absl::Status ModelTable::ReadWideRow() {
+  if (IsTotal(table_.Text(kState)) && !spaces_.states.Find(table_.Text(kState)))
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(Transition row, ReadPair());
+  has_wide_row_.resize(spaces_.states.size());
+  has_wide_row_[row.state] = true;
+  const size_t before = transitions_.size();
+  double sum = 0;
+  for (size_t i = 0; i < wide_states_.size(); ++i) {
+    const int position = wide_->next_states[i].position;
+    if (std::isnan(table_.PlainAt(position))) {
+      const std::string_view text = table_.TextAt(position);
+      if (text.empty() || text == "-" || text == "\u2013" || text == "\u2014") continue;
+    }
+    ASSIGN_OR_RETURN(row.probability, table_.ChanceAt(position));
+    row.next_state = wide_states_[i];
+    sum += row.probability;
+    if (row.probability != 0) RETURN_IF_ERROR(Add(row));
+  }
+  if (wide_->total >= 0) {
+    constexpr double kRounding = 0.02;
+    ASSIGN_OR_RETURN(const double total, table_.ChanceAt(wide_->total));
+    if (std::abs(total - sum) > kRounding * std::abs(total))
+      return table_.CellError(wide_->total, fmt::format("the sum of its row, {:.6g}", sum));
+  }
+  // A chain's empty row that pays nothing is a terminal state. Any other is refused for its sum.
+  if (transitions_.size() > before || (!table_.Has(kAction) && row.reward == 0))
+    return absl::OkStatus();
+  row.next_state = row.state;
+  return Add(row);
+}
+
+absl::Status ModelTable::Add(const Transition& row) {
+  if (transitions_.size() == transitions_.capacity()) [[unlikely]] {
     RETURN_IF_ERROR(CheckLimit("transitions", std::ssize(transitions_), limits().transitions));
     const auto size = static_cast<int64_t>(transitions_.size());
-    RETURN_IF_ERROR(CheckMemory("the model", 2.0 * sizeof row * static_cast<double>(size)));
+    RETURN_IF_ERROR(ReserveMemory("the model", 2.0 * sizeof row * static_cast<double>(size)));
     // Room that is not touched costs nothing, while each copy to a larger block costs much.
     transitions_.reserve(
         std::min({16 * size, limits().transitions, limits().memory / int64_t{sizeof row}}));
@@ -56,51 +176,123 @@ void ModelTable::Renumber() {
   }
 }
 
-absl::StatusOr<Model> ModelTable::Finish() && {
-  RETURN_IF_ERROR(table_.Finish());
-  Renumber();
-  ModelBuilder builder(spaces_.states.size(), 0, std::ssize(transitions_));
-  if (normalize_) builder.Normalize();
-  builder.spaces() = std::move(spaces_);
-  absl::StatusOr<Model> built = BuildFromTransitions(transitions_, std::move(builder));
-  if (const auto line = RowOf(built.status())) {
-    const Transition& first = *std::ranges::find(transitions_, *line, &Transition::row);
-    double total = 0;
-    for (const Transition& row : transitions_) {
-      if (row.state == first.state && row.action == first.action) total += row.probability;
-    }
-    const bool mixed = total > 1.5 && !table_.ignored().empty();
-    return Error(
-        kBadFile, "line {}: {}{}", *line, std::string(built.status().message()),
-        mixed ? "; does the file hold several models, told apart by " + table_.ignored() + "?"
-              : "");
+absl::Status ModelTable::CheckLabels() const {
+  if (table_.options().exact_labels) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckNoLookAlikes(spaces_));
+  for (const int32_t state : DoubtfulLabels(spaces_.states)) {
+    const auto entry = std::ranges::find(transitions_, state, &Transition::next_state);
+    if (entry != transitions_.end() && !wide_ &&
+        std::ranges::count(transitions_, state, &Transition::state) == 0)
+      return MissingStateError(entry->row, spaces_.states[state]);
   }
-  ASSIGN_OR_RETURN(Model model, std::move(built));
-  RETURN_IF_ERROR(CheckTerminalLabels(model));
-  const Labels& actions = model.spaces->actions;
-  const std::vector<bool> all(actions.size(), true);
-  if (const auto twins = FindTwins(actions, all, all)) {
-    model.notes.push_back(fmt::format("the actions {} and {} look alike, and are taken as two",
-                                      Quote(actions[twins->first]), Quote(actions[twins->second])));
-  }
-  model.costs = columns::AreCosts(table_, kReward);
-  if (model.costs) model.notes.emplace_back("the table has costs, so solves minimise");
-  if (!table_.ignored().empty()) model.notes.push_back("ignored columns: " + table_.ignored());
-  return model;
+  return absl::OkStatus();
 }
 
-absl::Status ModelTable::CheckTerminalLabels(const Model& model) const {
-  const Labels& labels = model.spaces->states;
-  if (model.terminal_states == 0) return absl::OkStatus();
-  std::vector<bool> entered(labels.size());
-  std::vector<bool> left(labels.size());
-  for (int32_t state = 0; state < labels.size(); ++state)
-    left[state] = !model.dynamics.terminal(state);
-  for (const int32_t next : model.dynamics.rows.column) entered[next] = !left[next];
-  const auto twins = FindTwins(labels, entered, left);
-  if (!twins) return absl::OkStatus();
-  return TwinError(std::ranges::find(transitions_, twins->first, &Transition::next_state)->row,
-                   labels, *twins);
+absl::StatusOr<bool> ModelTable::AddOtherRewards(const Companions& companions,
+                                                 std::vector<std::string>& notes) {
+  const Header& header = table_.header();
+  std::optional<bool> costs;
+  for (const auto& [name, table] : {std::pair("the state rewards", &companions.state_rewards),
+                                    {"the transition rewards", &companions.transition_rewards}}) {
+    if (table->empty()) continue;
+    if (header.Has(kReward)) {
+      return Error(kBadOption,
+                   "the model has the column {}, and a second table of rewards too; give "
+                   "--column reward= to use only the second, or add them up in one",
+                   Quote(header.name(header.position(kReward))));
+    }
+    const absl::StatusOr<bool> added = AddRewards(*table, spaces_, transitions_, notes);
+    if (!added.ok()) return Prefixed(name, added.status());
+    if (costs.value_or(*added) != *added)
+      return Error(kBadFile, "one table has rewards and the other costs; put both in one form");
+    costs = *added;
+  }
+  if (!costs && !header.Has(kReward) && !header.Chosen(kReward) && !numeric_others_.empty())
+    return header.Missing(kReward, numeric_others_, /*may_lack=*/true);
+  return costs.value_or(columns::AreCosts(header, kReward));
+}
+
+std::string ModelTable::DoubtAboutSums() const {
+  const Header& header = table_.header();
+  const int32_t states = spaces_.states.size();
+  absl::flat_hash_map<std::pair<int32_t, int32_t>, double> row_sums;
+  std::vector<double> column_sums(states);
+  bool negative_diagonal = false;
+  for (const Transition& row : transitions_) {
+    row_sums[{row.state, row.action}] += row.probability;
+    column_sums[row.reached()] += row.probability;
+    negative_diagonal |= row.next_state == row.state && row.probability < -kNegativeTolerance;
+  }
+  const auto is_one = [](double sum) { return std::abs(sum - 1) <= kSumTolerance; };
+  const auto is_zero = [](const auto& entry) { return std::abs(entry.second) <= kSumTolerance; };
+  if (negative_diagonal && std::ranges::all_of(row_sums, is_zero))
+    return fmt::format("each row sums to 0, so the table seems to hold rates; {}", kRatesAreNotRead);
+  if (std::ranges::all_of(row_sums, [&](const auto& entry) { return is_one(entry.second); }))
+    return "";
+  if (!wide_ && NamesRates(header.name(header.position(kProbability)))) {
+    return fmt::format("{} seems to hold rates, which are not shares of their sum; {}",
+                       Quote(header.name(header.position(kProbability))), kRatesAreNotRead);
+  }
+  if (!header.Has(kAction) && std::ranges::all_of(column_sums, is_one))
+    return "the probabilities into each state sum to 1, so from and to seem to be swapped";
+  if (!header.Has(kAction) && !header.Chosen(kAction) && !header.others().empty())
+    return std::string(header.Missing(kAction, header.others(), /*may_lack=*/true).message());
+  if (!rowless_.empty() && !header.Has(kReward) && !header.Chosen(kReward))
+    return std::string(header.Missing(kReward, rowless_, /*may_lack=*/true).message());
+  if (header.others().empty()) return "";
+  absl::flat_hash_set<std::array<int32_t, 3>> seen;
+  const bool repeats = std::ranges::any_of(transitions_, [&](const Transition& row) {
+    return !seen.insert({row.state, row.action, row.next_state}).second;
+  });
+  const auto holds_several = [&](const auto& entry) {
+    return entry.second > 1.5 && is_one(entry.second - std::round(entry.second) + 1);
+  };
+  const auto is_share = [](const Transition& row) { return row.probability <= 1; };
+  if (!repeats || !std::ranges::any_of(row_sums, holds_several) ||
+      !std::ranges::all_of(transitions_, is_share))
+    return "";
+  return fmt::format("does the file hold several models, told apart by {}? If they are to be "
+                     "pooled, remove those columns", header.ignored());
+}
+
+absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
+  RETURN_IF_ERROR(table_.Finish());
+  has_wide_row_.resize(spaces_.states.size());
+  for (size_t i = 0; i < wide_states_.size(); ++i) {
+    if (!has_wide_row_[wide_states_[i]]) rowless_.push_back(wide_->next_states[i].position);
+  }
+  Renumber();
+  RETURN_IF_ERROR(CheckLabels());
+  std::vector<std::string> notes;
+  ASSIGN_OR_RETURN(const bool costs, AddOtherRewards(companions, notes));
+
+  const bool normalize = table_.options().normalize;
+  const std::string doubt = normalize ? DoubtAboutSums() : "";
+  ModelBuilder builder(spaces_.states.size(), 0, std::ssize(transitions_));
+  if (normalize && doubt.empty()) builder.Normalize();
+  builder.spaces() = spaces_;
+  absl::StatusOr<Model> built = BuildFromTransitions(transitions_, std::move(builder));
+  if (const auto line = RowOf(built.status())) {
+    std::string fault(built.status().message());
+    // The cause, if it is known, takes the place of the builder's advice.
+    const std::string cause = normalize ? doubt : DoubtAboutSums();
+    if (!cause.empty()) fault = fault.substr(0, fault.rfind(';')) + "; " + cause;
+    return Error(kBadFile, "line {}: {}", *line, fault);
+  }
+  ASSIGN_OR_RETURN(Model model, std::move(built));
+  model.costs = costs;
+  if (!table_.Has(kReward) && companions.state_rewards.empty() &&
+      companions.transition_rewards.empty()) {
+    model.no_rewards =
+        "the question needs rewards, and the model's table has no column reward or cost; add one, "
+        "or give a second table with --state-rewards FILE";
+    notes.emplace_back("the table has no rewards");
+  }
+  if (costs) notes.emplace_back("the table has costs, so solves minimise");
+  if (!table_.header().others().empty())
+    notes.push_back("ignored columns: " + table_.header().ignored());
+  model.notes.insert(model.notes.end(), notes.begin(), notes.end());
+  return model;
 }
 
 }  // namespace markval

@@ -5,27 +5,47 @@
 #include <string_view>
 
 #include "server/core/model/outcomes.h"
+#include "server/formats/companions.h"
 #include "server/formats/table.h"
+#include "server/formats/wide_layout.h"
 
 namespace markval {
 
-// Reads a model from a table with one row for each transition, in any order.
+// Reads a model from a table with a row for each transition, in any order, or with a column for each
+// next state. One with no actions is a chain, whose only action is `0`.
 class ModelTable {
  public:
   explicit ModelTable(const ReadOptions& options = {});
 
   absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
-  absl::StatusOr<Model> Finish() &&;
+  absl::Status Feed(const Frame& frame) { return table_.Feed(frame); }
+  // The `companions` may have the rewards.
+  absl::StatusOr<Model> Finish(const Companions& companions = {}) &&;
 
  private:
+  absl::Status Start(const TableStart& start);
+  absl::Status StartWide(const TableStart& start);
+  // Reads the columns that both layouts have.
+  absl::StatusOr<Transition> ReadPair();
   absl::Status ReadRow();
+  absl::Status ReadWideRow();
+  absl::Status Add(const Transition& row);
+
   // Numbers the labels for good.
   void Renumber();
-  // Refuses a state that is terminal only because its label is another's, mistyped.
-  absl::Status CheckTerminalLabels(const Model& model) const;
+  absl::Status CheckLabels() const;
+  // Adds the rewards of the other tables, and returns whether all the rewards are costs.
+  absl::StatusOr<bool> AddOtherRewards(const Companions& companions, std::vector<std::string>& notes);
+  // Why the probabilities may be something else, which dividing by their sums would hide. Empty if
+  // there is no sign of that.
+  std::string DoubtAboutSums() const;
 
-  const bool normalize_;
   Table table_;
+  std::optional<WideLayout> wide_;
+  std::vector<int32_t> wide_states_;  // The label of each of its next states.
+  std::vector<bool> has_wide_row_;    // For each state.
+  std::vector<int> rowless_;          // The positions of the next states that have none.
+  std::vector<int> numeric_others_;   // The positions of ignored columns that hold numbers.
   Spaces spaces_;
   Array<Transition> transitions_;
 };

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/formats/cells.h"
+
 namespace markval {
 namespace {
 
@@ -9,18 +11,33 @@ enum : uint8_t { kState, kAction, kGroup };
 
 }  // namespace
 
-// Short names such as `a` and `s` are left free for features.
+// Short names such as `a` and `s` are left free for features. Labels are taken as written, since
+// they are then matched to a model's or a log's.
 NumberTable::NumberTable()
-    : table_({Column{{"state"}, false}, Column{{"action"}, false},
-              Column{{"group", "block", "cluster", "partition"}, false}},
-             [this] { return ReadRow(); }) {}
+    : table_({{Column{{"state", "idstate"}, false}, Column{{"action", "idaction"}, false},
+               Column{{"group", "block", "cluster", "partition"}, false}},
+              [this](const TableStart& start) { return Start(start); }, [this] { return ReadRow(); }},
+             {.exact_labels = true}) {}
 
-absl::Status NumberTable::ReadRow() {
-  if (table_.Has(kGroup) == !table_.others().empty() ||
-      (table_.Has(kAction) && !table_.Has(kState))) {
+absl::Status NumberTable::Start(const TableStart& start) {
+  // A numbered column, such as the one axis `state_0`, holds numbers here.
+  std::set<int> numbered;
+  for (int position = 0; position < std::ssize(start.names); ++position) {
+    const std::string name = Folded(start.names[position]);
+    if (name.find('0') != std::string::npos && !name.starts_with("unnamed:")) numbered.insert(position);
+  }
+  ASSIGN_OR_RETURN(Header header, table_.Match(start, numbered));
+  numbered.insert(header.others().begin(), header.others().end());
+  positions_.assign(numbered.begin(), numbered.end());
+  if (header.Has(kGroup) == !positions_.empty() || (header.Has(kAction) && !header.Has(kState))) {
     return Error(kBadFile,
                  "the header must be state[,action] and then either group or columns of numbers");
   }
+  table_.SetHeader(std::move(header), start, positions_);
+  return absl::OkStatus();
+}
+
+absl::Status NumberTable::ReadRow() {
   if (table_.Has(kState)) {
     ASSIGN_OR_RETURN(numbers_.state.emplace_back(), table_.Label(kState, spaces_.states));
   }
@@ -32,8 +49,8 @@ absl::Status NumberTable::ReadRow() {
     ASSIGN_OR_RETURN(rows.column.emplace_back(), table_.Label(kGroup, groups_));
     rows.value.push_back(1);
   }
-  for (int32_t column = 0; column < std::ssize(table_.others()); ++column) {
-    ASSIGN_OR_RETURN(const double number, table_.NumberAt(table_.others()[column]));
+  for (int32_t column = 0; column < std::ssize(positions_); ++column) {
+    ASSIGN_OR_RETURN(const double number, table_.NumberAt(positions_[column]));
     if (number == 0) continue;
     rows.column.push_back(column);
     rows.value.push_back(number);
@@ -44,7 +61,7 @@ absl::Status NumberTable::ReadRow() {
 
 absl::StatusOr<FeatureTable> NumberTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
-  numbers_.columns = groups_.size() + static_cast<int32_t>(table_.others().size());
+  numbers_.columns = groups_.size() + static_cast<int32_t>(positions_.size());
   if (table_.Has(kGroup)) {
     const std::vector<int32_t> number = groups_.SortIfIntegers();
     for (int32_t& group : numbers_.rows.column) group = number[group];

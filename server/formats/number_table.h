@@ -15,12 +15,15 @@ class NumberTable {
   NumberTable();
 
   absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
+  absl::Status Feed(const Frame& frame) { return table_.Feed(frame); }
   absl::StatusOr<FeatureTable> Finish() &&;
 
  private:
+  absl::Status Start(const TableStart& start);
   absl::Status ReadRow();
 
   Table table_;
+  std::vector<int> positions_;  // Of the numbers.
   Spaces spaces_;
   Labels groups_;
   FeatureTable numbers_;

@@ -2,27 +2,39 @@
 
 #include <utility>
 
+#include "server/formats/cells.h"
 #include "server/formats/columns.h"
 
 namespace markval {
 namespace {
 
-enum : uint8_t { kState, kAction, kProbability };
+enum : uint8_t { kState, kAction, kProbability, kStage };
 
 }  // namespace
 
 PolicyTable::PolicyTable(const ReadOptions& options)
-    : table_(
-          {columns::State(), columns::Action(), columns::Probability(false)},
-          [this] { return ReadRow(); }, options) {}
+    : table_({{columns::State(), columns::Action(true), columns::Probability(false),
+               Column{{"stage", "step", "period", "time", "t"}, false}},
+              [this](const TableStart& start) -> absl::Status {
+                ASSIGN_OR_RETURN(Header header, table_.Match(start));
+                table_.SetHeader(std::move(header), start);
+                return absl::OkStatus();
+              },
+              [this] { return ReadRow(); }},
+             options) {}
 
 absl::Status PolicyTable::ReadRow() {
-  if (table_.Text(kAction).empty()) return absl::OkStatus();
+  if (table_.Blank(kAction)) return absl::OkStatus();
   Policy::Entry entry{.probability = 1};
   ASSIGN_OR_RETURN(entry.state, table_.Label(kState, spaces_.states));
   ASSIGN_OR_RETURN(entry.action, table_.Label(kAction, spaces_.actions));
   if (table_.Has(kProbability)) {
     ASSIGN_OR_RETURN(entry.probability, table_.Chance(kProbability));
+  }
+  if (table_.Has(kStage)) {
+    const int32_t stage = stages_.Intern(table_.Text(kStage));
+    stage_of_.resize(spaces_.states.size(), stage);
+    if (stage_of_[entry.state] != stage) return StagesError();
   }
   entries_.push_back(entry);
   lines_.push_back(table_.line());
@@ -31,10 +43,13 @@ absl::Status PolicyTable::ReadRow() {
 
 absl::StatusOr<Policy> PolicyTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
-  auto policy = MakePolicy(std::move(entries_), std::make_shared<Spaces>(std::move(spaces_)));
-  if (const auto row = RowOf(policy.status())) {
+  const auto spaces = std::make_shared<Spaces>(std::move(spaces_));
+  auto policy = MakePolicy(std::move(entries_), spaces);
+  const ReadOptions& options = table_.options();
+  if (!options.exact_labels && !(options.for_a_model && policy.ok()))
+    RETURN_IF_ERROR(CheckNoLookAlikes(*spaces));
+  if (const auto row = RowOf(policy.status()))
     return Prefixed(fmt::format("line {}", lines_[*row]), policy.status());
-  }
   return policy;
 }
 

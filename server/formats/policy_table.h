@@ -15,6 +15,7 @@ class PolicyTable {
   explicit PolicyTable(const ReadOptions& options = {});
 
   absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
+  absl::Status Feed(const Frame& frame) { return table_.Feed(frame); }
   absl::StatusOr<Policy> Finish() &&;
 
  private:
@@ -24,6 +25,8 @@ class PolicyTable {
   Spaces spaces_;
   Array<Policy::Entry> entries_;
   Array<int64_t> lines_;
+  Labels stages_;
+  std::vector<int32_t> stage_of_;  // For each state.
 };
 
 }  // namespace markval

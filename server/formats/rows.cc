@@ -43,6 +43,13 @@ Rows::Rows(char delimiter, int64_t first_line, OnRow on_row, Pool* pool)
       pool_(pool),
       line_(first_line),
       parts_(2 * kPartsToARound) {
+  if (delimiter == ' ') {
+    on_row_ = [next = std::move(on_row_), filled = std::vector<Field>()](View<Field> cells) mutable {
+      filled.clear();
+      std::ranges::copy_if(cells, std::back_inserter(filled), &Field::size);
+      return next(filled);
+    };
+  }
   csv_init(&parser_, CSV_STRICT_FINI | CSV_STRICT | CSV_REPALL_NL);
   csv_set_blk_size(&parser_, 1 << 16);
   csv_set_delim(&parser_, delimiter);

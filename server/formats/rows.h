@@ -14,7 +14,8 @@
 
 namespace markval {
 
-// Cuts delimited text, fed in any pieces, into rows of cells. Blank rows are passed over.
+// Cuts delimited text, fed in any pieces, into rows of cells. Blank rows are passed over, and where
+// the delimiter is a space, so are empty cells.
 class Rows {
  public:
   using OnRow = std::function<absl::Status(View<Field> cells)>;
@@ -39,7 +40,7 @@ class Rows {
   static void OnCell(void* text, size_t size, void* rows);
   static void OnRowEnd(int terminator, void* rows);
 
-  const OnRow on_row_;
+  OnRow on_row_;
   const char delimiter_;
   Pool* const pool_;
   absl::Status status_;

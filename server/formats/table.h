@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,131 +12,142 @@
 #include "server/core/error.h"
 #include "server/core/model/labels.h"
 #include "server/formats/decoder.h"
+#include "server/formats/frame.h"
+#include "server/formats/header.h"
+#include "server/formats/numbers.h"
 #include "server/formats/rows.h"
 
 namespace markval {
-
-// A column that a kind of table may have.
-struct Column {
-  bool GoesBy(const std::string& folded) const;
-
-  // The header names it goes by, its own first. Case, spaces, `_` and `-` do not matter.
-  std::vector<std::string_view> names;
-  bool required = true;
-  // It may instead be a point, in columns such as `state_0`, `state1` or `state[2]`.
-  bool point = false;
-};
-
-// The headers that a user has given to columns, by any name of each. A point has a list with
-// commas.
-using Renames = std::map<std::string, std::string>;
 
 struct ReadOptions {
   // These mean what they do in ModelSpec, in model.proto.
   Renames columns;
   bool normalize = false;
+  bool exact_labels = false;
+  // The labels are about to be matched to a model's, which shows whether look-alikes are meant.
+  bool for_a_model = false;
   Pool* pool = nullptr;  // Helps with a large table.
 };
 
-// The one reader of delimited text, fed bytes in any pieces. It finds the delimiter and the columns
-// from the header, then calls `on_row` for each row, which reads the cells by their position in
-// `columns`. Errors name the line.
+// A table's header and first rows, from which a reader can tell what kind of table it is.
+struct TableStart {
+  struct Row {
+    int64_t line;
+    std::vector<std::string> cells;  // One for each name.
+  };
+
+  std::vector<std::string> names;
+  std::vector<Row> rows;
+};
+
+// The one reader of tables, fed either bytes in any pieces or typed columns. It finds the header and
+// calls `on_start`, which must call SetHeader. Then it calls `on_row` for each row, which reads the
+// cells by their column or position; see Header. Errors name the line.
 class Table {
  public:
-  Table(std::vector<Column> columns, std::function<absl::Status()> on_row,
-        const ReadOptions& options = {});
+  struct Reader {
+    std::vector<Column> columns;  // By which the header is told from a title.
+    std::function<absl::Status(const TableStart&)> on_start;
+    std::function<absl::Status()> on_row;
+    bool may_be_matrix = false;
+  };
+
+  Table(Reader reader, ReadOptions options);
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
 
-  absl::Status Feed(std::string_view bytes) { return decoder_.Feed(bytes); }
+  absl::Status Feed(std::string_view bytes);
+  absl::Status Feed(const Frame& frame);
   absl::Status Finish();
 
-  bool Has(int column) const { return position_[column] >= 0; }
-  // Whether the column was found under this one of its names.
-  bool Called(int column, std::string_view name) const;
-  // The positions of the named columns that matched none.
-  const std::vector<int>& others() const { return others_; }
-  // Their names, as a phrase; empty if there are none.
-  std::string ignored() const;
-  // Whether one of their names has this word in it.
-  bool Ignores(std::string_view word) const;
+  const ReadOptions& options() const { return options_; }
+  // The header that matches the start to the reader's columns.
+  absl::StatusOr<Header> Match(const TableStart& start, std::set<int> reserved = {}) const;
+  // `numeric` has the positions of numbers, apart from those of the columns that hold them.
+  void SetHeader(Header header, const TableStart& start, std::vector<int> numeric = {});
+  const Header& header() const { return header_; }
+  bool Has(int column) const { return header_.Has(column); }
 
-  // Of the row being handled. Those defined here settle the usual cell without a call.
-  int64_t line() const { return rows_->line(); }
-  std::string_view Text(int column) const { return cell(column).text(); }
-  absl::StatusOr<double> Number(int column) const { return NumberAt(position_[column]); }
-  absl::StatusOr<double> NumberAt(int position) const {
+  // The rest are of the row being handled. Those defined here settle the usual cell without a call.
+  int64_t line() const { return rows_ ? rows_->line() : frame_line_; }
+  // It lasts until the next call for the same cell.
+  std::string_view Text(int column) { return TextAt(header_.position(column)); }
+  std::string_view TextAt(int position) {
+    return cells_[position].begin == kTyped ? Spell(position) : cells_[position].text();
+  }
+  // Whether the cell is empty or, unless labels are exact, has the mark of a missing value.
+  bool Blank(int column) const;
+  // The plain number in a cell, or NaN if it may need a closer look.
+  double PlainAt(int position) const { return cells_[position].number; }
+
+  absl::StatusOr<double> Number(int column) { return NumberAt(header_.position(column)); }
+  absl::StatusOr<double> NumberAt(int position) {
     if (Settled(cells_[position])) return cells_[position].number;
     return ReadNumber(position);
   }
   // A number, which may also be written as `1/3` or `25%`.
-  absl::StatusOr<double> Chance(int column) const {
-    if (Settled(cell(column))) return cell(column).number;
-    return ReadChance(column);
+  absl::StatusOr<double> Chance(int column) { return ChanceAt(header_.position(column)); }
+  absl::StatusOr<double> ChanceAt(int position) {
+    if (Settled(cells_[position])) return cells_[position].number;
+    return ReadChance(position);
   }
   // Appends the `dimension` numbers of a point, which has a column for each or one cell for all.
-  absl::Status Point(int column, size_t dimension, Array<double>& numbers) const;
+  absl::Status Point(int column, size_t dimension, Array<double>& numbers);
   // False if the table lacks the column.
-  absl::StatusOr<bool> Flag(int column) const {
-    if (!Has(column) || cell(column).index == 0 || Text(column) == "False") return false;
+  absl::StatusOr<bool> Flag(int column) {
+    if (!Has(column) || cell(column).index == 0 || cell(column).text() == "False") return false;
     return ReadFlag(column);
   }
   // The index of the cell's label, which is added to `labels` if new. `3.0` is the label `3`.
-  absl::StatusOr<int32_t> Label(int column, Labels& labels) const {
+  absl::StatusOr<int32_t> Label(int column, Labels& labels) {
     if (const int32_t known = labels.FindSmall(cell(column).index); known >= 0) return known;
     return ReadLabel(column, labels);
   }
   // The same, where a new label is an error.
-  absl::StatusOr<int32_t> KnownLabel(int column, const Labels& labels) const;
+  absl::StatusOr<int32_t> KnownLabel(int column, const Labels& labels);
+  // Says that a cell breaks a `rule`, which follows "it must be".
+  absl::Status CellError(int position, std::string_view rule);
 
  private:
-  absl::Status TakeText(std::string_view text);
-  absl::Status FindHeader();
-  // The column that a header stands for, or -1.
-  int ColumnOf(std::string_view header) const;
-  absl::Status HandleRow(View<Field> cells);
-  absl::Status HandleHeader();
-  absl::Status PlaceRenamed();
-  // Gives a column that has no header of its own those of `others_` that are its name and a number.
-  void GatherPoint(size_t column);
+  // In place of the text of a typed number, which is spelt only if it is asked for.
+  static constexpr char kTyped[] = "#";
 
-  const Field& cell(int column) const { return cells_[position_[column]]; }
+  absl::Status TakeText(std::string_view text);
+  absl::Status StartText();
+  absl::Status Start(TableStart start);
+  absl::Status HandleRow(View<Field> cells);
+  std::string_view Spell(int position);
+
+  const Field& cell(int column) const { return cells_[header_.position(column)]; }
   // Whether the cell is a plain number that tells nothing new about the file's decimal mark.
   bool Settled(const Field& cell) const {
-    return !std::isnan(cell.number) &&
-           (sure_of_point_ || cell.index >= 0 || std::ranges::count(cell.text(), '.') == 0);
+    return !std::isnan(cell.number) && (numbers_.takes_points() || cell.index >= 0 ||
+                                        std::ranges::count(cell.text(), '.') == 0);
   }
-  absl::StatusOr<double> ReadNumber(int position) const;
-  absl::StatusOr<double> ReadChance(int column) const;
-  absl::StatusOr<bool> ReadFlag(int column) const;
-  absl::StatusOr<int32_t> ReadLabel(int column, Labels& labels) const;
-  absl::Status CellError(int position, std::string_view rule) const;
-  // A number as people write it, perhaps with a decimal comma.
-  std::optional<double> Read(std::string_view text) const;
+  absl::StatusOr<double> ReadNumber(int position);
+  absl::StatusOr<double> ReadChance(int position);
+  absl::StatusOr<bool> ReadFlag(int column);
+  absl::StatusOr<int32_t> ReadLabel(int column, Labels& labels);
 
-  const std::vector<Column> columns_;
-  const std::function<absl::Status()> on_row_;
-  const Renames renames_;
-  Pool* const pool_;
+  const Reader reader_;
+  const ReadOptions options_;
   Decoder decoder_{[this](std::string_view text) { return TakeText(text); }};
+  bool has_bytes_ = false;
   std::string head_;  // The first text, held until the header can be found.
-  char delimiter_ = 0;
+  size_t head_wanted_;
   std::optional<Rows> rows_;
+  bool has_comments_ = false;
+  int64_t header_line_ = 1;
+  int64_t frame_line_ = 0;  // 0 until a frame comes.
+  std::vector<bool> typed_;  // Whether each of its columns holds numbers.
 
-  std::vector<std::string> header_;
-  std::vector<int> position_;            // Of each of `columns_` in the header, or -1.
-  std::vector<std::string> called_;      // The name that each was found under, folded.
-  std::vector<std::vector<int>> parts_;  // Of each that is a point in several columns.
-  std::vector<int> others_;
+  size_t width_ = 0;  // Of a row; 0 until there is a header.
+  Header header_;
+  NumberReader numbers_;
   View<Field> cells_;
+  std::vector<std::string> spelt_;  // For each position.
+  std::string label_;
   int64_t count_ = 0;
-
-  // The first line with a decimal point, with a decimal comma, and with a comma that may part
-  // thousands.
-  mutable int64_t point_line_ = 0;
-  mutable int64_t comma_line_ = 0;
-  mutable int64_t doubtful_line_ = 0;
-  mutable bool sure_of_point_ = false;  // Whether some point cannot be one that parts thousands.
 };
 
 }  // namespace markval

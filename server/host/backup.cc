@@ -1,5 +1,6 @@
 #include "server/host/backup.h"
 
+#include "absl/strings/numbers.h"
 #include "server/store/bytes.h"
 
 namespace markval {
@@ -22,8 +23,9 @@ std::string Seal(const Entry& entry) {
 absl::StatusOr<std::vector<Entry>> ReadEntries(std::string_view file) {
   const std::string_view heading = TakePiece(file).value_or("");
   if (!heading.starts_with(kHeading)) return Error(kBadFile, "it is not a markval backup");
-  if (const std::string_view version = heading.substr(kHeading.size());
-      version != std::to_string(kFormatVersion)) {
+  const std::string version(heading.substr(kHeading.size()));
+  if (uint32_t format = 0;
+      !absl::SimpleAtoi(version, &format) || format < 1 || format > kFormatVersion) {
     return Error(kBadFile, "it has format {}, from a newer markval; this one reads up to {}",
                  Quote(version), kFormatVersion);
   }
@@ -67,35 +69,30 @@ absl::StatusOr<std::map<std::string, int32_t>> RestoreBackup(Host& host,
                                                              std::string_view file) {
   const auto entries = ReadEntries(file);
   if (!entries.ok()) return Prefixed("the backup", entries.status());
-  // Nothing is added until all has been read.
-  std::vector<std::pair<std::function<absl::Status()>, std::function<absl::Status()>>> steps;
+  // Nothing is stored until all has been read, and nothing can be seen until all is stored.
+  std::vector<Store::Resource> stored;
+  std::vector<std::function<void(int64_t id)>> publishers;
   std::map<std::string, int32_t> counts;
   RETURN_IF_ERROR(host.ForEachKind([&]<typename T>(Registry<T>& registry) -> absl::Status {
     for (const Entry& entry : *entries) {
       if (entry.kind != registry.kind()) continue;
       const std::string name(entry.name);
-      RETURN_IF_ERROR(CheckName("a name", name));
-      RETURN_IF_ERROR(registry.CheckFree(workspace, name));
+      ASSIGN_OR_RETURN(const auto hold, registry.HoldName(workspace, name));
+      Store::Contents contents{std::string(entry.definition), std::string(entry.state)};
       std::shared_ptr<T> resource;
-      const absl::Status status =
-          Restore({std::string(entry.definition), std::string(entry.state)}, host.pool(), resource);
-      if (!status.ok())
+      if (const absl::Status status = Restore(contents, host.pool(), resource); !status.ok())
         return Prefixed(fmt::format("the backup's {} {}", entry.kind, Quote(name)), status);
-      steps.emplace_back(
-          [&, name, resource] { return registry.Add(workspace, name, resource).status(); },
-          [&, name] { return registry.Remove(workspace, name); });
+      if (host.store() == nullptr) contents = {};
+      stored.push_back({{workspace, registry.kind(), name}, std::move(contents)});
+      publishers.emplace_back([hold, resource](int64_t id) { hold->Set(resource, id); });
       ++counts[registry.kind()];
     }
     return absl::OkStatus();
   }));
-  if (steps.size() != entries->size())
+  if (stored.size() != entries->size())
     return Error(kDamaged, "the backup has a resource of no known kind");
-  for (size_t done = 0; done < steps.size(); ++done) {
-    const absl::Status status = steps[done].first();
-    if (status.ok()) continue;
-    while (done > 0) steps[--done].second().IgnoreError();
-    return status;
-  }
+  if (host.store() != nullptr) RETURN_IF_ERROR(host.store()->Add(stored));
+  for (size_t i = 0; i < stored.size(); ++i) publishers[i](stored[i].key.id);
   return counts;
 }
 

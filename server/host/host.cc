@@ -1,9 +1,12 @@
 #include "server/host/host.h"
 
 #include <condition_variable>
+#include <csignal>
 #include <optional>
 
+#include "absl/cleanup/cleanup.h"
 #include "server/core/counters.h"
+#include "server/core/memory.h"
 
 namespace markval {
 
@@ -25,12 +28,33 @@ Host::~Host() {
 }
 
 void Host::Recover() {
-  for (const Store::Key& key : store_->List().value_or(std::vector<Store::Key>())) {
-    const absl::Status status = ForEachKind([&](auto& registry) {
-      return key.kind == registry.kind() ? registry.Recover(key, pool_) : absl::OkStatus();
-    });
+  NoteRepair();
+  for (const Store::Key& key : store_->List()) {
+    absl::Status status =
+        Error(kDamaged, "the stored resource {} of workspace {} cannot be read: its kind is {}",
+              Quote(key.name), Quote(key.workspace), Quote(key.kind));
+    ForEachKind([&](auto& registry) {
+      if (key.kind == registry.kind()) status = registry.Recover(key, pool_);
+      return absl::OkStatus();
+    }).IgnoreError();
     if (!status.ok()) note_(std::string(status.message()));
   }
+}
+
+bool Host::NoteRepair() {
+  const std::string repair = store_ ? store_->TakeRepairNote() : "";
+  if (!repair.empty()) note_(repair);
+  return !repair.empty();
+}
+
+void Host::Expire(absl::FunctionRef<bool(const Origin&)> gone) {
+  models_.Expire(Clock::now(), gone);
+  policies_.Expire(Clock::now(), gone);
+  sessions_.Expire(Clock::now(), gone);
+}
+
+void Host::Leave(const std::string& client) {
+  Expire([&](const Origin& origin) { return !client.empty() && origin.client == client; });
 }
 
 void Host::Tend(const std::stop_token& stop) {
@@ -40,12 +64,12 @@ void Host::Tend(const std::stop_token& stop) {
   for (int64_t tick = 1;
        !std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(200), stopped);
        ++tick) {
-    Checkpoint(1, stopped);
-    if (tick % 50 != 0) continue;
-    models_.Expire(Clock::now());
-    policies_.Expire(Clock::now());
-    sessions_.Expire(Clock::now());
-    ReleaseSpareBulk();
+    // Sessions are whole in memory, so their states replace any batches that a rebuild has lost.
+    Checkpoint(NoteRepair() ? 0 : 1, stopped);
+    Expire([](const Origin& origin) {
+      return origin.process > 0 && kill(origin.process, 0) != 0 && errno == ESRCH;
+    });
+    if (tick % 50 == 0) ReleaseSpareBulk();
   }
 }
 
@@ -67,23 +91,21 @@ void Host::Checkpoint(double seconds, const std::function<bool()>& enough) {
   }
 }
 
-absl::Status Host::Run(const Model& model, std::function<bool()> cancelled,
-                       absl::FunctionRef<absl::Status(Job&)> work) {
-  constexpr size_t kSmallModel = 1 << 14;
+absl::Status Host::Run(std::function<bool()> cancelled, absl::FunctionRef<absl::Status(Job&)> work,
+                       Clock::time_point due) {
   const Counted solve(solves_);
   RETURN_IF_ERROR(CheckLimit("solves", solves_, limits().solves));
   Job job(pool_, std::move(cancelled));
+  MemoryClaim::WaitWith([&] { return job.Pause(); });
+  const absl::Cleanup stop_waiting = [] { MemoryClaim::WaitWith(nullptr); };
   std::optional<Counted> stage(counters().queued_solves);
   absl::Status status;
-  const auto run = [&] {
-    stage.emplace(counters().running_solves);
-    status = work(job);
-  };
-  if (!model.sensor && model.dynamics.transitions + model.dynamics.states() <= kSmallModel) {
-    run();
-  } else {
-    job.RunOnWorker(run);
-  }
+  job.RunInTurn(
+      [&] {
+        stage.emplace(counters().running_solves);
+        status = work(job);
+      },
+      due);
   return status;
 }
 

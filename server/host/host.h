@@ -25,6 +25,8 @@ class Host {
   Host& operator=(const Host&) = delete;
 
   Pool& pool() { return pool_; }
+  // Null if nothing is stored.
+  Store* store() { return store_.get(); }
   Registry<const Model>& models() { return models_; }
   Registry<const Policy>& policies() { return policies_; }
   Registry<Session>& sessions() { return sessions_; }
@@ -36,13 +38,19 @@ class Host {
     return visit(sessions_);
   }
 
-  // Does some `work` on a model, and waits for it. Such jobs take turns on the workers, except
-  // those too small to be worth the wait. Throws Cancelled once `cancelled` says so.
-  absl::Status Run(const Model& model, std::function<bool()> cancelled,
-                   absl::FunctionRef<absl::Status(Job&)> work);
+  // Does a solve's `work` in turns with the others, as Job::RunInTurn describes. It waits for memory
+  // that they have claimed, but not past `due`. Throws Cancelled once `cancelled` says so.
+  absl::Status Run(std::function<bool()> cancelled, absl::FunctionRef<absl::Status(Job&)> work,
+                   Job::Clock::time_point due = Job::Clock::time_point::max());
+
+  // Frees the scratch resources of a client that is leaving.
+  void Leave(const std::string& client);
 
  private:
   void Recover();
+  // Passes on the news if the store has been rebuilt, and says whether it was.
+  bool NoteRepair();
+  void Expire(absl::FunctionRef<bool(const Origin&)> gone);
   void Tend(const std::stop_token& stop);
   void Checkpoint(double seconds, const std::function<bool()>& enough);
 

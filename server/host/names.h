@@ -7,6 +7,13 @@
 
 namespace markval {
 
+// Who asked for a resource. Each part may be unknown.
+struct Origin {
+  std::string request;  // The id by which a repeated call is known.
+  std::string client;   // The id of the client, with which its scratch resources go.
+  int process = 0;      // The client's, if it runs on this machine.
+};
+
 // Checks a name chosen by a user against the rule in common.proto. `what` names it in the error.
 absl::Status CheckName(const std::string& what, const std::string& name);
 

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "server/host/names.h"
 #include "server/host/stored.h"
 
@@ -20,6 +19,10 @@ namespace markval {
 // on for those who hold it. With a journal, named ones are stored before they can be seen.
 template <typename T>
 class Registry {
+  struct Entry;
+  using Key = std::pair<std::string, std::string>;
+  using Entries = std::map<Key, Entry>;
+
  public:
   using Clock = std::chrono::steady_clock;
   using Item = std::pair<std::string, std::shared_ptr<T>>;
@@ -27,6 +30,39 @@ class Registry {
   struct Page {
     std::vector<Item> items;
     std::string next_token;
+  };
+
+  // Holds a name while the store adds or removes its resource. Others who want the name wait, and
+  // it is free afterwards unless it then has a resource or damage to report.
+  class Hold {
+   public:
+    // The registry's lock must be held, and must not be when this ends.
+    Hold(Registry& registry, typename Entries::iterator entry) : registry_(registry), entry_(entry) {
+      entry_->second.busy = true;
+    }
+    ~Hold() {
+      const std::lock_guard lock(registry_.mutex_);
+      entry_->second.busy = false;
+      if (!entry_->second.resource && entry_->second.damage.ok()) registry_.entries_.erase(entry_);
+      registry_.settled_.notify_all();
+    }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+
+    // Gives the name this resource, or none. `id` is its id in the store, or 0.
+    void Set(std::shared_ptr<T> resource, int64_t id) {
+      if constexpr (std::is_same_v<T, Session>) {
+        if (id != 0) resource->Attach(*registry_.journal_, id);
+      }
+      const std::lock_guard lock(registry_.mutex_);
+      entry_->second.resource.swap(resource);  // The old one is freed after the lock.
+      entry_->second.id = id;
+      entry_->second.damage = absl::OkStatus();
+    }
+
+   private:
+    Registry& registry_;
+    const typename Entries::iterator entry_;
   };
 
   // `kind` is the word for a resource, in messages and in the store.
@@ -49,28 +85,36 @@ class Registry {
   // An empty `name` gets a new scratch one. Where the same `request` has made a resource of this
   // name already, it returns that.
   absl::StatusOr<Item> Add(const std::string& workspace, const std::string& name,
-                           std::shared_ptr<T> resource, const std::string& request = "") {
+                           std::shared_ptr<T> resource, const Origin& origin = {}) {
     Key key{workspace, name};
     std::unique_lock lock = Settled(key);
-    RETURN_IF_ERROR(CheckFreeLocked(key, request));
+    RETURN_IF_ERROR(CheckFreeLocked(key, origin.request));
     if (name.empty()) key.second = NewScratchName();
-    const auto entry = entries_.try_emplace(key, Entry{nullptr, request}).first;
+    const auto entry = entries_.try_emplace(key, Entry{nullptr, origin}).first;
     if (entry->second.resource) return Item{name, entry->second.resource};
+    Hold hold(*this, entry);
+    lock.unlock();
+    Store::Resource stored{{workspace, kind_, name, origin.request}};
     if (!name.empty() && journal_ != nullptr) {
-      const absl::Cleanup settle = Unsettle(entry, lock, [&] { return entry->second.id == 0; });
-      ASSIGN_OR_RETURN(const int64_t id, journal_->store().Add({workspace, kind_, name, request},
-                                                               ContentsOf(*resource)));
-      if constexpr (std::is_same_v<T, Session>) resource->Attach(*journal_, id);
-      const std::lock_guard adding(mutex_);
-      entry->second.id = id;
+      stored.contents = ContentsOf(*resource);
+      RETURN_IF_ERROR(journal_->store().Add({&stored, 1}));
     }
-    entry->second.resource = resource;
+    hold.Set(resource, stored.key.id);
     return Item{key.second, std::move(resource)};
+  }
+
+  // For a caller that stores several resources together. It never waits.
+  absl::StatusOr<std::shared_ptr<Hold>> HoldName(const std::string& workspace,
+                                                 const std::string& name) {
+    RETURN_IF_ERROR(CheckName(kind_ + " name", name));
+    const std::lock_guard lock(mutex_);
+    RETURN_IF_ERROR(CheckFreeLocked({workspace, name}, ""));
+    return std::make_shared<Hold>(*this, entries_.try_emplace({workspace, name}).first);
   }
 
   // Adds a resource from the store. One that cannot be read keeps its name, and says why.
   absl::Status Recover(const Store::Key& key, Pool& pool) {
-    Entry entry{nullptr, key.request, key.id};
+    Entry entry{nullptr, {key.request}, key.id};
     if (const absl::Status status = Read(key.id, pool, entry.resource); !status.ok()) {
       entry.resource = nullptr;
       entry.damage = Error(ReasonOf(status) == kOverLimit.word ? kOverLimit : kDamaged,
@@ -91,16 +135,15 @@ class Registry {
   }
 
   absl::Status Remove(const std::string& workspace, const std::string& name) {
-    std::shared_ptr<T> kept;  // Freed after the lock is released.
     std::unique_lock lock = Settled({workspace, name});
     const auto entry = entries_.find({workspace, name});
     if (entry == entries_.end()) return Missing(workspace, name);
-    kept = entry->second.resource;
     const int64_t id = entry->second.id;
-    absl::Status status;
-    const absl::Cleanup settle = Unsettle(entry, lock, [&] { return status.ok(); });
-    if (id != 0) status = journal_->store().Remove(id);
-    return absl::Status(status);
+    Hold hold(*this, entry);
+    lock.unlock();
+    if (id != 0) RETURN_IF_ERROR(journal_->store().Remove(id));
+    hold.Set(nullptr, 0);
+    return absl::OkStatus();
   }
 
   // `size` and `token` mean what they do in Page, in common.proto.
@@ -135,29 +178,30 @@ class Registry {
     return items;
   }
 
-  // Frees the scratch resources that nobody holds or has used for an hour before `now`.
-  void Expire(Clock::time_point now) {
+  // Frees the scratch resources whose client is `gone`, and those that nobody holds or has used for
+  // an hour before `now`.
+  void Expire(Clock::time_point now, absl::FunctionRef<bool(const Origin&)> gone) {
     std::vector<typename Entries::node_type> removed;
     const std::lock_guard lock(mutex_);
     for (auto next = entries_.begin(); next != entries_.end();) {
-      const auto entry = next++;
-      if (entry->second.resource.use_count() > 1) entry->second.used = now;
-      if (IsScratchName(entry->first.second) && now - entry->second.used >= std::chrono::hours(1))
-        removed.push_back(entries_.extract(entry));
+      const auto place = next++;
+      Entry& entry = place->second;
+      if (!IsScratchName(place->first.second) || entry.busy) continue;
+      if (entry.resource.use_count() > 1) entry.used = now;
+      if (now - entry.used >= std::chrono::hours(1) || gone(entry.origin))
+        removed.push_back(entries_.extract(place));
     }
   }
 
  private:
   struct Entry {
     std::shared_ptr<T> resource;  // Null while it is being stored, or if it is damaged.
-    std::string request;
+    Origin origin;
     int64_t id = 0;  // In the store.
     absl::Status damage;
-    bool busy = false;  // The store is adding or removing it.
+    bool busy = false;  // A Hold has it.
     Clock::time_point used = Clock::now();
   };
-  using Key = std::pair<std::string, std::string>;
-  using Entries = std::map<Key, Entry>;
 
   // Takes the lock at a time when the key's entry is not busy.
   std::unique_lock<std::mutex> Settled(const Key& key) {
@@ -166,28 +210,13 @@ class Registry {
     return lock;
   }
 
-  // Makes an entry busy and lets the lock go. The result undoes both, and erases it if it is
-  // `gone`.
-  template <typename Gone>
-  auto Unsettle(typename Entries::iterator entry, std::unique_lock<std::mutex>& lock, Gone gone) {
-    entry->second.busy = true;
-    entry->second.used = Clock::now();
-    lock.unlock();
-    return [this, entry, &lock, gone] {
-      lock.lock();
-      entry->second.busy = false;
-      if (gone()) entries_.erase(entry);
-      settled_.notify_all();
-    };
-  }
-
   absl::Status Read(int64_t id, Pool& pool, std::shared_ptr<T>& resource) {
     Store& store = journal_->store();
     ASSIGN_OR_RETURN(const Store::Contents contents, store.Read(id));
     RETURN_IF_ERROR(Restore(contents, pool, resource));
     if constexpr (std::is_same_v<T, Session>) {
       RETURN_IF_ERROR(store.Replay(
-          id, contents.position, [&](std::string_view batch) { return resource->Replay(batch); }));
+          id, [&](std::string_view batch) { return resource->Replay(batch); }));
       resource->Attach(*journal_, id);
     }
     return absl::OkStatus();
@@ -197,7 +226,7 @@ class Registry {
     if (!key.second.empty()) RETURN_IF_ERROR(CheckName(kind_ + " name", key.second));
     const auto found = entries_.find(key);
     if (found == entries_.end()) return CheckLimit(kind_ + "s", std::ssize(entries_) + 1, most_);
-    if (!request.empty() && request == found->second.request) return found->second.damage;
+    if (!request.empty() && request == found->second.origin.request) return found->second.damage;
     return Error(kAlreadyExists, "workspace {} already has a {} named {}", Quote(key.first), kind_,
                  Quote(key.second));
   }

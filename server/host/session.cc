@@ -5,7 +5,7 @@
 #include "server/core/counters.h"
 #include "server/core/learn/greedy_rule.h"
 #include "server/core/limits.h"
-#include "server/formats/log_table.h"
+#include "server/core/memory.h"
 #include "server/store/bytes.h"
 #include "server/store/record.h"
 
@@ -68,7 +68,8 @@ absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint
     bytes += 24.0 * static_cast<double>(dimension()) *
              std::min(static_cast<double>(batch.size()), 1.0 + most - least);
   }
-  RETURN_IF_ERROR(CheckMemory("the batch", bytes));
+  const MemoryClaim claim;  // A stream's own would last as long as the stream.
+  RETURN_IF_ERROR(ReserveMemory("the batch", bytes));
   std::unique_lock feeding(feed_mutex_, std::try_to_lock);
   while (!feeding && !feeding.try_lock_for(std::chrono::milliseconds(50))) {
     if (cancelled && cancelled()) return Error(kCancelled, "the call was cancelled");
@@ -86,11 +87,18 @@ absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint
       return Error(kSequenceGap, "sequence is {}; the next batch from producer {} must be {}",
                    sequence, Quote(producer), last.sequence + 1);
     }
-    if (known == producers_.end())
+    if (known == producers_.end()) {
       RETURN_IF_ERROR(CheckLimit("producers", std::ssize(producers_) + 1, limits().producers));
+    } else if (std::exchange(known->second.cut, false)) {
+      return AtRow(0, Error(kOverLimit,
+                            "this producer's episodes were cut while it was silent, since others "
+                            "reached the session's limit `lanes`; start them afresh"));
+    }
   }
   torn_ = true;
-  const absl::Status applied = Apply(producer, sequence, batch, record.size());
+  const absl::Status applied = Apply(producer, sequence, record.size(), [&](int32_t number) {
+    return trainer_->Apply(number, batch, [&] { return CutSilentProducer(number, batch); });
+  });
   const uint64_t ticket = journal_ == nullptr || !applied.ok()
                               ? 0
                               : journal_->Append({id_, position_, std::move(record)});
@@ -108,29 +116,54 @@ absl::Status Session::CheckWhole() const {
                "be recovered from its stored batches");
 }
 
-absl::Status Session::Apply(const std::string& producer, uint64_t sequence, const Batch& batch,
-                            size_t bytes) {
-  if (trainer_->spaces()->actions.size() == 0) return NoActions();
+int32_t Session::NumberOf(const std::string& producer) const {
+  if (producer.empty()) return kUnnamed;
   const auto known = producers_.find(producer);
-  const int32_t number = producer.empty() ? kUnnamed
-                         : known != producers_.end()
-                             ? known->second.number
-                             : kUnnamed + 1 + static_cast<int32_t>(producers_.size());
+  return known != producers_.end() ? known->second.number
+                                   : kUnnamed + 1 + static_cast<int32_t>(producers_.size());
+}
+
+absl::Status Session::Apply(const std::string& producer, uint64_t sequence, size_t bytes,
+                            absl::FunctionRef<absl::Status(int32_t number)> learn) {
+  if (trainer_->spaces()->actions.size() == 0) return NoActions();
+  const int32_t number = NumberOf(producer);
   const Clock::time_point start = Clock::now();
-  RETURN_IF_ERROR(trainer_->Apply(number, batch));
+  RETURN_IF_ERROR(learn(number));
   backlog_ += std::chrono::duration<double>(Clock::now() - start).count() +
               static_cast<double>(bytes + 1000) / kStoredBytesASecond;
   ++position_;
-  if (!producer.empty()) producers_[producer] = {number, {sequence}};
+  if (!producer.empty()) producers_[producer] = {number, {sequence}, position_};
   return absl::OkStatus();
+}
+
+bool Session::CutSilentProducer(int32_t sender, const Batch& batch) {
+  const Lanes& lanes = trainer_->lanes();
+  const std::map<int32_t, size_t> open = lanes.OpenByProducer();
+  std::pair<const std::string, Producer>* silent = nullptr;
+  size_t others = 0;  // The episodes that could be cut.
+  for (auto& entry : producers_) {
+    const Producer& producer = entry.second;
+    if (producer.number == sender || !open.contains(producer.number)) continue;
+    others += open.at(producer.number);
+    if (silent == nullptr || producer.heard < silent->second.heard) silent = &entry;
+  }
+  if (lanes.FirstPast(trainer_->most_lanes() + others, sender, batch)) return false;
+  Cut(silent->second);
+  if (journal_ != nullptr) journal_->Append({id_, position_, Encode({silent->first})});
+  return true;
+}
+
+void Session::Cut(Producer& producer) {
+  trainer_->Close(producer.number);
+  producer.cut = true;
+  ++position_;
 }
 
 absl::Status Session::Await(const Receipt& receipt, const Journal::Cancel& cancelled) const {
   return Safe(receipt) ? absl::OkStatus() : journal_->Await(receipt.ticket, cancelled);
 }
 
-absl::StatusOr<std::vector<std::string>> Session::ImportLog(
-    FileSource source, std::map<std::string, std::string> columns) {
+absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source, LogOptions options) {
   const std::lock_guard feeding(feed_mutex_);
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(CheckWhole());
@@ -140,12 +173,12 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(
   const int64_t breaks = draft->lanes().breaks();
   const int64_t clamped = draft->totals().clamped;
   const Model* pomdp = matched_.features.pomdp.get();
-  LogTable log(*draft->spaces(),
-               {{.columns = std::move(columns), .pool = &pool_},
-                pomdp != nullptr ? &pomdp->sensor->observations : nullptr,
-                matched_.minimize},
+  options.reading.pool = &pool_;
+  options.observations = pomdp != nullptr ? &pomdp->sensor->observations : nullptr;
+  options.costs = matched_.minimize;
+  LogTable log(*draft->spaces(), options,
                [&](const Batch& batch) { return draft->Apply(kLog, batch); });
-  RETURN_IF_ERROR(source([&](std::string_view bytes) { return log.Feed(bytes); }));
+  RETURN_IF_ERROR(source(log));
   ASSIGN_OR_RETURN(std::vector<std::string> notes, std::move(log).Finish());
   draft->Close(kLog);
   if (const int64_t more = draft->lanes().breaks() - breaks; more > 0) {
@@ -176,12 +209,10 @@ absl::StatusOr<StateList> Session::Beliefs(const std::string& producer, View<int
   const Tracker* tracker = trainer_->tracker();
   if (tracker == nullptr)
     return Error(kBadBatch, "only a session with a POMDP as its model has beliefs in its lanes");
+  const MemoryClaim claim;
   RETURN_IF_ERROR(
-      CheckMemory("the beliefs", 64.0 * static_cast<double>(lanes.size() * dimension())));
-  const auto known = producers_.find(producer);
-  const int32_t number = producer.empty()            ? kUnnamed
-                         : known == producers_.end() ? -1
-                                                     : known->second.number;
+      ReserveMemory("the beliefs", 64.0 * static_cast<double>(lanes.size() * dimension())));
+  const int32_t number = NumberOf(producer);
   StateList points{{}, Array<double>(lanes.size() * dimension()), dimension()};
   for (size_t i = 0; i < lanes.size(); ++i) {
     if (lanes[i] < 0) return Error(kBadBatch, "lane is {}; it must not be negative", lanes[i]);
@@ -213,7 +244,9 @@ absl::Status Session::Refit(Job& job) {
   Fitted fitted{nullptr, trainer_->spaces(), trainer_->totals().transitions};
   const Learner::Fit fit = trainer_->learner().BeginFit();
   lock.unlock();
-  ASSIGN_OR_RETURN(fitted.estimate, fit(job));
+  absl::StatusOr<std::shared_ptr<const Estimate>> estimate;
+  job.RunInTurn([&] { estimate = fit(job); });
+  ASSIGN_OR_RETURN(fitted.estimate, std::move(estimate));
   lock.lock();
   std::swap(fitted_, fitted);
   return absl::OkStatus();
@@ -230,6 +263,7 @@ void Session::RefitInBackground() {
     const std::shared_ptr<Session> session = weak.lock();
     if (!session) return;
     const Clock::time_point start = Clock::now();
+    const MemoryClaim claim;
     Job job(session->pool_, [&] { return session.use_count() == 1; });
     try {
       // Actions keep to the last good fit. The next query meets the same error and reports it.

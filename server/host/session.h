@@ -14,6 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "server/core/learn/answers.h"
 #include "server/core/learn/trainer.h"
+#include "server/formats/log_table.h"
 #include "server/store/journal.h"
 
 namespace markval {
@@ -40,9 +41,8 @@ class Session : public std::enable_shared_from_this<Session> {
     std::string guarantee;
     std::string warning;
   };
-  // Passes each piece of a file to its argument, and stops at the first error.
-  using FileSource =
-      absl::FunctionRef<absl::Status(absl::FunctionRef<absl::Status(std::string_view)>)>;
+  // Feeds a reader each part of a log, and stops at the first error.
+  using FileSource = absl::FunctionRef<absl::Status(LogTable&)>;
 
   static absl::StatusOr<std::shared_ptr<Session>> Create(SessionOptions options, Pool& pool);
 
@@ -77,8 +77,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Applies a log whole or not at all, and returns its import summary. Until it ends, other feeders
   // wait and queries see the session as it was.
-  absl::StatusOr<std::vector<std::string>> ImportLog(
-      FileSource source, std::map<std::string, std::string> columns = {});
+  absl::StatusOr<std::vector<std::string>> ImportLog(FileSource source, LogOptions options = {});
 
   // Never waits for a fit: it uses the last one, and starts the next on the pool.
   absl::StatusOr<std::vector<Choice>> Act(const States& states, View<bool> allowed, bool greedy);
@@ -111,6 +110,8 @@ class Session : public std::enable_shared_from_this<Session> {
   struct Producer {
     int32_t number;
     Receipt last;
+    int64_t heard = 0;  // The position of its last batch, if that was in this run of the server.
+    bool cut = false;   // Its episodes were cut to make room, and it has yet to be told.
   };
   // A fit, and the spaces that it is of.
   struct Fitted {
@@ -123,8 +124,14 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // With `mutex_` held.
   absl::Status CheckWhole() const;
-  absl::Status Apply(const std::string& producer, uint64_t sequence, const Batch& batch,
-                     size_t bytes);
+  int32_t NumberOf(const std::string& producer) const;
+  // Applies a batch by `learn`, and counts it. `bytes` is the size of its record.
+  absl::Status Apply(const std::string& producer, uint64_t sequence, size_t bytes,
+                     absl::FunctionRef<absl::Status(int32_t number)> learn);
+  // Cuts the episodes of the named producer that has been silent longest, if that could make room
+  // for a batch from `sender`. Most such have left for good; one that comes back is refused.
+  bool CutSilentProducer(int32_t sender, const Batch& batch);
+  void Cut(Producer& producer);
   Snapshot StateOf(const Trainer& trainer) const;
 
   // Brings `fitted_` up to the batches applied before the call, where the learner needs that.

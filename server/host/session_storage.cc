@@ -12,11 +12,13 @@ struct StoredState {
     archive("trainer", trainer);
     archive("producers", producers);
     archive("sequences", sequences);
+    archive.SinceFormat2("cut", cut);
   }
 
   Snapshot trainer;
   std::string producers;  // Their names as pieces, in order of number.
   std::vector<uint64_t> sequences;
+  std::vector<int32_t> cut;  // The numbers of those that have yet to hear of a cut, in order.
 };
 
 }  // namespace
@@ -33,7 +35,9 @@ Snapshot Session::StateOf(const Trainer& trainer) const {
   for (const auto& [name, producer] : producers_) {
     names[producer.number - kUnnamed - 1] = name;
     state.sequences[producer.number - kUnnamed - 1] = producer.last.sequence;
+    if (producer.cut) state.cut.push_back(producer.number);
   }
+  std::ranges::sort(state.cut);
   for (const std::string_view name : names) AppendPiece(name, state.producers);
   return Archive::Save(state);
 }
@@ -50,7 +54,8 @@ absl::Status Session::LoadState(const Snapshot& state, int64_t position) {
   std::string_view names = stored.producers;
   for (int32_t number = kUnnamed; const uint64_t sequence : stored.sequences) {
     ASSIGN_OR_RETURN(const std::string_view name, TakePiece(names));
-    if (!producers_.emplace(name, Producer{++number, {sequence}}).second)
+    const bool cut = std::ranges::binary_search(stored.cut, ++number);
+    if (!producers_.emplace(name, Producer{number, {sequence}, 0, cut}).second)
       return Error(kDamaged, "a producer is there twice");
   }
   position_ = position;
@@ -59,7 +64,16 @@ absl::Status Session::LoadState(const Snapshot& state, int64_t position) {
 
 absl::Status Session::Replay(std::string_view record) {
   ASSIGN_OR_RETURN(const BatchRecord stored, DecodeRecord(record, dimension()));
-  return Apply(std::string(stored.producer), stored.sequence, stored.batch, record.size());
+  const std::string producer(stored.producer);
+  const auto known = producers_.find(producer);
+  if (known != producers_.end() && stored.sequence == 0) {
+    Cut(known->second);
+    return absl::OkStatus();
+  }
+  if (!producer.empty() && stored.sequence != Applied(producer).sequence + 1)
+    return Error(kDamaged, "a batch is out of place");
+  return Apply(producer, stored.sequence, record.size(),
+               [&](int32_t number) { return trainer_->Replay(number, stored.batch); });
 }
 
 void Session::Attach(Journal& journal, int64_t id) {

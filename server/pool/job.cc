@@ -1,41 +1,67 @@
 #include "server/pool/job.h"
 
-#include <atomic>
-#include <future>
-#include <memory>
+#include <bit>
+
+#include "absl/cleanup/cleanup.h"
 
 namespace markval {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(5);
+// Jobs of one rank take turns of this length, beside which refilling the caches costs little.
+constexpr std::chrono::milliseconds kTimeSlice(250);
+// The rank goes up each time that a job's running time doubles, until that is about a second. All
+// longer jobs then share equally, so a newer one cannot starve an older.
+constexpr int kHighestRank = 8;
 
 }  // namespace
 
-void Job::RunOnWorker(const std::function<void()>& work) {
-  // Whichever side sets `claimed` first decides whether the work runs.
-  const auto claimed = std::make_shared<std::atomic<bool>>(false);
-  const auto task = std::make_shared<std::packaged_task<void()>>([&] {
-    owner_ = std::this_thread::get_id();
-    work();
-  });
-  std::future<void> done = task->get_future();
-  pool_.Submit([claimed, task] {
-    if (!claimed->exchange(true)) (*task)();
-  });
-  while (done.wait_for(kPollInterval) != std::future_status::ready && !*claimed) {
-    if (cancelled_ && cancelled_() && !claimed->exchange(true)) throw Cancelled();
-  }
-  done.wait();
-  owner_ = std::this_thread::get_id();
-  done.get();
+void Job::RunInTurn(absl::FunctionRef<void()> work, Clock::time_point due) {
+  due_ = due;
+  TakeTurn();
+  const absl::Cleanup give = [&] {
+    if (turn_began_) GiveTurn();
+  };
+  work();
+}
+
+int Job::Rank() const {
+  const Clock::time_point now = Clock::now();
+  if (now >= due_) return -1;
+  const uint64_t intervals = (used_ + (now - turn_began_.value_or(now))) / kPollInterval;
+  return std::min(static_cast<int>(std::bit_width(intervals)), kHighestRank);
+}
+
+void Job::TakeTurn() {
+  if (!pool_.turns().Take([&] { return Rank(); }, [&] { return cancelled_ && cancelled_(); }))
+    throw Cancelled();
+  turn_began_ = Clock::now();
+}
+
+void Job::GiveTurn() {
+  used_ += Clock::now() - *std::exchange(turn_began_, std::nullopt);
+  pool_.turns().Give();
 }
 
 void Job::Poll() {
-  if (!cancelled_ || std::this_thread::get_id() != owner_) return;
-  const auto now = std::chrono::steady_clock::now();
+  if (std::this_thread::get_id() != owner_ || (!cancelled_ && !turn_began_)) return;
+  const Clock::time_point now = Clock::now();
   if (now < next_poll_) return;
   next_poll_ = now + kPollInterval;
-  if (cancelled_()) throw Cancelled();
+  if (cancelled_ && cancelled_()) throw Cancelled();
+  if (!turn_began_) return;
+  const bool slice_is_over = now - *turn_began_ >= kTimeSlice;
+  if (!pool_.turns().WantedBy(slice_is_over ? Rank() : Rank() - 1)) return;
+  GiveTurn();
+  TakeTurn();
+}
+
+bool Job::Pause() {
+  GiveTurn();
+  std::this_thread::sleep_for(kPollInterval);
+  TakeTurn();
+  Poll();
+  return Clock::now() < due_;
 }
 
 }  // namespace markval

@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <numeric>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -21,18 +22,23 @@ struct Cancelled : std::exception {};
 // One computation's access to the pool, and its means of being cancelled.
 class Job {
  public:
+  using Clock = std::chrono::steady_clock;
+
   // `cancelled` is asked every few milliseconds, by the thread that runs the job.
   explicit Job(Pool& pool, std::function<bool()> cancelled = nullptr)
       : pool_(pool), cancelled_(std::move(cancelled)) {}
 
   Pool& pool() const { return pool_; }
 
-  // Runs `work` on a worker once the tasks before it have started, and waits for it. A job that is
-  // cancelled while it queues never starts. Rethrows what `work` throws.
-  void RunOnWorker(const std::function<void()>& work);
+  // Runs `work` on this thread, while holding one of the pool's turns. Whenever it polls, it gives
+  // way to waiting jobs that have run for less time, so a short job does not wait for a long one.
+  // Once `due` has passed it goes before all others, since it then only has to finish up.
+  void RunInTurn(absl::FunctionRef<void()> work, Clock::time_point due = Clock::time_point::max());
 
   // Throws Cancelled if the job is no longer wanted. Cheap enough to call every microsecond.
   void Poll();
+  // Within RunInTurn, lets others have the turn for a moment. Returns whether time is left.
+  bool Pause();
 
   // Polls at every few hundredth step of a tight loop.
   void PollAt(size_t step) {
@@ -60,10 +66,18 @@ class Job {
   }
 
  private:
+  // Its place in the queue for turns.
+  int Rank() const;
+  void TakeTurn();
+  void GiveTurn();
+
   Pool& pool_;
   std::function<bool()> cancelled_;
-  std::thread::id owner_ = std::this_thread::get_id();
-  std::chrono::steady_clock::time_point next_poll_;
+  const std::thread::id owner_ = std::this_thread::get_id();
+  Clock::time_point next_poll_;
+  std::optional<Clock::time_point> turn_began_;  // While it holds one.
+  Clock::duration used_{};                       // By its earlier turns.
+  Clock::time_point due_;
 };
 
 }  // namespace markval

@@ -79,7 +79,7 @@ void Pool::Submit(std::function<void()> task) {
 }
 
 void Pool::For(size_t count, absl::FunctionRef<void(size_t)> body) {
-  const size_t threads = std::min<size_t>(count, size_);
+  const size_t threads = std::min<size_t>(count, size_ / std::max(turns_.held(), 1));
   if (threads <= 1) {
     for (size_t chunk = 0; chunk < count; ++chunk) body(chunk);
     return;

@@ -12,10 +12,11 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "server/pool/turns.h"
 
 namespace markval {
 
-// Workers that run long tasks in order of arrival and, when idle, help with parallel loops.
+// Workers that help with parallel loops and run background tasks, and as many turns to compute.
 class Pool {
  public:
   explicit Pool(int workers);
@@ -25,13 +26,15 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
 
   int size() const { return size_; }
+  Turns& turns() { return turns_; }
 
   // Queues a task, which must not throw.
   void Submit(std::function<void()> task);
 
   // Calls `body` once for each of [0, count), and rethrows its first exception after the calls
   // under way have ended. The caller works too and waits only for chunks that a helper has begun,
-  // so loops nest, and a busy pool or machine makes them serial rather than stuck.
+  // so loops nest, and a busy pool or machine makes them serial rather than stuck. The jobs that
+  // hold turns share the workers equally.
   void For(size_t count, absl::FunctionRef<void(size_t)> body);
 
  private:
@@ -42,6 +45,7 @@ class Pool {
   void Await(std::unique_lock<std::mutex>& lock);
 
   const int size_;
+  Turns turns_{size_};
   std::mutex mutex_;
   std::condition_variable posted_;
   std::condition_variable helper_left_;

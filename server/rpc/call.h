@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "server/core/error.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/rpc/gate.h"
 
 // The messages of a call, for a handler that the gate has let in.
@@ -31,7 +32,7 @@ class Requests {
   // itself, so that half an upload is never taken for the whole.
   absl::Status ForEach(absl::FunctionRef<absl::Status(const Request&)> handle) {
     for (; open_; Advance()) {
-      if (!idles_) RETURN_IF_ERROR(CheckMemory("the request", 1e6));
+      if (!idles_) RETURN_IF_ERROR(ReserveMemory("the request", 1e6));
       RETURN_IF_ERROR(handle(request_));
     }
     if (context_->IsCancelled()) return Error(kCancelled, "the call was cancelled");

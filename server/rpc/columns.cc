@@ -23,6 +23,17 @@ absl::Status CheckStatesToActOn(const States& states) {
                states.size(), kMostInAReply);
 }
 
+Frame Decode(const v1::Frame& frame) {
+  Frame columns;
+  for (const v1::FrameColumn& given : frame.columns()) {
+    FrameColumn& column = columns.emplace_back(given.name());
+    Append(column.number, ViewOf(given.number()));
+    Append(column.code, ViewOf(given.code()));
+    column.text.assign(given.text().begin(), given.text().end());
+  }
+  return columns;
+}
+
 Box Decode(const v1::Box& box) {
   return {{box.low().begin(), box.low().end()}, {box.high().begin(), box.high().end()}};
 }

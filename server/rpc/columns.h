@@ -10,6 +10,7 @@
 #include "server/core/error.h"
 #include "server/core/learn/estimate.h"
 #include "server/core/model/labels.h"
+#include "server/formats/frame.h"
 
 // Columns and labels, to and from the wire.
 namespace markval {
@@ -25,6 +26,7 @@ inline constexpr size_t kMostInAReply = 1 << 18;
 // Keeps the reply to one request under gRPC's limit.
 absl::Status CheckStatesToActOn(const States& states);
 
+Frame Decode(const v1::Frame& frame);
 Box Decode(const v1::Box& box);
 void Encode(const Box& box, v1::Box* message);
 

@@ -4,8 +4,10 @@
 #include <new>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "proto/process.h"
 #include "server/core/limits.h"
-#include "server/host/names.h"
+#include "server/core/memory.h"
 #include "server/pool/job.h"
 
 namespace markval {
@@ -25,12 +27,20 @@ std::string WorkspaceOf(const grpc::ServerContextBase& context) {
   return Header(context, "markval-workspace", "default");
 }
 
-std::string RequestId(const grpc::ServerContext& context) {
-  return Header(context, "markval-request").substr(0, 128);
+Origin OriginOf(const grpc::ServerContext& context) {
+  constexpr size_t kLongestId = 128;
+  Origin origin{Header(context, "markval-request").substr(0, kLongestId),
+                Header(context, "markval-client").substr(0, kLongestId)};
+  const std::string process = Header(context, "markval-process");
+  if (const std::string& space = ProcessSpace(); !space.empty() && process.starts_with(space))
+    std::ignore = absl::SimpleAtoi(process.substr(space.size()), &origin.process);
+  return origin;
 }
 
-Gate::Gate(TokenList tokens)
-    : tokens_(std::move(tokens)), watcher_([this](const std::stop_token& stop) { Watch(stop); }) {}
+Gate::Gate(TokenList tokens, PeerCheck check_peer)
+    : tokens_(std::move(tokens)),
+      check_peer_(std::move(check_peer)),
+      watcher_([this](const std::stop_token& stop) { Watch(stop); }) {}
 
 Gate::Visit*& Gate::current() {
   thread_local Visit* visit = nullptr;
@@ -57,6 +67,7 @@ absl::Status Gate::CheckWrite(const grpc::ServerContext& context,
 
 absl::Status Gate::Run(grpc::ServerContext* context, Access access, Handler handler) {
   const std::string workspace = WorkspaceOf(*context);
+  if (check_peer_) RETURN_IF_ERROR(check_peer_(context->peer()));
   RETURN_IF_ERROR(tokens_.Check(Header(*context, "authorization"), workspace, access));
   RETURN_IF_ERROR(CheckName("workspace", workspace));
   Visit visit{context};
@@ -69,6 +80,7 @@ absl::Status Gate::Run(grpc::ServerContext* context, Access access, Handler hand
     visits_.erase(std::exchange(current(), nullptr));
   };
   try {
+    const MemoryClaim claim;
     return handler(workspace);
   } catch (const Cancelled&) {
     return Error(kCancelled, "the call was cancelled");

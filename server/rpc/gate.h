@@ -4,11 +4,13 @@
 #include <grpcpp/server_context.h>
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <thread>
 
 #include "absl/functional/function_ref.h"
+#include "server/host/names.h"
 #include "server/rpc/tokens.h"
 
 namespace markval {
@@ -37,7 +39,11 @@ class Gate {
     Visit* visit_;
   };
 
-  explicit Gate(TokenList tokens);
+  // Judges a caller by its address, as gRPC names it.
+  using PeerCheck = std::function<absl::Status(const std::string& peer)>;
+
+  // With no `check_peer`, only the tokens judge callers.
+  Gate(TokenList tokens, PeerCheck check_peer);
 
   const TokenList& tokens() const { return tokens_; }
 
@@ -60,14 +66,14 @@ class Gate {
   void Watch(const std::stop_token& stop);
 
   const TokenList tokens_;
+  const PeerCheck check_peer_;
   std::mutex mutex_;
   std::set<Visit*> visits_;
   std::jthread watcher_;
 };
 
 std::string WorkspaceOf(const grpc::ServerContextBase& context);
-// The id by which a repeated call is known; empty if it has none.
-std::string RequestId(const grpc::ServerContext& context);
+Origin OriginOf(const grpc::ServerContext& context);
 
 }  // namespace markval
 

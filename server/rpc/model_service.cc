@@ -117,7 +117,7 @@ class ModelService final : public v1::ModelService::Service {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       ModelUpload upload(context, reader);
       const v1::ModelSpec spec = upload.first().spec();
-      RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), RequestId(*context)));
+      RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), OriginOf(*context).request));
       ASSIGN_OR_RETURN(Model model, ReadModelUpload(spec, upload, host_.pool()));
       return models_.Add(*context, workspace, spec.name(),
                          std::make_shared<const Model>(std::move(model)),
@@ -166,7 +166,8 @@ class ModelService final : public v1::ModelService::Service {
       const SimulateOptions options{
           first.episodes(), first.max_steps() == 0 ? 1000 : first.max_steps(), first.seed()};
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, first.model()));
-      PolicyUpload upload;
+      RETURN_IF_ERROR(CheckRewards(*model, /*needed=*/false));
+      PolicyUpload upload(PolicyUpload::kForAModel);
       RETURN_IF_ERROR(
           requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
@@ -190,7 +191,7 @@ class ModelService final : public v1::ModelService::Service {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
       return host_.Run(
-          *model, [&] { return context->IsCancelled(); },
+          [&] { return context->IsCancelled(); },
           [&](Job& job) {
             Encode(Inspect(*model, job), *model, *response);
             return absl::OkStatus();

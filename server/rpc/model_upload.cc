@@ -1,6 +1,7 @@
 #include "server/rpc/model_upload.h"
 
 #include "server/core/limits.h"
+#include "server/core/model/look_alikes.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/model/sensor.h"
 #include "server/formats/files.h"
@@ -16,28 +17,45 @@ absl::Status Mixed() {
       "a model comes in one way only: as a file, or with spec.states as columns or outcomes");
 }
 
-absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
-  ModelFile file({{spec.columns().begin(), spec.columns().end()}, spec.normalize(), &pool});
-  const auto into = [](std::string& text) {
-    return [&text](std::string_view more) {
-      text += more;
-      return absl::OkStatus();
-    };
+TextSink Into(std::string& text) {
+  return [&text](std::string_view more) {
+    text += more;
+    return absl::OkStatus();
   };
-  Decoder labels(into(file.companions().labels));
-  Decoder state_rewards(into(file.companions().state_rewards));
-  Decoder transition_rewards(into(file.companions().transition_rewards));
+}
+
+absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
+  constexpr size_t kMostNearbyFiles = 1000;
+  ModelFile file({.columns = {spec.columns().begin(), spec.columns().end()},
+                  .normalize = spec.normalize(),
+                  .exact_labels = spec.exact_labels(),
+                  .pool = &pool});
+  Companions& companions = file.companions();
+  std::map<std::string*, Decoder> decoders;  // For each text that they fill.
+  const auto add = [&](std::string& text, const std::string& bytes) {
+    if (bytes.empty()) return absl::OkStatus();
+    return decoders.try_emplace(&text, Into(text)).first->second.Feed(bytes);
+  };
   RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
     if (request.has_columns() || request.has_outcomes() || request.has_labels() ||
         request.has_observations())
       return Mixed();
-    RETURN_IF_ERROR(labels.Feed(request.labels_file()));
-    RETURN_IF_ERROR(state_rewards.Feed(request.state_rewards_file()));
-    RETURN_IF_ERROR(transition_rewards.Feed(request.transition_rewards_file()));
+    RETURN_IF_ERROR(add(companions.labels, request.labels_file()));
+    RETURN_IF_ERROR(add(companions.state_rewards.text, request.state_rewards_file()));
+    RETURN_IF_ERROR(add(companions.transition_rewards.text, request.transition_rewards_file()));
+    for (const auto& [name, bytes] : request.nearby_files()) {
+      RETURN_IF_ERROR(add(companions.nearby[name], bytes));
+      if (companions.nearby.size() > kMostNearbyFiles)
+        return Error(kOverLimit, "there are more than {} reward files", kMostNearbyFiles);
+    }
+    if (request.has_state_rewards_frame())
+      companions.state_rewards.frames.push_back(Decode(request.state_rewards_frame()));
+    if (request.has_transition_rewards_frame())
+      companions.transition_rewards.frames.push_back(Decode(request.transition_rewards_frame()));
+    RETURN_IF_ERROR(file.Feed(Decode(request.frame())));
     return file.Feed(request.file());
   }));
-  for (Decoder* decoder : {&labels, &state_rewards, &transition_rewards})
-    RETURN_IF_ERROR(decoder->Finish());
+  for (auto& [text, decoder] : decoders) RETURN_IF_ERROR(decoder.Finish());
   return std::move(file).Finish();
 }
 
@@ -80,7 +98,7 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
     for (const std::string& label : request.labels().observations())
       RETURN_IF_ERROR(observations.Append(label, kBadModel));
     has_pairs |= !request.columns().state().empty();
-    if (!request.file().empty() || (has_pairs && !outcomes.empty())) return Mixed();
+    if (!request.file().empty() || request.has_frame() || (has_pairs && !outcomes.empty())) return Mixed();
     RETURN_IF_ERROR(AppendLabels(request.labels(), kBadModel, builder.spaces()));
     const v1::ModelColumns& columns = request.columns();
     return builder.Add({ViewOf(columns.state()), ViewOf(columns.action()), ViewOf(columns.reward()),
@@ -108,7 +126,10 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
 
 absl::Status StartIn(const std::string& label, Model& model) {
   const auto state = model.spaces->states.Find(label);
-  if (!state) return Error(kBadOption, "start is {}, which is not a state", Quote(label));
+  if (!state) {
+    return Error(kBadOption, "start is {}, which is not a state{}", Quote(label),
+                 LookAlikeHint(model.spaces->states, label));
+  }
   model.start.assign(model.dynamics.states(), 0);
   model.start[*state] = 1;
   return absl::OkStatus();

@@ -23,7 +23,7 @@ class PolicyService final : public v1::PolicyService::Service {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::CreatePolicyRequest>(context, reader);
       const std::string name = requests.first().name();
-      RETURN_IF_ERROR(host_.policies().CheckFree(workspace, name, RequestId(*context)));
+      RETURN_IF_ERROR(host_.policies().CheckFree(workspace, name, OriginOf(*context).request));
       PolicyUpload upload;
       RETURN_IF_ERROR(
           requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
@@ -71,14 +71,19 @@ class PolicyService final : public v1::PolicyService::Service {
                    v1::ActResponse* response) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
-      const Spaces numbered{Labels(kMaxStates), Labels()};
+      const View<bool> allowed = ViewOf(request->allowed());
+      const Spaces numbered{Labels(kMaxStates),
+                            Labels(request->allowed_size() / std::max(request->state_size(), 1))};
       const Spaces& spaces = policy->spaces ? *policy->spaces : numbered;
       const States states{ViewOf(request->state()), ViewOf(request->state_vector()),
                           spaces.box.dimension()};
       RETURN_IF_ERROR(CheckStates("state", states, spaces));
       RETURN_IF_ERROR(CheckStatesToActOn(states));
       if (policy->rule && policy->rule->of_beliefs) RETURN_IF_ERROR(CheckBeliefs(states));
+      RETURN_IF_ERROR(CheckAllowed(allowed, states.size(), spaces.actions.size()));
       const VectorRule* rule = VectorsOf(*policy);
+      if (rule != nullptr && !allowed.empty())
+        return Error(kBadOption, "alpha vectors are for a model that allows every action");
       const int32_t stages = rule == nullptr || rule->horizon() == 0 ? INT32_MAX : rule->horizon();
       if (request->stage() < 0 || request->stage() >= stages)
         return Error(kBadOption, "stage is {}; it must be from 0 to {}", request->stage(),
@@ -89,7 +94,7 @@ class PolicyService final : public v1::PolicyService::Service {
       }
       if (rule != nullptr) return absl::OkStatus();
       std::mt19937_64 random(request->seed());
-      ASSIGN_OR_RETURN(const auto choices, markval::Act(*policy, states, spaces, {}, random));
+      ASSIGN_OR_RETURN(const auto choices, markval::Act(*policy, states, spaces, allowed, random));
       PutChoices(choices, *response);
       return absl::OkStatus();
     });

@@ -21,10 +21,14 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
   if (!chunk.name().empty()) name_ = chunk.name();
   uniform_ |= chunk.uniform();
   has_columns_ |= chunk.has_columns();
-  if (!chunk.file().empty()) {
-    if (!file_)
-      file_.emplace(ReadOptions{{chunk.file_columns().begin(), chunk.file_columns().end()}});
+  if (!chunk.file().empty() || chunk.has_frame()) {
+    if (!file_) {
+      file_.emplace(ReadOptions{.columns = {chunk.file_columns().begin(), chunk.file_columns().end()},
+                                .exact_labels = chunk.exact_labels(),
+                                .for_a_model = use_ == kForAModel});
+    }
     RETURN_IF_ERROR(file_->Feed(chunk.file()));
+    RETURN_IF_ERROR(file_->Feed(Decode(chunk.frame())));
   }
   vectors_.states = std::max(vectors_.states, chunk.vectors().states());
   Append(vectors_.values, ViewOf(chunk.vectors().values()));

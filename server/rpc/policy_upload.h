@@ -15,11 +15,17 @@ namespace markval {
 // Gathers the chunks of a PolicySource, whichever call carries them.
 class PolicyUpload {
  public:
+  // Whether the policy is at once matched to a model, as in ReadOptions.
+  enum Use : uint8_t { kOnItsOwn, kForAModel };
+
+  explicit PolicyUpload(Use use = kOnItsOwn) : use_(use) {}
+
   absl::Status Add(const v1::PolicySource& chunk);
   // Null if no chunk held anything.
   absl::StatusOr<std::shared_ptr<const Policy>> Finish(Host& host, const std::string& workspace) &&;
 
  private:
+  const Use use_;
   std::string name_;
   bool uniform_ = false;
   std::optional<PolicyFile> file_;

@@ -7,12 +7,14 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <malloc.h>
+#include <sys/stat.h>
 
 #include <mutex>
 
 #include "server/pool/machine.h"
 #include "server/rpc/address.h"
 #include "server/rpc/observer.h"
+#include "server/rpc/owner.h"
 #include "server/rpc/services.h"
 #include "server/web/log.h"
 #include "server/web/site.h"
@@ -31,6 +33,21 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const ServerOptions& option
   return grpc::SslServerCredentials(tls);
 }
 
+bool AdmitsOnlyItsOwner(const ServerOptions& options) {
+  return options.tokens.empty() && options.client_ca.empty() && !options.insecure &&
+         !options.all_users;
+}
+
+// Starts listening. A Unix socket gets its permissions from the mask, as it is made.
+std::unique_ptr<grpc::Server> Listen(grpc::ServerBuilder& builder, const ServerOptions& options) {
+  if (!options.listen.starts_with("unix:") || !(AdmitsOnlyItsOwner(options) || options.all_users))
+    return builder.BuildAndStart();
+  const mode_t usual = umask(options.all_users ? 0 : 077);
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  umask(usual);
+  return server;
+}
+
 }  // namespace
 
 Server::Server() = default;
@@ -47,7 +64,7 @@ void Server::Tune(grpc::ServerBuilder& builder) {
   // Notice a client that has vanished, and let clients check on us likewise.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 50);
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
@@ -66,7 +83,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   grpc::ServerBuilder builder;
   Tune(builder);
   std::string address;
-  int port = 0;
+  std::unique_ptr<Server> server(new Server);
   const bool open =
       options.insecure || (tls && (!options.tokens.empty() || !options.client_ca.empty()));
   std::string http;
@@ -76,14 +93,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   }
   if (!options.listen.empty()) {
     ASSIGN_OR_RETURN(address, ListeningAddress("--listen", options.listen, open));
-    builder.AddListeningPort(address, Credentials(options), &port);
+    builder.AddListeningPort(address, Credentials(options), &server->port_);
   }
   if (!options.log_level.empty()) StartLog(options.log_level);
   std::unique_ptr<Store> store;
   if (!options.data.empty()) {
     ASSIGN_OR_RETURN(store, Store::Open(options.data));
   }
-  std::unique_ptr<Server> server(new Server);
   server->host_ =
       std::make_unique<Host>(options.workers > 0 ? options.workers : UsableCpus(), std::move(store),
                              [](const std::string& fault) { Log(Level::kError, fault); });
@@ -91,20 +107,27 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   std::vector<decltype(MakeObserver(*server->metrics_))> observers;
   observers.push_back(MakeObserver(*server->metrics_));
   builder.experimental().SetInterceptorCreators(std::move(observers));
-  server->gate_ = std::make_unique<Gate>(std::move(tokens));
+  Gate::PeerCheck check_peer;
+  if (AdmitsOnlyItsOwner(options)) {
+    check_peer = [host = address.substr(0, address.rfind(':')),
+                  &port = server->port_](const std::string& peer) {
+      return CheckPeerIsOwner(peer, host, port);
+    };
+  }
+  server->gate_ = std::make_unique<Gate>(std::move(tokens), std::move(check_peer));
   for (const auto make : {MakeModelService, MakePolicyService, MakeSessionService,
                           MakeSolverService, MakeWorkspaceService}) {
     builder.RegisterService(
         server->services_.emplace_back(make(*server->host_, *server->gate_)).get());
   }
-  server->server_ = builder.BuildAndStart();
+  server->server_ = Listen(builder, options);
   if (!server->server_) {
     return absl::UnavailableError(
         fmt::format("cannot listen on {}: it is in use, or not an address of this machine{}",
                     options.listen, tls ? ", or the certificate and key are not a PEM pair" : ""));
   }
   server->address_ = address.ends_with(":0")
-                         ? address.substr(0, address.size() - 1) + std::to_string(port)
+                         ? address.substr(0, address.size() - 1) + std::to_string(server->port_)
                          : address;
   if (!http.empty()) RETURN_IF_ERROR(server->StartSite(options, http));
   Log(Level::kInfo,
@@ -118,9 +141,12 @@ absl::Status Server::StartSite(const ServerOptions& options, const std::string& 
   const auto admit = [this](const std::string& token, const std::string& workspace) {
     return gate_->tokens().Check(token.empty() ? "" : "bearer " + token, workspace, Access::kRead);
   };
+  const auto admit_socket = [only_owner = AdmitsOnlyItsOwner(options)](int socket) {
+    return only_owner ? CheckPeerIsOwner(socket) : absl::OkStatus();
+  };
   ASSIGN_OR_RETURN(site_, Site::Start({address, options.http_hosts, options.tls_cert,
                                        options.tls_key, options.client_ca, InProcessChannel(),
-                                       admit, [this] { return metrics_->Scrape(); }}));
+                                       admit_socket, admit, [this] { return metrics_->Scrape(); }}));
   return absl::OkStatus();
 }
 

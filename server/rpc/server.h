@@ -27,6 +27,8 @@ struct ServerOptions {
   std::string listen;
   // Allows an address that other machines can reach without TLS and a credential.
   bool insecure = false;
+  // With no tokens or client certificates, admits every user of this machine and not only this one.
+  bool all_users = false;
   // 0 for as many as there are CPUs to use.
   int workers = 0;
   // The folder for named resources. Empty to keep them in memory only.
@@ -65,6 +67,7 @@ class Server {
   Server();
   absl::Status StartSite(const ServerOptions& options, const std::string& address);
 
+  int port_ = 0;  // It is set before the first call can come.
   std::unique_ptr<Host> host_;
   std::unique_ptr<Metrics> metrics_;
   std::unique_ptr<Gate> gate_;

@@ -2,6 +2,7 @@
 
 #include "markval/v1/session.grpc.pb.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
@@ -56,7 +57,7 @@ class SessionService final : public v1::SessionService::Service {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::CreateSessionRequest>(context, reader);
       const v1::SessionSpec spec = requests.first().spec();
-      RETURN_IF_ERROR(host_.sessions().CheckFree(workspace, spec.name(), RequestId(*context)));
+      RETURN_IF_ERROR(host_.sessions().CheckFree(workspace, spec.name(), OriginOf(*context).request));
       std::shared_ptr<const Model> model;
       if (!spec.model().empty()) {
         ASSIGN_OR_RETURN(model, host_.models().Get(workspace, spec.model()));
@@ -113,12 +114,17 @@ class SessionService final : public v1::SessionService::Service {
       auto requests = ReadRequests<v1::ImportLogRequest>(context, reader);
       const std::string name = requests.first().session();
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, name));
-      const auto file = [&](absl::FunctionRef<absl::Status(std::string_view)> feed) {
-        return requests.ForEach([&](const auto& request) { return feed(request.file()); });
+      const v1::ImportLogRequest& first = requests.first();
+      const LogOptions options{.reading = {.columns = {first.columns().begin(), first.columns().end()},
+                                           .exact_labels = first.exact_labels()},
+                               .sort = first.sort()};
+      const auto feed = [&](LogTable& log) {
+        return requests.ForEach([&](const v1::ImportLogRequest& request) {
+          RETURN_IF_ERROR(log.Feed(request.file()));
+          return log.Feed(Decode(request.frame()));
+        });
       };
-      ASSIGN_OR_RETURN(const auto notes,
-                       session->ImportLog(file, {requests.first().columns().begin(),
-                                                 requests.first().columns().end()}));
+      ASSIGN_OR_RETURN(const auto notes, session->ImportLog(feed, options));
       response->mutable_notes()->Assign(notes.begin(), notes.end());
       DescribeSession(name, *session, response->mutable_session());
       return absl::OkStatus();
@@ -137,7 +143,7 @@ class SessionService final : public v1::SessionService::Service {
       v1::QueryRequest whole;
       RETURN_IF_ERROR(requests.ForEach([&](const v1::QueryRequest& request) {
         whole.MergeFrom(request);
-        return CheckMemory("the states of a query",
+        return ReserveMemory("the states of a query",
                            4.0 * static_cast<double>(whole.SpaceUsedLong()));
       }));
       inquiry.states = {ViewOf(whole.state()), ViewOf(whole.state_vector()), session->dimension()};

@@ -23,7 +23,8 @@ SolveOptions Decode(const v1::Question& question) {
                        .q = question.q(),
                        .occupancy = question.occupancy(),
                        .stages = question.stages()};
-  options.target = question.target();
+  options.targets = {question.targets().begin(), question.targets().end()};
+  if (!question.target().empty()) options.targets.push_back(question.target());
   options.reach = question.reach();
   if (question.has_gamma()) options.gamma = question.gamma();
   if (question.has_horizon()) options.horizon = question.horizon();
@@ -92,7 +93,9 @@ class Exchange {
     auto requests = ReadRequests<Request>(context_, stream_);
     question_ = requests.first().question();
     ASSIGN_OR_RETURN(model_, host_.models().Get(workspace, question_.model()));
+    question_.clear_targets();
     return requests.ForEach([&](const Request& request) {
+      question_.mutable_targets()->MergeFrom(request.question().targets());
       RETURN_IF_ERROR(terminal_values_.Add(request.question().terminal_values()));
       RETURN_IF_ERROR(feature_table_.Add(request.question().feature_table()));
       RETURN_IF_ERROR(state_weights_.Add(request.question().state_weights()));
@@ -140,12 +143,20 @@ class Exchange {
     if ((question_.episodes() != 0 || question_.seed() != 0) && (!hidden() || policy == nullptr)) {
       return Error(kBadOption, "episodes and seed are for evaluating a policy in a POMDP");
     }
-    return host_.Run(
-        *model_, [&] { return context_->IsCancelled(); },
-        [&](Job& job) {
-          entry.Start();
-          return Work(policy, options, approximate, job);
-        });
+    const auto seconds_left = [&, limit = options.time_limit.value_or(HUGE_VAL)] {
+      return limit - std::chrono::duration<double>(Job::Clock::now() - began_).count();
+    };
+    constexpr double kAYear = 3e7;  // A longer limit is as good as none, and could overflow.
+    const auto due = Job::Clock::now() + std::chrono::duration_cast<Job::Clock::duration>(
+                                             std::chrono::duration<double>(
+                                                 std::fmin(std::fmax(seconds_left(), 0), kAYear)));
+    return host_.Run([&] { return context_->IsCancelled(); },
+                     [&](Job& job) {
+                       entry.Start();
+                       if (options.time_limit > 0) options.time_limit = std::max(seconds_left(), 0.0);
+                       return Work(policy, options, approximate, job);
+                     },
+                     due);
   }
 
   absl::Status Reply() {
@@ -209,6 +220,7 @@ class Exchange {
   Host& host_;
   ServerContext* context_;
   Stream* stream_;
+  const Job::Clock::time_point began_ = Job::Clock::now();
   v1::Question question_;
   TableUpload terminal_values_{"terminal_values"};
   TableUpload feature_table_{"feature_table"};
@@ -253,7 +265,7 @@ class SolverService final : public v1::SolverService::Service {
       grpc::ServerReaderWriter<v1::EvaluateResponse, v1::EvaluateRequest>* stream) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       Exchange exchange(host_, context, stream);
-      PolicyUpload upload;
+      PolicyUpload upload(PolicyUpload::kForAModel);
       RETURN_IF_ERROR(exchange.Read(workspace, [&](const v1::EvaluateRequest& request) {
         return upload.Add(request.policy());
       }));

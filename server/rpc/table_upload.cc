@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/rpc/columns.h"
 
 namespace markval {
@@ -17,10 +18,11 @@ absl::Status TableUpload::Add(const v1::NumberTable& chunk) {
       std::max({entries_.size(), table_.rows.column.size(), table_.rows.value.size()});
   if (longest > kMaxEntries)
     return Error(kOverLimit, "{} has more than {} entries", name_, kMaxEntries);
-  RETURN_IF_ERROR(CheckMemory(name_, 36.0 * static_cast<double>(longest)));
-  if (chunk.file().empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(ReserveMemory(name_, 36.0 * static_cast<double>(longest)));
+  if (chunk.file().empty() && !chunk.has_frame()) return absl::OkStatus();
   if (!file_) file_.emplace();
-  const absl::Status status = file_->Feed(chunk.file());
+  absl::Status status = file_->Feed(chunk.file());
+  if (status.ok()) status = file_->Feed(Decode(chunk.frame()));
   return status.ok() ? status : Prefixed(name_, status);
 }
 

@@ -13,7 +13,7 @@ namespace markval {
 
 enum class Access : uint8_t { kRead, kWrite };
 
-// Who may do what. With no tokens, anyone may do anything.
+// Who may do what. With no tokens, whoever is let in may do anything.
 class TokenList {
  public:
   // Each line is `TOKEN read|write WORKSPACE...`, where `*` is any workspace. No error quotes one.

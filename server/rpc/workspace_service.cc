@@ -3,6 +3,7 @@
 #include "server/host/backup.h"
 #include "server/rpc/call.h"
 #include "server/rpc/services.h"
+#include "server/core/memory.h"
 
 namespace markval {
 namespace {
@@ -34,12 +35,20 @@ class WorkspaceService final : public v1::WorkspaceService::Service {
       RETURN_IF_ERROR(
           ReadRequests<v1::RestoreRequest>(context, reader).ForEach([&](const auto& request) {
             file += request.file();
-            return CheckMemory("the backup", 3.0 * static_cast<double>(file.size()));
+            return ReserveMemory("the backup", 3.0 * static_cast<double>(file.size()));
           }));
       ASSIGN_OR_RETURN(auto counts, RestoreBackup(host_, workspace, file));
       response->set_models(counts["model"]);
       response->set_policies(counts["policy"]);
       response->set_sessions(counts["session"]);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Leave(ServerContext* context, const v1::LeaveRequest* /*request*/,
+                     v1::LeaveResponse* /*response*/) override {
+    return gate_.Write(context, [&](const std::string& /*workspace*/) {
+      host_.Leave(OriginOf(*context).client);
       return absl::OkStatus();
     });
   }

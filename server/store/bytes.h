@@ -9,7 +9,7 @@
 // The byte strings of the stored format, which docs/storage.md describes.
 namespace markval {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 uint32_t Checksum(std::string_view bytes);
 

@@ -40,10 +40,10 @@ absl::Status Database::Failure() const {
                cause == 0 ? "" : ", " + std::generic_category().message(cause));
 }
 
-absl::Status Database::Query(const char* sql, std::initializer_list<Value> values, OnRow on_row) {
+absl::Status Database::Query(const std::string& sql, std::initializer_list<Value> values, OnRow on_row) {
   sqlite3_stmt*& statement = statements_[sql];
   if (statement == nullptr &&
-      sqlite3_prepare_v2(connection_, sql, -1, &statement, nullptr) != SQLITE_OK)
+      sqlite3_prepare_v2(connection_, sql.c_str(), -1, &statement, nullptr) != SQLITE_OK)
     return Failure();
   const absl::Cleanup reset = [&] { sqlite3_reset(statement); };
   for (int place = 1; const Value& value : values) {
@@ -63,11 +63,11 @@ absl::Status Database::Query(const char* sql, std::initializer_list<Value> value
   return code == SQLITE_DONE ? absl::OkStatus() : Failure();
 }
 
-absl::Status Database::Run(const char* sql, std::initializer_list<Value> values) {
+absl::Status Database::Run(const std::string& sql, std::initializer_list<Value> values) {
   return Integer(sql, values).status();
 }
 
-absl::StatusOr<int64_t> Database::Integer(const char* sql, std::initializer_list<Value> values) {
+absl::StatusOr<int64_t> Database::Integer(const std::string& sql, std::initializer_list<Value> values) {
   int64_t result = 0;
   RETURN_IF_ERROR(Query(sql, values, [&](const Row& row) {
     result = row.Integer(0);

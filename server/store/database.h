@@ -40,11 +40,11 @@ class Database {
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
 
-  // `sql` is one statement, and a literal.
-  absl::Status Query(const char* sql, std::initializer_list<Value> values, OnRow on_row);
-  absl::Status Run(const char* sql, std::initializer_list<Value> values = {});
+  // `sql` is one statement, with no user's text in it. It is compiled once and kept.
+  absl::Status Query(const std::string& sql, std::initializer_list<Value> values, OnRow on_row);
+  absl::Status Run(const std::string& sql, std::initializer_list<Value> values = {});
   // The first column of the last row, or 0.
-  absl::StatusOr<int64_t> Integer(const char* sql, std::initializer_list<Value> values = {});
+  absl::StatusOr<int64_t> Integer(const std::string& sql, std::initializer_list<Value> values = {});
   // Commits what `work` does, or none of it.
   absl::Status Transact(absl::FunctionRef<absl::Status()> work);
   // Makes closing leave the files as they are.
@@ -55,7 +55,7 @@ class Database {
   absl::Status Failure() const;
 
   sqlite3* connection_ = nullptr;
-  std::map<const char*, sqlite3_stmt*> statements_;
+  std::map<std::string, sqlite3_stmt*> statements_;
 };
 
 }  // namespace markval

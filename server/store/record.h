@@ -8,7 +8,8 @@
 
 namespace markval {
 
-// A batch as it is stored.
+// A batch as it is stored. One of a named producer with sequence 0 is empty, and records that the
+// producer's episodes were cut.
 struct BatchRecord {
   std::string_view producer;
   uint64_t sequence = 0;

@@ -146,6 +146,10 @@ Site::Reply Site::Answer(MHD_Connection* connection, std::string_view method,
   const auto parameter = [&](const char* name, const char* otherwise = "") {
     return Value(connection, MHD_GET_ARGUMENT_KIND, name, otherwise);
   };
+  const int socket =
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+  if (const absl::Status admitted = options_.admit_socket(socket); !admitted.ok())
+    return Reply::Of(admitted);
   if (!options_.client_ca.empty() && !HasTrustedCertificate(connection))
     return {403, "the server needs a client certificate from its authority"};
   if (const std::string host = HostOf(header("Host")); !IsOwn(host, options_.hosts))

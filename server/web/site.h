@@ -33,6 +33,8 @@ class Site {
     std::string tls_key;
     std::string client_ca;
     std::shared_ptr<grpc::Channel> channel;
+    // Whether the other end of a connection may be served at all.
+    std::function<absl::Status(int socket)> admit_socket;
     // Whether a token may read a workspace, where `*` is all of them.
     std::function<absl::Status(const std::string& token, const std::string& workspace)> admit;
     std::function<std::string()> metrics;

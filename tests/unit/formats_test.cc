@@ -79,12 +79,12 @@ TEST(ModelTable, NamesTheLineAndTheCause) {
   EXPECT_THAT(with("c,go,a,0.5,1\n"), Fails(kBadFile, "line 5: state 'c', action 'go': the prob"));
   EXPECT_THAT(with("c,go,a,0,1\n"), Fails(kBadFile, "line 5: state 'c', action 'go': the prob"));
   EXPECT_THAT(with("c,go,a,-1,1\n"), Fails(kBadFile, "line 5: probability is -1"));
-  EXPECT_THAT(with("c,go,A,1,1\n"), Fails(kBadFile, "line 5: next_state 'A' has no actions"));
+  EXPECT_THAT(with("c,go,z,1,1\n"), Fails(kBadFile, "line 5: next_state 'z' has no actions"));
   EXPECT_THAT(with("caf\xE9,go,a,1,1\n"), Fails(kBadFile, "line 5: the text is not UTF-8"));
   EXPECT_THAT(with("\"c,go,a,1,1\n"), Fails(kBadFile, "line 5: a quote is opened"));
   EXPECT_THAT(Read<ModelTable>(""), Fails(kBadFile, "is empty"));
   EXPECT_THAT(Read<ModelTable>(Header()), Fails(kBadFile, "no rows"));
-  EXPECT_THAT(Read<ModelTable>("s,a,sp,p,pay\n"),
+  EXPECT_THAT(Read<ModelTable>("s,a,sp,p,pay\n0,0,0,1,2\n"),
               Fails(kBadFile, "no column reward or cost; it has 'pay'"));
   EXPECT_THAT(Read<ModelTable>("s,state\n"), Fails(kBadFile, "both mean state"));
   EXPECT_THAT(Read<ModelTable>("s,a,sp,p,r,run\n0,0,0,1,0,1\n0,0,0,1,0,2\n"),
@@ -138,7 +138,11 @@ TEST(TableProperty, LinesCutInParallelReadAsTheLibraryReadsThem) {
                           table->Number(1).value());
         return absl::OkStatus();
       };
-      table.emplace(std::vector<Column>{{{"s"}}, {{"r"}}}, on_row,
+      const auto on_start = [&](const TableStart& start) {
+        table->SetHeader(table->Match(start).value(), start);
+        return absl::OkStatus();
+      };
+      table.emplace(Table::Reader{{{{"s"}}, {{"r"}}}, on_start, on_row},
                     ReadOptions{.pool = &TestPool()});
       for (size_t at = 0; at < text.size(); at += piece)
         EXPECT_EQ(table->Feed(text.substr(at, piece)), absl::OkStatus());

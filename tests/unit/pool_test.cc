@@ -3,6 +3,8 @@
 #include <latch>
 #include <stdexcept>
 
+#include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/pool/job.h"
 #include "server/pool/machine.h"
 #include "tests/unit/support.h"
@@ -42,32 +44,100 @@ TEST(Job, SumDoesNotDependOnTheWorkers) {
   EXPECT_EQ(total(1), total(4));
 }
 
-TEST(Job, LoopsAndCancellationWorkWhileEveryWorkerIsBusy) {
-  std::latch busy(2);
-  std::latch release(1);
-  Pool pool(2);
-  for (int i = 0; i < 2; ++i) {
-    pool.Submit([&] {
-      busy.count_down();
-      release.wait();
-    });
+// A job that keeps its turn until it is told to stop, and gives way only where it polls.
+class Hog {
+ public:
+  Hog(Pool& pool, bool polls)
+      : thread_([&, polls](const std::stop_token& stop) {
+          Job job(pool);
+          job.RunInTurn([&] {
+            started_.count_down();
+            for (; !stop.stop_requested(); ++steps_) polls ? job.Poll() : std::this_thread::yield();
+          });
+        }) {
+    started_.wait();
   }
-  busy.wait();
+
+  int64_t steps() const { return steps_; }
+
+ private:
+  std::latch started_{1};
+  std::atomic<int64_t> steps_ = 0;
+  std::jthread thread_;
+};
+
+TEST(Job, LoopsAndCancellationWorkWhileEveryTurnIsHeld) {
+  Pool pool(2);
+  const Hog first(pool, /*polls=*/false);
+  const Hog second(pool, /*polls=*/false);
   EXPECT_EQ(Job(pool).Sum(100, 1, [](size_t begin, size_t /*end*/) { return begin; }), 4950);
   bool ran = false;
-  EXPECT_THROW(Job(pool, [] { return true; }).RunOnWorker([&] { ran = true; }), Cancelled);
-  release.count_down();
-  Job(pool).RunOnWorker([] {});
+  EXPECT_THROW(Job(pool, [] { return true; }).RunInTurn([&] { ran = true; }), Cancelled);
   EXPECT_FALSE(ran);
+  EXPECT_EQ(pool.turns().held(), 2);
 }
 
-TEST(Job, CancellationUnwindsWorkOnAWorker) {
+TEST(Job, AnEndlessJobGivesWayAndRestsMeanwhile) {
+  Pool pool(1);
+  const Hog endless(pool, /*polls=*/true);
+  int64_t steps = 0;
+  Job(pool).RunInTurn([&] {
+    steps = endless.steps();
+    for (int i = 0; i < 1000; ++i) std::this_thread::yield();
+    EXPECT_EQ(endless.steps(), steps);
+  });
+  while (endless.steps() == steps) std::this_thread::yield();  // It then goes on.
+}
+
+TEST(Job, NoMoreRunAtOnceThanThereAreWorkers) {
+  Pool pool(2);
+  std::atomic<int> running = 0;
+  std::vector<std::jthread> callers(8);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
+      for (int i = 0; i < 200; ++i) {
+        Job(pool).RunInTurn([&] {
+          EXPECT_LE(++running, 2);
+          std::this_thread::yield();
+          --running;
+        });
+      }
+    });
+  }
+}
+
+TEST(Job, CancellationUnwindsWorkAndFreesItsTurn) {
   std::atomic<bool> started = false;
   Job job(TestPool(), [&] { return started.load(); });
   const auto forever = [&] {
     for (;;) job.For(64, 1, [&](size_t /*begin*/, size_t /*end*/) { started = true; });
   };
-  EXPECT_THROW(job.RunOnWorker(forever), Cancelled);
+  EXPECT_THROW(job.RunInTurn(forever), Cancelled);
+  EXPECT_EQ(TestPool().turns().held(), 0);
+}
+
+TEST(Memory, AClaimCountsAgainstOthersUntilItEnds) {
+  const Limits usual = limits();
+  limits().memory = static_cast<int64_t>(ResidentMemory() + 3e9);
+  const auto elsewhere = [](const std::function<bool()>& pause) {
+    absl::Status status;
+    std::jthread([&] {
+      const MemoryClaim claim;
+      MemoryClaim::WaitWith(pause);
+      status = ReserveMemory("the second", 2e9);
+    }).join();
+    return status;
+  };
+  auto claim = std::make_unique<MemoryClaim>();
+  ASSERT_EQ(ReserveMemory("the first", 2e9), absl::OkStatus());
+  EXPECT_EQ(ReserveMemory("the first again", 2e9), absl::OkStatus());
+  EXPECT_THAT(elsewhere(nullptr), Fails(kOverLimit, "limit `memory`"));
+  int pauses = 0;
+  EXPECT_THAT(elsewhere([&] { return ++pauses < 3; }), Fails(kOverLimit, "limit `memory`"));
+  EXPECT_EQ(pauses, 3);
+  claim.reset();
+  EXPECT_EQ(elsewhere(nullptr), absl::OkStatus());
+  limits() = usual;
 }
 
 TEST(UsableCpus, ObeysTheQuotaOfAnyEnclosingGroup) {

@@ -24,7 +24,7 @@ std::vector<Knowledge> Known(Session& session) {
 }
 
 absl::Status Import(Session& session, std::string_view log) {
-  return session.ImportLog([&](auto feed) { return feed(log); }).status();
+  return session.ImportLog([&](LogTable& table) { return table.Feed(log); }).status();
 }
 
 // A walk between two states that pays 1 for leaving state 1, whichever action is taken.
@@ -113,12 +113,12 @@ TEST(Session, ALogIsAppliedWholeOrNotAtAll) {
 TEST(Session, AFeederThatWaitsBehindALogCanLeave) {
   const auto session = NewSession({.method = "td"});
   const Walk walk(10);
-  const auto imported = session->ImportLog([&](auto feed) {
+  const auto imported = session->ImportLog([&](LogTable& table) {
     std::jthread([&] {
       EXPECT_THAT(session->Feed("p", 1, walk.Part(0, 10), [] { return true; }),
                   Fails(kCancelled, "cancelled"));
     }).join();
-    return feed("s,a,r,sp\n0,0,1,1\n");
+    return table.Feed("s,a,r,sp\n0,0,1,1\n");
   });
   ASSERT_TRUE(imported.ok());
   EXPECT_EQ(session->info().totals.transitions, 1);
@@ -161,11 +161,14 @@ TEST(Registry, PagesWorkspacesAndExpiry) {
   const std::string in_use = registry.Add("w", "", held)->first;
   const std::string idle = registry.Add("w", "", std::make_shared<Policy>())->first;
   const auto now = std::chrono::steady_clock::now();
-  registry.Expire(now + std::chrono::minutes(59));
+  const auto never_gone = [](const Origin&) { return false; };
+  registry.Expire(now + std::chrono::minutes(59), never_gone);
   EXPECT_EQ(registry.List("w", 0, "")->items.size(), 5);
-  registry.Expire(now + std::chrono::minutes(61));
+  registry.Expire(now + std::chrono::minutes(61), never_gone);
   EXPECT_THAT(registry.Get("w", idle), Fails(kNotFound, idle));
   EXPECT_TRUE(registry.Get("w", in_use).ok());
+  registry.Expire(now, [](const Origin&) { return true; });
+  EXPECT_THAT(registry.Get("w", in_use), Fails(kNotFound, in_use));
   EXPECT_TRUE(registry.Get("w", "a").ok());
 }
 

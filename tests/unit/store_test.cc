@@ -50,7 +50,7 @@ TEST_F(FailingDisk, EachFailedWriteRefusesAndHarmsNothing) {
     writes_left = allowed;
     const auto session = NewStoredSession(kStoredKinds[0]);
     const auto finish = [&]() -> absl::Status {
-      RETURN_IF_ERROR(host->sessions().Add("w", "s", session, "request").status());
+      RETURN_IF_ERROR(host->sessions().Add("w", "s", session, {"request"}).status());
       for (uint64_t sequence = 1; sequence <= 3; ++sequence) {
         ASSIGN_OR_RETURN(const auto receipt, session->Feed("p", sequence, SomeSteps(*session)));
         RETURN_IF_ERROR(session->Await(receipt, nullptr));
@@ -79,10 +79,36 @@ TEST_F(FailingDisk, ALargeResourceIsStoredWholeOrNotAtAll) {
   std::string bytes(20 << 20, 'a');
   bytes.back() = 'z';
   writes_left = 3300;  // Enough for the first piece.
-  EXPECT_FALSE(store->Add({"w", "model", "m"}, {bytes}).ok());
+  Store::Resource resource{{"w", "model", "m"}, {bytes}};
+  EXPECT_FALSE(store->Add({&resource, 1}).ok());
   writes_left = INT32_MAX;
-  EXPECT_THAT(store->List().value(), testing::IsEmpty());
-  EXPECT_TRUE(store->Read(store->Add({"w", "model", "m"}, {bytes}).value())->definition == bytes);
+  EXPECT_THAT(store->List(), testing::IsEmpty());
+  ASSERT_EQ(store->Add({&resource, 1}), absl::OkStatus());
+  EXPECT_TRUE(store->Read(resource.key.id)->definition == bytes);
+}
+
+TEST_F(FailingDisk, ARestoreThatFailsAtAnyWriteLeavesNothing) {
+  Host source(1);
+  for (const char* name : {"a", "b", "c"}) {
+    ASSERT_TRUE(source.models().Add("w", name, std::make_shared<Model>(SmallPomdp())).ok());
+    ASSERT_TRUE(source.sessions().Add("w", name, NewStoredSession(kStoredKinds[0])).ok());
+  }
+  std::string backup;
+  ASSERT_TRUE(WriteBackup(source, "w", [&](std::string_view bytes) {
+                backup += bytes;
+                return absl::OkStatus();
+              }).ok());
+  const auto count = [](Host& host) { return host.models().size() + host.sessions().size(); };
+  int allowed = 0;
+  for (bool restored = false; !restored; ++allowed) {
+    auto host = Open();
+    writes_left = allowed;
+    restored = RestoreBackup(*host, "w", backup).ok();
+    EXPECT_EQ(count(*host), restored ? 6 : 0);
+    host.reset();  // It can write nothing more, as after a kill.
+    EXPECT_EQ(count(*Open()), restored ? 6 : 0);
+  }
+  EXPECT_GT(allowed, 5);
 }
 
 TEST(Store, ACountThatWouldOverflowIsRefused) {

@@ -39,11 +39,18 @@ struct ModelArrays {
   std::span<const double> start;
 };
 
-// The text of the files that go with a `.tra` file.
+// The text of the files that go with a model's, as in v1::CreateModelRequest.
 struct Companions {
   std::string labels;
   std::string state_rewards;
   std::string transition_rewards;
+  std::map<std::string, std::string> nearby_files;
+};
+
+// These mean what they do in v1::ImportLogRequest.
+struct LogOptions {
+  bool exact_labels = false;
+  bool sort = false;
 };
 
 using ProgressCallback = std::function<void(const v1::Progress&)>;
@@ -55,6 +62,9 @@ std::string ReasonOf(const absl::Status& status);
 // and come back whole: the client cuts and joins the chunks. Only Act and UpdateBeliefs have the
 // limits of one request. The protos document every field.
 // Calls that are safe to repeat wait out a restart; those that read a file or solve do not.
+//
+// The scratch resources that a client makes are freed when its last copy is destroyed. After a fork,
+// every call in the child fails with FAILED_PRECONDITION.
 class Client {
  public:
   // Connects to HOST:PORT or unix:PATH when first used.
@@ -74,6 +84,9 @@ class Client {
   absl::StatusOr<v1::UpdateBeliefsResponse> UpdateBeliefs(
       const v1::UpdateBeliefsRequest& request) const;
   absl::StatusOr<v1::SimulateResponse> Simulate(const v1::SimulateRequest& request) const;
+  // The same a part at a time, with the labels first. An error from `take` ends it.
+  absl::Status Simulate(const v1::SimulateRequest& request,
+                        const std::function<absl::Status(const v1::SimulateResponse&)>& take) const;
 
   // Check the summary's `stop_reason`: an answer that stopped short is still returned.
   absl::StatusOr<v1::Answer> Solve(const v1::Question& question,
@@ -99,9 +112,10 @@ class Client {
   absl::StatusOr<v1::Session> GetSession(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
   absl::Status DeleteSession(const std::string& name) const;
+  // A log that turns out to need sorting is read a second time, if `file` can seek.
   absl::StatusOr<v1::ImportLogResponse> ImportLog(
       const std::string& session, std::istream& file,
-      const std::map<std::string, std::string>& columns = {}) const;
+      const std::map<std::string, std::string>& columns = {}, LogOptions options = {}) const;
   absl::StatusOr<v1::QueryResponse> Query(const v1::QueryRequest& request) const;
   absl::StatusOr<v1::Policy> SavePolicy(const std::string& session, const std::string& name) const;
   absl::StatusOr<v1::Model> SaveModel(const std::string& session, const std::string& name) const;
@@ -110,9 +124,13 @@ class Client {
   absl::Status CheckHealth() const;
   absl::Status Backup(std::ostream& file) const;
   absl::StatusOr<v1::RestoreResponse> Restore(std::istream& file) const;
+  // Frees the scratch resources that this client and its copies have made.
+  absl::Status FreeScratch() const;
 
  private:
   friend class Producer;
+
+  Client(const std::shared_ptr<grpc::Channel>& channel, Options options, bool local);
 
   std::shared_ptr<Connection> connection_;
 };

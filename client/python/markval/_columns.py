@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from markval import _display
 from markval import _wire_pb2 as wire
+from markval._frames import label
 from markval.errors import InputError
 
 Floats = NDArray[np.float64]
@@ -61,7 +62,7 @@ def by_label(kind: str, values: ArrayLike, labels: Callable[[], Sequence[str]]) 
         return values  # For `numbers` to refuse.
     if not has_text(array):
         return array
-    index = {label: at for at, label in enumerate(labels())}
+    index = {text: at for at, text in enumerate(labels())}
     items = np.asarray(values, object).flat  # `array` has made text of any index among labels.
     try:
         found = [index[str(item)] if isinstance(item, str) else item for item in items]
@@ -73,6 +74,8 @@ def by_label(kind: str, values: ArrayLike, labels: Callable[[], Sequence[str]]) 
 
 def _vector(name: str, values: ArrayLike, size: int | None) -> NDArray[Any]:
     array = np.atleast_1d(numbers(name, values))
+    if isinstance(values, np.matrix) and 1 in array.shape:  # SciPy's form of a vector.
+        array = array.ravel()
     if array.ndim != 1 or size not in (None, len(array)):
         wanted = "one dimension" if size is None else f"shape ({size},)"
         raise InputError(f"{name} has shape {array.shape}; it must have {wanted}", "BAD_OPTION")
@@ -166,7 +169,7 @@ def _heading(number: int, size: int) -> bytes:
 def label_chunks(**labels: Sequence[object]) -> Iterator[wire.Labels]:
     step = 1024  # A label has at most 1000 bytes.
     for begin in range(0, max(map(len, labels.values())), step):
-        yield wire.Labels(**{k: map(str, v[begin : begin + step]) for k, v in labels.items()})
+        yield wire.Labels(**{k: map(label, v[begin : begin + step]) for k, v in labels.items()})
 
 
 def join_labels(parts: Iterable[Any]) -> wire.Labels:

@@ -1,5 +1,7 @@
 """Calls to a server, and their errors."""
 
+import contextlib
+import functools
 import os
 import pathlib
 import re
@@ -10,8 +12,10 @@ from typing import Any, TypeVar
 import grpc
 from google.protobuf.message import Message
 
+from markval import _forks
 from markval import _wire_pb2 as wire
 from markval._files import Path
+from markval._scratch import Lease, Scratch
 from markval.errors import (
     ImpossibleObservationError,
     InputError,
@@ -29,7 +33,7 @@ _OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # It would apply even to localhost.
     ("grpc.http2.write_buffer_size", 4 << 20),  # Prepare one chunk while another is on its way.
     ("SingleThreadedUnaryStream", 1),
-    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.use_local_subchannel_pool", 1),  # A forked child must not share its parent's sockets.
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1_000),
@@ -41,6 +45,50 @@ _ERRORS = {
 }
 _LOCAL = re.compile(r"unix:.*|(localhost|127(\.\d+){3}|\[::1\]):\d+")
 
+_SILENCE = re.compile("keepalive watchdog timeout|ping timeout", re.IGNORECASE)
+_LEAVING_SECONDS = 2
+# Users' text, which is quoted, or else one of the CLI's options that the server's advice names.
+_ADVICE = re.compile(
+    r"(?<!\w)'(?:[^'\\]|\\.)*'|--column(?: (\w+)=(\w*))?"
+    r"|--(normalize|exact-labels|sort)\b|--((?:state|transition)-rewards) FILE"
+)
+_TAKE_A_POLICY = "/Evaluate", "/Simulate", "/CreateSession"
+
+
+def _in_python(message: str, method: str) -> str:
+    """The message, with the options that it names spelt as this package's arguments."""
+    columns = "policy_columns" if method.endswith(_TAKE_A_POLICY) else "columns"
+
+    def spell(found: re.Match[str]) -> str:
+        column, header, flag, file = found.groups()
+        if flag or file:
+            return (flag or file).replace("-", "_") + ("=True" if flag else "=FILE")
+        if found[0].startswith("--column"):
+            return f'{columns}={{"{column}": "{header}"}}' if column else f"{columns}="
+        return found[0]
+
+    return _ADVICE.sub(spell, message)
+
+
+def _watching(timeout: float) -> list[tuple[str, int]]:
+    """Options that end any call whose server leaves a ping or a handshake unanswered that long."""
+    total = int(1000 * min(max(timeout, 1), 1e6))
+    return [
+        ("grpc.keepalive_time_ms", min(total // 4, 60_000)),
+        ("grpc.keepalive_timeout_ms", total - total // 4),
+        ("grpc.http2.ping_timeout_ms", total - total // 4),
+        ("grpc.min_reconnect_backoff_ms", min(total, 20_000)),
+    ]
+
+
+def _this_process() -> list[tuple[str, str]]:
+    """The header by which a server on this machine can tell when the process has ended."""
+    try:
+        boot = pathlib.Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return [("markval-process", f"{boot}/{os.readlink('/proc/self/ns/pid')}/{os.getpid()}")]
+    except OSError:
+        return []
+
 
 class Patience:
     """Pauses between tries while a server that has once been reached is away."""
@@ -51,7 +99,8 @@ class Patience:
         self._pause = 0.01
 
     def wait_or_raise(self, error: UnavailableError) -> None:
-        if not self._connection.reached or time.monotonic() > self._deadline:
+        silent = _SILENCE.search(str(error))  # That has already lasted for the timeout.
+        if silent or not self._connection.reached or time.monotonic() > self._deadline:
             raise error
         time.sleep(self._pause)
         self._pause = min(2 * self._pause, 0.25)
@@ -77,23 +126,65 @@ class Connection:
         self.workspace = workspace
         self.timeout = timeout
         self.reached = False
-        self._metadata = [("markval-workspace", workspace)]
+        self._headers = [("markval-workspace", workspace)]
         if token:
-            self._metadata.append(("authorization", f"Bearer {token}"))
+            self._headers.append(("authorization", f"Bearer {token}"))
         files = tls_ca, tls_key, tls_cert
         if bool(tls_key) != bool(tls_cert):
             raise InputError("tls_cert and tls_key go together", "BAD_OPTION")
+        self._tls = None
         if tls or any(files) or (token and not _LOCAL.fullmatch(address)):
-            texts = [pathlib.Path(file).read_bytes() if file else None for file in files]
-            self._channel = grpc.secure_channel(
-                address, grpc.ssl_channel_credentials(*texts), _OPTIONS
-            )
+            self._tls = [pathlib.Path(file).read_bytes() if file else None for file in files]
+        self._inherited: list[grpc.Channel] = []
+        self._open()
+
+    def _open(self) -> None:
+        _forks.check()
+        options = _OPTIONS + _watching(self.timeout)
+        if self._tls:
+            credentials = grpc.ssl_channel_credentials(*self._tls)
+            self._channel = grpc.secure_channel(self.address, credentials, options)
         else:
-            self._channel = grpc.insecure_channel(address, _OPTIONS)
+            self._channel = grpc.insecure_channel(self.address, options)
+        self._metadata = [*self._headers, ("markval-client", os.urandom(16).hex())]
+        self._metadata += _this_process() if _LOCAL.fullmatch(self.address) else []
+        self._generation = _forks.generation
+        self._scratch = Scratch()
+        self._has_scratch = self._closed = False
+
+    def _ready(self) -> None:
+        """Before each call. In a forked child, it opens a channel and leaves the parent's alone."""
+        if self._closed:
+            raise MarkvalError("the client is closed", "CLOSED")
+        if self._generation != _forks.generation:
+            self._inherited.append(self._channel)
+            self._open()
+        self._scratch.free_due()
 
     def close(self) -> None:
-        self.reached = False
+        if self._closed or self._generation != _forks.generation:
+            return
+        self._scratch.close()
+        if self._has_scratch:
+            with contextlib.suppress(MarkvalError):
+                wait = min(self.timeout, _LEAVING_SECONDS)
+                self._call_once("WorkspaceService/Leave", b"", wait, [])
+        self.reached, self._closed = False, True
         self._channel.close()
+
+    def will_create(self, name: str) -> None:
+        """To be called first, since a call that is interrupted may yet create its resource."""
+        self._ready()
+        self._has_scratch |= not name
+
+    def lease(self, kind: str, name: str, created: bool) -> Lease | None:
+        """For a handle to hold, if its resource is a scratch one of this client's."""
+        if not created or not name.startswith("_"):
+            return self._scratch.find(name)
+        request = wire.DeleteModelRequest(name=name).SerializeToString()  # All kinds' are alike.
+        method = f"{kind}Service/Delete{kind}"
+        delete = functools.partial(self._call_once, method, request, self.timeout, [])
+        return self._scratch.lease(name, delete)
 
     def retrying(self, attempt: Callable[[Headers], _Result]) -> _Result:
         """Repeats a call while the server is away. With the headers given, it creates only once."""
@@ -111,15 +202,23 @@ class Connection:
     def call(self, method: str, request: Message, response: type[_Response]) -> _Response:
         """Sends one request and returns its response."""
         timeout = None if "/Save" in method else self.timeout  # Saving waits for a solve.
-
-        def attempt(headers: Headers) -> Any:
-            try:
-                call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
-                return call(request.SerializeToString(), timeout, self._metadata + headers)
-            except grpc.RpcError as error:
-                raise self._decode(error) from None
-
+        self._ready()
+        attempt = functools.partial(self._call_once, method, request.SerializeToString(), timeout)
         return response.FromString(self.retrying(attempt))
+
+    def _call_once(
+        self, method: str, request: bytes, timeout: float | None, headers: Headers
+    ) -> Any:
+        if self._closed:
+            raise MarkvalError("the client is closed", "CLOSED")
+        call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
+        _forks.open_calls.add(call)
+        try:
+            return call(request, timeout, self._metadata + headers)
+        except grpc.RpcError as error:
+            raise self._decode(error, method) from None
+        finally:
+            _forks.open_calls.discard(call)
 
     def upload(
         self, method: str, requests: Callable[[], Iterable[Request]], response: type[_Response]
@@ -136,22 +235,31 @@ class Connection:
         headers: Sequence[tuple[str, str]] = (),
     ) -> Generator[_Response, None, None]:
         """Starts a call at once. Closing its iterator, or an interrupt, cancels it."""
+        self._ready()
         path = f"/markval.v1.{method}"
         serialized = (r if isinstance(r, bytes) else r.SerializeToString() for r in requests)
         # A stream of one request is the same on the wire as a lone one, which needs no threads.
         lone = isinstance(requests, list) and len(requests) == 1
         start: Any = self._channel.unary_stream(path) if lone else self._channel.stream_stream(path)
-        call = start(next(serialized) if lone else serialized, metadata=[*self._metadata, *headers])
+        generation = _forks.generation
 
-        def responses() -> Generator[_Response, None, None]:
+        def responses() -> Generator[Any, None, None]:
+            call = None
+            _forks.open_calls.add(start)
             try:
+                metadata = [*self._metadata, *headers]
+                call = start(next(serialized) if lone else serialized, metadata=metadata)
+                yield  # From here on, the generator cannot go without running `finally`.
                 yield from map(response.FromString, call)
             except grpc.RpcError as error:
-                raise self._decode(error) from None
+                raise self._decode(error, method) from None
             finally:
-                call.cancel()
+                if call is not None and generation == _forks.generation:
+                    call.cancel()
+                _forks.open_calls.discard(start)
 
-        return responses()
+        next(started := responses())
+        return started
 
     def list(self, method: str, request: Any, response: type[Message]) -> Iterator[Any]:
         """Every page of a list."""
@@ -162,10 +270,10 @@ class Connection:
             if not (token := page.next_page_token):
                 return
 
-    def _decode(self, error: grpc.RpcError) -> MarkvalError:
+    def _decode(self, error: grpc.RpcError, method: str) -> MarkvalError:
         metadata: Any = error.trailing_metadata()
         trailers = dict(metadata or ())
-        message = error.details() or ""
+        message = _in_python(error.details() or "", method)
         reason = trailers.get("markval-reason", error.code().name)
         kind = _ERRORS.get(error.code(), MarkvalError)
         # A server that stops cancels the calls that outlast its deadline, and a proxy resets the

@@ -63,18 +63,18 @@ def check_table(table: str, tables: Collection[str]) -> None:
         raise InputError(f"table is {table!r}; here it must be one of {choices}", "BAD_OPTION")
 
 
-def _numbered(labels: Sequence[str]) -> bool:
+def numbered(labels: Sequence[str]) -> bool:
     return all(label == str(index) for index, label in enumerate(labels))
 
 
 def axis(name: str, count: int, labels: Sequence[str] = ()) -> Any:
     """An index of labels or, where they are just the indices, of those."""
-    return pandas().Index(range(count) if _numbered(labels) else list(labels), name=name)
+    return pandas().Index(range(count) if numbered(labels) else list(labels), name=name)
 
 
 def labelled(indices: NDArray[Any], labels: Sequence[str]) -> Any:
     """A column of the same, in which -1 is missing."""
-    if not _numbered(labels):
+    if not numbered(labels):
         return pandas().Categorical.from_codes(indices, list(labels))
     missing = indices < 0
     return pandas().arrays.IntegerArray(indices, missing) if missing.any() else indices

@@ -6,27 +6,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from markval import _display
+from markval._frames import frame_chunks, is_frame
 from markval.errors import InputError
 
 Path = str | os.PathLike[str]
 _PIECE = 1 << 20
-_COMPANIONS = {
-    "labels": "lab",
-    "state_rewards": r"srew|state\.rew",
-    "transition_rewards": r"trew|trans\.rew",
-}
+_REWARDS = r"\.(srew|trew|state\.rew|trans\.rew)(\.gz)?"
 
 
-def is_frame(value: object) -> bool:
-    return hasattr(value, "to_csv") and hasattr(value, "columns")
-
-
-def pieces(source: Any) -> Iterator[bytes]:
-    """The bytes of a file or a pandas DataFrame. A missing file raises at once."""
-    if is_frame(source):
-        levels = [name for name in source.index.names if name and name not in source.columns]
-        return _frame_pieces(source.reset_index(levels) if levels else source)
-    file = open(source, "rb")  # noqa: SIM115 (the generator closes it)
+def pieces(path: Path) -> Iterator[bytes]:
+    """The bytes of a file. A missing one raises at once."""
+    file = open(path, "rb")  # noqa: SIM115 (the generator closes it)
 
     def read() -> Iterator[bytes]:
         with file:
@@ -37,32 +28,67 @@ def pieces(source: Any) -> Iterator[bytes]:
     return read()
 
 
-def _frame_pieces(frame: Any) -> Iterator[bytes]:
-    for row in range(0, max(len(frame), 1), 1 << 16):
-        text = frame.iloc[row : row + (1 << 16)].to_csv(index=False, header=row == 0).encode()
-        yield from (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
-
-
-def companions(model: Any, **given: Path | None) -> dict[str, Path]:
-    """The files that go with a ``.tra`` file: those `given`, and else those beside it."""
-    files = {kind: path for kind, path in given.items() if path is not None}
-    if is_frame(model) or not (
-        named := re.fullmatch(r"(.*)(\.tra(\.gz)?)", os.path.basename(model))
-    ):
-        return files
-    folder = pathlib.Path(model).parent
-    # A reward file that is named stands alone, so that others beside the model can be left out.
-    wanted = {"labels"} if files.keys() - {"labels"} else set(_COMPANIONS)
-    for kind in wanted - files.keys():
-        pattern = re.compile(rf"({re.escape(named[1])}\d*)(\..*)?\.({_COMPANIONS[kind]})(\.gz)?")
-        matches = filter(None, map(pattern.fullmatch, sorted(os.listdir(folder))))
-        found = [
-            m[0] for m in matches if m[1] == named[1] or not (folder / (m[1] + named[2])).exists()
-        ]
-        if len(found) > 1:
+def table_parts(source: Any, prefix: str = "") -> Iterator[dict[str, Any]]:
+    """A file or a DataFrame, as the field ``file`` or ``frame`` of one message after another."""
+    if not is_frame(source) and _is_parquet(source):
+        try:
+            source = _display.pandas().read_parquet(source)
+        except ImportError as error:
             raise InputError(
-                f"both {found[0]} and {found[1]} go with {named[0]}; give {kind}=", "BAD_OPTION"
-            )
-        if found:
-            files[kind] = folder / found[0]
-    return files
+                f"{source} is a Parquet file; to read it, pip install pandas pyarrow", "BAD_FILE"
+            ) from error
+    if is_frame(source):
+        return ({prefix + "frame": chunk} for chunk in frame_chunks(source))
+    return ({prefix + "file": piece} for piece in pieces(source))
+
+
+def can_be_read_twice(source: Any) -> bool:
+    return is_frame(source) or os.path.isfile(source) or os.path.isdir(source)
+
+
+def _is_parquet(path: Path) -> bool:
+    if not os.path.isfile(path):
+        return os.path.isdir(path) and os.fspath(path).rstrip("/").endswith(".parquet")
+    with open(path, "rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _beside(path: Any, pattern: str) -> list[pathlib.Path]:
+    folder = pathlib.Path(path).parent
+    return [folder / name for name in sorted(os.listdir(folder)) if re.fullmatch(pattern, name)]
+
+
+def _name_parts(path: Any, ending: str) -> re.Match[str] | None:
+    named = isinstance(path, str | os.PathLike)
+    return re.fullmatch(f"(.*)({ending})", os.path.basename(path)) if named else None
+
+
+def _beside_model(model: Any, ending: str) -> list[pathlib.Path]:
+    """The files with a ``.tra`` file's name, then perhaps digits or a dotted part, and `ending`."""
+    if not (parts := _name_parts(model, r"\.tra(\.gz)?")):
+        return []
+
+    def is_anothers(path: pathlib.Path) -> bool:  # As robot1.lab is, beside robot1.tra.
+        dots = (dot.start() for dot in re.finditer(r"\.", path.name))
+        stems = (path.name[:dot] for dot in dots if dot > len(parts[1]))
+        return any(path.with_name(stem + parts[2]).exists() for stem in stems)
+
+    found = _beside(model, rf"{re.escape(parts[1])}(\d*|\..*){ending}")
+    return [path for path in found if not is_anothers(path)]
+
+
+def labels_beside(model: Any) -> pathlib.Path | None:
+    found = _beside_model(model, r"\.lab(\.gz)?")
+    if len(found) > 1:
+        raise InputError(
+            f"both {found[0].name} and {found[1].name} go with {model}; give labels=", "BAD_OPTION"
+        )
+    return found[0] if found else None
+
+
+def nearby_rewards(model: Any, named: list[Any]) -> list[pathlib.Path]:
+    """The ``nearby_files`` of ``CreateModelRequest``, where these reward files are `named`."""
+    if not named:
+        return _beside_model(model, _REWARDS)
+    parts = _name_parts(named[0], _REWARDS) if len(named) == 1 else None
+    return _beside(named[0], re.escape(parts[1]) + _REWARDS) if parts else []

@@ -1,15 +1,22 @@
 """The ways in which users hold a model, turned into one row for each state-action pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markval import _columns
+from markval import _columns, _frames
 from markval import _wire_pb2 as wire
 from markval.errors import InputError
+
+# Gymnasium's base classes and the wrappers that change no transition or reward. A time limit is left
+# out of the model, as its documentation says.
+_ONLY_WATCH = {
+    *("Env", "Wrapper", "OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "Monitor"),
+    *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
+}
 
 
 def _check_none_stuck(states: Any, kept: Any, reward: float) -> None:
@@ -89,7 +96,9 @@ def _matrix(name: str, values: Any) -> Any:
 
 def _is_stack(values: Any) -> bool:
     """Whether it is a sequence of matrices."""
-    sequence = np.iterable(values) and not _columns.is_sparse(values)
+    if isinstance(values, np.ndarray) and values.dtype.kind != "O":
+        return values.ndim == 3 and len(values) > 0
+    sequence = isinstance(values, Sequence | np.ndarray) or np.ndim(values) == 3
     return sequence and len(values) > 0 and np.ndim(values[0]) == 2
 
 
@@ -108,15 +117,18 @@ def _interleave(layers: list[Any]) -> Any:
 
 
 def from_rows(
-    P: Any, r: ArrayLike, states: ArrayLike, actions: ArrayLike, termination: ArrayLike | None
-) -> Pairs:
+    P: Any, r: Any, states: ArrayLike, actions: ArrayLike, termination: ArrayLike | None
+) -> Pairs | Outcomes:
     """Row k of `P` and `r` belongs to action `actions[k]` in state `states[k]`."""
     matrix = _matrix("P", P)
     size = matrix.shape[0]
+    state, action = _columns.indices("states", states, size), _columns.indices("actions", actions, size)
+    if np.shape(r) == matrix.shape and matrix.shape[1] > 1:
+        return _with_rewards(matrix, _matrix("r", r), state, action, termination)
     by_pair = {
-        "state": _columns.indices("states", states, size),
-        "action": _columns.indices("actions", actions, size),
-        "reward": _columns.floats("r", r, size),
+        "state": state,
+        "action": action,
+        "reward": _columns.floats("r", r.todense() if _columns.is_sparse(r) else r, size),
         "successors": np.diff(matrix.indptr),
     }
     if termination is not None:
@@ -124,21 +136,72 @@ def from_rows(
     return Pairs(matrix, by_pair)
 
 
-def _by_action(P: Any, layout: str | None) -> Any:
-    """`P` as ``[A, S, S]``."""
+def _is_one_array(stack: Any) -> bool:
+    """Whether it is one array of three dimensions, and not a list of matrices."""
+    if isinstance(stack, np.ndarray):
+        return stack.ndim == 3
+    return _is_stack(stack) and not hasattr(stack[0], "shape")
+
+
+def _by_action(P: Any, r: Any, layout: str | None) -> tuple[Any, Any]:
+    """`P` as ``[A, S, S]``, and `r` too if it has the same shape."""
     if layout not in (None, "ass", "sas"):
         raise InputError(f"layout is {layout!r}; it must be 'ass' or 'sas'", "BAD_OPTION")
-    if layout is None and _is_stack(P):
-        rows, columns = np.shape(P[0])
-        layout = "sas" if len(P) == columns != rows else "ass"
-    return _columns.numbers("P", P).swapaxes(0, 1) if layout == "sas" else P
+    if not _is_stack(P):
+        square = np.ndim(P) == 2 and np.shape(P)[0] == np.shape(P)[1]
+        return [P] if square else P, r
+    rows, columns = np.shape(P[0])
+    if layout is None and len(P) == rows == columns and _is_one_array(P):
+        arrays = [_columns.numbers(n, x) for n, x in (("P", P), ("r", r)) if _is_one_array(x)]
+        if not all(np.array_equal(array, array.swapaxes(0, 1)) for array in arrays):
+            raise InputError(
+                f"P has shape {arrays[0].shape}, so its first axis may be the action or the state; "
+                'give layout="ass" for P[action, state, next], as in pymdptoolbox, or layout="sas" '
+                "for P[state, action, next], as in QuantEcon",
+                "BAD_MODEL",
+            )
+    if layout == "ass" or (layout is None and not len(P) == columns != rows):
+        return P, r
+    return (
+        _columns.numbers("P", P).swapaxes(0, 1),
+        _columns.numbers("r", r).swapaxes(0, 1) if _is_stack(r) else r,
+    )
+
+
+def aligned(
+    P: Any, by_pair: dict[str, Any], states: Sequence[object], actions: Sequence[object]
+) -> tuple[Any, dict[str, Any], list[str]]:
+    """`P`, and values for each state or pair, with any pandas labels put in the model's order.
+
+    Also returns the labels of the states, which are empty if no pandas object needs them.
+    """
+    layers = [P] if _frames.is_frame(P) else P
+    frames = isinstance(layers, list | tuple) and any(map(_frames.is_frame, layers))
+    if not frames and not any(hasattr(values, "iloc") for values in by_pair.values()):
+        return P, by_pair, []
+    first = layers[0] if frames or _is_stack(P) else P
+    default = first.index if _frames.is_frame(first) else range(np.shape(first)[-1])
+    rows = list(map(_frames.label, states if len(states) else default))
+
+    def align(name: str, values: Any, columns: Sequence[object] | None) -> Any:
+        values = _frames.in_order(name, values, rows)
+        if not _frames.is_frame(values):
+            return values
+        labels = columns or range(values.shape[1])
+        return _frames.in_order(name, values, list(map(_frames.label, labels)), axis=1)
+
+    return (
+        [align("P", layer, rows) for layer in layers] if frames else P,
+        {name: align(name, values, list(actions)) for name, values in by_pair.items()},
+        rows,
+    )
 
 
 def from_stack(
     P: Any, r: Any, termination: ArrayLike | None, layout: str | None
 ) -> Pairs | Outcomes:
     """`P[a][s, y]`, with `r[s, a]`, `r[s]` or `r[a][s, y]`, and `termination[s, a]`."""
-    P = _by_action(P, layout)
+    P, r = _by_action(P, r, layout)
     if not _is_stack(P):
         raise InputError(
             "P must have shape [A, S, S], or else a row for each pair, with states= and actions=",
@@ -155,7 +218,7 @@ def from_stack(
 
     def by_pair(name: str, values: Any) -> Any:
         array = _columns.numbers(name, values.toarray() if _columns.is_sparse(values) else values)
-        if array.shape == (size,):
+        if array.shape == (size,) or (isinstance(values, np.matrix) and array.size == size):
             return np.repeat(array, count)
         if array.shape != (size, count):
             raise InputError(
@@ -163,28 +226,30 @@ def from_stack(
             )
         return array.ravel()
 
-    if _is_stack(r):
-        if termination is not None:
-            raise InputError("with termination, r must be the expected reward [S, A]", "BAD_MODEL")
-        return _with_rewards(layers, r)
     states, actions = np.divmod(np.arange(size * count), count)
+    if count == 1 and size > 1 and not _is_stack(r) and np.shape(r) == (size, size):
+        r = [r]
+    if _is_stack(r):
+        rewards = _layers("r", r)
+        if [reward.shape for reward in rewards] != [layer.shape for layer in layers]:
+            raise InputError("r has three dimensions, so it must have the shape of P", "BAD_MODEL")
+        return _with_rewards(_interleave(layers), _interleave(rewards), states, actions, termination)
     ends = None if termination is None else by_pair("termination", termination)
     return from_rows(_interleave(layers), by_pair("r", r), states, actions, ends)
 
 
-def _with_rewards(layers: list[Any], r: Any) -> Outcomes:
-    rewards = _layers("r", r)
-    if [reward.shape for reward in rewards] != [layer.shape for layer in layers]:
-        raise InputError("r has three dimensions, so it must have the shape of P", "BAD_MODEL")
-    parts = []
-    for action, (layer, reward) in enumerate(zip(layers, rewards, strict=True)):
-        # A row with no entries gets a zero, so that its sum is refused and not taken for terminal.
-        entries, empty = layer.tocoo(), np.flatnonzero(np.diff(layer.indptr) == 0)
-        state, successor = np.append(entries.row, empty), np.append(entries.col, empty)
-        chance = np.append(entries.data, 0.0 * empty)
-        pays = np.asarray(reward[state, successor]).ravel()
-        parts.append((state, np.full(len(state), action), successor, chance, pays))
-    return _outcomes(layers[0].shape[1], *map(np.concatenate, zip(*parts, strict=True)))
+def _with_rewards(
+    matrix: Any, rewards: Any, states: Any, actions: Any, termination: ArrayLike | None
+) -> Outcomes:
+    """`rewards` has the shape of `matrix`, whose rows are pairs."""
+    if termination is not None:
+        raise InputError("with termination, r must be each pair's expected reward", "BAD_MODEL")
+    # A row with no entries gets a zero, so that its sum is refused and not taken for terminal.
+    entries, empty = matrix.tocoo(), np.flatnonzero(np.diff(matrix.indptr) == 0)
+    pair, successor = np.append(entries.row, empty), np.append(entries.col, states[empty])
+    chance = np.append(entries.data, 0.0 * empty)
+    pays = np.asarray(rewards[pair, successor]).ravel()
+    return _outcomes(matrix.shape[1], states[pair], actions[pair], successor, chance, pays)
 
 
 def _outcomes(states: int, *columns: ArrayLike) -> Outcomes:
@@ -197,11 +262,26 @@ def _outcomes(states: int, *columns: ArrayLike) -> Outcomes:
     return Outcomes(states, {name: convert(name, column) for (name, convert), column in given})
 
 
+def _check_unchanged(env: Any) -> None:
+    """Refuses a wrapper whose own `step` or `reset` may make the environment differ from its table."""
+    while env is not getattr(env, "unwrapped", env):
+        for kind in type(env).__mro__:
+            if vars(kind).keys() & {"step", "reset"} and kind.__name__ not in _ONLY_WATCH:
+                raise InputError(
+                    f"the wrapper {type(env).__name__} may change the environment, and its table P "
+                    "does not show that; learn the wrapped environment with create_session(env=env) "
+                    "and train",
+                    "BAD_MODEL",
+                )
+        env = env.env
+
+
 def from_env(env: Any) -> tuple[Outcomes, ArrayLike | None]:
     """The table of a Gymnasium toy-text environment, and its start distribution."""
     inner = getattr(env, "unwrapped", env)
     if not isinstance(table := getattr(inner, "P", None), dict):
         raise InputError(f"{inner} has no transition table P; stream it to a session", "BAD_MODEL")
+    _check_unchanged(env)
     if getattr(inner, "fickle_passenger", False):
         raise InputError("a fickle passenger's moves are not in Taxi's table P", "BAD_MODEL")
     rows = [(s, a, *outcome) for s in table for a in table[s] for outcome in table[s][a]]

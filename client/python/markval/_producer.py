@@ -1,10 +1,13 @@
 """One simulator's stream to a session."""
 
+import contextlib
 import os
 import queue
+import threading
 from collections import deque
 from typing import NamedTuple
 
+from markval import _forks
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, serialize
 from markval._connection import Connection, Patience, Request
@@ -51,14 +54,15 @@ class _Stream:
 class Producer:
     """Keeps each batch until the server has it safe, and sends it again if the stream breaks.
 
-    Not thread-safe.
-
     Attributes:
+        lock: To be held while it is used.
         kept: The batches that may not be safe yet.
         sequence: The number of the last batch taken.
     """
 
     def __init__(self, connection: Connection, session: str) -> None:
+        self.lock = threading.Lock()
+        self.generation = _forks.generation
         self.kept: deque[_Batch] = deque()
         self.sequence = 0
         self._connection = connection
@@ -83,6 +87,10 @@ class Producer:
     def flush(self) -> None:
         if self.kept:
             self._deliver(b"", 0)
+
+    def await_applied(self) -> None:
+        """Returns once the server has every batch, whether or not its disk does."""
+        self._deliver(wire.StreamRequest(hurry=True).SerializeToString(), 0)
 
     def _keep(self, request: wire.StreamRequest, transitions: Columns, first_row: int) -> None:
         if self._kept_bytes > _MOST_KEPT_BYTES:
@@ -120,7 +128,7 @@ class Producer:
             batch = kept[stream.sent - self.sequence - 1]
             if question is not None and batch.quiet and stream.sent == self.sequence:
                 # Messages that are joined merge, so the two travel as one.
-                question = b"".join([batch.message, question, _PLAINLY])
+                question = b"".join([batch.message, _PLAINLY, question])
                 break
             stream.requests.put(batch.message)
             stream.due += not batch.quiet
@@ -152,3 +160,21 @@ class Producer:
             f"row {row}: {error}; {applied} rows of that call were applied, and nothing sent since"
         )
         return type(error)(text, error.reason, row, applied)
+
+
+class Unflushed:
+    """The producers that a client must flush when it closes."""
+
+    def __init__(self) -> None:
+        self.producers: set[Producer] = set()
+
+    def flush(self) -> None:
+        with contextlib.ExitStack() as flushing:  # It takes every step, even if one fails.
+            for producer in list(self.producers):
+                if producer.generation == _forks.generation:  # Otherwise it is the parent's.
+                    flushing.callback(self.flush_one, producer)
+
+    def flush_one(self, producer: Producer) -> None:
+        with producer.lock:
+            producer.flush()
+            self.producers.discard(producer)

@@ -1,6 +1,7 @@
 """A server that belongs to one client."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -29,8 +30,11 @@ class PrivateServer:
         program = shutil.which("markval")
         if program is None:
             raise MarkvalError(_MISSING, "UNAVAILABLE")
-        folder = tempfile.TemporaryDirectory(prefix="markval-")
-        self.address = f"unix:{folder.name}/socket"
+        # A socket's path has at most 107 bytes, and gRPC reads its address as a URI.
+        usual = tempfile.gettempdir()
+        fits = re.fullmatch(r"[\w/.-]{1,80}", usual, re.ASCII)
+        folder = tempfile.mkdtemp(prefix="markval-", dir=usual if fits else "/tmp")
+        self.address = f"unix:{folder}/socket"
         kept = "--in-memory" if data is None else f"--data={os.fspath(data)}"
         process = subprocess.Popen(
             [program, "serve", kept, "--until-stdin-closes", "--listen", self.address],
@@ -40,7 +44,7 @@ class PrivateServer:
             start_new_session=True,  # Ctrl-C is for the call in progress, not for the server.
         )
         self.pid = process.pid
-        self._finalizer = weakref.finalize(self, _stop, process, folder, data is not None)
+        self._finalizer = weakref.finalize(self, _stop, process, folder, data is not None, os.getpid())
         assert process.stderr is not None
         said = ""
         for line in process.stderr:
@@ -67,8 +71,9 @@ def _drain(log: IO[str]) -> None:
             pass
 
 
-def _stop(
-    process: "subprocess.Popen[str]", folder: "tempfile.TemporaryDirectory[str]", durable: bool
-) -> None:
-    with folder, process:
+def _stop(process: "subprocess.Popen[str]", folder: str, durable: bool, owner: int) -> None:
+    if os.getpid() != owner:  # A forked child leaves its parent's server alone.
+        return
+    with process:
         process.send_signal(signal.SIGTERM if durable else signal.SIGKILL)
+    shutil.rmtree(folder, ignore_errors=True)

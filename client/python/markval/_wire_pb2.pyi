@@ -12,18 +12,20 @@ STOP_REASON_TIME_LIMIT: StopReason
 STOP_REASON_UNSPECIFIED: StopReason
 
 class ActRequest(_message.Message):
-    __slots__ = ["name", "seed", "stage", "state", "state_vector"]
+    __slots__ = ["allowed", "name", "seed", "stage", "state", "state_vector"]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
+    allowed: bytes
     name: str
     seed: int
     stage: int
     state: bytes
     state_vector: bytes
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., seed: _Optional[int] = ..., stage: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., seed: _Optional[int] = ..., stage: _Optional[int] = ..., allowed: _Optional[bytes] = ...) -> None: ...
 
 class ActResponse(_message.Message):
     __slots__ = ["action", "probability"]
@@ -98,26 +100,41 @@ class Box(_message.Message):
     def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
 
 class CreateModelRequest(_message.Message):
-    __slots__ = ["columns", "file", "labels", "labels_file", "observations", "outcomes", "spec", "state_rewards_file", "transition_rewards_file"]
+    __slots__ = ["columns", "file", "frame", "labels", "labels_file", "nearby_files", "observations", "outcomes", "spec", "state_rewards_file", "state_rewards_frame", "transition_rewards_file", "transition_rewards_frame"]
+    class NearbyFilesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
+    FRAME_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FILE_FIELD_NUMBER: _ClassVar[int]
+    NEARBY_FILES_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     STATE_REWARDS_FILE_FIELD_NUMBER: _ClassVar[int]
+    STATE_REWARDS_FRAME_FIELD_NUMBER: _ClassVar[int]
     TRANSITION_REWARDS_FILE_FIELD_NUMBER: _ClassVar[int]
+    TRANSITION_REWARDS_FRAME_FIELD_NUMBER: _ClassVar[int]
     columns: ModelColumns
     file: bytes
+    frame: Frame
     labels: Labels
     labels_file: bytes
+    nearby_files: _containers.ScalarMap[str, bytes]
     observations: NumberTable
     outcomes: Outcomes
     spec: ModelSpec
     state_rewards_file: bytes
+    state_rewards_frame: Frame
     transition_rewards_file: bytes
-    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ...) -> None: ...
+    transition_rewards_frame: Frame
+    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ..., state_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., transition_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., nearby_files: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class CreateModelResponse(_message.Message):
     __slots__ = ["model"]
@@ -225,6 +242,24 @@ class FeatureModel(_message.Message):
     transition: bytes
     def __init__(self, reward: _Optional[bytes] = ..., row: _Optional[bytes] = ..., column: _Optional[bytes] = ..., transition: _Optional[bytes] = ...) -> None: ...
 
+class Frame(_message.Message):
+    __slots__ = ["columns"]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[FrameColumn]
+    def __init__(self, columns: _Optional[_Iterable[_Union[FrameColumn, _Mapping]]] = ...) -> None: ...
+
+class FrameColumn(_message.Message):
+    __slots__ = ["code", "name", "number", "text"]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    code: bytes
+    name: str
+    number: bytes
+    text: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., number: _Optional[bytes] = ..., code: _Optional[bytes] = ..., text: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class GetModelRequest(_message.Message):
     __slots__ = ["name"]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -262,7 +297,7 @@ class GetSessionResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
 
 class ImportLogRequest(_message.Message):
-    __slots__ = ["columns", "file", "session"]
+    __slots__ = ["columns", "exact_labels", "file", "frame", "session", "sort"]
     class ColumnsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -271,12 +306,18 @@ class ImportLogRequest(_message.Message):
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    EXACT_LABELS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
+    FRAME_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
+    SORT_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.ScalarMap[str, str]
+    exact_labels: bool
     file: bytes
+    frame: Frame
     session: str
-    def __init__(self, session: _Optional[str] = ..., file: _Optional[bytes] = ..., columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    sort: bool
+    def __init__(self, session: _Optional[str] = ..., file: _Optional[bytes] = ..., columns: _Optional[_Mapping[str, str]] = ..., exact_labels: bool = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., sort: bool = ...) -> None: ...
 
 class ImportLogResponse(_message.Message):
     __slots__ = ["notes", "session"]
@@ -321,6 +362,14 @@ class Labels(_message.Message):
     observations: _containers.RepeatedScalarFieldContainer[str]
     states: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, states: _Optional[_Iterable[str]] = ..., actions: _Optional[_Iterable[str]] = ..., observations: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class LeaveRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class LeaveResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
 
 class ListModelsRequest(_message.Message):
     __slots__ = ["page"]
@@ -423,7 +472,7 @@ class ModelColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., successors: _Optional[bytes] = ..., termination: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., start: _Optional[bytes] = ...) -> None: ...
 
 class ModelSpec(_message.Message):
-    __slots__ = ["columns", "costs", "expected_pairs", "expected_transitions", "gamma", "name", "normalize", "start", "states"]
+    __slots__ = ["columns", "costs", "exact_labels", "expected_pairs", "expected_transitions", "gamma", "name", "normalize", "start", "states"]
     class ColumnsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -433,6 +482,7 @@ class ModelSpec(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
+    EXACT_LABELS_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_PAIRS_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
@@ -442,6 +492,7 @@ class ModelSpec(_message.Message):
     STATES_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.ScalarMap[str, str]
     costs: bool
+    exact_labels: bool
     expected_pairs: int
     expected_transitions: int
     gamma: float
@@ -449,21 +500,23 @@ class ModelSpec(_message.Message):
     normalize: bool
     start: str
     states: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ..., exact_labels: bool = ...) -> None: ...
 
 class NumberTable(_message.Message):
-    __slots__ = ["column", "columns", "entries", "file", "value"]
+    __slots__ = ["column", "columns", "entries", "file", "frame", "value"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
+    FRAME_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     column: bytes
     columns: int
     entries: bytes
     file: bytes
+    frame: Frame
     value: bytes
-    def __init__(self, file: _Optional[bytes] = ..., columns: _Optional[int] = ..., entries: _Optional[bytes] = ..., column: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., columns: _Optional[int] = ..., entries: _Optional[bytes] = ..., column: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
 
 class Outcomes(_message.Message):
     __slots__ = ["action", "next_state", "probability", "reward", "state", "terminated"]
@@ -526,7 +579,7 @@ class PolicyColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
 
 class PolicySource(_message.Message):
-    __slots__ = ["columns", "file", "file_columns", "labels", "name", "uniform", "vectors"]
+    __slots__ = ["columns", "exact_labels", "file", "file_columns", "frame", "labels", "name", "uniform", "vectors"]
     class FileColumnsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -535,20 +588,24 @@ class PolicySource(_message.Message):
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    EXACT_LABELS_FIELD_NUMBER: _ClassVar[int]
     FILE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
+    FRAME_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     UNIFORM_FIELD_NUMBER: _ClassVar[int]
     VECTORS_FIELD_NUMBER: _ClassVar[int]
     columns: PolicyColumns
+    exact_labels: bool
     file: bytes
     file_columns: _containers.ScalarMap[str, str]
+    frame: Frame
     labels: Labels
     name: str
     uniform: bool
     vectors: Vectors
-    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ..., file_columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., file_columns: _Optional[_Mapping[str, str]] = ..., exact_labels: bool = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ["error_bound", "iterations", "seconds", "tolerance"]
@@ -609,7 +666,7 @@ class QueryResponse(_message.Message):
     def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ["average", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "reach", "seed", "stages", "state_weights", "target", "terminal_values", "time_limit", "tolerance", "weighting"]
+    __slots__ = ["average", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "reach", "seed", "stages", "state_weights", "target", "targets", "terminal_values", "time_limit", "tolerance", "weighting"]
     AVERAGE_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
@@ -627,6 +684,7 @@ class Question(_message.Message):
     SEED_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
     STATE_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_VALUES_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
@@ -649,11 +707,12 @@ class Question(_message.Message):
     stages: bool
     state_weights: NumberTable
     target: str
+    targets: _containers.RepeatedScalarFieldContainer[str]
     terminal_values: NumberTable
     time_limit: float
     tolerance: float
     weighting: str
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., reach: bool = ..., **kwargs) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., reach: bool = ..., **kwargs) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ["high", "low"]

@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -12,13 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Self
 
-from markval import _columns, _display, _layouts
+from markval import _columns, _display, _files, _frames, _layouts
 from markval import _wire_pb2 as wire
 from markval._connection import Connection, Request
-from markval._files import Path, companions, pieces
+from markval._files import Path, pieces, table_parts
+from markval._producer import Unflushed
 from markval._server import PrivateServer
 from markval.answer import RunningSolve
-from markval.errors import InputError
+from markval.errors import InputError, MarkvalError
 from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
 from markval.model import Model
 from markval.policy import Policy, PolicyLike, sources
@@ -48,8 +50,8 @@ def connect(
         tls, tls_ca, tls_cert, tls_key: Any of these turns on TLS. The files are the authority to
             trust in place of the system's, and this client's certificate and key. By default they
             are ``MARKVAL_TLS_CA``, ``MARKVAL_TLS_CERT`` and ``MARKVAL_TLS_KEY``.
-        timeout: The seconds allowed for a quick call and, once the server has been reached, for
-            trying again while it is away.
+        timeout: The seconds allowed for a quick call, for a server that has frozen during any call
+            and, once the server has been reached, for trying again while it is away.
     """
     if address and data is not None:
         raise InputError("data is for a private server; give it or an address", "BAD_OPTION")
@@ -68,7 +70,7 @@ def connect(
     server = PrivateServer(data)
     try:
         return Client(Connection(server.address, workspace, timeout), server)
-    except InputError:
+    except MarkvalError:
         server.close()
         raise
 
@@ -80,13 +82,14 @@ def _setting(given: Path | None, variable: str) -> str:
 class Client:
     """One workspace of a server. Use it in a ``with`` block, or call `close`.
 
-    A resource made without a name is scratch: the server frees it after an hour unused.
+    A resource made without a name is scratch. It is freed when nothing refers to it any more, when
+    the client closes, or after an hour unused.
     """
 
     def __init__(self, connection: Connection, server: PrivateServer | None) -> None:
         self._connection = connection
         self._server = server
-        self._streaming: set[Session] = set()
+        self._unflushed = Unflushed()
         atexit.register(self.close)
 
     def __repr__(self) -> str:
@@ -100,14 +103,13 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Flushes every session's stream, then disconnects."""
+        """Flushes every session's stream, frees the scratch resources, and disconnects."""
         atexit.unregister(self.close)
         with ExitStack() as closing:  # It takes every step, last first, even if one fails.
             if self._server:
                 closing.callback(self._server.close)
             closing.callback(self._connection.close)
-            while self._streaming:
-                closing.callback(self._streaming.pop().flush)
+            closing.callback(self._unflushed.flush)
 
     def create_model(
         self,
@@ -132,21 +134,27 @@ class Client:
 
         With `states` and `actions`, row k of `P`, `r` and `termination` belongs to action
         ``actions[k]`` in state ``states[k]``, and a state with no row is terminal. Without them,
-        `P` is ``[A, S, S]`` or a list of A matrices, `r` is ``[S, A]``, ``[S]`` or ``[A, S, S]``,
-        and `termination` is ``[S, A]``. `P` may also be ``[S, A, S]``, as in QuantEcon; where S
-        equals A, pass ``layout="sas"``. A reward of minus infinity, or an infinite cost, marks an
-        action that is not available.
+        `P` is ``[A, S, S]``, a list of A matrices, or one matrix for a chain, and both `r` and
+        `termination` are ``[S, A]`` or ``[S]``. An `r` with the shape of `P` has the reward of each
+        transition. `P` may also be ``[S, A, S]``, as in QuantEcon; where S equals A, say which it
+        is with ``layout="ass"`` or ``layout="sas"``. A reward of minus infinity, or an infinite
+        cost, marks an action that is not available.
 
         `termination` is the chance that a step ends the episode, and counts in its row's sum.
         `observations` makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
         """
-        pairs: _layouts.Pairs | _layouts.Outcomes
+        rows: list[str] = []
         if states is not None and actions is not None:
             pairs = _layouts.from_rows(P, r, states, actions, termination)
         elif states is None and actions is None:
-            pairs = _layouts.from_stack(P, r, termination, layout)
+            given = {"r": r, "termination": termination}
+            P, given, rows = _layouts.aligned(P, given, state_labels, action_labels)
+            pairs = _layouts.from_stack(P, given["r"], given["termination"], layout)
         else:
             raise InputError("give both states and actions, or neither", "BAD_MODEL")
+        if _frames.is_series(start):
+            own = state_labels if len(state_labels) else rows or range(pairs.states)
+            start = _frames.chances("start", start, list(map(_frames.label, own)))
         pairs = pairs.without(np.inf if costs else -np.inf)
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize)
         labels = _columns.label_chunks(
@@ -159,7 +167,10 @@ class Client:
         return self._create(spec, pairs, start, first)
 
     def model_from_env(self, env: Any, *, name: str = "") -> Model:
-        """Hosts the table of a Gymnasium toy-text environment, without its time limit."""
+        """Hosts the table of a Gymnasium toy-text environment, without its time limit.
+
+        One under a wrapper that may change its steps or rewards is refused.
+        """
         return self._create(wire.ModelSpec(name=name), *_layouts.from_env(env), first=[])
 
     def load_model(
@@ -171,35 +182,45 @@ class Client:
         start: object = "",
         columns: Mapping[str, str] | None = None,
         normalize: bool = False,
+        exact_labels: bool = False,
         labels: Path | None = None,
-        state_rewards: Path | None = None,
-        transition_rewards: Path | None = None,
+        state_rewards: Any = None,
+        transition_rewards: Any = None,
         name: str = "",
     ) -> Model:
         """Hosts the model in a file, or in a pandas DataFrame with the columns of a table.
 
-        `start` is the label of the state where episodes start. `columns` gives headers that are not
-        the usual ones, as in ``{"state": "stock"}``. The last three paths are for a ``.tra`` file,
-        in place of those beside it.
+        Args:
+            start: The label of the state where episodes start.
+            columns: Headers that are not the usual ones, as in ``{"state": "stock"}``. An empty one
+                says that the table has no such column.
+            normalize: Take each pair's probabilities as counts or weights.
+            exact_labels: Take labels as written, even if they look alike or like missing values.
+            labels: For a ``.tra`` file, in place of the one beside it.
+            state_rewards, transition_rewards: The same or, for a table with no rewards, a second
+                table that has them. That may also be a DataFrame, a Series or a mapping.
         """
-        others = companions(
-            path, labels=labels, state_rewards=state_rewards, transition_rewards=transition_rewards
-        )
-        sources = {f"{kind}_file": other for kind, other in others.items()} | {"file": path}
+        labels = labels or _files.labels_beside(path)
+        given = {"state_rewards_": state_rewards, "transition_rewards_": transition_rewards}
+        rewards = {prefix: _reward_table(one) for prefix, one in given.items() if one is not None}
+        nearby = _files.nearby_rewards(path, list(rewards.values()))
 
         def data() -> Iterator[Request]:
-            files: dict[str, Any] = {field: pieces(source) for field, source in sources.items()}
-            return (
-                wire.CreateModelRequest(**{f: piece}) for f, file in files.items() for piece in file
-            )
+            parts = [table_parts(table, prefix) for prefix, table in rewards.items()]
+            if labels:
+                parts.append({"labels_file": piece} for piece in pieces(labels))
+            parts.append({"nearby_files": {f.name: piece}} for f in nearby for piece in pieces(f))
+            parts.append(table_parts(path))
+            return (wire.CreateModelRequest(**part) for part in itertools.chain(*parts))
 
         spec = wire.ModelSpec(
             name=name,
             gamma=gamma,
             costs=costs,
-            start=str(start),
+            start=_frames.label(start),
             columns=columns,
             normalize=normalize,
+            exact_labels=exact_labels,
         )
         return self._upload(spec, data)
 
@@ -215,15 +236,20 @@ class Client:
         return [Model(self._connection, model) for page in pages for model in page.models]
 
     def create_policy(
-        self, policy: PolicyLike, *, name: str = "", columns: Mapping[str, str] | None = None
+        self,
+        policy: PolicyLike,
+        *,
+        name: str = "",
+        columns: Mapping[str, str] | None = None,
+        exact_labels: bool = False,
     ) -> Policy:
         """Hosts a policy, in any of the forms of `markval.policy.PolicyLike` but uniform."""
-        requests = [
-            wire.CreatePolicyRequest(name=name, policy=part) for part in sources(policy, columns)
-        ]
+        parts = sources(policy, columns, exact_labels)
+        requests = [wire.CreatePolicyRequest(name=name, policy=part) for part in parts]
+        self._connection.will_create(name)
         method = "PolicyService/CreatePolicy"
         reply = self._connection.upload(method, lambda: requests, wire.CreatePolicyResponse)
-        return Policy(self._connection, reply.policy)
+        return Policy(self._connection, reply.policy, created=True)
 
     def policy(self, name: str) -> Policy:
         request = wire.GetPolicyRequest(name=name)
@@ -251,6 +277,7 @@ class Client:
         feature_table: TableLike | None = None,
         policy: PolicyLike | None = None,
         policy_columns: Mapping[str, str] | None = None,
+        exact_labels: bool = False,
         lambda_: float = 0,
         replacing_traces: bool = False,
         every_visit: bool = False,
@@ -306,18 +333,17 @@ class Client:
         requests = [wire.CreateSessionRequest(spec=spec)]
         requests += [wire.CreateSessionRequest(feature_table=part) for part in table]
         if policy is not None:
-            requests += [
-                wire.CreateSessionRequest(policy=part) for part in sources(policy, policy_columns)
-            ]
+            parts = sources(policy, policy_columns, exact_labels)
+            requests += [wire.CreateSessionRequest(policy=part) for part in parts]
         if initial_weights is not None:
             first = {
                 "initial_weights": _columns.floats("initial_weights", np.ravel(initial_weights))
             }
             requests += [wire.CreateSessionRequest(**part) for part in _columns.chunks(first)]
         call = "SessionService/CreateSession"
-        return self._join(
-            self._connection.upload(call, lambda: requests, wire.CreateSessionResponse).session
-        )
+        self._connection.will_create(name)
+        reply = self._connection.upload(call, lambda: requests, wire.CreateSessionResponse)
+        return self._join(reply.session, created=True)
 
     def session(self, name: str) -> Session:
         """An existing session, with a stream of its own."""
@@ -344,18 +370,20 @@ class Client:
 
     def backup(self, path: Path) -> None:
         """Writes the workspace's named resources to a file, replacing it whole or not at all."""
-        for session in list(self._streaming):
-            session.flush()
-        with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.abspath(path))) as folder:
-            with open(f"{folder}/draft", "wb", opener=lambda p, f: os.open(p, f, 0o600)) as file:
-                requests = [wire.BackupRequest()]
-                parts = self._connection.stream(
-                    "WorkspaceService/Backup", requests, wire.BackupResponse
-                )
-                file.writelines(part.file for part in parts)
-                file.flush()
-                os.fsync(file)
-            os.replace(file.name, path)
+        self._unflushed.flush()
+        folder = os.path.dirname(os.path.abspath(path))
+        # The download has no name, so that nothing is left if the process is killed during it.
+        with tempfile.TemporaryFile(dir=folder) as download:
+            requests = [wire.BackupRequest()]
+            parts = self._connection.stream("WorkspaceService/Backup", requests, wire.BackupResponse)
+            download.writelines(part.file for part in parts)
+            download.seek(0)
+            with tempfile.TemporaryDirectory(dir=folder) as own:
+                with open(f"{own}/draft", "wb", opener=lambda p, f: os.open(p, f, 0o600)) as file:
+                    shutil.copyfileobj(download, file, 1 << 20)
+                    file.flush()
+                    os.fsync(file)
+                os.replace(file.name, path)
 
     def restore(self, path: Path) -> dict[str, int]:
         """Adds what a backup holds to the workspace, all or none of it, and counts each kind."""
@@ -365,8 +393,8 @@ class Client:
         )
         return {"models": added.models, "policies": added.policies, "sessions": added.sessions}
 
-    def _join(self, session: wire.Session) -> Session:
-        return Session(self._connection, session.spec, self._streaming)
+    def _join(self, session: wire.Session, created: bool = False) -> Session:
+        return Session(self._connection, session.spec, self._unflushed, created)
 
     def _create(
         self,
@@ -390,8 +418,18 @@ class Client:
             return itertools.chain([wire.CreateModelRequest(spec=spec)], data())
 
         method = "ModelService/CreateModel"
+        self._connection.will_create(spec.name)
         reply = self._connection.upload(method, requests, wire.CreateModelResponse)
-        return Model(self._connection, reply.model)
+        return Model(self._connection, reply.model, created=True, exact_labels=spec.exact_labels)
+
+
+def _reward_table(rewards: Any) -> Any:
+    if isinstance(rewards, Mapping):
+        rewards = _display.pandas().Series(rewards)
+    if not _frames.is_series(rewards):
+        return rewards
+    header = "cost" if rewards.name in ("cost", "costs") else "reward"
+    return _frames.by_state(rewards, header, header)
 
 
 def _range(ends: tuple[float, float] | None) -> wire.Range | None:

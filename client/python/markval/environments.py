@@ -1,5 +1,6 @@
 """Gymnasium environments as sources of transitions. Gymnasium itself is never imported."""
 
+import re
 import sys
 import time
 from collections import deque
@@ -10,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markval import _display
+from markval import _display, _masks
 from markval._columns import Columns, Floats, Indices
 from markval.errors import InputError
-from markval.spaces import Box, env_spaces
+from markval.spaces import Box, env_spaces, state_key
 
 
 class Lanes:
@@ -21,14 +22,21 @@ class Lanes:
 
     Whatever its way of resetting, `step` gives just the transitions that really happened.
 
+    Its masks are the ``action_mask`` of its info or of its observations, or come from its method
+    ``action_masks``. Where an action has several parts, a mask has a flag for each combination, or is
+    a tuple of a mask for each part, or is those one after another.
+
     Attributes:
         states: Where each lane is.
-        allowed: The actions allowed there, if the environment gives an ``action_mask``.
+        allowed: The actions allowed there, if the environment has masks.
         finished: The lane and return of each episode that the last step ended.
     """
 
     def __init__(self, env: Any, seed: int | None) -> None:
+        _check_version(env)
         self._env = env
+        self._state_key = state_key(env)
+        self._mask_method = _masks.method_of(env)
         self._states, self._actions = env_spaces(env)
         self._mode = _autoreset_mode(env) if hasattr(env, "num_envs") else "single"
         self.count = 1 if self._mode == "single" else int(env.num_envs)
@@ -75,7 +83,8 @@ class Lanes:
             self._resetting = ended
         elif self._mode == "SameStep":
             rows["next_state"] = rows["next_state"].copy()
-            rows["next_state"][ended] = self._convert(list(info["final_obs"][ended]), stack=True)
+            last = [self._state_in(seen) for seen in info["final_obs"][ended]]
+            rows["next_state"][ended] = self._convert(last, stack=True)
         else:
             allowed = self.allowed
             self._arrive(*self._env.reset(options={"reset_mask": ended}))
@@ -84,17 +93,37 @@ class Lanes:
 
     def _arrive(self, seen: Any, info: dict[str, Any]) -> None:
         single = self._mode == "single"
-        self.states = self._convert([seen] if single else seen, stack=single)
+        state = self._state_in(seen)
+        self.states = self._convert([state] if single else state, stack=single)
         self.allowed: NDArray[np.bool_] | None = None
-        if "action_mask" in info:
-            self.allowed = np.array(info["action_mask"], np.bool_).reshape(self.count, -1)
-            self.allowed[~self.allowed.any(axis=1)] = True  # As where an episode has ended.
+        given = seen if self._state_key else info
+        if (masks := given.get("action_mask", given.get("action_masks"))) is not None:
+            masks = [masks] if single else masks
+            self.allowed = _masks.of_lanes(masks, self._actions.sizes, self.count, False)
+        elif self._mask_method:
+            self.allowed = _masks.of_lanes(self._mask_method(), self._actions.sizes, self.count, True)
+
+    def _state_in(self, seen: Any) -> Any:
+        return seen[self._state_key] if self._state_key else seen
 
     def _convert(self, batch: Any, stack: bool) -> NDArray[Any]:
         """A copy, since an environment may reuse its arrays."""
         if isinstance(self._states, Box):
             return np.array(batch, np.float64).reshape(-1, len(self._states.low))
         return self._states.number(self._states.stack(batch) if stack else batch)
+
+
+def _check_version(env: Any) -> None:
+    """Before 1.0, a vector environment reset within a step, which would pass for a transition."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(env).__mro__}
+    for package in packages & {"gym", "gymnasium"}:
+        version = getattr(sys.modules[package], "__version__", "")
+        if re.match(r"0\.", version):
+            raise InputError(
+                f"the environment is from {package} {version}, and markval needs Gymnasium 1.0 or "
+                "later: pip install --upgrade gymnasium",
+                "BAD_OPTION",
+            )
 
 
 def _autoreset_mode(env: Any) -> str:

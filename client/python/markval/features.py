@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval._columns import Floats
-from markval._files import Path, is_frame, pieces
+from markval._files import Path, table_parts
+from markval._frames import by_state, is_frame, is_series
 from markval.errors import InputError
 
 TableLike = Path | ArrayLike
-"""The path of a table, or a NumPy or SciPy matrix."""
+"""The path of a table, a DataFrame, a Series by state label, or a NumPy or SciPy matrix."""
 
 FeaturesLike = str | TableLike
 """A spec such as ``"grid:81"``, from the list in ``features.proto``; a matrix with a row for each
@@ -43,8 +44,10 @@ class FeatureModel:
 def table_chunks(name: str, table: TableLike | None) -> list[wire.NumberTable]:
     if table is None:
         return []
+    if is_series(table):
+        table = by_state(table, "value", "value")
     if isinstance(table, str | os.PathLike) or is_frame(table):
-        return [wire.NumberTable(file=piece) for piece in pieces(table)]
+        return [wire.NumberTable(**part) for part in table_parts(table)]
     array: Any = table if _columns.is_sparse(table) else _columns.numbers(name, table)
     if array.ndim == 0 or 0 in array.shape or array.dtype.kind not in "biuf":
         raise InputError(f"{name} has shape {array.shape}; it must be a real matrix", "BAD_OPTION")
@@ -65,7 +68,7 @@ def encode_features(
         return features or ("" if table is None else "raw"), table_chunks("feature_table", table)
     if table is not None:
         raise InputError("features and feature_table are both tables; give one", "BAD_OPTION")
-    given: Any = features
+    given: Any = by_state(features, "group", "group") if is_series(features) else features
     if not isinstance(given, os.PathLike) and not _columns.is_sparse(given) and np.ndim(given) == 1:
         groups = _columns.indices("features, as each state's group,", given)
         if len(groups) == 0 or groups.min() < 0:

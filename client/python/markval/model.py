@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
-from markval import _columns, _display
+from markval import _columns, _display, _frames
 from markval import _wire_pb2 as wire
 from markval._columns import Floats
 from markval._connection import Connection, optional
@@ -66,7 +66,8 @@ class Question(TypedDict, total=False):
         minimize: Treat the rewards as costs.
         tolerance: The error bound to reach; by default 1e-6, or what rounding allows.
         time_limit: Return the best answer so far after this many seconds, with a warning.
-        target: Ask for the total reward until this label or state is reached.
+        target: Ask for the total reward until this label or state is reached, or any of a list or
+            set of them. A number or a tuple is a label, and an array of flags picks states.
         reach: Ask instead for the probability of reaching it.
         q: Also return action values.
         occupancy: Also return where the policy spends its time.
@@ -90,7 +91,7 @@ class Question(TypedDict, total=False):
     minimize: bool
     tolerance: float | None
     time_limit: float | None
-    target: str
+    target: object
     reach: bool
     q: bool
     occupancy: bool
@@ -106,6 +107,7 @@ class Question(TypedDict, total=False):
 
 
 _NOT_SCALAR = {
+    "target",
     "terminal_values",
     "progress",
     "features",
@@ -118,8 +120,10 @@ _NOT_SCALAR = {
 class Model:
     """A Markov decision process on the server."""
 
-    def __init__(self, connection: Connection, message: wire.Model) -> None:
+    def __init__(self, connection: Connection, message: wire.Model, created: bool = False, exact_labels: bool = False) -> None:
         self._connection = connection
+        self._lease = connection.lease("Model", message.name, created)
+        self._exact_labels = exact_labels
         self._message = message
         self.name = message.name
 
@@ -169,7 +173,7 @@ class Model:
         `policy_columns` gives a table's headers that are not the usual ones.
         """
         requests = [wire.EvaluateRequest(question=part) for part in self._question(options)]
-        first, *rest = sources(policy, policy_columns)
+        first, *rest = sources(policy, policy_columns, self._exact_labels)
         requests[0].policy.CopyFrom(first)
         requests += [wire.EvaluateRequest(policy=part) for part in rest]
         replies = self._connection.stream("SolverService/Evaluate", requests, wire.EvaluateResponse)
@@ -192,7 +196,7 @@ class Model:
             wire.SimulateRequest(
                 model=self.name, episodes=episodes, max_steps=max_steps, seed=seed
             ),
-            *(wire.SimulateRequest(policy=part) for part in sources(policy, policy_columns)),
+            *(wire.SimulateRequest(policy=part) for part in sources(policy, policy_columns, self._exact_labels)),
         ]
         replies = self._connection.stream("ModelService/Simulate", requests, wire.SimulateResponse)
         return join_table(list(replies), "transitions", self._message.costs)
@@ -282,14 +286,32 @@ class Model:
                 itertools.takewhile(lambda r: r.HasField("labels"), replies)
             )
 
+    def _targets(self, target: Any) -> list[str]:
+        if target is None or (isinstance(target, str) and not target):
+            return []
+        if isinstance(target, str | tuple) or not np.iterable(target):
+            return [_frames.label(target)]
+        items = list(target)
+        flags = len(items) == self._message.states and all(
+            isinstance(item, bool | np.bool_) for item in items
+        )
+        if flags:
+            states = self.labels()[0]
+            items = list(itertools.compress(states, _frames.in_order("target", target, states)))
+        if not items:
+            raise InputError("target has no states", "BAD_OPTION")
+        return list(map(_frames.label, items))
+
     def _question(self, options: Question) -> list[wire.Question]:
         if unknown := options.keys() - Question.__annotations__.keys():
             raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
         fields: dict[str, Any] = {k: v for k, v in options.items() if k not in _NOT_SCALAR}
         fields["lambda"] = options.get("lambda_")
+        targets = self._targets(options.get("target"))
         spec, table = encode_features(options.get("features"), options.get("feature_table"))
         weights = table_chunks("state_weights", options.get("state_weights"))
         parts = [wire.Question(model=self.name, labels=True, features=spec, **fields)]
+        parts += [wire.Question(targets=targets[at : at + 1024]) for at in range(0, len(targets), 1024)]
         parts += [wire.Question(feature_table=part) for part in table]
         parts += [wire.Question(state_weights=part) for part in weights]
         terminal = table_chunks("terminal_values", options.get("terminal_values"))

@@ -1,7 +1,7 @@
 """Hosted policies, and the forms in which a policy can be given."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import Connection
-from markval._files import Path, is_frame, pieces
+from markval._files import Path, table_parts
+from markval._frames import by_state, is_frame, is_series, label
 from markval.environments import Score, score
 from markval.errors import InputError, MarkvalError
 from markval.features import join_weights
-from markval.spaces import decode_box, state_column
+from markval.spaces import decode_box, state_columns
 from markval.vectors import Vectors, join_vectors, vector_chunks
 
 
@@ -29,8 +30,9 @@ class Policy:
         box, features: Of a rule, its states and the spec of its features.
     """
 
-    def __init__(self, connection: Connection, message: wire.Policy) -> None:
+    def __init__(self, connection: Connection, message: wire.Policy, created: bool = False) -> None:
         self._connection = connection
+        self._lease = connection.lease("Policy", message.name, created)
         self.name = message.name
         self.states = message.states
         self.deterministic = message.deterministic
@@ -47,23 +49,36 @@ class Policy:
             self, self.name, states=self.states, deterministic=self.deterministic
         )
 
-    def act(self, states: ArrayLike, *, seed: int | None = None, stage: int = 0) -> Indices:
+    def act(
+        self,
+        states: ArrayLike,
+        *,
+        allowed: ArrayLike | None = None,
+        seed: int | None = None,
+        stage: int = 0,
+    ) -> Indices:
         """An action for each state or belief, drawn by its chance. `stage` is for a horizon.
 
-        A table's states are its own indices, or labels.
+        A table's states are its own indices, or labels. `allowed` has a flag for each state and
+        action, which says if it may be taken; a learned policy then takes the best that may.
         """
-        return self.choose(states, seed=seed, stage=stage)[0]
+        return self.choose(states, allowed=allowed, seed=seed, stage=stage)[0]
 
     def choose(
-        self, states: ArrayLike, *, seed: int | None = None, stage: int = 0
+        self,
+        states: ArrayLike,
+        *,
+        allowed: ArrayLike | None = None,
+        seed: int | None = None,
+        stage: int = 0,
     ) -> tuple[Indices, Floats]:
         """The actions of `act`, and the chance with which each was chosen."""
         if not self.box:
             states = _columns.by_label("state", states, self._state_labels)
-        column, shape = state_column("states", states, self.box)
+        columns, shape = state_columns("state", states, allowed, self.box)
         rng = np.random.default_rng(seed)
         parts = []
-        for fields in _columns.chunks({"state_vector" if self.box else "state": column}):
+        for fields in _columns.chunks(columns):
             request = wire.ActRequest(
                 name=self.name, seed=int(rng.integers(2**63)), stage=stage, **fields
             )
@@ -73,11 +88,24 @@ class Policy:
     def score(
         self, env: Any, *, episodes: int = 100, seed: int | None = None, max_steps: int = 100_000
     ) -> Score:
-        """The mean undiscounted return in a Gymnasium environment or vector environment."""
-        rng = np.random.default_rng(seed)
+        """The mean undiscounted return in a Gymnasium environment or vector environment.
 
-        def act(states: ArrayLike, _: object) -> Indices:
-            return self.act(states, seed=int(rng.integers(2**63)))
+        It obeys the environment's masks. Labels that are all numbers are the environment's indices.
+        """
+        rng = np.random.default_rng(seed)
+        labels = _columns.join_labels(self._read())
+        own_state = {index: own for own, index in enumerate(_as_indices(labels.states))}
+        env_action = np.array(_as_indices(labels.actions), np.int32)
+
+        def act(states: Any, allowed: Any) -> Indices:
+            if own_state:
+                if unknown := set(states.tolist()) - own_state.keys():
+                    raise InputError(f"the policy has no row for state {min(unknown)}", "BAD_POLICY")
+                states = [own_state[state] for state in states.tolist()]
+            if allowed is not None and env_action.size:
+                allowed = allowed[:, env_action]
+            own = self.act(states, allowed=allowed, seed=int(rng.integers(2**63)))
+            return env_action[own] if env_action.size else own
 
         return score(act, env, episodes, seed, max_steps)
 
@@ -149,6 +177,11 @@ class Policy:
         return list(self._connection.stream(method, requests, wire.ReadPolicyResponse))
 
 
+def _as_indices(labels: Sequence[str]) -> list[int]:
+    """The numbers that labels spell, or none if some label does not."""
+    return list(map(int, labels)) if all(text.isdecimal() for text in labels) else []
+
+
 def join_choices(replies: list[Any], shape: tuple[int, ...]) -> tuple[Indices, Floats]:
     actions = _columns.join(replies, "action", np.int32)
     chances = _columns.join(replies, "probability", np.float64)
@@ -157,12 +190,16 @@ def join_choices(replies: list[Any], shape: tuple[int, ...]) -> tuple[Indices, F
 
 PolicyLike = Policy | Vectors | Path | Mapping[Any, Any] | ArrayLike
 """``"uniform"``; a hosted policy; alpha vectors; a file's path or a DataFrame; an action index
-for each state, with -1 for none; an ``[S, A]`` array of chances; or a mapping from state label to
-an action label, or to a mapping from action label to chance."""
+for each state, with -1 for none; an ``[S, A]`` array of chances; a Series or a mapping from state
+label to action label; or a mapping from state label to a mapping from action label to chance."""
 
 
-def sources(policy: PolicyLike, columns: Mapping[str, str] | None) -> list[wire.PolicySource]:
-    """The chunks of a policy in any of its forms. `columns` has a table's unusual headers."""
+def sources(
+    policy: PolicyLike, columns: Mapping[str, str] | None, exact_labels: bool
+) -> list[wire.PolicySource]:
+    """The chunks of a policy in any of its forms. The last two say how to read a table."""
+    if is_series(policy):
+        policy = by_state(policy, "action", "probability")
     if isinstance(policy, Policy):
         return [wire.PolicySource(name=policy.name)]
     if isinstance(policy, Vectors):
@@ -170,7 +207,8 @@ def sources(policy: PolicyLike, columns: Mapping[str, str] | None) -> list[wire.
     if isinstance(policy, str) and policy == "uniform":
         return [wire.PolicySource(uniform=True)]
     if isinstance(policy, str | os.PathLike) or is_frame(policy):
-        parts = [wire.PolicySource(file=piece) for piece in pieces(policy)]
+        parts = [wire.PolicySource(**part) for part in table_parts(policy)]
+        parts[0].exact_labels = exact_labels
         parts[0].file_columns.update(columns or {})
         return parts
     if isinstance(policy, Mapping):
@@ -196,7 +234,7 @@ def _table(states: ArrayLike, actions: ArrayLike, chances: ArrayLike) -> list[wi
 def _labelled(policy: Mapping[Any, Any]) -> list[wire.PolicySource]:
     index: dict[str, int] = {}
     rows = [
-        (state, index.setdefault(str(action), len(index)), chance)
+        (state, index.setdefault(label(action), len(index)), chance)
         for state, choice in enumerate(policy.values())
         for action, chance in (choice.items() if isinstance(choice, Mapping) else [(choice, 1)])
     ]

@@ -1,7 +1,7 @@
 """Learners that are fed experience."""
 
+import functools
 import itertools
-import threading
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markval import _columns, _display, environments
+from markval import _columns, _display, _forks, _frames, environments
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, Floats, Indices
 from markval._connection import Connection
-from markval._files import pieces
-from markval._producer import BATCH_ROWS, Producer, survivable
+from markval._files import can_be_read_twice, table_parts
+from markval._producer import BATCH_ROWS, Producer, Unflushed, survivable
 from markval.environments import Score, Training
 from markval.errors import EstimateWarning, InputError, MarkvalError
 from markval.features import FeatureModel, join_model, join_weights
 from markval.model import Model
 from markval.policy import Policy, join_choices
 from markval.session_info import Estimate, SessionInfo, decode_estimate, decode_info
-from markval.spaces import Box, decode_box, env_spaces, state_column
+from markval.spaces import Box, decode_box, env_spaces, state_column, state_columns
 
 
 class Session:
@@ -33,21 +33,28 @@ class Session:
     """
 
     def __init__(
-        self, connection: Connection, spec: wire.SessionSpec, streaming: set["Session"]
+        self, connection: Connection, spec: wire.SessionSpec, unflushed: Unflushed, created: bool
     ) -> None:
-        self.name = spec.name
+        self._name = spec.name
         self._spec = spec
         self._box = decode_box(spec.box)
         self._suffix = "_vector" if self._box else ""  # Of the wire's columns of states.
         self._connection = connection
-        self._streaming = streaming  # The sessions that the client must flush when it closes.
-        self._lock = threading.Lock()
-        self._producer = Producer(connection, self.name)
+        self._unflushed = unflushed
+        self._lease = connection.lease("Session", spec.name, created)
+        self._producer = self._new_producer()
+
+    @property
+    def name(self) -> str:
+        """By which others can join it. So once this is read, a scratch session outlasts its handle."""
+        if self._lease:
+            self._lease.cancel()
+        return self._name
 
     def __repr__(self) -> str:
         spec = self._spec
         return _display.describe(
-            self, self.name, method=spec.method, gamma=spec.gamma, features=spec.features or None
+            self, self._name, method=spec.method, gamma=spec.gamma, features=spec.features or None
         )
 
     def send(
@@ -67,6 +74,8 @@ class Session:
 
         A bad row raises `InputError` from this call or a later one, with its index and the count
         applied. Nothing sent after it is applied, and the session can be used again.
+
+        A worker process may be ended with no warning, so there it waits until the server has them.
 
         In a POMDP, `observation` replaces both states, and `reward` may be left out.
         """
@@ -96,8 +105,8 @@ class Session:
             error.reason, error.applied = "BAD_BATCH", 0
             raise
         rows = _columns.rows_within(columns, BATCH_ROWS)
-        with self._lock:
-            self._streaming.add(self)
+        with self._own_producer().lock:
+            self._unflushed.producers.add(self._producer)
             before = self._producer.sequence
             try:
                 for row in range(0, len(actions), rows):
@@ -110,26 +119,45 @@ class Session:
                     f"{error}; the first {kept} rows of this call are kept, to be sent by the next"
                 )
                 raise type(error)(text, error.reason, applied=kept) from None
+            if _forks.in_worker():
+                self._producer.await_applied()
 
     def flush(self) -> None:
         """Returns once all that was sent is applied and safe."""
-        with self._lock:
-            self._producer.flush()
-            self._streaming.discard(self)
+        self._unflushed.flush_one(self._own_producer())
 
-    def import_log(self, path: Any, *, columns: Mapping[str, str] | None = None) -> list[str]:
+    def import_log(
+        self,
+        path: Any,
+        *,
+        columns: Mapping[str, str] | None = None,
+        exact_labels: bool = False,
+        sort: bool = False,
+    ) -> list[str]:
         """Applies a log file or pandas DataFrame, whole or not at all, and returns its summary.
 
-        `columns` gives headers that are not the usual ones, as in ``{"state": "x,v"}``.
+        Args:
+            columns: Headers that are not the usual ones, as in ``{"state": "x,v"}``. An empty one
+                says that the log has no such column.
+            exact_labels: Take labels as written, even if they look alike or like missing values.
+            sort: Have the server hold the whole log before it learns. A log that is out of order
+                needs that only if it cannot be read twice, as from a pipe.
         """
         self.flush()
-        requests = itertools.chain(
-            [wire.ImportLogRequest(session=self.name, columns=columns)],
-            (wire.ImportLogRequest(file=piece) for piece in pieces(path)),
+        first = wire.ImportLogRequest(
+            session=self._name, columns=columns, exact_labels=exact_labels, sort=sort
         )
-        method = "SessionService/ImportLog"
-        (reply,) = self._connection.stream(method, requests, wire.ImportLogResponse)
-        return list(reply.notes)
+        rest = (wire.ImportLogRequest(**part) for part in table_parts(path))
+        try:
+            (reply,) = self._connection.stream(
+                "SessionService/ImportLog", itertools.chain([first], rest), wire.ImportLogResponse
+            )
+        except InputError as error:
+            if error.reason != "OUT_OF_ORDER" or sort or not can_be_read_twice(path):
+                raise
+        else:
+            return list(reply.notes)
+        return self.import_log(path, columns=columns, exact_labels=exact_labels, sort=True)
 
     def act(
         self,
@@ -166,10 +194,10 @@ class Session:
         That holds for indices and points. Looking labels up is a query, which may wait.
         """
         if states is None:
-            columns, shape = _state_columns("act_in_lane", lane, allowed, None)
+            columns, shape = state_columns("act_in_lane", lane, allowed, None)
         else:
-            columns, shape = _state_columns("act_on", self._by_label(states), allowed, self._box)
-        with self._lock:
+            columns, shape = state_columns("act_on", self._by_label(states), allowed, self._box)
+        with self._own_producer().lock:
             replies = [
                 self._producer.ask(wire.StreamRequest(greedy=not explore, **fields))
                 for fields in _columns.chunks(columns)
@@ -181,7 +209,7 @@ class Session:
         lanes, shape = state_column("lane", lane, None)
         states = len(self._box.low) if self._box else 1
         step, parts = min(_columns.ROWS, (1 << 18) // states), []
-        with self._lock:
+        with self._own_producer().lock:
             for at in range(0, len(lanes), step):
                 fields = _columns.fields({"act_in_lane": lanes[at : at + step]})
                 parts.append(self._producer.ask(wire.StreamRequest(beliefs=True, **fields)))
@@ -197,8 +225,8 @@ class Session:
     ) -> Training:
         """Resets a Gymnasium environment or vector environment, and learns from at least `steps`.
 
-        Progress is shown on standard error, or passed to a function. An ``action_mask`` in the
-        environment's info is honoured.
+        Progress is shown on standard error, or passed to a function. Masks of the actions are
+        obeyed; see `markval.environments.Lanes`.
         """
         self._check_fits(env)
         lanes = environments.Lanes(env, seed)
@@ -216,8 +244,8 @@ class Session:
                 rows["state_vector"] = rows.pop("state")
                 rows["next_state_vector"] = rows.pop("next_state")
             request = wire.StreamRequest(**_columns.fields(asked))
-            with self._lock:
-                self._streaming.add(self)
+            with self._own_producer().lock:
+                self._unflushed.producers.add(self._producer)
                 reply = self._producer.ask(request, rows and _columns.cut(rows, 0, lanes.count))
             return np.frombuffer(reply.action, np.int32), np.frombuffer(reply.probability)
 
@@ -261,11 +289,13 @@ class Session:
     def estimate(self, start: ArrayLike | None = None) -> Estimate:
         """The mean value of where episodes start, with an interval where the method has one.
 
-        `start` is one state, a chance for each finite state, or equally likely labels or points of
-        a box. By default it is where the episodes in the data began.
+        `start` is one state, a chance for each finite state (in a Series, by label), or equally
+        likely labels or points of a box. By default it is where the episodes in the data began.
 
         Warns if pairs with no data leave the interval unbounded.
         """
+        if _frames.is_series(start) and not self._box and not _columns.has_text(start):
+            start = _frames.chances("start", start, self._state_labels())
         if start is None or self._box or np.ndim(start) == 0 or _columns.has_text(start):
             parts, _ = self._query([] if start is None else start, estimate=True)
         else:
@@ -296,16 +326,18 @@ class Session:
     def save_policy(self, name: str = "") -> Policy:
         """Hosts the greedy policy as it stands."""
         self.flush()
-        request = wire.SavePolicyRequest(session=self.name, name=name)
+        self._connection.will_create(name)
+        request = wire.SavePolicyRequest(session=self._name, name=name)
         reply = self._connection.call("SessionService/SavePolicy", request, wire.SavePolicyResponse)
-        return Policy(self._connection, reply.policy)
+        return Policy(self._connection, reply.policy, created=True)
 
     def save_model(self, name: str = "") -> Model:
         """Hosts the model that a ``model`` session has counted, with the pairs that were tried."""
         self.flush()
-        request = wire.SaveModelRequest(session=self.name, name=name)
+        self._connection.will_create(name)
+        request = wire.SaveModelRequest(session=self._name, name=name)
         reply = self._connection.call("SessionService/SaveModel", request, wire.SaveModelResponse)
-        return Model(self._connection, reply.model)
+        return Model(self._connection, reply.model, created=True)
 
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each state and of each action, which logs extend."""
@@ -357,23 +389,36 @@ class Session:
 
     def info(self) -> SessionInfo:
         self.flush()
-        request = wire.GetSessionRequest(name=self.name)
+        request = wire.GetSessionRequest(name=self._name)
         reply = self._connection.call("SessionService/GetSession", request, wire.GetSessionResponse)
         return decode_info(reply.session)
 
     def delete(self) -> None:
-        with self._lock:
-            self._producer = Producer(self._connection, self.name)
-            self._streaming.discard(self)
-        request = wire.DeleteSessionRequest(name=self.name)
+        with self._own_producer().lock:
+            self._unflushed.producers.discard(self._producer)
+            self._producer = self._new_producer()
+        request = wire.DeleteSessionRequest(name=self._name)
         self._connection.call("SessionService/DeleteSession", request, wire.DeleteSessionResponse)
+
+    def _new_producer(self) -> Producer:
+        producer = Producer(self._connection, self._name)
+        if self._lease:  # Rows for a session that has been freed need no flush.
+            self._lease.on_end.append(functools.partial(self._unflushed.producers.discard, producer))
+        return producer
+
+    def _own_producer(self) -> Producer:
+        """In a forked child it is a new one, since the server counts each one's batches only once."""
+        if self._producer.generation != _forks.generation:
+            _forks.check()
+            self._producer = self._new_producer()
+        return self._producer
 
     def _by_label(self, states: ArrayLike) -> ArrayLike:
         return states if self._box else _columns.by_label("state", states, self._state_labels)
 
     def _state_labels(self) -> list[str]:
         """Not kept, since any client's log may add to them."""
-        parts = self._ask([wire.QueryRequest(session=self.name, all_states=True)])
+        parts = self._ask([wire.QueryRequest(session=self._name, all_states=True)])
         return _columns.spelled(_columns.join_labels(parts).states, _count(parts))
 
     def _query(
@@ -383,13 +428,13 @@ class Session:
         chance: Floats | None = None,
         **wanted: Any,
     ) -> tuple[list[wire.QueryResponse], tuple[int, ...]]:
-        columns, shape = _state_columns(
+        columns, shape = state_columns(
             "state", [] if states is None else self._by_label(states), allowed, self._box
         )
         if chance is not None:
             columns["chance"] = chance
         requests = [
-            wire.QueryRequest(session=self.name, all_states=states is None, **wanted, **fields)
+            wire.QueryRequest(session=self._name, all_states=states is None, **wanted, **fields)
             for fields in _columns.chunks(columns)
         ]
         parts = self._ask(requests)
@@ -405,7 +450,7 @@ class Session:
 
     def _warn(self, text: str, stacklevel: int) -> None:
         if text:
-            warnings.warn(f"session {self.name}: {text}", EstimateWarning, stacklevel=stacklevel)
+            warnings.warn(f"session {self._name}: {text}", EstimateWarning, stacklevel=stacklevel)
 
     def _check_fits(self, env: Any) -> None:
         def size(states: Any) -> str:
@@ -430,22 +475,3 @@ def _count(parts: list[wire.QueryResponse]) -> int:
 def _join_q(parts: list[wire.QueryResponse]) -> Floats:
     values, count = _columns.join(parts, "q", np.float64), _count(parts)
     return values.reshape(count, len(values) // max(count, 1))
-
-
-def _state_columns(
-    field: str, states: ArrayLike, allowed: ArrayLike | None, box: Box | None
-) -> tuple[Columns, tuple[int, ...]]:
-    """The columns of a request about some states, and the shape of its answers."""
-    if box and isinstance(states, list) and not states:
-        states = np.empty((0, len(box.low)))
-    column, shape = state_column("states", states, box)
-    columns = {field + ("_vector" if box else ""): column}
-    if allowed is not None and len(column) > 0:
-        if np.shape(allowed)[:-1] != shape or np.size(allowed) == 0:
-            raise InputError(
-                f"allowed has shape {np.shape(allowed)}; it needs a row for each state",
-                "BAD_OPTION",
-            )
-        flags = _columns.flags("allowed", np.ravel(allowed))
-        columns["allowed"] = flags.reshape(len(column), -1)
-    return columns, shape

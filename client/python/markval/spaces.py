@@ -55,6 +55,25 @@ def state_column(
     return array.astype(np.float64, copy=False).reshape(-1, axes), array.shape[:-1]
 
 
+def state_columns(
+    field: str, states: ArrayLike, allowed: ArrayLike | None, box: Box | None
+) -> tuple[_columns.Columns, tuple[int, ...]]:
+    """The columns of a request about some states, and the shape of its answers."""
+    if box and isinstance(states, list) and not states:
+        states = np.empty((0, len(box.low)))
+    column, shape = state_column("states", states, box)
+    columns = {field + ("_vector" if box else ""): column}
+    if allowed is not None and len(column) > 0:
+        if np.shape(allowed)[:-1] != shape or np.size(allowed) == 0:
+            raise InputError(
+                f"allowed has shape {np.shape(allowed)}; it needs a row for each state",
+                "BAD_OPTION",
+            )
+        flags = _columns.flags("allowed", np.ravel(allowed))
+        columns["allowed"] = flags.reshape(len(column), -1)
+    return columns, shape
+
+
 class Finite:
     """Numbers the elements of a Gymnasium space that is Discrete, or a product of such."""
 
@@ -63,27 +82,27 @@ class Finite:
         parts = space.spaces if self._tuple else (space,)
         self._scalar = not self._tuple and not hasattr(space, "nvec")
         if hasattr(space, "nvec") and space.nvec.ndim == 1:
-            self._sizes, self._first = tuple(space.nvec.tolist()), np.asarray(space.start)
+            self.sizes, self._first = tuple(space.nvec.tolist()), np.asarray(space.start)
         elif all(hasattr(part, "n") and hasattr(part, "start") for part in parts):
-            self._sizes = tuple(int(part.n) for part in parts)
+            self.sizes = tuple(int(part.n) for part in parts)
             self._first = np.array([part.start for part in parts])
         else:
             kinds = "Discrete or a tuple of those" + (", or a Box" if role == "states" else "")
             raise InputError(f"the {role} are {space}; they must be {kinds}", "BAD_OPTION")
-        self.size = math.prod(self._sizes)
+        self.size = math.prod(self.sizes)
 
     def number(self, batch: Any) -> NDArray[Any]:
         """The index of each element of a vector environment's batch."""
         if self._scalar:
             return np.subtract(batch, self._first[0])  # type: ignore[no-any-return]
         columns = np.asarray(batch) if self._tuple else np.transpose(batch)
-        return np.asarray(np.ravel_multi_index(tuple(columns - self._first[:, None]), self._sizes))
+        return np.asarray(np.ravel_multi_index(tuple(columns - self._first[:, None]), self.sizes))
 
     def elements(self, indices: NDArray[Any]) -> Any:
         """The inverse of `number`."""
         if self._scalar:
             return indices + self._first[0]
-        columns = np.unravel_index(indices, self._sizes) + self._first[:, None]
+        columns = np.unravel_index(indices, self.sizes) + self._first[:, None]
         return tuple(columns) if self._tuple else columns.T
 
     def stack(self, elements: list[Any]) -> Any:
@@ -91,10 +110,21 @@ class Finite:
         return np.transpose(elements) if self._tuple else np.asarray(elements)
 
 
+def state_key(env: Any) -> str | None:
+    """Where an observation is a dict of an ``action_mask`` and the state, the state's key."""
+    space = env.single_observation_space if hasattr(env, "num_envs") else env.observation_space
+    parts = getattr(space, "spaces", None)
+    if not isinstance(parts, dict) or len(parts) != 2 or "action_mask" not in parts:
+        return None
+    return next(str(key) for key in parts if key != "action_mask")
+
+
 def env_spaces(env: Any) -> tuple[Finite | Box, Finite]:
     """The states and actions of a Gymnasium environment or vector environment."""
     vector = hasattr(env, "num_envs")
     states = env.single_observation_space if vector else env.observation_space
+    if key := state_key(env):
+        states = states[key]
     actions = Finite(env.single_action_space if vector else env.action_space, "actions")
     if not hasattr(states, "low"):
         return Finite(states, "states"), actions

@@ -4,6 +4,7 @@
 #include "server/core/belief/belief_maps.h"
 #include "server/core/belief/solve_pomdp.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/solve/monitor.h"
 
 namespace markval {
@@ -25,7 +26,7 @@ absl::StatusOr<PomdpSolution> SolveOnBeliefs(const FeatureSource& source,
     return Error(kBadOption, "solving a POMDP with features takes belief, grid:N or visited:N");
   const int32_t size = map->traits().size;
   RETURN_IF_ERROR(
-      CheckWeights(1.0 * size * actions, 32 + 16.0 * pomdp.sensor->observations.size()));
+      ReserveWeights(1.0 * size * actions, 32 + 16.0 * pomdp.sensor->observations.size()));
 
   // A row for the start, and then for each observation after each pair: its features, times its
   // chance.
@@ -49,7 +50,7 @@ absl::StatusOr<PomdpSolution> SolveOnBeliefs(const FeatureSource& source,
   for (int32_t anchor = 0; anchor < size; ++anchor) {
     job.Poll();
     RETURN_IF_ERROR(
-        CheckMemory("the anchors' successors", 36.0 * static_cast<double>(rows.column.size())));
+        ReserveMemory("the anchors' successors", 36.0 * static_cast<double>(rows.column.size())));
     const Belief belief = map->Anchor(anchor);
     for (int32_t action = 0; action < actions; ++action) {
       reward.push_back(sign * ExpectedReward(pomdp, belief, action));

@@ -5,6 +5,7 @@
 
 #include "server/core/belief/upper_bound.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 
 namespace markval {
 namespace {
@@ -80,7 +81,7 @@ absl::StatusOr<Array<double>> FullyObserved(const Problem& problem) {
 
 absl::StatusOr<double> PomdpDiscount(const Model& pomdp, const SolveOptions& options) {
   if (options.average || options.q || options.occupancy || !options.terminal_values.empty() ||
-      !options.target.empty() || options.reach) {
+      !options.targets.empty() || options.reach) {
     return Error(kBadOption,
                  "average, q, occupancy, target and terminal_values are not available for a POMDP");
   }
@@ -102,7 +103,7 @@ absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions option
                          static_cast<double>(sensor.rows.column.size()) / sensor.rows.size();
   const double edges =
       std::min(entries, 1.0 * problem.states * problem.actions * sensor.observations.size());
-  RETURN_IF_ERROR(CheckMemory(
+  RETURN_IF_ERROR(ReserveMemory(
       "the bounds", problem.stages() * (100 * entries + 4 * edges * problem.actions +
                                         16.0 * problem.actions * sensor.observations.size() +
                                         600.0 * problem.states)));
@@ -119,7 +120,7 @@ absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions option
   for (double credit = 0; gap() + 2 * allowance > tolerance;) {
     solution.stop_reason = monitor.OutOfTime() ? StopReason::kTimeLimit
                            : gap() < allowance ? StopReason::kRounding
-                           : !CheckMemory("", (lower.bytes() + upper.bytes())).ok()
+                           : !ReserveMemory("", (lower.bytes() + upper.bytes())).ok()
                                ? StopReason::kStalled
                                : StopReason::kConverged;
     if (solution.stop_reason != StopReason::kConverged) break;

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
+#include "server/core/model/look_alikes.h"
 
 namespace markval {
 namespace {
@@ -73,7 +75,7 @@ std::string NameOfRow(int32_t row, int32_t per_state, const Spaces& spaces) {
 // The row of `table` for each state or pair, or -1.
 absl::StatusOr<Array<int32_t>> Sources(const FeatureTable& table, const Spaces& spaces,
                                        int32_t per_state) {
-  RETURN_IF_ERROR(CheckMemory("the features", 12.0 * spaces.states.size() * per_state));
+  RETURN_IF_ERROR(ReserveMemory("the features", 12.0 * spaces.states.size() * per_state));
   Array<int32_t> source(int64_t{spaces.states.size()} * per_state, -1);
   for (int32_t row = 0; row < table.rows.size(); ++row) {
     int32_t place = row;
@@ -82,9 +84,11 @@ absl::StatusOr<Array<int32_t>> Sources(const FeatureTable& table, const Spaces& 
       const auto action =
           table.action.empty() ? 0 : spaces.actions.Find(table.spaces->actions[table.action[row]]);
       if (!state || !action) {
-        return Error(kBadOption, "the table has {}, which is unknown",
-                     state ? table.spaces->Name(table.state[row], table.action[row])
-                           : table.spaces->Name(table.state[row]));
+        const Spaces& own = *table.spaces;
+        return Error(kBadOption, "the table has {}, which is unknown{}",
+                     state ? own.Name(table.state[row], table.action[row]) : own.Name(table.state[row]),
+                     state ? LookAlikeHint(spaces.actions, own.actions[table.action[row]])
+                           : LookAlikeHint(spaces.states, own.states[table.state[row]]));
       }
       place = *state * per_state + *action;
     }
@@ -150,7 +154,7 @@ absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,
     return Error(kOverLimit, "the states would have {:.3g} features in all; the limit is {}",
                  entries, kMaxEntries);
   }
-  RETURN_IF_ERROR(CheckMemory("the features", 24 * entries + 24.0 * traits.size));
+  RETURN_IF_ERROR(ReserveMemory("the features", 24 * entries + 24.0 * traits.size));
   Matrix matrix{.columns = traits.size, .given = std::move(given)};
   std::vector<std::pair<int32_t, double>> scratch;
   std::vector<double> closest(traits.size, -1);
@@ -177,7 +181,7 @@ absl::StatusOr<Matrix> Tabulate(const Features& features, const States& points,
 
 absl::StatusOr<std::shared_ptr<const Features>> MakeMatrix(Matrix matrix, const Spaces& spaces,
                                                            std::vector<int32_t> anchors) {
-  RETURN_IF_ERROR(CheckMemory("the features", 20.0 * matrix.columns));
+  RETURN_IF_ERROR(ReserveMemory("the features", 20.0 * matrix.columns));
   const SparseRows& rows = matrix.rows;
   Features::Traits traits{.size = matrix.columns,
                           .finite = true,
@@ -217,7 +221,7 @@ absl::StatusOr<std::shared_ptr<const Features>> MakeMatrix(Matrix matrix, const 
 }
 
 absl::StatusOr<Array<double>> DenseRows(const SparseRows& rows, size_t columns) {
-  RETURN_IF_ERROR(CheckMemory("the table", 16.0 * rows.size() * columns));
+  RETURN_IF_ERROR(ReserveMemory("the table", 16.0 * rows.size() * columns));
   Array<double> numbers(rows.size() * columns, 0);
   for (int32_t row = 0; row < rows.size(); ++row) {
     for (const uint32_t e : rows.entries(row))

@@ -1,12 +1,13 @@
 #include "server/core/learn/anchor_table.h"
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 
 namespace markval {
 
 absl::Status AnchorTable::Grow(int32_t features, int32_t new_actions) {
   const Features& map = setup->map();
-  RETURN_IF_ERROR(CheckWeights(1.0 * features * map.Copies(new_actions), 28));
+  RETURN_IF_ERROR(ReserveWeights(1.0 * features * map.Copies(new_actions), 28));
   Widen(anchors, map.Copies(actions), features, map.Copies(new_actions));
   actions = new_actions;
   return absl::OkStatus();

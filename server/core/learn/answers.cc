@@ -8,23 +8,11 @@
 #include "server/core/belief/belief.h"
 #include "server/core/learn/batch.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/scramble.h"
 
 namespace markval {
 namespace {
-
-absl::Status CheckAllowed(View<bool> allowed, size_t states, size_t actions) {
-  if (allowed.empty()) return absl::OkStatus();
-  if (allowed.size() != states * actions) {
-    return Error(kBadBatch, "allowed has {} entries; {} states of {} actions need {}",
-                 allowed.size(), states, actions, states * actions);
-  }
-  for (size_t i = 0; i < states; ++i) {
-    if (std::ranges::count(allowed.subspan(i * actions, actions), true) > 0) continue;
-    return AtRow(i, Error(kBadBatch, "no action is allowed"));
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<Array<double>> StartChances(View<double> given, size_t states) {
   if (given.empty()) return Array<double>(states, 1.0 / static_cast<double>(states));
@@ -85,7 +73,7 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts, J
   if (inquiry.q && !controls)
     return Error(kNoAnswer, "the session learns a policy's value, and has no q");
   RETURN_IF_ERROR(
-      CheckMemory("q", inquiry.q ? 8.0 * static_cast<double>(states.size() * actions) : 0));
+      ReserveMemory("q", inquiry.q ? 8.0 * static_cast<double>(states.size() * actions) : 0));
 
   Answers answers{
       .states = std::vector<Knowledge>(states.size()), .controls = controls, .spaces = spaces};
@@ -167,12 +155,20 @@ absl::StatusOr<Policy> Learned::Greedy() const {
   estimate->Assess({all}, /*exploring=*/false, known, {});
   const int32_t actions = spaces->actions.size();
   const auto unknown = static_cast<double>(std::ranges::count(known, -1, &Knowledge::action));
-  RETURN_IF_ERROR(CheckMemory("the policy", 32 * unknown * actions));
+  RETURN_IF_ERROR(ReserveMemory("the policy", 32 * unknown * actions));
   for (const int32_t state : all) {
     if (known[state].action >= 0) policy.entries.push_back({state, known[state].action, 1});
     for (int32_t a = 0; known[state].action < 0 && a < actions; ++a)
       policy.entries.push_back({state, a, 1.0 / actions});
   }
+  ForEachState(estimate, {all}, actions, false, [&](size_t i, const Knowledge&, View<double> q) {
+    const auto first = std::ssize(policy.ranking);
+    for (int32_t a = 0; a < actions; ++a) {
+      if (!std::isnan(q[a])) policy.ranking.push_back({all[i], a});
+    }
+    std::ranges::stable_sort(policy.ranking.begin() + first, policy.ranking.end(), {},
+                             [&](Policy::Pair pair) { return -options.sign() * q[pair.action]; });
+  });
   return policy;
 }
 

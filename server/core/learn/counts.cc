@@ -7,6 +7,7 @@
 #include "server/core/learn/anchor_table.h"
 #include "server/core/learn/empirical.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 
 namespace markval {
 namespace {
@@ -122,8 +123,8 @@ class Counts final : public Learner {
 
   absl::Status Grow(int32_t features, int32_t actions) override {
     const bool table = setup().map().traits().table;
-    RETURN_IF_ERROR(CheckWeights(features, 200));
-    if (!table) RETURN_IF_ERROR(CheckWeights(1.0 * features * actions, 40));
+    RETURN_IF_ERROR(ReserveWeights(features, 200));
+    if (!table) RETURN_IF_ERROR(ReserveWeights(1.0 * features * actions, 40));
     if (!table && setup().policy) Widen(intended_, actions_, features, actions);
     features_ = features;
     actions_ = actions;

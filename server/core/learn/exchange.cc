@@ -39,7 +39,15 @@ void Take(Archive& archive, absl::StatusOr<Policy> made, Policy& policy) {
 void ExchangeTable(Archive& archive, Policy& policy) {
   archive("entries", policy.entries);
   archive("uniform", policy.uniform);
+  archive.SinceFormat2("ranking", policy.ranking);
   if (!archive.loading()) return;
+  const auto known = [&](Policy::Pair pair) {
+    return policy.spaces && pair.state >= 0 && pair.state < policy.spaces->states.size() &&
+           pair.action >= 0 && pair.action < policy.spaces->actions.size();
+  };
+  archive.Require(std::ranges::all_of(policy.ranking, known) &&
+                      std::ranges::is_sorted(policy.ranking, {}, &Policy::Pair::state),
+                  "ranking");
   // The entries are kept as they were, since normalising them again could change their last bits.
   const auto checked = MakePolicy(policy.entries, policy.spaces);
   const auto key = [](const Policy::Entry& entry) { return std::pair(entry.state, entry.action); };

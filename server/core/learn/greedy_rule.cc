@@ -7,13 +7,25 @@ namespace {
 
 struct GreedyRule final : Rule {
   void Act(const States& points, int32_t* actions) const override {
+    std::ranges::transform(Assess(points, {}), actions, &Knowledge::action);
+  }
+
+  int32_t BestAllowed(const States& point, View<bool> allowed) const override {
+    std::vector<double> q(trainer->spaces()->actions.size());
+    Assess(point, q);
+    for (size_t a = 0; a < q.size(); ++a) q[a] = allowed[a] ? q[a] : NAN;
+    return Greedy(q, trainer->setup().sign(), 0).action;
+  }
+
+  std::vector<Knowledge> Assess(const States& points, std::span<double> q) const {
     Array<double> copy;
     std::vector<Knowledge> known(points.size());
     std::unique_lock lock(mutex, std::defer_lock);
     if (!trainer->setup().representation.linear()) lock.lock();
-    estimate().Assess(trainer->spaces()->box.Clamp(points, copy), /*exploring=*/false, known, {});
-    std::ranges::transform(known, actions, &Knowledge::action);
+    estimate().Assess(trainer->spaces()->box.Clamp(points, copy), /*exploring=*/false, known, q);
+    return known;
   }
+
   const Estimate& estimate() const { return fitted ? *fitted : *trainer->learner().current(); }
 
   std::unique_ptr<Trainer> trainer;

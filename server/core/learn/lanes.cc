@@ -55,7 +55,7 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
   for (size_t begin = 0, end = 0; begin < size; begin = end) {  // Each stretch of one episode.
     const int32_t number = batch.Lane(begin);
     end = StretchEnd(batch, begin);
-    const int64_t key = int64_t{producer} << 32 | number;
+    const int64_t key = Key(producer, number);
     const auto found = slot_of_.find(key);
     const bool opens = found == slot_of_.end();
     const int32_t slot = opens ? Open(key, batch.state.Part(begin, 1)) : found->second;
@@ -125,14 +125,36 @@ Starts Lanes::starts() const {
   return starts;
 }
 
-std::vector<int32_t> Lanes::Close(std::optional<int32_t> producer) {
+std::optional<size_t> Lanes::FirstPast(size_t most, int32_t producer, const Batch& batch) const {
+  size_t count = open();
+  const size_t lanes = batch.lane.empty() ? 1 : size_t{1} + std::ranges::max(batch.lane);
+  if (count + std::min(lanes, batch.size()) <= most) return std::nullopt;
+  absl::flat_hash_map<int32_t, bool> under_way;
+  for (size_t begin = 0, end = 0; begin < batch.size(); begin = end) {
+    end = StretchEnd(batch, begin);
+    const auto [lane, first] = under_way.try_emplace(batch.Lane(begin));
+    if (first) lane->second = slot_of_.contains(Key(producer, lane->first));
+    if (!lane->second && ++count > most) return begin;
+    lane->second = !batch.Terminated(end - 1) && !batch.Truncated(end - 1);
+    if (!lane->second) --count;
+  }
+  return std::nullopt;
+}
+
+std::vector<int32_t> Lanes::Close(int32_t producer) {
   std::vector<int32_t> slots;
   for (int32_t slot = 0; slot < std::ssize(lanes_); ++slot) {
-    if (lanes_[slot].key == kFree || (producer && lanes_[slot].key >> 32 != producer)) continue;
+    if (lanes_[slot].key == kFree || lanes_[slot].key >> 32 != producer) continue;
     slots.push_back(slot);
     Free(slot);
   }
   return slots;
+}
+
+std::map<int32_t, size_t> Lanes::OpenByProducer() const {
+  std::map<int32_t, size_t> counts;
+  for (const auto& [key, slot] : slot_of_) ++counts[static_cast<int32_t>(key >> 32)];
+  return counts;
 }
 
 void Lanes::Exchange(Archive& archive) {

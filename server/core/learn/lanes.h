@@ -2,6 +2,7 @@
 #define MARKVAL_SERVER_CORE_LEARN_LANES_H_
 
 #include <cmath>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -31,8 +32,13 @@ class Lanes {
   // Fills in an entry of `slots` and `fresh` for each transition, as Steps describes them.
   void Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* fresh, Endings& endings);
 
-  // Forgets a producer's episodes or everyone's, and returns their slots.
-  std::vector<int32_t> Close(std::optional<int32_t> producer);
+  // The first transition of a batch that would leave more than `most` episodes under way, if any.
+  std::optional<size_t> FirstPast(size_t most, int32_t producer, const Batch& batch) const;
+
+  // Forgets a producer's episodes, and returns their slots.
+  std::vector<int32_t> Close(int32_t producer);
+  // How many episodes each producer has under way, of those that have any.
+  std::map<int32_t, size_t> OpenByProducer() const;
 
   size_t open() const { return slot_of_.size(); }
   // Of points it keeps a sample, which bounds the memory.
@@ -51,6 +57,7 @@ class Lanes {
   };
   static constexpr int64_t kFree = -1;
 
+  static int64_t Key(int32_t producer, int32_t lane) { return int64_t{producer} << 32 | lane; }
   int32_t Open(int64_t key, const States& state);
   void NoteStarts(const States& states, const bool* fresh);
   void Free(int32_t slot);

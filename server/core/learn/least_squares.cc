@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 
 namespace markval {
 namespace {
@@ -97,7 +98,7 @@ void ForgetEndless(Moments& moments, Job& job) {
 
 absl::Status GrowSums(const Setup& setup, double weights, bool symmetric,
                       std::unique_ptr<MomentSums>& sums) {
-  RETURN_IF_ERROR(CheckWeights(weights, 100));
+  RETURN_IF_ERROR(ReserveWeights(weights, 100));
   const auto size = static_cast<int32_t>(weights);
   if (!sums) {
     ASSIGN_OR_RETURN(sums,

@@ -7,6 +7,7 @@
 #include "server/core/learn/learner.h"
 #include "server/core/learn/traced_weights.h"
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 
 namespace markval {
 
@@ -35,7 +36,7 @@ class LinearFunction {
         first_step_(kTraced ? std::max(1 - setup.gamma * setup.lambda, 0.02) : 1) {}
 
   absl::Status Grow(int32_t features, int32_t copies) {
-    RETURN_IF_ERROR(CheckWeights(1.0 * features * copies, sizeof(Pace) + 16));
+    RETURN_IF_ERROR(ReserveWeights(1.0 * features * copies, sizeof(Pace) + 16));
     RETURN_IF_ERROR(CheckInitialWeights(setup_, int64_t{features} * copies));
     weights_.Grow(copies_, features, copies);
     const size_t fresh = copies_ == copies ? paces_.size() : 0;

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/scramble.h"
 
 namespace markval {
@@ -28,7 +29,7 @@ absl::Status Network::Grow(int32_t features, int32_t outputs) {
                      size_t{1} * hidden[l] * ((l == 0 ? features : hidden[l - 1]) + 1));
   }
   const size_t count = first_.back() + size_t{1} * outputs * (hidden.back() + 1);
-  RETURN_IF_ERROR(CheckWeights(static_cast<double>(count), 32));
+  RETURN_IF_ERROR(ReserveWeights(static_cast<double>(count), 32));
   RETURN_IF_ERROR(CheckInitialWeights(setup_, count));
   trained_.resize(outputs, setup_.initial_weights ? 1 : 0);
   parameters_.resize(count, 0);

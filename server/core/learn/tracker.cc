@@ -9,10 +9,9 @@
 
 namespace markval {
 
-Tracker::Tracker(const Model& pomdp, bool sampled_rewards, size_t most_lanes)
+Tracker::Tracker(const Model& pomdp, bool sampled_rewards)
     : pomdp_(pomdp),
       sampled_rewards_(sampled_rewards),
-      most_lanes_(most_lanes),
       states_(pomdp.dynamics.states()),
       start_(Belief::Of(pomdp.start)) {}
 
@@ -24,27 +23,13 @@ const Belief& Tracker::belief(int32_t producer, int32_t lane) const {
 absl::Status Tracker::Check(int32_t producer, const Batch& batch) const {
   RETURN_IF_ERROR(CheckObservations(batch, *pomdp_.spaces, sampled_rewards_));
   std::map<int32_t, Belief> moved;  // With no states where the episode has ended.
-  size_t open = beliefs_.size() + batch.size() <= most_lanes_
-                    ? beliefs_.size()
-                    : std::distance(beliefs_.lower_bound({producer, 0}),
-                                    beliefs_.lower_bound({producer + 1, 0}));
   for (size_t i = 0; i < batch.size(); ++i) {
     const auto [entry, first] = moved.try_emplace(batch.Lane(i));
     Belief& now = entry->second;
-    if (now.size() == 0) {
-      open += first && beliefs_.contains({producer, batch.Lane(i)}) ? 0 : 1;
-      now = first ? belief(producer, batch.Lane(i)) : start_;
-    }
-    if (open > most_lanes_)
-      return AtRow(i, Error(kOverLimit,
-                            "more than {} episodes are under way, which is the limit `lanes`; mark "
-                            "where each ends",
-                            most_lanes_));
+    if (now.size() == 0) now = first ? belief(producer, batch.Lane(i)) : start_;
     const auto chance = CheckedObserve(pomdp_, batch.action[i], batch.observation[i], now);
     if (!chance.ok()) return AtRow(i, chance.status());
-    if (!batch.Terminated(i) && !batch.Truncated(i)) continue;
-    now = {};
-    --open;
+    if (batch.Terminated(i) || batch.Truncated(i)) now = {};
   }
   return absl::OkStatus();
 }
@@ -62,11 +47,6 @@ Batch Tracker::Follow(int32_t producer, const Batch& run) {
     now.Spread({&next_points_[i * states_], states_});
     if (run.Terminated(i) || run.Truncated(i)) beliefs_.erase(lane);
   }
-  if (heard_.empty() || heard_.back() != producer) {
-    std::erase(heard_, producer);
-    heard_.push_back(producer);
-  }
-  while (beliefs_.size() > most_lanes_ && heard_.size() > 1) Close(heard_.front());
   Batch steps = run;
   steps.state = {{}, points_, states_};
   steps.next_state = {{}, next_points_, states_};
@@ -97,7 +77,6 @@ void Tracker::MoveToAnchors(const BeliefMap& map, const Batch& run, int64_t firs
 
 void Tracker::Close(int32_t producer) {
   beliefs_.erase(beliefs_.lower_bound({producer, 0}), beliefs_.lower_bound({producer + 1, 0}));
-  std::erase(heard_, producer);
 }
 
 void Tracker::Exchange(Archive& archive) {
@@ -111,8 +90,6 @@ void Tracker::Exchange(Archive& archive) {
   }
   archive("keys", keys);
   archive("beliefs", rows);
-  archive("heard", heard_);
-  archive.Within(heard_, INT32_MAX, "heard");
   archive.Require(std::ssize(keys) == 2 * rows.size(), "keys");
   archive.Within(rows.column, states_, "beliefs");
   archive.Require(

@@ -12,12 +12,10 @@ class Archive;
 
 // Keeps the belief of each lane of each producer, and turns observations into transitions between
 // beliefs. A lane is at the start belief until it is heard from, and again when its episode ends.
-// No producer may have more than `most_lanes` episodes under way. When all together do, those of
-// the one that has been silent longest are ended.
 class Tracker {
  public:
   // Unless `sampled_rewards`, each step pays what the model expects, which is much less noisy.
-  Tracker(const Model& pomdp, bool sampled_rewards, size_t most_lanes);
+  Tracker(const Model& pomdp, bool sampled_rewards);
 
   const Belief& belief(int32_t producer, int32_t lane) const;
   // Checks a batch of observations, and changes nothing.
@@ -36,11 +34,9 @@ class Tracker {
 
   const Model& pomdp_;
   const bool sampled_rewards_;
-  const size_t most_lanes_;
   const size_t states_;
   const Belief start_;
   Beliefs beliefs_;
-  std::vector<int32_t> heard_;  // The producers, with the latest last.
   Array<double> points_, next_points_, rewards_;
   Encoded rows_;
 };

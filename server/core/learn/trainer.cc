@@ -102,7 +102,7 @@ absl::Status Trainer::Start() {
       static_cast<size_t>(std::max(std::min<double>(1e9 / trace, definition_->most_lanes), 1.0));
   if (s.features.pomdp) {
     tracker_ =
-        std::make_unique<Tracker>(*s.features.pomdp, s.sampled_rewards, definition_->most_lanes);
+        std::make_unique<Tracker>(*s.features.pomdp, s.sampled_rewards);
     const auto* map = dynamic_cast<const BeliefMap*>(&s.map());
     if (map != nullptr && map->interpolates() && learner_->learns_anchors() && !s.sampled_rewards)
       anchors_ = map;
@@ -150,7 +150,7 @@ void Trainer::Exchange(Archive& archive) {
   archive.Require(counted(transitions) && period > 0 && counted(period) &&
                       history_.size() <= kMostPeriods &&
                       std::ssize(history_) == (transitions + period - 1) / period &&
-                      lanes_.open() <= most_lanes_ && (transitions > 0 || lanes_.open() == 0),
+                      (transitions > 0 || lanes_.open() == 0),
                   "totals");
 }
 
@@ -161,10 +161,10 @@ absl::Status Trainer::Grow() {
   if (sizes.second != grown_.second && totals_.transitions > 0) {
     const bool uniform = setup_->policy && setup_->policy->uniform && setup_->method != "model";
     if (uniform || setup_->map().traits().per_pair) {
-      return Error(
-          kBadBatch,
-          "the action {} comes late, and changes what {} means; put a row with each action first",
-          Quote(spaces_->actions[grown_.second]), uniform ? "uniform" : "the feature table");
+      return Error(kOutOfOrder,
+                   "the action {} comes late, and changes what {} means; give the whole log to a new "
+                   "session, as a file or with --sort",
+                   Quote(spaces_->actions[grown_.second]), uniform ? "uniform" : "the feature table");
     }
   }
   RETURN_IF_ERROR(learner_->Grow(sizes.first, sizes.second));
@@ -224,14 +224,31 @@ void Trainer::BeginPeriod() {
   history_.emplace_back();
 }
 
-absl::Status Trainer::Apply(int32_t producer, const Batch& batch) {
+absl::Status Trainer::Apply(int32_t producer, const Batch& batch,
+                            absl::FunctionRef<bool()> make_room) {
   RETURN_IF_ERROR(Check(producer, batch));
+  while (const auto row = lanes_.FirstPast(most_lanes_, producer, batch)) {
+    if (make_room()) continue;
+    return AtRow(*row, Error(kOverLimit,
+                             "more than {} episodes would be under way, which is the session's limit "
+                             "`lanes`; mark the last step of each as terminated if nothing more can "
+                             "be earned, and else as truncated",
+                             most_lanes_));
+  }
+  return Learn(producer, batch);
+}
+
+absl::Status Trainer::Replay(int32_t producer, const Batch& batch) {
+  RETURN_IF_ERROR(Check(producer, batch));
+  return Learn(producer, batch);
+}
+
+absl::Status Trainer::Learn(int32_t producer, const Batch& batch) {
   RETURN_IF_ERROR(Grow());
   for (size_t begin = 0; begin < batch.size();) {
     if (totals_.transitions % totals_.period == 0) BeginPeriod();
-    if (lanes_.open() == most_lanes_) Cut(lanes_.Close(std::nullopt));
     const size_t count = std::min<size_t>(
-        {batch.size() - begin, setup_->map().run(), kLongestRun, most_lanes_ - lanes_.open(),
+        {batch.size() - begin, setup_->map().run(), kLongestRun,
          1 + (1 << 18) / (1 + spaces_->box.dimension()),
          static_cast<size_t>(totals_.period - totals_.transitions % totals_.period)});
     const Batch run = batch.Part(begin, count);
@@ -290,11 +307,7 @@ void Trainer::Record(Health health) {
 
 void Trainer::Close(int32_t producer) {
   if (tracker_) tracker_->Close(producer);
-  Cut(lanes_.Close(producer));
-}
-
-void Trainer::Cut(View<int32_t> slots) {
-  for (const int32_t slot : slots) {
+  for (const int32_t slot : lanes_.Close(producer)) {
     Health health;
     if (totals_.diverged_at == 0) learner_->Cut(slot, health);
     Record(health);

@@ -40,7 +40,7 @@ class Trainer {
 
     LearnerOptions options;
     Spaces spaces;
-    int64_t most_lanes = limits().lanes;  // Past so many episodes under way, all are cut.
+    int64_t most_lanes = limits().lanes;  // Episodes under way at once.
   };
 
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(Definition definition, Pool& pool);
@@ -62,8 +62,15 @@ class Trainer {
   // Why the estimate cannot be trusted; empty if there is no sign of that.
   std::string Warning() const;
 
-  // Applies a batch whole or not at all. Each `producer`, from 0, has lanes of its own.
-  absl::Status Apply(int32_t producer, const Batch& batch);
+  size_t most_lanes() const { return most_lanes_; }
+
+  // Applies a batch whole or not at all. Each `producer`, from 0, has lanes of its own. Before a valid
+  // batch would pass the limit `lanes`, `make_room` is called for as long as it returns true.
+  absl::Status Apply(
+      int32_t producer, const Batch& batch,
+      absl::FunctionRef<bool()> make_room = [] { return false; });
+  // The same with no limit, for a batch that was once accepted.
+  absl::Status Replay(int32_t producer, const Batch& batch);
   // Cuts the episodes that a producer has under way.
   void Close(int32_t producer);
 
@@ -76,7 +83,7 @@ class Trainer {
   absl::Status Grow();
   absl::Status Check(int32_t producer, const Batch& batch) const;
   void BeginPeriod();
-  void Cut(View<int32_t> slots);
+  absl::Status Learn(int32_t producer, const Batch& batch);
   bool NeedsRatios() const;
   void Run(int32_t producer, const Batch& run);
   void Record(Health health);

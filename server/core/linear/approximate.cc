@@ -9,7 +9,9 @@ absl::StatusOr<Approximation> AnswerWith(const Model& model, const Policy* polic
                                          const SolveOptions& options,
                                          const ApproximateOptions& approximate, Job& job) {
   const bool exact = approximate.features.empty();
-  if (!options.target.empty() || options.reach) {
+  if (!options.reach)
+    RETURN_IF_ERROR(CheckRewards(model, !options.occupancy && options.terminal_values.empty()));
+  if (!options.targets.empty() || options.reach) {
     if (!exact) return Error(kBadOption, "features do not go with a target");
     ASSIGN_OR_RETURN(Solution solution, AnswerToTarget(model, policy, options, job));
     return Approximation{std::move(solution)};

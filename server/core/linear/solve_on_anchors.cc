@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/linear/anchor_values.h"
 #include "server/core/linear/approximate.h"
 #include "server/core/solve/monitor.h"
@@ -126,7 +127,7 @@ absl::StatusOr<Approximation> SolveOnAnchors(const Model& model, const SolveOpti
   if (gamma == 1) return Error(kBadOption, "solving with features needs a gamma below 1");
   Approximation result{.features = features->Size(*model.spaces)};
   RETURN_IF_ERROR(
-      CheckWeights(1.0 * result.features * features->Copies(model.spaces->actions.size()), 24));
+      ReserveWeights(1.0 * result.features * features->Copies(model.spaces->actions.size()), 24));
   AnchoredModel anchored(model, *features, options.minimize || model.costs ? -1 : 1);
   RETURN_IF_ERROR(anchored.Check());
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 
 namespace markval {
 namespace {
@@ -24,6 +25,29 @@ std::string TerminalNote(const Model& model) {
                      model.terminal_states > kShown
                          ? fmt::format(" and {} more", model.terminal_states - kShown)
                          : "");
+}
+
+// Dividing by the sum would hide a missing or mistyped entry, so it is advised only where the row
+// itself shows counts, percentages or rounding.
+const char* NormalizeAdvice(const RawRow& row) {
+  const auto has_only_decimals = [&](double unit) {
+    return std::ranges::all_of(
+        row.weights, [&](double p) { return std::abs(p / unit - std::round(p / unit)) < 1e-6; });
+  };
+  const double error = std::abs(row.total - 1);
+  const auto entries = static_cast<double>(
+      std::ranges::count_if(row.weights, [](double p) { return p > 0; }));
+  if (row.total > 0 && has_only_decimals(1) && row.total > entries)
+    return "; if they are counts, and not rates, --normalize makes shares of them";
+  if (std::abs(row.total - 100) <= 0.5 * entries)
+    return "; if they are percentages, --normalize makes shares of them";
+  // Rounding to a `unit` moves each entry by under half of it. Tenths are too coarse to tell.
+  for (const double unit : {1e-2, 1e-3, 1e-4, 1e-5}) {
+    if (!has_only_decimals(unit)) continue;
+    if (has_only_decimals(0.1) || error > 0.499 * unit * entries) break;
+    return "; if they are only rounded, and none is missing, --normalize divides them by their sum";
+  }
+  return "; is one missing, repeated or mistyped?";
 }
 
 }  // namespace
@@ -124,6 +148,12 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
           (size == 0 || row.columns.back() < states_))) {
       RETURN_IF_ERROR(CheckRow(row));
       if (!whole) ++renormalised_;
+      if (termination < 0 || std::ranges::any_of(weights, [](double p) { return p < 0; })) {
+        std::vector<double> clamped(size);
+        std::ranges::transform(weights, clamped.begin(), [](double p) { return std::max(p, 0.0); });
+        rows_.Add(RawRow(columns, clamped, std::max(termination, 0.0)));
+        continue;
+      }
     }
     rows_.Add(row);
   }
@@ -140,7 +170,7 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
 
 absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
   const size_t pair = rows_.pairs();
-  if (!(row.termination >= 0)) {
+  if (!(row.termination >= -kNegativeTolerance)) {
     return PairError(pair,
                      fmt::format("termination is {}; it must be from 0 to 1", row.termination));
   }
@@ -149,7 +179,7 @@ absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
       return PairError(pair, fmt::format("next_state is {}; it must be from 0 to {}",
                                          row.columns[i], states_ - 1));
     }
-    if (!(row.weights[i] >= 0)) {
+    if (!(row.weights[i] >= -kNegativeTolerance)) {
       return PairError(pair,
                        fmt::format("probability is {} for next_state {}; it must be from 0 to 1",
                                    row.weights[i], row.columns[i]));
@@ -161,7 +191,7 @@ absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
   return PairError(
       pair,
       fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}{}", row.total,
-                  kSumTolerance, row.total > 0 ? ", unless --normalize is given" : ""));
+                  kSumTolerance, NormalizeAdvice(row)));
 }
 
 absl::Status ModelBuilder::PairError(size_t pair, const std::string& text) const {
@@ -193,11 +223,11 @@ absl::Status ModelBuilder::FinishStart() {
   }
   long double total = 0;
   for (int32_t state = 0; state < states_; ++state) {
-    if (!(start[state] >= 0)) {
+    if (!(start[state] >= -kNegativeTolerance)) {
       return Error(kBadModel, "start is {} for {}; it must be from 0 to 1", start[state],
                    spaces_.Name(state));
     }
-    total += start[state];
+    total += start[state] = std::max(start[state], 0.0);
   }
   if (!(std::abs(total - 1) <= kSumTolerance)) {
     return Error(kBadModel, "start sums to {:.10g}; it must sum to 1 within {}",
@@ -236,7 +266,7 @@ absl::StatusOr<Array<uint32_t>> ModelBuilder::SortPairs(View<uint32_t> first_pai
 absl::StatusOr<Model> ModelBuilder::Finish() && {
   RETURN_IF_ERROR(CheckLimit("states", states_, limits().states));
   RETURN_IF_ERROR(
-      CheckMemory("the model", 16.0 * states_ + 16.0 * static_cast<double>(state_.size())));
+      ReserveMemory("the model", 16.0 * states_ + 16.0 * static_cast<double>(state_.size())));
   if (const size_t pair = rows_.pairs(); pair < successors_.size()) {
     return PairError(pair, fmt::format("successors is {}, but only {} were sent", successors_[pair],
                                        waiting_next_state_.size()));

@@ -34,7 +34,6 @@ class ModelBuilder {
   Spaces& spaces() { return spaces_; }
   // Has each pair's probabilities divided by their sum, whatever that is.
   void Normalize() { normalizes_ = true; }
-  bool normalizes() const { return normalizes_; }
   int32_t states() const { return states_; }
 
   absl::Status Add(const ModelChunk& chunk);

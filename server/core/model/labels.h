@@ -22,6 +22,8 @@ class Labels {
   int32_t size() const { return numbered_ + static_cast<int32_t>(names_.size()); }
   // Whether every label is its index.
   bool numbered() const { return names_.empty(); }
+  // Whether every label is the usual spelling of an integer that FindSmall finds.
+  bool all_small_integers() const { return index_.empty(); }
   std::string operator[](int32_t index) const;
 
   std::optional<int32_t> Find(std::string_view label) const;

@@ -80,10 +80,21 @@ struct Model {
   std::vector<std::vector<int32_t>> sets;
   std::optional<double> gamma;
   bool costs = false;
+  // If not empty, the rewards are all 0 because the model's source gave none, or several to choose
+  // from. The text says so, and what to do.
+  std::string no_rewards;
+  std::string several_rewards;
 
   int32_t terminal_states = 0;
   std::vector<std::string> notes;  // The import summary.
 };
+
+// Refuses a use of a model's rewards if they are in doubt or, where they are `needed`, missing.
+inline absl::Status CheckRewards(const Model& model, bool needed) {
+  const std::string& problem =
+      needed && !model.no_rewards.empty() ? model.no_rewards : model.several_rewards;
+  return problem.empty() ? absl::OkStatus() : Error(kBadOption, "{}", problem);
+}
 
 }  // namespace markval
 

@@ -20,7 +20,7 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
   probability_.clear();
   for (const Transition& row : rows) {
     RETURN_IF_ERROR(Check(row));
-    if (row.probability == 0) continue;
+    if (row.probability <= 0) continue;
     shared_reward = total == 0 || row.reward == shared_reward ? row.reward : NAN;
     total += row.probability;
     reward += row.probability * row.reward;
@@ -46,7 +46,7 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
   if (!status.ok()) return AtRow(first.row, status);
   for (const Transition& row :
        std::isnan(shared_reward) || termination > 0 ? rows : rows.first(0)) {
-    if (row.probability == 0) continue;
+    if (row.probability <= 0) continue;
     kept_.column.push_back(row.next_state);
     kept_.value.push_back(row.probability / total);
     kept_reward_.push_back(row.reward);
@@ -59,11 +59,9 @@ absl::Status OutcomeBuilder::Check(const Transition& row) const {
   const auto bad = [&](const char* name, auto value, const std::string& rule) {
     return AtRow(row.row, Error(kBadModel, "{} is {}; it must be {}", name, value, rule));
   };
-  if (!(row.probability >= 0 &&
-        row.probability <= (builder_.normalizes() ? kMaxReward : 1 + kSumTolerance)))
-    return bad("probability", row.probability,
-               row.probability > 1 ? "from 0 to 1, unless --normalize makes shares of them"
-                                   : "from 0 to 1");
+  // One above 1 is left to the check of the sum, which can see whether the row holds counts.
+  if (!(row.probability >= -kNegativeTolerance && row.probability <= kMaxReward))
+    return bad("probability", row.probability, "from 0 to 1");
   if (row.probability > 0 && !(std::abs(row.reward) <= kMaxReward))
     return bad("reward", row.reward, "finite and within 1e100 of zero");
   if (row.reached() >= builder_.states())

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/model/look_alikes.h"
 #include "server/core/scramble.h"
 
 namespace markval {
@@ -78,7 +79,37 @@ absl::StatusOr<Policy> TranslateRule(const Policy& policy, const Spaces& spaces)
   return Translate(TableOf(chances, std::make_shared<Spaces>(spaces.states, own.actions)), spaces);
 }
 
+// For a learned policy whose own choice in a `state` is not allowed: the best action that is or, if
+// none of those was tried, any of them.
+Choice BestAllowed(const Policy& policy, const States& state, View<bool> allowed,
+                   std::mt19937_64& random) {
+  if (policy.rule) {
+    if (const int32_t best = policy.rule->BestAllowed(state, allowed); best >= 0) return {best, 1};
+  } else {
+    for (const auto [own, action] :
+         std::ranges::equal_range(policy.ranking, state.index[0], {}, &Policy::Pair::state)) {
+      if (action < std::ssize(allowed) && allowed[action]) return {action, 1};
+    }
+  }
+  const std::vector<double> flags(allowed.begin(), allowed.end());
+  const double count = std::reduce(flags.begin(), flags.end());
+  return {static_cast<int32_t>(Draw(flags, count * Fraction(random()))), 1 / count};
+}
+
 }  // namespace
+
+absl::Status CheckAllowed(View<bool> allowed, size_t states, size_t actions) {
+  if (allowed.empty()) return absl::OkStatus();
+  if (allowed.size() != states * actions) {
+    return Error(kBadBatch, "allowed has {} entries; {} states of {} actions need {}",
+                 allowed.size(), states, actions, states * actions);
+  }
+  for (size_t i = 0; i < states; ++i) {
+    if (std::ranges::count(allowed.subspan(i * actions, actions), true) > 0) continue;
+    return AtRow(i, Error(kBadBatch, "no action is allowed"));
+  }
+  return absl::OkStatus();
+}
 
 size_t Draw(View<double> chances, double drawn) {
   size_t last = 0;
@@ -108,9 +139,15 @@ absl::StatusOr<std::vector<Choice>> Act(const Policy& policy, const States& stat
     double total = 1;
     if (!allowed.empty()) {
       for (const uint32_t e : rows.entries(row))
-        rows.value[e] *= allowed[i * actions + rows.column[e]] ? 1 : 0;
+        rows.value[e] *= rows.column[e] < actions && allowed[i * actions + rows.column[e]] ? 1 : 0;
       total = std::reduce(chances.begin(), chances.end());
-      if (total == 0) return AtRow(i, Error(kBadBatch, "none of the policy's actions is allowed"));
+    }
+    if (total == 0) {
+      if (!policy.rule && policy.ranking.empty())
+        return AtRow(i, Error(kBadBatch, "none of the policy's actions is allowed"));
+      choices[i] =
+          BestAllowed(policy, states.Part(i, 1), allowed.subspan(i * actions, actions), random);
+      continue;
     }
     const size_t k = chances.size() == 1 ? 0 : Draw(chances, total * Fraction(random()));
     choices[i] = {rows.columns(row)[k], chances[k] / total};
@@ -168,12 +205,12 @@ absl::StatusOr<Policy> MakePolicy(Array<Entry> entries, std::shared_ptr<const Sp
                             "0 to {} and 0 to {}",
                             state, action, names.states.size() - 1, names.actions.size() - 1));
     }
-    if (!(probability >= 0 && probability <= 1 + kSumTolerance)) {
+    if (!(probability >= -kNegativeTolerance && probability <= 1 + kSumTolerance)) {
       return AtRow(i, Error(kBadPolicy, "probability is {} for {}; it must be from 0 to 1",
                             probability, names.Name(state, action)));
     }
   }
-  std::erase_if(entries, [](const Entry& entry) { return entry.probability == 0; });
+  std::erase_if(entries, [](const Entry& entry) { return entry.probability <= 0; });
   Sort(entries);
   for (auto row = entries.begin(); row != entries.end();) {
     const auto end = std::find_if(row, entries.end(),
@@ -207,8 +244,8 @@ absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
     }
     return index < to.size() ? std::optional(index) : std::nullopt;
   };
-  const auto hint = [](const Labels& labels) {
-    return labels.numbered() ? "" : "; labels must match in case and spacing";
+  const auto hint = [&](const std::string& label, const Labels& known) {
+    return policy.spaces ? LookAlikeHint(known, label) : "";
   };
   Policy result{.entries = policy.entries, .uniform = policy.uniform};
   for (Entry& entry : result.entries) {
@@ -216,15 +253,21 @@ absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
     const auto action = find(own.actions, spaces.actions, entry.action);
     if (!state) {
       return Error(kBadPolicy, "the policy has {}, which is unknown{}", own.Name(entry.state),
-                   hint(own.states));
+                   hint(own.states[entry.state], spaces.states));
     }
     if (!action) {
       return Error(kBadPolicy, "the policy has {}, but that action is unknown{}",
-                   own.Name(entry.state, entry.action), hint(own.actions));
+                   own.Name(entry.state, entry.action), hint(own.actions[entry.action], spaces.actions));
     }
     entry = {*state, *action, entry.probability};
   }
   Sort(result.entries);
+  for (const Policy::Pair& pair : policy.ranking) {
+    const auto state = find(own.states, spaces.states, pair.state);
+    const auto action = find(own.actions, spaces.actions, pair.action);
+    if (state && action) result.ranking.push_back({*state, *action});
+  }
+  std::ranges::stable_sort(result.ranking, {}, &Policy::Pair::state);
   return result;
 }
 

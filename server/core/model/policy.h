@@ -18,6 +18,8 @@ class Rule {
   virtual ~Rule() = default;
   // Points outside the box are clamped. An action is -1 where none is known, and all are as likely.
   virtual void Act(const States& points, int32_t* actions) const = 0;
+  // The best of the `allowed` actions at one point, or -1 if none of them is known.
+  virtual int32_t BestAllowed(const States& /*point*/, View<bool> /*allowed*/) const { return -1; }
 
   bool of_beliefs = false;  // Its points must then be distributions.
   // What it is made of, for export.
@@ -34,6 +36,11 @@ struct Policy {
     double probability;
   };
 
+  struct Pair {
+    int32_t state;
+    int32_t action;
+  };
+
   // Sorted by state and action. Each state's probabilities are positive and sum to 1.
   Array<Entry> entries;
   // Null for a policy that is matched by index.
@@ -42,6 +49,9 @@ struct Policy {
   bool uniform = false;
   // In place of entries, for the box and actions of `spaces`.
   std::shared_ptr<const Rule> rule;
+  // Of a table that was learned, the pairs that were tried, sorted by state and then from best to
+  // worst. They say what to do where the best action is not allowed.
+  Array<Pair> ranking;
 
   // The entries of one state.
   View<Entry> Row(int32_t state) const;
@@ -64,7 +74,11 @@ struct Choice {
   double probability;
 };
 
-// Draws an action for each state, among those `allowed` there if that is not empty.
+// Refuses flags that are given and are not one for each action in each state, or allow nothing.
+absl::Status CheckAllowed(View<bool> allowed, size_t states, size_t actions);
+
+// Draws an action for each state, among those `allowed` there if that is not empty. Where none of
+// its own is, a learned policy takes the best that is, and any other is refused.
 absl::StatusOr<std::vector<Choice>> Act(const Policy& policy, const States& states,
                                         const Spaces& spaces, View<bool> allowed,
                                         std::mt19937_64& random);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/solve/criteria.h"
 #include "server/core/solve/derived.h"
 #include "server/core/solve/occupancy.h"
@@ -147,7 +148,7 @@ absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options)
   const Dynamics& dynamics = model.dynamics;
   const double per_state = 200 + (options.stages ? 12.0 * *options.horizon : 0);
   RETURN_IF_ERROR(
-      CheckMemory("the solve", per_state * dynamics.states() +
+      ReserveMemory("the solve", per_state * dynamics.states() +
                                    24.0 * static_cast<double>(dynamics.pair_count()) +
                                    18.0 * static_cast<double>(dynamics.rows.column.size())));
   if (options.average) {

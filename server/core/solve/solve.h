@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/core/error.h"
 #include "server/core/model/model.h"
@@ -33,7 +34,7 @@ struct SolveOptions {
   bool occupancy = false;
   bool stages = false;
   View<double> terminal_values;
-  std::string target;
+  std::vector<std::string> targets;
   bool reach = false;
   // Called now and then, by the thread that solves.
   std::function<void(const Progress&)> progress;

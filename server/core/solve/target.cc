@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "server/core/model/builder.h"
+#include "server/core/model/look_alikes.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/solve/graph.h"
 #include "server/core/solve/monitor.h"
@@ -11,17 +12,20 @@
 namespace markval {
 namespace {
 
-absl::StatusOr<Flags> FindTarget(const Model& model, const std::string& name) {
+absl::StatusOr<Flags> FindTarget(const Model& model, View<std::string> names) {
   Flags target(model.dynamics.states(), 0);
-  if (const auto set = std::ranges::find(model.set_names, name); set != model.set_names.end()) {
-    for (const int32_t state : model.sets[set - model.set_names.begin()]) target[state] = 1;
-  } else if (const auto state = model.spaces->states.Find(name)) {
-    target[*state] = 1;
-  } else {
-    std::string names;
-    for (const std::string& known : model.set_names | std::views::take(20))
-      names += (names.empty() ? "; the labels are " : ", ") + Quote(known);
-    return Error(kBadOption, "target is {}, which is not a label or a state{}", Quote(name), names);
+  for (const std::string& name : names) {
+    if (const auto set = std::ranges::find(model.set_names, name); set != model.set_names.end()) {
+      for (const int32_t state : model.sets[set - model.set_names.begin()]) target[state] = 1;
+    } else if (const auto state = model.spaces->states.Find(name)) {
+      target[*state] = 1;
+    } else {
+      std::string known;
+      for (const std::string& label : model.set_names | std::views::take(20))
+        known += (known.empty() ? "; the labels are " : ", ") + Quote(label);
+      return Error(kBadOption, "target is {}, which is not a label or a state{}{}", Quote(name),
+                   known, LookAlikeHint(model.spaces->states, name));
+    }
   }
   return target;
 }
@@ -158,7 +162,7 @@ class Quest {
 
 absl::StatusOr<Solution> AnswerToTarget(const Model& model, const Policy* policy,
                                         SolveOptions options, Job& job) {
-  if (options.target.empty()) return Error(kBadOption, "reach needs a target");
+  if (options.targets.empty()) return Error(kBadOption, "reach needs a target");
   if (options.gamma.value_or(1) != 1 || options.average || options.q || options.occupancy ||
       !options.terminal_values.empty() || (options.horizon && !options.reach)) {
     return Error(kBadOption,
@@ -169,7 +173,7 @@ absl::StatusOr<Solution> AnswerToTarget(const Model& model, const Policy* policy
   RETURN_IF_ERROR(Discount(model, options).status());
   const Monitor clock(options, job);
   const std::optional<double> limit = options.time_limit;
-  ASSIGN_OR_RETURN(Flags target, FindTarget(model, options.target));
+  ASSIGN_OR_RETURN(Flags target, FindTarget(model, options.targets));
   Array<double> taken;
   if (policy != nullptr) {
     ASSIGN_OR_RETURN(taken, PairWeights(*policy, model));

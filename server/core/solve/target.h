@@ -5,7 +5,7 @@
 
 namespace markval {
 
-// The reward until `options.target` is reached, or the probability that it is. Solves if `policy`
+// The reward until one of `options.targets` is reached, or the probability that it is. Solves if `policy`
 // is null.
 absl::StatusOr<Solution> AnswerToTarget(const Model& model, const Policy* policy,
                                         SolveOptions options, Job& job);

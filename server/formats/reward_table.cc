@@ -1,0 +1,142 @@
+#include "server/formats/reward_table.h"
+
+#include <array>
+
+#include "absl/container/flat_hash_map.h"
+#include "server/formats/cells.h"
+#include "server/formats/columns.h"
+#include "server/formats/table.h"
+
+namespace markval {
+namespace {
+
+// These also index a Key.
+enum : uint8_t { kState, kAction, kNextState, kReward };
+
+constexpr int32_t kAny = -1;
+using Key = std::array<int32_t, 3>;
+
+class RewardTable {
+ public:
+  explicit RewardTable(const Spaces& spaces)
+      : spaces_(spaces),
+        table_({{StateOrFirst(), columns::Action(false), columns::NextState(false),
+                 columns::Reward(false)},
+                [this](const TableStart& start) { return Start(start); },
+                [this] { return ReadRow(); }, /*may_be_matrix=*/true},
+               {.exact_labels = true}) {}
+
+  absl::Status Read(const Companion& source) {
+    RETURN_IF_ERROR(table_.Feed(source.text));
+    for (const Frame& frame : source.frames) RETURN_IF_ERROR(table_.Feed(frame));
+    return table_.Finish();
+  }
+
+  bool costs() const { return columns::AreCosts(table_.header(), kReward); }
+
+  absl::Status AddTo(std::span<Transition> transitions, std::vector<std::string>& notes) const {
+    std::vector<bool> left(spaces_.states.size());
+    const Transition* unpaid = nullptr;
+    for (Transition& t : transitions) {
+      left[t.state] = true;
+      const auto found = rewards_.find(
+          Key{t.state, Tells(kAction) ? t.action : kAny, Tells(kNextState) ? t.reached() : kAny});
+      if (found != rewards_.end()) t.reward += found->second;
+      if (found == rewards_.end() && unpaid == nullptr && t.probability > 0) unpaid = &t;
+    }
+    std::optional<Key> lost;
+    for (const auto& [key, reward] : rewards_) {
+      if (reward != 0 && !left[key[kState]]) lost = std::min(lost.value_or(key), key);
+    }
+    if (lost) {
+      return Error(kBadFile,
+                   "{} has a reward, but no row in the model, so the reward would never be paid; "
+                   "to pay it once, give it to the transitions into that state, and to pay it at "
+                   "every step, give the state a row that stays there",
+                   spaces_.Name((*lost)[kState]));
+    }
+    if (unpaid != nullptr) {
+      notes.push_back(fmt::format("what the table of rewards leaves out pays 0, as in {}",
+                                  spaces_.Name(unpaid->state)));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static Column StateOrFirst() { return {columns::State().names, false}; }
+
+  const Labels& LabelsOf(int part) const { return part == kAction ? spaces_.actions : spaces_.states; }
+  // Whether the rewards depend on a part of the key.
+  bool Tells(int part) const { return table_.Has(part) || across_ == part; }
+
+  absl::Status Start(const TableStart& start) {
+    // The first of the actions and the states of which every header that is left is a label.
+    for (const int part : {kAction, kNextState}) {
+      std::set<int> labelled;
+      std::vector<std::pair<int, int32_t>> cells;
+      for (int position = 1; position < std::ssize(start.names); ++position) {
+        const auto label = LabelsOf(part).Find(LabelOf(start.names[position]));
+        if (!label) continue;
+        labelled.insert(position);
+        cells.emplace_back(position, *label);
+      }
+      absl::StatusOr<Header> header = table_.Match(start, labelled);
+      if (cells.size() < 2 || !header.ok()) continue;
+      if (!header->Has(kState)) header->Assign(kState, 0);
+      if (header->Has(part) || header->Has(kReward) || !header->others().empty()) continue;
+      across_ = part;
+      cells_ = std::move(cells);
+      table_.SetHeader(*std::move(header), start, {labelled.begin(), labelled.end()});
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(Header header, table_.Match(start));
+    if (!header.Has(kState)) header.Assign(kState, 0);
+    if (!header.Has(kReward) && header.others().size() == 1)
+      header.Assign(kReward, header.others()[0]);
+    if (!header.Has(kReward) || header.position(kReward) == header.position(kState)) {
+      return Error(kBadFile,
+                   "the header must be state[,action][,next_state] and then reward or cost, or a "
+                   "column for each action or each next state{}",
+                   header.others().empty() ? "" : "; it has " + header.ignored());
+    }
+    cells_ = {{header.position(kReward), kAny}};
+    table_.SetHeader(std::move(header), start);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadRow() {
+    Key key = {kAny, kAny, kAny};
+    for (const int part : {kState, kAction, kNextState}) {
+      if (!table_.Has(part)) continue;
+      ASSIGN_OR_RETURN(key[part], table_.KnownLabel(part, LabelsOf(part)));
+    }
+    for (const auto& [position, label] : cells_) {
+      if (across_) key[*across_] = label;
+      if (across_ && table_.TextAt(position).empty()) continue;
+      ASSIGN_OR_RETURN(const double reward, table_.NumberAt(position));
+      if (!rewards_.emplace(key, reward).second) {
+        return Error(kBadFile, "line {}: a reward for {} is given twice", table_.line(),
+                     spaces_.Name(key[kState]));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Spaces& spaces_;
+  Table table_;
+  std::optional<int> across_;                   // The part of the key that the headers give.
+  std::vector<std::pair<int, int32_t>> cells_;  // The position of each reward, and that label.
+  absl::flat_hash_map<Key, double> rewards_;
+};
+
+}  // namespace
+
+absl::StatusOr<bool> AddRewards(const Companion& table, const Spaces& spaces,
+                                std::span<Transition> transitions, std::vector<std::string>& notes) {
+  RewardTable rewards(spaces);
+  RETURN_IF_ERROR(rewards.Read(table));
+  RETURN_IF_ERROR(rewards.AddTo(transitions, notes));
+  return rewards.costs();
+}
+
+}  // namespace markval
