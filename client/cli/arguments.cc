@@ -23,7 +23,9 @@ void AddConnectionOptions(CLI::App& command, Arguments& a, bool needs_server) {
       ->envname("MARKVAL_SERVER")
       ->required(needs_server);
   command.add_option("--workspace", a.workspace, "The server's workspace")->capture_default_str();
-  command.add_option("--timeout", a.timeout, "How long to wait for a quick call, a restart or a frozen server")
+  command
+      .add_option("--timeout", a.timeout,
+                  "How long to wait for a quick call, a restart or a frozen server")
       ->type_name("SECONDS")
       ->capture_default_str();
   AddFile(command, "--token-file", a.secrets.tokens, "Holds the token, in place of MARKVAL_TOKEN");
@@ -70,9 +72,11 @@ void AddReadingOptions(CLI::App& command, Arguments& a) {
   AddExactLabels(command, a);
   command.add_option("--start", a.start, "The state where episodes start")->type_name("STATE");
   AddColumnOption(command, a.columns);
-  command.add_flag("--normalize", a.normalize, "Take each pair's probabilities as counts or weights");
+  command.add_flag("--normalize", a.normalize,
+                   "Take each pair's probabilities as counts or weights");
   AddFile(command, "--labels", a.labels, "For a .tra file, in place of the .lab beside it");
-  AddFile(command, "--state-rewards", a.state_rewards, "A second table with the rewards or, for a .tra file, its .srew or .state.rew");
+  AddFile(command, "--state-rewards", a.state_rewards,
+          "A second table with the rewards or, for a .tra file, its .srew or .state.rew");
   AddFile(command, "--transition-rewards", a.transition_rewards,
           "The same, or its .trew or .trans.rew");
 }
@@ -145,7 +149,10 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
                      "The error bound to reach [1e-6; 1e-3 for a POMDP]");
   command.add_option("--time-limit", a.time_limit, "Give the best answer so far after this long")
       ->type_name("SECONDS");
-  command.add_option("--target", a.targets, "The total reward until this label or state is reached; repeat it for any of several")
+  command
+      .add_option(
+          "--target", a.targets,
+          "The total reward until this label or state is reached; repeat it for any of several")
       ->allow_extra_args(false)
       ->type_name("LABEL");
   command.add_flag("--reach", a.reach, "In place of that, the probability of reaching it")
@@ -280,7 +287,8 @@ void AddLearn(CLI::App& app, Arguments& a) {
   AddQOptions(learn, a);
   AddFeatureModel(learn, a);
   AddColumnOption(learn, a.columns);
-  learn.add_flag("--sort", a.sort, "Read the whole log before learning; for a pipe that is out of order");
+  learn.add_flag("--sort", a.sort,
+                 "Read the whole log before learning; for a pipe that is out of order");
   AddReport(learn, a);
   learn.add_option("--export-model", a.export_model, "For model, write the model that was counted")
       ->type_name("FILE");
@@ -322,7 +330,8 @@ void AddServe(CLI::App& app, Arguments& a) {
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}))
       ->capture_default_str();
   serve.add_flag("--insecure", a.insecure, "Allow other machines in without TLS and a credential");
-  serve.add_flag("--all-users", a.all_users, "Allow other users of this machine in without a token");
+  serve.add_flag("--all-users", a.all_users,
+                 "Allow other users of this machine in without a token");
   serve.add_option("--workers", a.workers, "Threads for solves [the usable CPUs]")
       ->check(CLI::Range(1, 1024));
   serve.add_flag("--until-stdin-closes", a.until_stdin_closes,

@@ -37,7 +37,8 @@ std::set<fs::path> BesideModel(const fs::path& model, const std::string& endings
   std::erase_if(found, [&](const fs::path& path) {
     const std::string other = path.filename();
     std::error_code error;
-    for (size_t dot = other.find('.', stem.size()); dot != std::string::npos; dot = other.find('.', dot + 1)) {
+    for (size_t dot = other.find('.', stem.size()); dot != std::string::npos;
+         dot = other.find('.', dot + 1)) {
       if (dot > stem.size() &&
           fs::exists(path.parent_path() / (other.substr(0, dot) + name.substr(stem.size())), error))
         return true;

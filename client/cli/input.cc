@@ -184,7 +184,8 @@ absl::Status InFile(const std::string& path, const absl::Status& status) {
 absl::Status InPolicy(const Arguments& arguments, const absl::Status& status) {
   const absl::Status placed = InFile(arguments.policy, status);
   if (placed == status) return status;
-  return {status.code(), absl::StrReplaceAll(placed.message(), {{" --column", " --policy-column"}})};
+  return {status.code(),
+          absl::StrReplaceAll(placed.message(), {{" --column", " --policy-column"}})};
 }
 
 void Note(const std::string& text) { std::cerr << Printable(text) << '\n'; }

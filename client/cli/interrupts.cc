@@ -24,7 +24,7 @@ void CatchInterrupts() {
   sigset_t interrupts;
   sigemptyset(&interrupts);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction now {};
+    struct sigaction now{};
     sigaction(number, nullptr, &now);
     if (now.sa_handler != SIG_IGN) sigaddset(&interrupts, number);  // As under nohup.
   }

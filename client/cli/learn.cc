@@ -115,8 +115,8 @@ void AddEstimate(const v1::Estimate& estimate, Report& report) {
   }
 }
 
-// A stream whose start has been read, and which gives that again. It can seek only to its start, and
-// only if the file can.
+// A stream whose start has been read, and which gives that again. It can seek only to its start,
+// and only if the file can.
 class Rewound : public std::streambuf {
  public:
   explicit Rewound(std::istream& file) : file_(file), start_(file.tellg()), head_(1 << 18, '\0') {
@@ -131,7 +131,8 @@ class Rewound : public std::streambuf {
     return again + file_.rdbuf()->sgetn(to + again, size - again);
   }
 
-  pos_type seekoff(off_type /*offset*/, std::ios::seekdir /*from*/, std::ios::openmode /*mode*/) override {
+  pos_type seekoff(off_type /*offset*/, std::ios::seekdir /*from*/,
+                   std::ios::openmode /*mode*/) override {
     return used_ == 0 ? start_ : pos_type(-1);
   }
 
@@ -238,7 +239,8 @@ absl::StatusOr<int> LearnFromLog(const client::Client& client, const Arguments& 
     if (!keep) client.DeleteSession(name).IgnoreError();
   };
 
-  const auto imported = client.ImportLog(name, log, arguments.columns, {arguments.exact_labels, arguments.sort});
+  const auto imported =
+      client.ImportLog(name, log, arguments.columns, {arguments.exact_labels, arguments.sort});
   if (!imported.ok()) return InFile(arguments.input, imported.status());
   keep = !spec.name().empty();
   const v1::Session& fed = imported->session();

@@ -66,8 +66,8 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
   // A file that cannot grow, or a reader that has left, is an error like any other.
   for (const int ignored : {SIGXFSZ, SIGPIPE}) signal(ignored, SIG_IGN);
   if (arguments.listen.empty()) return absl::InvalidArgumentError("--listen is empty");
-  ServerOptions options{arguments.listen, arguments.insecure, arguments.all_users, arguments.workers, arguments.data,
-                        arguments.limits};
+  ServerOptions options{arguments.listen,  arguments.insecure, arguments.all_users,
+                        arguments.workers, arguments.data,     arguments.limits};
   if (const absl::Status status =
           ReadSecrets(arguments.served,
                       {&options.tls_cert, &options.tls_key, &options.client_ca, &options.tokens});

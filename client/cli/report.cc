@@ -62,10 +62,10 @@ absl::Status Replace(const std::string& name,
   };
   if (absl::Status status = WriteTo(opened, std::ios::trunc, name, write_as_before); !status.ok())
     return status;
-  const bool replaced =
-      fsync(file) == 0 &&
-      (named || linkat(AT_FDCWD, opened.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0) &&
-      std::rename(draft.c_str(), path.c_str()) == 0;
+  const bool replaced = fsync(file) == 0 &&
+                        (named || linkat(AT_FDCWD, opened.c_str(), AT_FDCWD, draft.c_str(),
+                                         AT_SYMLINK_FOLLOW) == 0) &&
+                        std::rename(draft.c_str(), path.c_str()) == 0;
   return replaced ? absl::OkStatus() : CannotWrite(name);
 }
 

@@ -33,7 +33,8 @@ Table TableOf(const v1::Transitions& rows, const v1::Labels& labels) {
 // Writes a log as its parts come, so that memory does not grow with it.
 class LogWriter {
  public:
-  LogWriter(std::ostream& out, bool json, bool to_file) : out_(out), json_(json), to_file_(to_file) {}
+  LogWriter(std::ostream& out, bool json, bool to_file)
+      : out_(out), json_(json), to_file_(to_file) {}
 
   absl::Status Add(const v1::SimulateResponse& part) {
     labels_.MergeFrom(part.labels());
@@ -51,8 +52,9 @@ class LogWriter {
   Report Finish(int64_t episodes) {
     Note(fmt::format("{} transitions in {} episodes, of which {} were truncated", transitions_,
                      episodes, truncated_));
-    Report counts{
-        .facts = {{"transitions", transitions_}, {"episodes", episodes}, {"truncated", truncated_}}};
+    Report counts{.facts = {{"transitions", transitions_},
+                            {"episodes", episodes},
+                            {"truncated", truncated_}}};
     if (!json_) return counts;
     out_ << ']';
     for (const auto& [name, count] : counts.facts)

@@ -142,7 +142,8 @@ std::string Rounded(double number, int decimals, double noise) {
   if (size < kSmall && size > noise && size < std::pow(10, 3 - decimals))
     return fmt::format("{:.4g}", number);
   const std::string text = fmt::format("{:.{}f}", number, decimals);
-  return text.find_first_not_of("-0.") == std::string::npos && text[0] == '-' ? text.substr(1) : text;
+  return text.find_first_not_of("-0.") == std::string::npos && text[0] == '-' ? text.substr(1)
+                                                                              : text;
 }
 
 void WriteText(const Table& table, const Report& report, size_t most_rows, std::ostream& out) {

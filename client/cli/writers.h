@@ -16,7 +16,8 @@ void WriteCsv(const Table& table, std::ostream& out);
 // some programs take it for part of the first header.
 void WriteCsvFile(const Table& table, std::ostream& out);
 
-// For a table that comes in parts. Only the first has the header, or in JSON lacks a comma before it.
+// For a table that comes in parts. Only the first has the header, or in JSON lacks a comma before
+// it.
 inline constexpr char kByteOrderMark[] = "\xEF\xBB\xBF";
 void WriteCsvPart(const Table& part, bool first, std::ostream& out);
 void WriteJsonPart(const Table& part, bool first, std::ostream& out);

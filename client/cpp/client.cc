@@ -204,8 +204,14 @@ Client::Client(const std::shared_ptr<grpc::Channel>& channel, Options options, b
     connection->Leave().IgnoreError();
     delete connection;
   };
-  connection_.reset(new Connection{std::move(options), local, channel, {channel}, {channel},
-                                   {channel}, {channel}, {channel}},
+  connection_.reset(new Connection{std::move(options),
+                                   local,
+                                   channel,
+                                   {channel},
+                                   {channel},
+                                   {channel},
+                                   {channel},
+                                   {channel}},
                     close);
 }
 
@@ -247,26 +253,26 @@ absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istr
                                             const Companions& companions) const {
   connection_->WillCreate(spec.name());
   return Once(*connection_, [&](Call& call) {
-  v1::CreateModelRequest request;
-  *request.mutable_spec() = spec;
-  v1::CreateModelResponse response;
-  const auto stream = connection_->models.CreateModel(&call, &response);
-  for (Chunks chunks;; request.Clear()) {
-    chunks.Put(companions.labels, request.mutable_labels_file());
-    chunks.Put(companions.state_rewards, request.mutable_state_rewards_file());
-    chunks.Put(companions.transition_rewards, request.mutable_transition_rewards_file());
-    if (!stream->Write(request) || !chunks.Next()) break;
-  }
-  for (const auto& [name, text] : companions.nearby_files) {
-    for (Chunks chunks;;) {
-      request.Clear();
-      chunks.Put(text, &(*request.mutable_nearby_files())[name]);
+    v1::CreateModelRequest request;
+    *request.mutable_spec() = spec;
+    v1::CreateModelResponse response;
+    const auto stream = connection_->models.CreateModel(&call, &response);
+    for (Chunks chunks;; request.Clear()) {
+      chunks.Put(companions.labels, request.mutable_labels_file());
+      chunks.Put(companions.state_rewards, request.mutable_state_rewards_file());
+      chunks.Put(companions.transition_rewards, request.mutable_transition_rewards_file());
       if (!stream->Write(request) || !chunks.Next()) break;
     }
-  }
-  request.Clear();
-  const absl::Status status = WriteFile(call, *stream, request, file);
-  return Unless(status, response.model());
+    for (const auto& [name, text] : companions.nearby_files) {
+      for (Chunks chunks;;) {
+        request.Clear();
+        chunks.Put(text, &(*request.mutable_nearby_files())[name]);
+        if (!stream->Write(request) || !chunks.Next()) break;
+      }
+    }
+    request.Clear();
+    const absl::Status status = WriteFile(call, *stream, request, file);
+    return Unless(status, response.model());
   });
 }
 
@@ -286,9 +292,9 @@ absl::Status Client::DeleteModel(const std::string& name) const {
 
 absl::StatusOr<v1::ReadModelResponse> Client::ReadModel(const std::string& name) const {
   return Once(*connection_, [&](Call& call) {
-  v1::ReadModelRequest request;
-  request.set_name(name);
-  return ReadAll<v1::ReadModelResponse>(call, *connection_->models.ReadModel(&call, request));
+    v1::ReadModelRequest request;
+    request.set_name(name);
+    return ReadAll<v1::ReadModelResponse>(call, *connection_->models.ReadModel(&call, request));
   });
 }
 
@@ -317,8 +323,9 @@ absl::Status Client::Simulate(
   return Once(*connection_, [&](Call& call) {
     const auto stream = connection_->models.Simulate(&call);
     v1::SimulateRequest part = request;
-    WriteChunks(*stream, part,
-                [&](Chunks& chunks) { PutPolicy(request.policy(), chunks, part.mutable_policy()); });
+    WriteChunks(*stream, part, [&](Chunks& chunks) {
+      PutPolicy(request.policy(), chunks, part.mutable_policy());
+    });
     absl::Status status;
     for (v1::SimulateResponse rows; status.ok() && stream->Read(&rows);) status = take(rows);
     if (!status.ok()) call.TryCancel();
@@ -331,13 +338,13 @@ absl::StatusOr<v1::Answer> Client::Solve(const v1::Question& question,
                                          const ProgressCallback& progress,
                                          const std::string& save_policy) const {
   return Once(*connection_, [&](Call& call) {
-  const auto stream = connection_->solver.Solve(&call);
-  v1::SolveRequest request;
-  *request.mutable_question() = question;
-  request.set_save_policy(save_policy);
-  WriteChunks(*stream, request,
-              [&](Chunks& chunks) { PutQuestion(question, chunks, request.mutable_question()); });
-  return ReadAnswer<v1::SolveResponse>(call, *stream, progress);
+    const auto stream = connection_->solver.Solve(&call);
+    v1::SolveRequest request;
+    *request.mutable_question() = question;
+    request.set_save_policy(save_policy);
+    WriteChunks(*stream, request,
+                [&](Chunks& chunks) { PutQuestion(question, chunks, request.mutable_question()); });
+    return ReadAnswer<v1::SolveResponse>(call, *stream, progress);
   });
 }
 
@@ -345,14 +352,14 @@ absl::StatusOr<v1::Answer> Client::Evaluate(const v1::Question& question,
                                             const v1::PolicySource& policy,
                                             const ProgressCallback& progress) const {
   return Once(*connection_, [&](Call& call) {
-  const auto stream = connection_->solver.Evaluate(&call);
-  v1::EvaluateRequest request;
-  *request.mutable_question() = question;
-  WriteChunks(*stream, request, [&](Chunks& chunks) {
-    PutQuestion(question, chunks, request.mutable_question());
-    PutPolicy(policy, chunks, request.mutable_policy());
-  });
-  return ReadAnswer<v1::EvaluateResponse>(call, *stream, progress);
+    const auto stream = connection_->solver.Evaluate(&call);
+    v1::EvaluateRequest request;
+    *request.mutable_question() = question;
+    WriteChunks(*stream, request, [&](Chunks& chunks) {
+      PutQuestion(question, chunks, request.mutable_question());
+      PutPolicy(policy, chunks, request.mutable_policy());
+    });
+    return ReadAnswer<v1::EvaluateResponse>(call, *stream, progress);
   });
 }
 
@@ -385,9 +392,9 @@ absl::StatusOr<v1::Policy> Client::GetPolicy(const std::string& name) const {
 
 absl::StatusOr<v1::ReadPolicyResponse> Client::ReadPolicy(const std::string& name) const {
   return Once(*connection_, [&](Call& call) {
-  v1::ReadPolicyRequest request;
-  request.set_name(name);
-  return ReadAll<v1::ReadPolicyResponse>(call, *connection_->policies.ReadPolicy(&call, request));
+    v1::ReadPolicyRequest request;
+    request.set_name(name);
+    return ReadAll<v1::ReadPolicyResponse>(call, *connection_->policies.ReadPolicy(&call, request));
   });
 }
 
@@ -492,40 +499,40 @@ absl::Status Client::CheckHealth() const {
   using Message = google::protobuf::Int32Value;  // On the wire, it is both request and response.
   constexpr int kServing = 1;
   return Once(*connection_, [&](Call& call) {
-  call.SetQuick();
-  grpc::TemplatedGenericStub<Message, Message> stub(connection_->channel);
-  grpc::CompletionQueue queue;
-  const auto reader = stub.PrepareUnaryCall(&call, "/grpc.health.v1.Health/Check", {}, &queue);
-  reader->StartCall();
-  Message response;
-  grpc::Status status;
-  reader->Finish(&response, &status, &queue);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
-  if (!status.ok() || response.value() == kServing) return call.Decode(status);
-  return absl::UnavailableError("it is not serving");
+    call.SetQuick();
+    grpc::TemplatedGenericStub<Message, Message> stub(connection_->channel);
+    grpc::CompletionQueue queue;
+    const auto reader = stub.PrepareUnaryCall(&call, "/grpc.health.v1.Health/Check", {}, &queue);
+    reader->StartCall();
+    Message response;
+    grpc::Status status;
+    reader->Finish(&response, &status, &queue);
+    void* tag = nullptr;
+    bool ok = false;
+    queue.Next(&tag, &ok);
+    if (!status.ok() || response.value() == kServing) return call.Decode(status);
+    return absl::UnavailableError("it is not serving");
   });
 }
 
 absl::Status Client::Backup(std::ostream& file) const {
   return Once(*connection_, [&](Call& call) {
-  return ReadAll<v1::BackupResponse>(call, *connection_->workspaces.Backup(&call, {}),
-                                     [&](v1::BackupResponse& part) {
-                                       file << part.file();
-                                       part.Clear();
-                                     })
-      .status();
+    return ReadAll<v1::BackupResponse>(call, *connection_->workspaces.Backup(&call, {}),
+                                       [&](v1::BackupResponse& part) {
+                                         file << part.file();
+                                         part.Clear();
+                                       })
+        .status();
   });
 }
 
 absl::StatusOr<v1::RestoreResponse> Client::Restore(std::istream& file) const {
   return Once(*connection_, [&](Call& call) {
-  v1::RestoreRequest request;
-  v1::RestoreResponse response;
-  const absl::Status status =
-      WriteFile(call, *connection_->workspaces.Restore(&call, &response), request, file);
-  return Unless(status, response);
+    v1::RestoreRequest request;
+    v1::RestoreResponse response;
+    const absl::Status status =
+        WriteFile(call, *connection_->workspaces.Restore(&call, &response), request, file);
+    return Unless(status, response);
   });
 }
 

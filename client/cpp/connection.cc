@@ -33,10 +33,12 @@ bool IsLocal(const std::string& address) {
 
 absl::Status CheckNotForked() {
   static bool forked = false;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { forked = true; });
   if (!forked) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      "this process was forked after a markval client was made, and gRPC cannot be used in it; fork "
+      "this process was forked after a markval client was made, and gRPC cannot be used in it; "
+      "fork "
       "before making any client, or start the worker with exec");
 }
 
@@ -75,8 +77,7 @@ Call::Call(const Connection& connection) : connection_(connection) {
 
 void Call::SetDeadline(std::chrono::duration<double> wait) {
   using Clock = std::chrono::system_clock;
-  set_deadline(Clock::now() +
-               std::chrono::duration_cast<Clock::duration>(wait));
+  set_deadline(Clock::now() + std::chrono::duration_cast<Clock::duration>(wait));
 }
 
 absl::Status Call::Decode(const grpc::Status& status) const {
@@ -99,7 +100,8 @@ absl::Status Call::Decode(const grpc::Status& status) const {
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Options& options) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // It would apply even to localhost.
-  // A call of any length ends if the server leaves a ping or a handshake unanswered for the timeout.
+  // A call of any length ends if the server leaves a ping or a handshake unanswered for the
+  // timeout.
   const int timeout = static_cast<int>(1000 * std::clamp(options.timeout.count(), 1.0, 1e6));
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, std::min(timeout / 4, 60'000));
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, timeout - timeout / 4);

@@ -23,8 +23,8 @@ namespace markval::client {
 // Text that no other call of this will give.
 std::string NewId();
 
-// Fails in a process that was forked from one that had made a client. gRPC's threads and locks do not
-// survive a fork, so a call there could hang.
+// Fails in a process that was forked from one that had made a client. gRPC's threads and locks do
+// not survive a fork, so a call there could hang.
 absl::Status CheckNotForked();
 
 struct Connection {

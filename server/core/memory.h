@@ -9,8 +9,9 @@
 // Keeps the process within its limit `memory`, however many calls allocate at once.
 namespace markval {
 
-// What one call has been promised. While it lasts, each large request that its thread passes through
-// ReserveMemory counts against other threads' requests, although the memory is not yet in use.
+// What one call has been promised. While it lasts, each large request that its thread passes
+// through ReserveMemory counts against other threads' requests, although the memory is not yet in
+// use.
 class MemoryClaim {
  public:
   MemoryClaim();

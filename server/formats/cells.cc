@@ -92,14 +92,15 @@ std::string CellOf(const std::string& label) {
 bool IsMissingMark(std::string_view cell) {
   // Those of R, pandas, databases and spreadsheets.
   static constexpr std::array<std::string_view, 20> kMarks = {
-      "NA",   "N/A",  "n/a",  "NaN",    "nan",   "NAN",     "-nan",  "NaT",     "<NA>",   "NULL",
+      "NA",   "N/A",  "n/a", "NaN",    "nan",  "NAN",     "-nan",  "NaT",     "<NA>",   "NULL",
       "null", "Null", "\\N", "(null)", "#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NULL!"};
   return cell.size() > 1 && !absl::ascii_isdigit(cell[0]) && std::ranges::count(kMarks, cell) > 0;
 }
 
 std::vector<int32_t> DoubtfulLabels(const Labels& labels) {
   static constexpr std::array<std::string_view, 13> kWords = {
-      "None", "none", "NONE", "na", "n.a.", "nil", "missing", "undefined", "-", "--", "\u2014", "?", "."};
+      "None",      "none", "NONE", "na",     "n.a.", "nil", "missing",
+      "undefined", "-",    "--",   "\u2014", "?",    "."};
   std::vector<int32_t> found;
   for (const std::string_view word : kWords) {
     if (const auto label = labels.Find(word)) found.push_back(*label);

@@ -20,8 +20,8 @@ std::optional<bool> ParseFlag(std::string_view text);
 // A header name or flag without its case and separators.
 std::string Folded(std::string_view text);
 
-// The label that a cell spells, which may be in `scratch`. `3.0` and `3.00e+00` are `3`, and our own
-// guard against formulas is taken off.
+// The label that a cell spells, which may be in `scratch`. `3.0` and `3.00e+00` are `3`, and our
+// own guard against formulas is taken off.
 std::string_view LabelOf(std::string_view cell, std::string& scratch);
 std::string LabelOf(std::string_view cell);
 // A cell from which that takes no guard that the label has of its own.

@@ -50,7 +50,8 @@ class Reader {
     RETURN_IF_ERROR(ReadTransitions(tokens));
     RETURN_IF_ERROR(CheckSums(tokens, normalize));
     ASSIGN_OR_RETURN(const int32_t deadlocks, LoopDeadlocks());
-    ASSIGN_OR_RETURN(const std::vector<RewardStructure> structures, FindRewardStructures(companions));
+    ASSIGN_OR_RETURN(const std::vector<RewardStructure> structures,
+                     FindRewardStructures(companions));
     if (structures.size() == 1) {
       RETURN_IF_ERROR(In("the state rewards", ReadRewards(structures[0].state_rewards, 1)));
       RETURN_IF_ERROR(
@@ -95,14 +96,17 @@ class Reader {
   absl::Status CheckSums(const Tokens& tokens, bool normalize) const {
     for (auto first = transitions_.begin(), end = first; first != transitions_.end(); first = end) {
       double sum = 0;
-      for (; end != transitions_.end() && end->state == first->state && end->action == first->action; ++end)
+      for (;
+           end != transitions_.end() && end->state == first->state && end->action == first->action;
+           ++end)
         sum += end->probability;
       if (std::abs(sum - 1) <= kRoundedSum) continue;
       return tokens.At(
           offsets_[first->row],
-          fmt::format("state {}: the probabilities sum to {:.10g}; they must sum to 1{}. If they are "
-                      "the rates of a CTMC, markval does not solve models in continuous time",
-                      first->state, sum, normalize ? ", but for rounding" : ""));
+          fmt::format(
+              "state {}: the probabilities sum to {:.10g}; they must sum to 1{}. If they are "
+              "the rates of a CTMC, markval does not solve models in continuous time",
+              first->state, sum, normalize ? ", but for rounding" : ""));
     }
     return absl::OkStatus();
   }

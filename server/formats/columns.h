@@ -12,9 +12,9 @@ inline Column State() {
 }
 inline Column Action(bool required) { return {{"action", "a", "actions", "idaction"}, required}; }
 inline Column NextState(bool required) {
-  return {{"next_state", "sp", "s'", "next_obs", "obs_next", "next_observation", "next_observations",
-           "next_states", "s_next", "state_next", "new_state", "new_obs", "to_state", "state_to",
-           "to", "idstateto"},
+  return {{"next_state", "sp", "s'", "next_obs", "obs_next", "next_observation",
+           "next_observations", "next_states", "s_next", "state_next", "new_state", "new_obs",
+           "to_state", "state_to", "to", "idstateto"},
           required};
 }
 inline Column Reward(bool required) {

@@ -39,9 +39,10 @@ Cells CellsOf(std::string_view line, char delimiter) {
 
 bool IsMatrixHeader(const Cells& header, const Cells& next) {
   return header.size() > 2 && next.size() == header.size() && !ParseNumber(header[0]) &&
-         std::any_of(header.begin() + 1, header.end(), [&](const std::string& name) {
-           return Folded(name) == Folded(next[0]) && !name.empty();
-         }) &&
+         std::any_of(header.begin() + 1, header.end(),
+                     [&](const std::string& name) {
+                       return Folded(name) == Folded(next[0]) && !name.empty();
+                     }) &&
          std::all_of(next.begin() + 1, next.end(), [](const std::string& cell) {
            return std::ranges::none_of(cell, [](char c) { return c >= 'f' && c <= 'z'; });
          });
@@ -77,10 +78,16 @@ Dialect FindDialect(std::string_view head, const std::vector<Column>& columns,
       found.erase(-1);
       int named = static_cast<int>(found.size());
       if (may_be_matrix && named < 3 && IsMatrixHeader(cells, row_after(i, delimiter))) named = 2;
+      const auto is_delimiter = [](const std::string& cell) {
+        return cell.size() == 1 && std::ranges::count(kDelimiters, cell[0]) > 0;
+      };
+      if (delimiter == ' ' && std::ranges::any_of(cells, is_delimiter)) continue;
       // Any title has spaces, so the next row must agree. R leaves out the header of row names.
-      if (delimiter == ' ' && (named < 2 || (!is_comment(i) && row_after(i, ' ').size() - cells.size() > 1)))
+      if (delimiter == ' ' &&
+          (named < 2 || (!is_comment(i) && row_after(i, ' ').size() - cells.size() > 1)))
         continue;
-      if (named > best.named || (named == best.named && i == best.index && cells.size() > best.cells.size()))
+      if (named > best.named ||
+          (named == best.named && i == best.index && cells.size() > best.cells.size()))
         best = {i, delimiter, named, std::move(cells)};
     }
   }

@@ -38,8 +38,8 @@ bool EpisodeOrder::MayBeClosed(std::string_view id) const {
 bool EpisodeOrder::Follows(const Episode& episode, const LogRow& row, const Moment& moment) {
   if (shape_.order.empty()) return true;
   // Two rows may share a date. Two with one step number would invent a transition between them.
-  const bool may_tie = !shape_.counts_steps || shape_.has_states == shape_.has_next_states ||
-                       !row.has_action();
+  const bool may_tie =
+      !shape_.counts_steps || shape_.has_states == shape_.has_next_states || !row.has_action();
   for (const int reading : {0, 1}) {
     const auto [before, now] = std::pair(episode.last.Under(reading), moment.Under(reading));
     readings_[reading] &= before < now || (may_tie && before == now);
@@ -54,7 +54,8 @@ std::optional<EpisodeOrder::Place> EpisodeOrder::Admit(const LogRow& row, std::s
   return interleaved_ ? AdmitInterleaved(row, id, moment) : AdmitGrouped(row, id, moment);
 }
 
-std::optional<EpisodeOrder::Place> EpisodeOrder::AdmitGrouped(const LogRow& row, std::string_view id,
+std::optional<EpisodeOrder::Place> EpisodeOrder::AdmitGrouped(const LogRow& row,
+                                                              std::string_view id,
                                                               const Moment& moment) {
   bool fresh = row.starts;
   if (!first_) {
@@ -82,7 +83,8 @@ std::optional<EpisodeOrder::Place> EpisodeOrder::AdmitInterleaved(const LogRow& 
   const auto [entry, opens] = open_.try_emplace(absl::string_view(id.data(), id.size()));
   Episode& episode = entry->second;
   if (opens) {
-    if (open_.size() > kMostInterleaved || !row.has_action() || MayBeClosed(id)) return std::nullopt;
+    if (open_.size() > kMostInterleaved || !row.has_action() || MayBeClosed(id))
+      return std::nullopt;
     if (free_lanes_.empty()) free_lanes_.push_back(static_cast<int32_t>(open_.size()) - 1);
     episode.lane = free_lanes_.back();
     free_lanes_.pop_back();

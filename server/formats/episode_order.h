@@ -16,15 +16,15 @@ struct LogShape {
   bool has_ids = false;
   bool has_next_states = false;
   bool has_states = false;
-  size_t point_numbers = 0;  // For each row: its state's and then its next state's.
-  std::string order;         // The headers of the columns that order it, quoted; empty if none do.
+  size_t point_numbers = 0;   // For each row: its state's and then its next state's.
+  std::string order;          // The headers of the columns that order it, quoted; empty if none do.
   bool counts_steps = false;  // They number an episode's steps, and are not dates or times.
   bool order_chosen = false;  // The user has named them.
   std::string other_columns;  // Those that are ignored, quoted.
 };
 
-// Checks, as the rows of a log come, that each continues or begins its episode, and gives each episode
-// under way a lane of its own. Ids are compared exactly.
+// Checks, as the rows of a log come, that each continues or begins its episode, and gives each
+// episode under way a lane of its own. Ids are compared exactly.
 class EpisodeOrder {
  public:
   // Within the default limit `lanes`, and small enough to leave streams room.
@@ -37,7 +37,8 @@ class EpisodeOrder {
   };
 
   // Unless episodes may be `interleaved`, a new id ends the episode before it.
-  EpisodeOrder(const LogShape& shape, bool interleaved) : shape_(shape), interleaved_(interleaved) {}
+  EpisodeOrder(const LogShape& shape, bool interleaved)
+      : shape_(shape), interleaved_(interleaved) {}
 
   bool interleaved() const { return interleaved_; }
   // Nothing if the row is out of order, after which this object is of no more use.
@@ -51,12 +52,13 @@ class EpisodeOrder {
   };
 
   std::optional<Place> AdmitGrouped(const LogRow& row, std::string_view id, const Moment& moment);
-  std::optional<Place> AdmitInterleaved(const LogRow& row, std::string_view id, const Moment& moment);
+  std::optional<Place> AdmitInterleaved(const LogRow& row, std::string_view id,
+                                        const Moment& moment);
   // Whether a row at `moment` can follow the last of an episode, under some reading of all so far.
   bool Follows(const Episode& episode, const LogRow& row, const Moment& moment);
-  // An id that has been closed is remembered by a bit in a word that is found by a hash. Ids that end
-  // in consecutive numbers share words, so they take little memory. A false match only has the log
-  // sorted when it need not be.
+  // An id that has been closed is remembered by a bit in a word that is found by a hash. Ids that
+  // end in consecutive numbers share words, so they take little memory. A false match only has the
+  // log sorted when it need not be.
   void Close(std::string_view id);
   bool MayBeClosed(std::string_view id) const;
 
@@ -71,7 +73,8 @@ class EpisodeOrder {
   absl::flat_hash_map<size_t, uint64_t> closed_;
 };
 
-// An id as its text and the number that it ends with, if any, which is the order that people expect.
+// An id as its text and the number that it ends with, if any, which is the order that people
+// expect.
 std::pair<std::string_view, int64_t> SplitId(std::string_view id);
 
 }  // namespace markval

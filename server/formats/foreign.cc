@@ -76,8 +76,9 @@ absl::Status CheckIsText(std::string_view head) {
       return Refuse(format);
   }
   if (head.starts_with("PK\3\4")) {
-    return Refuse(has(".npy") ? Format{"", "a NumPy .npz file", kUseArrays}
-                              : Format{"", "an Excel .xlsx workbook, or another zip archive", kSaveAsCsv});
+    return Refuse(has(".npy")
+                      ? Format{"", "a NumPy .npz file", kUseArrays}
+                      : Format{"", "an Excel .xlsx workbook, or another zip archive", kSaveAsCsv});
   }
   if (has("\0ustar"sv))
     return Refuse({"", "a tar archive, such as a UMB model", "unpack it, or export a .tra file"});

@@ -11,7 +11,8 @@ namespace markval {
 namespace {
 
 int Find(const std::vector<Column>& columns, const std::string& folded) {
-  const auto found = std::ranges::find_if(columns, [&](const Column& c) { return c.GoesBy(folded); });
+  const auto found =
+      std::ranges::find_if(columns, [&](const Column& c) { return c.GoesBy(folded); });
   return found == columns.end() ? -1 : static_cast<int>(found - columns.begin());
 }
 
@@ -47,7 +48,8 @@ absl::StatusOr<Header> Header::Match(std::vector<std::string> names, std::vector
     if (!reserved.contains(position)) RETURN_IF_ERROR(header.PlaceByName(position, renames));
   }
   for (int column = 0; column < count; ++column) {
-    if (!header.Has(column) && !header.Chosen(column)) RETURN_IF_ERROR(header.PlaceNumbered(column));
+    if (!header.Has(column) && !header.Chosen(column))
+      RETURN_IF_ERROR(header.PlaceNumbered(column));
   }
   for (int column = 0; column < count; ++column) {
     if (header.columns_[column].required && !header.Has(column))
@@ -90,8 +92,9 @@ absl::Status Header::PlaceByName(int position, const Renames& renames) {
     return absl::OkStatus();
   }
   if (Has(column)) {
-    return Error(kBadFile, "the columns {} and {} both mean {}; {}", Quote(names_[position_[column]]),
-                 Quote(names_[position]), columns_[column].names[0],
+    return Error(kBadFile, "the columns {} and {} both mean {}; {}",
+                 Quote(names_[position_[column]]), Quote(names_[position]),
+                 columns_[column].names[0],
                  columns_[column].GoesBy("cost")
                      ? "if both count, combine them in one, and else name the one that does with "
                        "--column"

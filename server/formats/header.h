@@ -31,8 +31,8 @@ using Renames = std::map<std::string, std::string>;
 // The index in `columns` of the one that a header stands for, or -1.
 int ColumnOf(std::string_view header, const std::vector<Column>& columns, const Renames& renames);
 
-// Which of a table's columns is which. A `column` is an index in the list of those that it may have,
-// and a `position` is a place in its rows.
+// Which of a table's columns is which. A `column` is an index in the list of those that it may
+// have, and a `position` is a place in its rows.
 class Header {
  public:
   // The positions that are `reserved` stand for no column, and are not among the others.

@@ -29,11 +29,13 @@ Array<uint32_t> HeldLog::Grouped() const {
   if (!shape_.has_ids) return order;
   std::vector<std::string> names(ids_.size());
   std::vector<std::pair<std::pair<std::string_view, int64_t>, int32_t>> by_name;
-  for (int32_t id = 0; id < ids_.size(); ++id) by_name.emplace_back(SplitId(names[id] = ids_[id]), id);
+  for (int32_t id = 0; id < ids_.size(); ++id)
+    by_name.emplace_back(SplitId(names[id] = ids_[id]), id);
   std::ranges::sort(by_name);
   std::vector<uint32_t> next(ids_.size());  // First each id's count, and then its next place.
   for (const int32_t id : episode_) ++next[id];
-  for (uint32_t place = 0; const auto& [name, id] : by_name) place += std::exchange(next[id], place);
+  for (uint32_t place = 0; const auto& [name, id] : by_name)
+    place += std::exchange(next[id], place);
   for (uint32_t row = 0; row < rows_.size(); ++row) order[next[episode_[row]]++] = row;
   return order;
 }
@@ -45,7 +47,8 @@ bool HeldLog::AreRestarts(View<uint32_t> rows, int reading) const {
     const LogRow& before = rows_[rows[i - 1]];
     const LogRow& row = rows_[rows[i]];
     const bool may_tie = !shape_.counts_steps || shape_.has_next_states || !row.has_action();
-    if (time(rows[i - 1]) < time(rows[i]) || (may_tie && time(rows[i - 1]) == time(rows[i]))) continue;
+    if (time(rows[i - 1]) < time(rows[i]) || (may_tie && time(rows[i - 1]) == time(rows[i])))
+      continue;
     // Under one id, step 0 twice may as well be a repeated row, unless the first episode has ended.
     const bool may_restart = row.starts || before.ends() || !before.has_action() ||
                              (shape_.counts_steps && !shape_.has_ids);
@@ -54,7 +57,8 @@ bool HeldLog::AreRestarts(View<uint32_t> rows, int reading) const {
   return true;
 }
 
-Array<uint32_t> HeldLog::ByTime(Array<uint32_t> order, int reading, std::vector<uint32_t>& tie) const {
+Array<uint32_t> HeldLog::ByTime(Array<uint32_t> order, int reading,
+                                std::vector<uint32_t>& tie) const {
   // A row that only says where its episode stopped comes last among equals.
   const auto key = [&](uint32_t row) {
     return std::pair(moments_[row].Under(reading), !rows_[row].has_action());
@@ -82,8 +86,9 @@ int64_t HeldLog::Flaws(View<uint32_t> order) const {
     if (before.ends() || !before.has_action()) {
       flaws += shape_.has_ids && row.has_action() ? 1 : 0;
     } else if (shape_.has_states && shape_.has_next_states) {
-      const bool joined = before.next_state == row.state &&
-                          std::ranges::equal(points(order[i - 1]).last(axes), points(order[i]).first(axes));
+      const bool joined =
+          before.next_state == row.state &&
+          std::ranges::equal(points(order[i - 1]).last(axes), points(order[i]).first(axes));
       flaws += joined ? 0 : 1;
     }
   }
@@ -121,29 +126,34 @@ absl::StatusOr<Array<uint32_t>> HeldLog::Choose(Array<uint32_t> grouped,
     return grouped;
   }
   if (best.flaws == candidates.back().flaws && best.order != candidates.back().order) {
-    return Error(kBadFile,
-                 "the dates in {} may have the day or the month first, and that changes their order; "
-                 "write them as 2024-12-31",
-                 shape_.order);
+    return Error(
+        kBadFile,
+        "the dates in {} may have the day or the month first, and that changes their order; "
+        "write them as 2024-12-31",
+        shape_.order);
   }
   const std::string ask_for_ids =
       shape_.has_ids ? "" : "; if a column tells episodes apart, give --column episode=NAME";
-  constexpr char kKeepOrder[] = "; only if the rows are in order as they stand, give --column step=";
+  constexpr char kKeepOrder[] =
+      "; only if the rows are in order as they stand, give --column step=";
   if (!best.tie.empty()) {
-    return Error(kBadFile,
-                 "lines {} and {} are of one episode and have the same {}, so their order is unknown{}"
-                 "; if one repeats the other, remove it; if a column orders them, give --column "
-                 "step=NAME{}",
-                 rows_[best.tie[0]].line, rows_[best.tie[1]].line, shape_.order, ask_for_ids, kKeepOrder);
+    return Error(
+        kBadFile,
+        "lines {} and {} are of one episode and have the same {}, so their order is unknown{}"
+        "; if one repeats the other, remove it; if a column orders them, give --column "
+        "step=NAME{}",
+        rows_[best.tie[0]].line, rows_[best.tie[1]].line, shape_.order, ask_for_ids, kKeepOrder);
   }
   // Sorting would mix the episodes of an id column that we do not know.
-  const bool one_stream = shape_.has_ids || shape_.other_columns.empty() || best.flaws < flaws_as_given ||
+  const bool one_stream = shape_.has_ids || shape_.other_columns.empty() ||
+                          best.flaws < flaws_as_given ||
                           std::ranges::is_sorted(best.order, std::greater());
   if (!one_stream) {
-    return Error(kBadFile,
-                 "the rows are not in the order of {}, and the header has no column episode but has "
-                 "{}{}; if all rows are of one run, give --column episode=",
-                 shape_.order, shape_.other_columns, ask_for_ids);
+    return Error(
+        kBadFile,
+        "the rows are not in the order of {}, and the header has no column episode but has "
+        "{}{}; if all rows are of one run, give --column episode=",
+        shape_.order, shape_.other_columns, ask_for_ids);
   }
   notes.push_back("the rows were put in the order of " + shape_.order);
   return std::move(best.order);
@@ -156,9 +166,11 @@ absl::StatusOr<Array<uint32_t>> HeldLog::Sort(std::vector<std::string>& notes) {
   }
   const bool restarts = shape_.counts_steps && !shape_.has_ids && AreRestarts(order, 0);
   const double earliest =
-      restarts ? std::ranges::min(moments_, {}, [](const Moment& m) { return m.first[0]; }).first[0] : NAN;
+      restarts ? std::ranges::min(moments_, {}, [](const Moment& m) { return m.first[0]; }).first[0]
+               : NAN;
   for (size_t i = 1; i < order.size(); ++i) {
-    rows_[order[i]].starts |= !SameId(order[i - 1], order[i]) || moment(order[i]).first[0] == earliest;
+    rows_[order[i]].starts |=
+        !SameId(order[i - 1], order[i]) || moment(order[i]).first[0] == earliest;
   }
   return order;
 }

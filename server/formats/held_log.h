@@ -16,7 +16,8 @@ class HeldLog {
  public:
   explicit HeldLog(const LogShape& shape) : shape_(shape) {}
 
-  absl::Status Add(const LogRow& row, View<double> points, std::string_view id, const Moment& moment);
+  absl::Status Add(const LogRow& row, View<double> points, std::string_view id,
+                   const Moment& moment);
 
   size_t size() const { return rows_.size(); }
   std::span<LogRow> rows() { return rows_; }
@@ -25,13 +26,13 @@ class HeldLog {
   }
   std::string id(size_t i) const { return shape_.has_ids ? ids_[episode_[i]] : ""; }
   Moment moment(size_t i) const { return shape_.order.empty() ? Moment() : moments_[i]; }
-  // Whether most rows so far are the only one of an episode that goes on. The rest of those episodes
-  // is then still to come, as in a panel sorted by date.
+  // Whether most rows so far are the only one of an episode that goes on. The rest of those
+  // episodes is then still to come, as in a panel sorted by date.
   bool MostlyBeginnings() const { return 2 * (ids_.size() - ended_) > std::ssize(rows_); }
 
-  // The rows in the order of their episodes' ids, and within each in the order of time. The first of
-  // each episode is marked as `starts`. Adds to `notes` how the order was found, and fails where the
-  // log leaves it in doubt.
+  // The rows in the order of their episodes' ids, and within each in the order of time. The first
+  // of each episode is marked as `starts`. Adds to `notes` how the order was found, and fails where
+  // the log leaves it in doubt.
   absl::StatusOr<Array<uint32_t>> Sort(std::vector<std::string>& notes);
 
  private:
@@ -43,8 +44,11 @@ class HeldLog {
   bool AreRestarts(View<uint32_t> rows, int reading) const;
   // How often, within an id, a row is not at its predecessor's next state or comes after its end.
   int64_t Flaws(View<uint32_t> order) const;
-  bool SameId(uint32_t a, uint32_t b) const { return !shape_.has_ids || episode_[a] == episode_[b]; }
-  absl::StatusOr<Array<uint32_t>> Choose(Array<uint32_t> grouped, std::vector<std::string>& notes) const;
+  bool SameId(uint32_t a, uint32_t b) const {
+    return !shape_.has_ids || episode_[a] == episode_[b];
+  }
+  absl::StatusOr<Array<uint32_t>> Choose(Array<uint32_t> grouped,
+                                         std::vector<std::string>& notes) const;
 
   const LogShape& shape_;
   Array<LogRow> rows_;

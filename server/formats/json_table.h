@@ -14,7 +14,8 @@ using TextSink = std::function<absl::Status(std::string_view)>;
 // Whether text starts as an object or a list of objects does.
 bool IsJson(std::string_view head);
 
-// Gives `sink` the table of one of our own JSON files, or of a list of rows, as CSV, so that one reader checks both.
+// Gives `sink` the table of one of our own JSON files, or of a list of rows, as CSV, so that one
+// reader checks both.
 absl::Status JsonAsCsv(const std::string& text, const TextSink& sink);
 
 }  // namespace markval

@@ -41,7 +41,8 @@ void LogBatches::Cut(int32_t lane) {
 }
 
 int64_t LogBatches::left_out() const {
-  return dropped_ + std::ranges::count_if(lanes_, [](const Lane& lane) { return lane.waiting.has_value(); });
+  return dropped_ +
+         std::ranges::count_if(lanes_, [](const Lane& lane) { return lane.waiting.has_value(); });
 }
 
 absl::Status LogBatches::Add(const LogRow& row, View<double> point, View<double> next_point,

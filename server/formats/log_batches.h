@@ -28,8 +28,8 @@ class LogBatches {
 
   // `points` are the row's, as LogShape describes.
   absl::Status Take(const LogRow& row, View<double> points, int32_t lane);
-  // The lane's episode will not go on, so its last transition is marked as truncated if it is not an
-  // end already. No other lane's row may have been taken since this lane's last.
+  // The lane's episode will not go on, so its last transition is marked as truncated if it is not
+  // an end already. No other lane's row may have been taken since this lane's last.
   void Cut(int32_t lane);
   // Hands on the transitions so far. The next call must not be Cut.
   absl::Status Flush();

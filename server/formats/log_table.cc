@@ -26,9 +26,10 @@ LogTable::LogTable(Spaces& spaces, const LogOptions& options, LogBatches::OnBatc
       on_batch_(std::move(on_batch)),
       old_states_(spaces.states.size()),
       old_actions_(spaces.actions.size()),
-      table_({log_header::Columns(spaces.box.dimension() > 0, options.observations != nullptr),
-              [this](const TableStart& start) { return Start(start); }, [this] { return ReadRow(); }},
-             options.reading) {}
+      table_(
+          {log_header::Columns(spaces.box.dimension() > 0, options.observations != nullptr),
+           [this](const TableStart& start) { return Start(start); }, [this] { return ReadRow(); }},
+          options.reading) {}
 
 absl::Status LogTable::Start(const TableStart& start) {
   ASSIGN_OR_RETURN(Header header, table_.Match(start));
@@ -48,11 +49,12 @@ absl::Status LogTable::Start(const TableStart& start) {
   }
   one_stream_ = !shape_.has_ids && order_.empty() && !table_.Has(kStarts);
   const size_t row_bytes = sizeof(LogRow) + sizeof(Moment) + sizeof(double) * shape_.point_numbers;
-  rows_to_hold_ = std::min(one_stream_ ? kRowsToNumberBy : SIZE_MAX, kBytesToJudgeOrderBy / row_bytes);
+  rows_to_hold_ =
+      std::min(one_stream_ ? kRowsToNumberBy : SIZE_MAX, kBytesToJudgeOrderBy / row_bytes);
   if (options_.sort) rows_to_hold_ = SIZE_MAX;
   held_.emplace(shape_);
-  batches_.emplace(shape_, spaces_, LogBatches::Optional{table_.Has(kReward), table_.Has(kProbability)},
-                   on_batch_);
+  batches_.emplace(shape_, spaces_,
+                   LogBatches::Optional{table_.Has(kReward), table_.Has(kProbability)}, on_batch_);
   return absl::OkStatus();
 }
 
@@ -108,9 +110,10 @@ absl::StatusOr<Moment> LogTable::ReadMoment() {
     const std::optional<TimeReadings> time =
         std::isnan(plain) ? ParseTime(table_.TextAt(order_[i])) : TimeReadings{plain, plain};
     if (!time || (i > 0 && (*time)[0] != (*time)[1])) {
-      return table_.CellError(order_[i],
-                              "a step's number, or a date or time such as 2024-12-31 23:59; only if "
-                              "the rows are in order without it, give --column step=");
+      return table_.CellError(
+          order_[i],
+          "a step's number, or a date or time such as 2024-12-31 23:59; only if "
+          "the rows are in order without it, give --column step=");
     }
     if (i == 0) moment.first = *time;
     if (i > 0) moment.rest[i - 1] = (*time)[0];
@@ -129,7 +132,8 @@ absl::Status LogTable::ReadRow() {
     RETURN_IF_ERROR(ReadAction(row));
   }
   RETURN_IF_ERROR(ReadEnds(row));
-  if (shape_.has_next_states && !(row.terminated && shape_.has_states && table_.Blank(kNextState))) {
+  if (shape_.has_next_states &&
+      !(row.terminated && shape_.has_states && table_.Blank(kNextState))) {
     RETURN_IF_ERROR(ReadState(kNextState, row.next_state));
   } else {
     row.next_state = row.state;
@@ -241,8 +245,9 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
     if (never_left(s)) dead_ends.push_back(s);
   }
   if (left > 0 && spaces_.actions.size() <= 64) {
-    notes.push_back(fmt::format("the log tries {} of the {} pairs of an action and a state that it leaves",
-                                pairs, left * spaces_.actions.size()));
+    notes.push_back(
+        fmt::format("the log tries {} of the {} pairs of an action and a state that it leaves",
+                    pairs, left * spaces_.actions.size()));
   }
   if (!dead_ends.empty()) {
     notes.push_back(fmt::format("states that are entered and never left: {}, such as {}",
@@ -254,7 +259,8 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
                     "row; rows left out for having none: {}",
                     batches_->left_out()));
   }
-  if (!table_.Has(kAction)) notes.emplace_back("there is no action column, so the log is of a chain");
+  if (!table_.Has(kAction))
+    notes.emplace_back("there is no action column, so the log is of a chain");
   if (!table_.Has(kTerminated) && !table_.Has(kDone))
     notes.emplace_back("there is no terminated column, so no transition ends its episode");
   if (!table_.header().others().empty())

@@ -21,9 +21,9 @@ struct LogOptions {
 
 // Reads transitions from a table and hands them on in batches. New labels are added to `spaces`.
 //
-// It holds the first rows, to see how they are arranged. If each episode's are in order, the rest are
-// handed on as they come, so memory does not grow with the log, and a later row that is out of order
-// fails with kOutOfOrder. Otherwise all are held, and sorted at the end.
+// It holds the first rows, to see how they are arranged. If each episode's are in order, the rest
+// are handed on as they come, so memory does not grow with the log, and a later row that is out of
+// order fails with kOutOfOrder. Otherwise all are held, and sorted at the end.
 class LogTable {
  public:
   LogTable(Spaces& spaces, const LogOptions& options, LogBatches::OnBatch on_batch);
@@ -46,7 +46,8 @@ class LogTable {
   absl::Status Hold(const LogRow& row, std::string_view id, const Moment& moment);
   // Hands on the held rows if they are in order, and says whether they were.
   absl::StatusOr<bool> TryToStream();
-  absl::Status Stream(const LogRow& row, View<double> points, std::string_view id, const Moment& moment);
+  absl::Status Stream(const LogRow& row, View<double> points, std::string_view id,
+                      const Moment& moment);
   absl::Status SortAndHandOn(std::vector<std::string>& notes);
   // Puts new labels that are all integers in numeric order, so that `2` is likely to be index 2.
   void Renumber();
@@ -61,7 +62,7 @@ class LogTable {
 
   LogShape shape_;
   std::vector<int> order_;  // The positions of the columns of a Moment.
-  Array<double> points_;  // Of the row being read.
+  Array<double> points_;    // Of the row being read.
   std::string id_;
 
   std::optional<HeldLog> held_;

@@ -19,8 +19,8 @@ enum : uint8_t { kState, kAction, kReward, kNextState, kProbability, kTerminated
 constexpr char kRatesAreNotRead[] = "markval does not solve models in continuous time";
 
 std::vector<Column> ModelColumns() {
-  return {columns::State(),           columns::Action(false),      columns::Reward(false),
-          columns::NextState(true),   columns::Probability(false), columns::Terminated(),
+  return {columns::State(),         columns::Action(false),      columns::Reward(false),
+          columns::NextState(true), columns::Probability(false), columns::Terminated(),
           columns::Done()};
 }
 
@@ -112,7 +112,8 @@ absl::StatusOr<Transition> ModelTable::ReadPair() {
 absl::Status ModelTable::ReadRow() {
   ASSIGN_OR_RETURN(Transition row, ReadPair());
   ASSIGN_OR_RETURN(row.probability, table_.Chance(kProbability));
-  ASSIGN_OR_RETURN(const bool terminated, table_.Flag(table_.Has(kTerminated) ? kTerminated : kDone));
+  ASSIGN_OR_RETURN(const bool terminated,
+                   table_.Flag(table_.Has(kTerminated) ? kTerminated : kDone));
   row.next_state = row.state;
   if (!terminated || !table_.Blank(kNextState)) {
     ASSIGN_OR_RETURN(row.next_state, table_.Label(kNextState, spaces_.states));
@@ -226,7 +227,8 @@ std::string ModelTable::DoubtAboutSums() const {
   const auto is_one = [](double sum) { return std::abs(sum - 1) <= kSumTolerance; };
   const auto is_zero = [](const auto& entry) { return std::abs(entry.second) <= kSumTolerance; };
   if (negative_diagonal && std::ranges::all_of(row_sums, is_zero))
-    return fmt::format("each row sums to 0, so the table seems to hold rates; {}", kRatesAreNotRead);
+    return fmt::format("each row sums to 0, so the table seems to hold rates; {}",
+                       kRatesAreNotRead);
   if (std::ranges::all_of(row_sums, [&](const auto& entry) { return is_one(entry.second); }))
     return "";
   if (!wide_ && NamesRates(header.name(header.position(kProbability)))) {
@@ -239,20 +241,24 @@ std::string ModelTable::DoubtAboutSums() const {
     return std::string(header.Missing(kAction, header.others(), /*may_lack=*/true).message());
   if (!rowless_.empty() && !header.Has(kReward) && !header.Chosen(kReward))
     return std::string(header.Missing(kReward, rowless_, /*may_lack=*/true).message());
+  const auto holds_several = [&](const auto& entry) {
+    return entry.second > 1.5 && is_one(entry.second - std::round(entry.second) + 1);
+  };
+  const auto is_share = [](const Transition& row) { return row.probability <= 1; };
+  if (!std::ranges::any_of(row_sums, holds_several) || !std::ranges::all_of(transitions_, is_share))
+    return "";
+  if (!header.Has(kAction))
+    return "the header has no column action, so is there a choice that the table leaves out?";
   if (header.others().empty()) return "";
   absl::flat_hash_set<std::array<int32_t, 3>> seen;
   const bool repeats = std::ranges::any_of(transitions_, [&](const Transition& row) {
     return !seen.insert({row.state, row.action, row.next_state}).second;
   });
-  const auto holds_several = [&](const auto& entry) {
-    return entry.second > 1.5 && is_one(entry.second - std::round(entry.second) + 1);
-  };
-  const auto is_share = [](const Transition& row) { return row.probability <= 1; };
-  if (!repeats || !std::ranges::any_of(row_sums, holds_several) ||
-      !std::ranges::all_of(transitions_, is_share))
-    return "";
-  return fmt::format("does the file hold several models, told apart by {}? If they are to be "
-                     "pooled, remove those columns", header.ignored());
+  if (!repeats) return "";
+  return fmt::format(
+      "does the file hold several models, told apart by {}? If they are to be "
+      "pooled, remove those columns",
+      header.ignored());
 }
 
 absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {

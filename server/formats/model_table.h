@@ -11,8 +11,8 @@
 
 namespace markval {
 
-// Reads a model from a table with a row for each transition, in any order, or with a column for each
-// next state. One with no actions is a chain, whose only action is `0`.
+// Reads a model from a table with a row for each transition, in any order, or with a column for
+// each next state. One with no actions is a chain, whose only action is `0`.
 class ModelTable {
  public:
   explicit ModelTable(const ReadOptions& options = {});
@@ -35,7 +35,8 @@ class ModelTable {
   void Renumber();
   absl::Status CheckLabels() const;
   // Adds the rewards of the other tables, and returns whether all the rewards are costs.
-  absl::StatusOr<bool> AddOtherRewards(const Companions& companions, std::vector<std::string>& notes);
+  absl::StatusOr<bool> AddOtherRewards(const Companions& companions,
+                                       std::vector<std::string>& notes);
   // Why the probabilities may be something else, which dividing by their sums would hide. Empty if
   // there is no sign of that.
   std::string DoubtAboutSums() const;

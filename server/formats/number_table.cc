@@ -16,7 +16,8 @@ enum : uint8_t { kState, kAction, kGroup };
 NumberTable::NumberTable()
     : table_({{Column{{"state", "idstate"}, false}, Column{{"action", "idaction"}, false},
                Column{{"group", "block", "cluster", "partition"}, false}},
-              [this](const TableStart& start) { return Start(start); }, [this] { return ReadRow(); }},
+              [this](const TableStart& start) { return Start(start); },
+              [this] { return ReadRow(); }},
              {.exact_labels = true}) {}
 
 absl::Status NumberTable::Start(const TableStart& start) {
@@ -24,7 +25,8 @@ absl::Status NumberTable::Start(const TableStart& start) {
   std::set<int> numbered;
   for (int position = 0; position < std::ssize(start.names); ++position) {
     const std::string name = Folded(start.names[position]);
-    if (name.find('0') != std::string::npos && !name.starts_with("unnamed:")) numbered.insert(position);
+    if (name.find('0') != std::string::npos && !name.starts_with("unnamed:"))
+      numbered.insert(position);
   }
   ASSIGN_OR_RETURN(Header header, table_.Match(start, numbered));
   numbered.insert(header.others().begin(), header.others().end());

@@ -29,7 +29,8 @@ bool IsCurrency(std::string_view text) {
       "USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "NZD", "CNY",
       "INR", "BRL", "SEK", "NOK", "DKK", "PLN", "kr",  "zł",  "Kč"};
   if (std::ranges::count(kCodes, text) > 0) return true;
-  for (int i = 0; i < 2 && !text.empty() && absl::ascii_isupper(text[0]); ++i) text.remove_prefix(1);
+  for (int i = 0; i < 2 && !text.empty() && absl::ascii_isupper(text[0]); ++i)
+    text.remove_prefix(1);
   utf8proc_int32_t sign = 0;
   return !text.empty() &&
          utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
@@ -40,8 +41,13 @@ bool IsCurrency(std::string_view text) {
 std::optional<Amount> AmountOf(std::string_view cell) {
   std::string text(cell);
   if (!std::ranges::all_of(text, absl::ascii_isascii)) {
-    absl::StrReplaceAll({{"\u2212", "-"}, {"\u2013", "-"}, {"\u00A0", " "}, {"\u202F", " "},
-                         {"\u2009", " "}, {"\u2019", "'"}}, &text);
+    absl::StrReplaceAll({{"\u2212", "-"},
+                         {"\u2013", "-"},
+                         {"\u00A0", " "},
+                         {"\u202F", " "},
+                         {"\u2009", " "},
+                         {"\u2019", "'"}},
+                        &text);
   }
   size_t begin = std::min(text.find_first_of(kDigits), text.size());
   size_t end = std::max(begin, text.find_last_of(kDigits) + 1);
@@ -116,13 +122,16 @@ std::optional<double> NumberReader::Read(std::string_view text, int64_t line, bo
   if (!readings[kPoint]) return readings[kComma];
   if (!readings[kComma] || readings[kPoint] == readings[kComma]) return readings[kPoint];
 
-  const Mark mark = proofs_[kPoint].line != 0 ? kPoint : proofs_[kComma].line != 0 ? kComma : usual_;
+  const Mark mark = proofs_[kPoint].line != 0   ? kPoint
+                    : proofs_[kComma].line != 0 ? kComma
+                                                : usual_;
   guesses_[mark].Note(line, text);
   // A bare number may have three decimals. Money seldom has, and these signs go with a point.
   const bool decimal = amount->digits.find(mark == kPoint ? '.' : ',') != std::string::npos;
-  const bool likely = currency.empty() ? decimal
-                                       : !decimal && mark == kPoint &&
-                                             (currency == "$" || currency == "£" || currency == "¥");
+  const bool likely =
+      currency.empty()
+          ? decimal
+          : !decimal && mark == kPoint && (currency == "$" || currency == "£" || currency == "¥");
   if (!likely) unproven_.Note(line, text);
   takes_points_ |= likely && decimal && mark == kPoint;
   return readings[mark];

@@ -29,7 +29,8 @@ std::vector<RewardFile> NearbyFiles(const Companions& companions) {
     absl::string_view stem = absl::StripSuffix(name, ".gz");
     const bool of_states =
         absl::ConsumeSuffix(&stem, ".srew") || absl::ConsumeSuffix(&stem, ".state.rew");
-    if (of_states || absl::ConsumeSuffix(&stem, ".trew") || absl::ConsumeSuffix(&stem, ".trans.rew"))
+    if (of_states || absl::ConsumeSuffix(&stem, ".trew") ||
+        absl::ConsumeSuffix(&stem, ".trans.rew"))
       files.push_back({name, std::string(stem), DeclaredName(text), of_states, text});
   }
   return files;
@@ -95,7 +96,8 @@ absl::StatusOr<RewardStructure> NamedStructure(const Companions& companions,
 
 std::string_view CommentAfter(std::string_view words, std::string_view text) {
   for (size_t begin = 0, end = 0;
-       (begin = text.find_first_not_of(" \t\r\n", end)) != std::string_view::npos && text[begin] == '#';) {
+       (begin = text.find_first_not_of(" \t\r\n", end)) != std::string_view::npos &&
+       text[begin] == '#';) {
     end = std::min(text.find_first_of("\r\n", begin), text.size());
     const std::string_view line = text.substr(begin, end - begin);
     if (const size_t at = line.find(words); at != std::string_view::npos)

@@ -10,8 +10,8 @@
 
 namespace markval {
 
-// One of a model checker's reward structures: a file of state rewards, one of transition rewards, or
-// both, which then add up.
+// One of a model checker's reward structures: a file of state rewards, one of transition rewards,
+// or both, which then add up.
 struct RewardStructure {
   std::string name;  // The one that its files declare, or else their own without its ending.
   std::string_view state_rewards;

@@ -23,7 +23,8 @@ class RewardTable {
         table_({{StateOrFirst(), columns::Action(false), columns::NextState(false),
                  columns::Reward(false)},
                 [this](const TableStart& start) { return Start(start); },
-                [this] { return ReadRow(); }, /*may_be_matrix=*/true},
+                [this] { return ReadRow(); },
+                /*may_be_matrix=*/true},
                {.exact_labels = true}) {}
 
   absl::Status Read(const Companion& source) {
@@ -65,7 +66,9 @@ class RewardTable {
  private:
   static Column StateOrFirst() { return {columns::State().names, false}; }
 
-  const Labels& LabelsOf(int part) const { return part == kAction ? spaces_.actions : spaces_.states; }
+  const Labels& LabelsOf(int part) const {
+    return part == kAction ? spaces_.actions : spaces_.states;
+  }
   // Whether the rewards depend on a part of the key.
   bool Tells(int part) const { return table_.Has(part) || across_ == part; }
 
@@ -132,7 +135,8 @@ class RewardTable {
 }  // namespace
 
 absl::StatusOr<bool> AddRewards(const Companion& table, const Spaces& spaces,
-                                std::span<Transition> transitions, std::vector<std::string>& notes) {
+                                std::span<Transition> transitions,
+                                std::vector<std::string>& notes) {
   RewardTable rewards(spaces);
   RETURN_IF_ERROR(rewards.Read(table));
   RETURN_IF_ERROR(rewards.AddTo(transitions, notes));

@@ -44,7 +44,8 @@ Rows::Rows(char delimiter, int64_t first_line, OnRow on_row, Pool* pool)
       line_(first_line),
       parts_(2 * kPartsToARound) {
   if (delimiter == ' ') {
-    on_row_ = [next = std::move(on_row_), filled = std::vector<Field>()](View<Field> cells) mutable {
+    on_row_ = [next = std::move(on_row_),
+               filled = std::vector<Field>()](View<Field> cells) mutable {
       filled.clear();
       std::ranges::copy_if(cells, std::back_inserter(filled), &Field::size);
       return next(filled);

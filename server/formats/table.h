@@ -40,9 +40,9 @@ struct TableStart {
   std::vector<Row> rows;
 };
 
-// The one reader of tables, fed either bytes in any pieces or typed columns. It finds the header and
-// calls `on_start`, which must call SetHeader. Then it calls `on_row` for each row, which reads the
-// cells by their column or position; see Header. Errors name the line.
+// The one reader of tables, fed either bytes in any pieces or typed columns. It finds the header
+// and calls `on_start`, which must call SetHeader. Then it calls `on_row` for each row, which reads
+// the cells by their column or position; see Header. Errors name the line.
 class Table {
  public:
   struct Reader {
@@ -138,7 +138,7 @@ class Table {
   std::optional<Rows> rows_;
   bool has_comments_ = false;
   int64_t header_line_ = 1;
-  int64_t frame_line_ = 0;  // 0 until a frame comes.
+  int64_t frame_line_ = 0;   // 0 until a frame comes.
   std::vector<bool> typed_;  // Whether each of its columns holds numbers.
 
   size_t width_ = 0;  // Of a row; 0 until there is a header.

@@ -48,7 +48,8 @@ int MonthOf(std::string_view word) {
       "july",    "august",   "september", "october", "november", "december"};
   const auto* const month =
       std::ranges::find_if(kMonths, [&](std::string_view name) { return name.starts_with(word); });
-  return word.size() < 3 || month == kMonths.end() ? 0 : static_cast<int>(month - kMonths.begin()) + 1;
+  return word.size() < 3 || month == kMonths.end() ? 0
+                                                   : static_cast<int>(month - kMonths.begin()) + 1;
 }
 
 // Seconds since 1970, or NaN if there is no such day.
@@ -69,7 +70,8 @@ double TakeClock(TokenList& tokens) {
   if (minutes == tokens.begin() || minutes == tokens.end()) return 0;
   auto* at = minutes + 1;
   const auto next_is = [&](std::string_view marks) {
-    return at != tokens.end() && at->is_number() && marks.find(at->before) != std::string_view::npos;
+    return at != tokens.end() && at->is_number() &&
+           marks.find(at->before) != std::string_view::npos;
   };
   double hour = minutes[-1].number();
   double seconds = kMinute * minutes->number();
@@ -128,14 +130,15 @@ TimeReadings DateOf(const TokenList& tokens) {
 std::optional<TimeReadings> ParseTime(std::string_view text) {
   if (const auto number = ParseNumber(text)) return Both(*number);
   const std::string lower = absl::AsciiStrToLower({text.data(), text.size()});
-  if (const auto number = ParseNumber(absl::StrReplaceAll(lower, {{",", "."}}))) return Both(*number);
+  if (const auto number = ParseNumber(absl::StrReplaceAll(lower, {{",", "."}})))
+    return Both(*number);
   TokenList tokens = Split(lower);
   if (tokens.empty()) return std::nullopt;
   const double clock = TakeClock(tokens);
   TimeReadings readings = tokens.empty() ? Both(0) : DateOf(tokens);
   // A lone number beside a clock counts days, as in `2 days 03:00:00`.
-  const bool days = lower.find(':') != std::string::npos && lower.find("day") != std::string::npos &&
-                    tokens.size() == 2;
+  const bool days = lower.find(':') != std::string::npos &&
+                    lower.find("day") != std::string::npos && tokens.size() == 2;
   for (double& time : readings) time = (days ? kDay * time : time) + clock;
   if (std::isnan(readings[0]) && std::isnan(readings[1])) return std::nullopt;
   return readings;

@@ -34,7 +34,8 @@ std::optional<WideLayout> WithStatesAt(int state, const TableStart& start, const
     const std::string& header = start.names[position];
     const std::string name = Folded(header);
     if (position == state || name.empty() || name.starts_with("unnamed:")) continue;
-    const bool named = std::ranges::any_of(renames, [&](auto& one) { return Folded(one.second) == name; });
+    const bool named =
+        std::ranges::any_of(renames, [&](auto& one) { return Folded(one.second) == name; });
     const bool may_have_role = named || (!labels.contains(name) && (name.size() > 1 || letters));
     const int role = may_have_role ? ColumnOf(header, roles, renames) : -1;
     if (role == 0) return std::nullopt;
@@ -75,7 +76,8 @@ std::optional<WideLayout> FindWideLayout(const TableStart& start, const Renames&
       first_for(columns::Probability(false), 1) != end)
     return std::nullopt;
   const auto named = first_for(columns::State(), 2);
-  return WithStatesAt(named == end ? 0 : static_cast<int>(named - start.names.begin()), start, renames);
+  return WithStatesAt(named == end ? 0 : static_cast<int>(named - start.names.begin()), start,
+                      renames);
 }
 
 }  // namespace markval

@@ -21,8 +21,9 @@ struct WideLayout {
   int total = -1;  // The position of a column of row sums, if there is one.
 };
 
-// A table is wide if it has no next_state column, and a header is the label of one of its first rows.
-// States are often called A, S or R, so a letter means action or reward only beside the header `s`.
+// A table is wide if it has no next_state column, and a header is the label of one of its first
+// rows. States are often called A, S or R, so a letter means action or reward only beside the
+// header `s`.
 std::optional<WideLayout> FindWideLayout(const TableStart& start, const Renames& renames);
 
 // Whether a label is what spreadsheets and pandas call a row or column of sums.

@@ -92,20 +92,19 @@ void Host::Checkpoint(double seconds, const std::function<bool()>& enough) {
 }
 
 absl::Status Host::Run(std::function<bool()> cancelled, absl::FunctionRef<absl::Status(Job&)> work,
-                       Clock::time_point due) {
+                       Clock::time_point due, absl::FunctionRef<void(bool)> on_turn) {
   const Counted solve(solves_);
   RETURN_IF_ERROR(CheckLimit("solves", solves_, limits().solves));
   Job job(pool_, std::move(cancelled));
   MemoryClaim::WaitWith([&] { return job.Pause(); });
   const absl::Cleanup stop_waiting = [] { MemoryClaim::WaitWith(nullptr); };
   std::optional<Counted> stage(counters().queued_solves);
+  job.WatchTurns([&](bool has_turn) {
+    stage.emplace(has_turn ? counters().running_solves : counters().queued_solves);
+    on_turn(has_turn);
+  });
   absl::Status status;
-  job.RunInTurn(
-      [&] {
-        stage.emplace(counters().running_solves);
-        status = work(job);
-      },
-      due);
+  job.RunInTurn([&] { status = work(job); }, due);
   return status;
 }
 

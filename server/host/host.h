@@ -38,10 +38,13 @@ class Host {
     return visit(sessions_);
   }
 
-  // Does a solve's `work` in turns with the others, as Job::RunInTurn describes. It waits for memory
-  // that they have claimed, but not past `due`. Throws Cancelled once `cancelled` says so.
-  absl::Status Run(std::function<bool()> cancelled, absl::FunctionRef<absl::Status(Job&)> work,
-                   Job::Clock::time_point due = Job::Clock::time_point::max());
+  // Does a solve's `work` in turns with the others, as Job::RunInTurn describes. It waits for
+  // memory that they have claimed, but not past `due`. Throws Cancelled once `cancelled` says so.
+  // Tells `on_turn` whenever it gains or loses its turn.
+  absl::Status Run(
+      std::function<bool()> cancelled, absl::FunctionRef<absl::Status(Job&)> work,
+      Job::Clock::time_point due = Job::Clock::time_point::max(),
+      absl::FunctionRef<void(bool)> on_turn = [](bool) {});
 
   // Frees the scratch resources of a client that is leaving.
   void Leave(const std::string& client);

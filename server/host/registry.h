@@ -37,7 +37,8 @@ class Registry {
   class Hold {
    public:
     // The registry's lock must be held, and must not be when this ends.
-    Hold(Registry& registry, typename Entries::iterator entry) : registry_(registry), entry_(entry) {
+    Hold(Registry& registry, typename Entries::iterator entry)
+        : registry_(registry), entry_(entry) {
       entry_->second.busy = true;
     }
     ~Hold() {
@@ -215,8 +216,8 @@ class Registry {
     ASSIGN_OR_RETURN(const Store::Contents contents, store.Read(id));
     RETURN_IF_ERROR(Restore(contents, pool, resource));
     if constexpr (std::is_same_v<T, Session>) {
-      RETURN_IF_ERROR(store.Replay(
-          id, [&](std::string_view batch) { return resource->Replay(batch); }));
+      RETURN_IF_ERROR(
+          store.Replay(id, [&](std::string_view batch) { return resource->Replay(batch); }));
       resource->Attach(*journal_, id);
     }
     return absl::OkStatus();

@@ -36,10 +36,12 @@ void Job::TakeTurn() {
   if (!pool_.turns().Take([&] { return Rank(); }, [&] { return cancelled_ && cancelled_(); }))
     throw Cancelled();
   turn_began_ = Clock::now();
+  if (watcher_) watcher_(true);
 }
 
 void Job::GiveTurn() {
   used_ += Clock::now() - *std::exchange(turn_began_, std::nullopt);
+  if (watcher_) watcher_(false);
   pool_.turns().Give();
 }
 

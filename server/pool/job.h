@@ -34,6 +34,8 @@ class Job {
   // way to waiting jobs that have run for less time, so a short job does not wait for a long one.
   // Once `due` has passed it goes before all others, since it then only has to finish up.
   void RunInTurn(absl::FunctionRef<void()> work, Clock::time_point due = Clock::time_point::max());
+  // Has `watcher` told each time that the job gains or loses its turn.
+  void WatchTurns(std::function<void(bool has_turn)> watcher) { watcher_ = std::move(watcher); }
 
   // Throws Cancelled if the job is no longer wanted. Cheap enough to call every microsecond.
   void Poll();
@@ -73,6 +75,7 @@ class Job {
 
   Pool& pool_;
   std::function<bool()> cancelled_;
+  std::function<void(bool)> watcher_;
   const std::thread::id owner_ = std::this_thread::get_id();
   Clock::time_point next_poll_;
   std::optional<Clock::time_point> turn_began_;  // While it holds one.

@@ -190,12 +190,11 @@ class ModelService final : public v1::ModelService::Service {
                             v1::InspectModelResponse* response) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
-      return host_.Run(
-          [&] { return context->IsCancelled(); },
-          [&](Job& job) {
-            Encode(Inspect(*model, job), *model, *response);
-            return absl::OkStatus();
-          });
+      return host_.Run([&] { return context->IsCancelled(); },
+                       [&](Job& job) {
+                         Encode(Inspect(*model, job), *model, *response);
+                         return absl::OkStatus();
+                       });
     });
   }
 

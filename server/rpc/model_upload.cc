@@ -98,7 +98,8 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
     for (const std::string& label : request.labels().observations())
       RETURN_IF_ERROR(observations.Append(label, kBadModel));
     has_pairs |= !request.columns().state().empty();
-    if (!request.file().empty() || request.has_frame() || (has_pairs && !outcomes.empty())) return Mixed();
+    if (!request.file().empty() || request.has_frame() || (has_pairs && !outcomes.empty()))
+      return Mixed();
     RETURN_IF_ERROR(AppendLabels(request.labels(), kBadModel, builder.spaces()));
     const v1::ModelColumns& columns = request.columns();
     return builder.Add({ViewOf(columns.state()), ViewOf(columns.action()), ViewOf(columns.reward()),

@@ -6,7 +6,8 @@
 #include "absl/status/status.h"
 
 // Admits only the user who runs the server, by asking the kernel who holds the other end of a
-// connection over loopback. Each fails with kForbidden for anyone else, and if the kernel cannot say.
+// connection over loopback. Each fails with kForbidden for anyone else, and if the kernel cannot
+// say.
 namespace markval {
 
 // `peer` is as gRPC names it, and `host` and `port` are where the server listens. A peer in this

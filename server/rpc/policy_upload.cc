@@ -23,9 +23,10 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
   has_columns_ |= chunk.has_columns();
   if (!chunk.file().empty() || chunk.has_frame()) {
     if (!file_) {
-      file_.emplace(ReadOptions{.columns = {chunk.file_columns().begin(), chunk.file_columns().end()},
-                                .exact_labels = chunk.exact_labels(),
-                                .for_a_model = use_ == kForAModel});
+      file_.emplace(
+          ReadOptions{.columns = {chunk.file_columns().begin(), chunk.file_columns().end()},
+                      .exact_labels = chunk.exact_labels(),
+                      .for_a_model = use_ == kForAModel});
     }
     RETURN_IF_ERROR(file_->Feed(chunk.file()));
     RETURN_IF_ERROR(file_->Feed(Decode(chunk.frame())));

@@ -20,8 +20,7 @@ class Resources {
 
   absl::Status Add(const grpc::ServerContext& context, const std::string& workspace,
                    const std::string& name, const std::shared_ptr<T>& resource, Message* message) {
-    ASSIGN_OR_RETURN(const auto added,
-                     registry_.Add(workspace, name, resource, OriginOf(context)));
+    ASSIGN_OR_RETURN(const auto added, registry_.Add(workspace, name, resource, OriginOf(context)));
     describe_(added.first, *added.second, message);
     return absl::OkStatus();
   }

@@ -109,10 +109,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   builder.experimental().SetInterceptorCreators(std::move(observers));
   Gate::PeerCheck check_peer;
   if (AdmitsOnlyItsOwner(options)) {
-    check_peer = [host = address.substr(0, address.rfind(':')),
-                  &port = server->port_](const std::string& peer) {
-      return CheckPeerIsOwner(peer, host, port);
-    };
+    check_peer = [host = address.substr(0, address.rfind(':')), &port = server->port_](
+                     const std::string& peer) { return CheckPeerIsOwner(peer, host, port); };
   }
   server->gate_ = std::make_unique<Gate>(std::move(tokens), std::move(check_peer));
   for (const auto make : {MakeModelService, MakePolicyService, MakeSessionService,
@@ -144,9 +142,10 @@ absl::Status Server::StartSite(const ServerOptions& options, const std::string& 
   const auto admit_socket = [only_owner = AdmitsOnlyItsOwner(options)](int socket) {
     return only_owner ? CheckPeerIsOwner(socket) : absl::OkStatus();
   };
-  ASSIGN_OR_RETURN(site_, Site::Start({address, options.http_hosts, options.tls_cert,
-                                       options.tls_key, options.client_ca, InProcessChannel(),
-                                       admit_socket, admit, [this] { return metrics_->Scrape(); }}));
+  ASSIGN_OR_RETURN(site_,
+                   Site::Start({address, options.http_hosts, options.tls_cert, options.tls_key,
+                                options.client_ca, InProcessChannel(), admit_socket, admit,
+                                [this] { return metrics_->Scrape(); }}));
   return absl::OkStatus();
 }
 

@@ -57,7 +57,8 @@ class SessionService final : public v1::SessionService::Service {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::CreateSessionRequest>(context, reader);
       const v1::SessionSpec spec = requests.first().spec();
-      RETURN_IF_ERROR(host_.sessions().CheckFree(workspace, spec.name(), OriginOf(*context).request));
+      RETURN_IF_ERROR(
+          host_.sessions().CheckFree(workspace, spec.name(), OriginOf(*context).request));
       std::shared_ptr<const Model> model;
       if (!spec.model().empty()) {
         ASSIGN_OR_RETURN(model, host_.models().Get(workspace, spec.model()));
@@ -115,9 +116,10 @@ class SessionService final : public v1::SessionService::Service {
       const std::string name = requests.first().session();
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, name));
       const v1::ImportLogRequest& first = requests.first();
-      const LogOptions options{.reading = {.columns = {first.columns().begin(), first.columns().end()},
-                                           .exact_labels = first.exact_labels()},
-                               .sort = first.sort()};
+      const LogOptions options{
+          .reading = {.columns = {first.columns().begin(), first.columns().end()},
+                      .exact_labels = first.exact_labels()},
+          .sort = first.sort()};
       const auto feed = [&](LogTable& log) {
         return requests.ForEach([&](const v1::ImportLogRequest& request) {
           RETURN_IF_ERROR(log.Feed(request.file()));
@@ -144,7 +146,7 @@ class SessionService final : public v1::SessionService::Service {
       RETURN_IF_ERROR(requests.ForEach([&](const v1::QueryRequest& request) {
         whole.MergeFrom(request);
         return ReserveMemory("the states of a query",
-                           4.0 * static_cast<double>(whole.SpaceUsedLong()));
+                             4.0 * static_cast<double>(whole.SpaceUsedLong()));
       }));
       inquiry.states = {ViewOf(whole.state()), ViewOf(whole.state_vector()), session->dimension()};
       inquiry.allowed = ViewOf(whole.allowed());

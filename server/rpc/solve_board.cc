@@ -25,9 +25,9 @@ SolveBoard::Entry::~Entry() {
   board_.entries_.erase(place_);
 }
 
-void SolveBoard::Entry::Start() {
+void SolveBoard::Entry::SetQueued(bool queued) {
   const std::lock_guard lock(board_.mutex_);
-  place_->second.set_queued(false);
+  place_->second.set_queued(queued);
 }
 
 void SolveBoard::Entry::Add(const v1::Progress& progress) {

@@ -23,7 +23,7 @@ class SolveBoard {
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
 
-    void Start();
+    void SetQueued(bool queued);
     void Add(const v1::Progress& progress);
 
    private:

@@ -147,16 +147,16 @@ class Exchange {
       return limit - std::chrono::duration<double>(Job::Clock::now() - began_).count();
     };
     constexpr double kAYear = 3e7;  // A longer limit is as good as none, and could overflow.
-    const auto due = Job::Clock::now() + std::chrono::duration_cast<Job::Clock::duration>(
-                                             std::chrono::duration<double>(
-                                                 std::fmin(std::fmax(seconds_left(), 0), kAYear)));
+    const auto due = Job::Clock::now() +
+                     std::chrono::duration_cast<Job::Clock::duration>(std::chrono::duration<double>(
+                         std::fmin(std::fmax(seconds_left(), 0), kAYear)));
     return host_.Run([&] { return context_->IsCancelled(); },
                      [&](Job& job) {
-                       entry.Start();
-                       if (options.time_limit > 0) options.time_limit = std::max(seconds_left(), 0.0);
+                       if (options.time_limit > 0)
+                         options.time_limit = std::max(seconds_left(), 0.0);
                        return Work(policy, options, approximate, job);
                      },
-                     due);
+                     due, [&](bool has_turn) { entry.SetQueued(!has_turn); });
   }
 
   absl::Status Reply() {

@@ -41,7 +41,7 @@ absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const std::string& path) 
 }
 
 bool HasBytes(const std::string& path) {
-  struct stat about {};
+  struct stat about{};
   return stat(path.c_str(), &about) == 0 && about.st_size > 0;
 }
 
@@ -117,7 +117,8 @@ absl::Status DataFolder::Commit(absl::FunctionRef<absl::Status(Database&)> work)
     });
   };
   absl::Status status = attempt();
-  if (absl::IsDataLoss(status) && (status = Rebuild(kFormatVersion, status)).ok()) status = attempt();
+  if (absl::IsDataLoss(status) && (status = Rebuild(kFormatVersion, status)).ok())
+    status = attempt();
   if (status.ok()) NoteCommits(commits);
   return status;
 }

@@ -22,8 +22,8 @@ class DataFolder {
   // It lasts until the next commit.
   Database& database() const { return *database_; }
 
-  // Commits what `work` does, or none of it. If it meets a damaged page, the database is rebuilt and
-  // `work` runs again.
+  // Commits what `work` does, or none of it. If it meets a damaged page, the database is rebuilt
+  // and `work` runs again.
   absl::Status Commit(absl::FunctionRef<absl::Status(Database&)> work);
 
   // Says what was rebuilt since the last call; empty if nothing was.

@@ -40,7 +40,8 @@ absl::Status Database::Failure() const {
                cause == 0 ? "" : ", " + std::generic_category().message(cause));
 }
 
-absl::Status Database::Query(const std::string& sql, std::initializer_list<Value> values, OnRow on_row) {
+absl::Status Database::Query(const std::string& sql, std::initializer_list<Value> values,
+                             OnRow on_row) {
   sqlite3_stmt*& statement = statements_[sql];
   if (statement == nullptr &&
       sqlite3_prepare_v2(connection_, sql.c_str(), -1, &statement, nullptr) != SQLITE_OK)
@@ -67,7 +68,8 @@ absl::Status Database::Run(const std::string& sql, std::initializer_list<Value> 
   return Integer(sql, values).status();
 }
 
-absl::StatusOr<int64_t> Database::Integer(const std::string& sql, std::initializer_list<Value> values) {
+absl::StatusOr<int64_t> Database::Integer(const std::string& sql,
+                                          std::initializer_list<Value> values) {
   int64_t result = 0;
   RETURN_IF_ERROR(Query(sql, values, [&](const Row& row) {
     result = row.Integer(0);

@@ -55,7 +55,8 @@ absl::Status SalvageResources(Database& damaged, int64_t format, Database& fresh
     if (row.intact) claims.push_back(row);
   }
   for (const ResourceKey& key : in_index) {
-    ResourceRow& row = claims.emplace_back(in_table.contains(key.id) ? in_table[key.id] : ResourceRow());
+    ResourceRow& row =
+        claims.emplace_back(in_table.contains(key.id) ? in_table[key.id] : ResourceRow());
     row.key = key;
     row.intact = false;
   }

@@ -8,7 +8,8 @@
 // Finds damage to the structure of a store, and rebuilds the store around it.
 namespace markval {
 
-// Reads every page, and checks each index against its table. Fails with kDamaged and the first fault.
+// Reads every page, and checks each index against its table. Fails with kDamaged and the first
+// fault.
 absl::Status CheckStructure(Database& database);
 
 // Copies all that can be read of a `damaged` store of some `format` into a `fresh`, empty one.

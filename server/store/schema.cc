@@ -44,7 +44,8 @@ int64_t ChecksumOf(const ResourceRow& row) {
 // SQLite checks that the text of the schema parses, and not that it still has our names.
 absl::Status CheckColumns(Database& database, int64_t format) {
   for (const std::string& query :
-       {ResourceRow::Select(format), std::string("SELECT blob, remaining, checksum, bytes FROM pieces"),
+       {ResourceRow::Select(format),
+        std::string("SELECT blob, remaining, checksum, bytes FROM pieces"),
         std::string("SELECT resource, position, checksum, bytes FROM batches"),
         std::string(format == 1 ? "SELECT 0" : "SELECT count FROM commits")}) {
     if (const absl::Status status = database.Run(query + " LIMIT 0"); !status.ok())
@@ -99,10 +100,11 @@ absl::StatusOr<int64_t> FormatOf(Database& database) {
 
 absl::StatusOr<int64_t> PrepareStore(Database& database) {
   ASSIGN_OR_RETURN(const int64_t format, FormatOf(database));
-  RETURN_IF_ERROR(RunAll(
-      database, std::array{"PRAGMA page_size = 16384", "PRAGMA journal_mode = WAL",
-                           "PRAGMA synchronous = FULL", "PRAGMA secure_delete = OFF",
-                           "PRAGMA journal_size_limit = 134217728", "PRAGMA cell_size_check = ON"}));
+  RETURN_IF_ERROR(
+      RunAll(database,
+             std::array{"PRAGMA page_size = 16384", "PRAGMA journal_mode = WAL",
+                        "PRAGMA synchronous = FULL", "PRAGMA secure_delete = OFF",
+                        "PRAGMA journal_size_limit = 134217728", "PRAGMA cell_size_check = ON"}));
   if (format > 0) return format;
   RETURN_IF_ERROR(database.Transact([&] {
     RETURN_IF_ERROR(RunAll(database, kFormat1));

@@ -56,7 +56,8 @@ class Store {
 
  private:
   using Rows = std::map<int64_t, ResourceRow>;
-  // Changes the store, and puts the rows of `resources` that are to be written in its last argument.
+  // Changes the store, and puts the rows of `resources` that are to be written in its last
+  // argument.
   using Change = absl::FunctionRef<absl::Status(Database&, Rows&)>;
 
   Store() = default;

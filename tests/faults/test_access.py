@@ -22,7 +22,7 @@ WRITES = {
     "ModelService": "CreateModel DeleteModel",
     "PolicyService": "CreatePolicy DeletePolicy",
     "SessionService": "CreateSession DeleteSession ImportLog SavePolicy SaveModel",
-    "WorkspaceService": "Restore",
+    "WorkspaceService": "Restore Leave",
 }
 
 

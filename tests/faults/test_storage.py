@@ -154,10 +154,10 @@ def test_one_damaged_resource_is_named_and_the_rest_work(server, maintenance):
 
 def test_a_newer_format_is_refused_untouched(server):
     server.start().stop()
-    edit(server, "PRAGMA user_version = 2")
+    edit(server, "PRAGMA user_version = 3")
     before = (server.data / "markval.db").read_bytes()
     status, said = markval_says("serve", "--data", server.data, "--listen", server.address)
-    assert (status, "format 2, from a newer markval" in said) == (1, True)
+    assert (status, "format 3, from a newer markval" in said) == (1, True)
     assert (server.data / "markval.db").read_bytes() == before
 
 

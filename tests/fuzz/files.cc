@@ -27,12 +27,14 @@ std::vector<std::string> Seeds() {
       R"({"model": [{"s": "a", "a": "go", "sp": "a", "p": 1, "r": 2}]})",
       "episode,obs_0,obs_1,action,reward,done\n1,0.5,0.1,0,1,0\n2,0,0,1,1,0\n1,0.2,0.3,1,0,True\n",
       "s,a,r,sp,truncated\n1,2,0.5,2,0\n2,1,0,1,1\n",
-      "episode,date,time,s,a,r\nb,03/04/2024,1:05 PM,x,go,\"($1,250.50)\"\na,Jan 5 2024,09:00,y,go,2\n"
+      "episode,date,time,s,a,r\nb,03/04/2024,1:05 PM,x,go,\"($1,250.50)\"\na,Jan 5 "
+      "2024,09:00,y,go,2\n"
       "b,2024-03-01T10:00:00+01:00,0:00,y,,\na,2024-Q1,1,x,go,1 250\n",
       "# step obs action reward dones timeouts\n2 1.0e+00 0 1 1 1\n1 0 0 1 0 0\n1 0 0 1 0 0\n",
       ",A,B,Total\nA,0.5,50%,1\nB,,1,1\n||state,value\nA,1\n|s,A,B\nB,1,2\n",
       "state,action,reward,to_x,to_y\nx,go,1,-,1\n",
-      "# Transitions (DTMC)\n3 2\n0 1 0.5 a\n0 1 0.5 b\n||||# Reward structure \"t\"\n3 1\n1 1\n|3 1\n0 1 4 a\n",
+      "# Transitions (DTMC)\n3 2\n0 1 0.5 a\n0 1 0.5 b\n||||# Reward structure \"t\"\n3 1\n1 1\n|3 "
+      "1\n0 1 4 a\n",
       "0\n1.5 -2\n\n1\n0 3e-1\n",
       "discount: 0.9 values: cost states: a b actions: 2 observations: x y # note\n"
       "start include: a T: 0 identity T: 1 : a reset T: 1 : b 0.5 0.5 O: * uniform\n"

@@ -80,7 +80,7 @@ def test_a_solved_policy_acts_on_a_stream_and_is_evaluated(client, tiger, method
 
 def test_beliefs_follow_bayes_rule_in_batches_and_in_lanes(client):
     P, r, sights, start = random_pomdp(1)
-    model = client.create_model(P, r, observations=sights, start=start)
+    model = client.create_model(P, r, observations=sights, start=start, layout="ass")
     log = model.simulate("uniform", episodes=50, max_steps=6)
     session = client.create_session(model=model, gamma=0.9)
     beliefs = np.tile(model.start_belief(), (50, 1))

@@ -29,7 +29,9 @@ def fixed_point(P, r, X, anchors, gamma):
 
 
 def two_states(client, **options):
-    log = client.create_model(TWO_P, TWO_R).simulate([[0.1, 0.9]] * 2, episodes=1, max_steps=10**6)
+    log = client.create_model(TWO_P, TWO_R, layout="ass").simulate(
+        [[0.1, 0.9]] * 2, episodes=1, max_steps=10**6
+    )
     session = client.create_session(
         states=2, actions=2, gamma=0.95, features=TWO_FEATURES, **options
     )
@@ -52,7 +54,7 @@ def test_plain_q_learning_diverges(client):
 
 
 def test_the_two_state_fixed_point_and_its_bound(client):
-    found = client.create_model(TWO_P, TWO_R).solve(gamma=0.95, features=TWO_FEATURES)
+    found = client.create_model(TWO_P, TWO_R, layout="ass").solve(gamma=0.95, features=TWO_FEATURES)
     assert_allclose(found.weights, [20, 9.5], atol=1e-5)
     cost = found.approximation
     assert (cost.error, cost.bound) == pytest.approx((9, 180), abs=1e-3)

@@ -163,7 +163,7 @@ DAMAGE = {
     "cut gzip": (lambda t: gzip.compress(text(t).encode())[:-9], "gzip.*cut short"),
     "empty": (lambda t: "", "empty"),
     "header only": (lambda t: text(t[:0]), "no rows"),
-    "no action": (lambda t: text(t.drop(columns="action")), "no column action"),
+    "unknown action": (renamed(action="lever"), "no column action.*'lever'"),
     "two states": (lambda t: text(t.assign(s=1)), "'state' and 's' both"),
     "short row": (lambda t: text(t[:1]) + "new,run\n", "line 3: .*2 cells"),
     "open quote": (lambda t: text(t[:1]) + '"new,run\n', "line 3: .*quot"),
@@ -217,7 +217,7 @@ def test_actions_that_look_alike_are_named(command):
     assert "'run' and 'Run' look alike" in run(*command("log", log), status=2).stderr
     assert answer(*command("log", "s,a,r,sp\nx,r,1,x\nx,R,2,x\n"))["policy"] == {"x": "R"}
     model = "s,a,sp,p,r\nx,run,y,1,1\ny,Run,x,1,1\n"
-    assert "'run' and 'Run' look alike" in run(*command("model", model)).stderr
+    assert "'run' and 'Run' look alike" in run(*command("model", model), status=2).stderr
 
 
 @pytest.mark.parametrize("kind", TABLES)
@@ -236,7 +236,7 @@ def test_normalize(command, scale, cause):
     arguments = command("model", text(change(MODEL, lambda p: scale * p, "probability")))
     assert answer(*arguments, "--normalize")["values"] == EXPECTED["model"]
     assert re.search("normali[sz]ed", run(*arguments, "--normalize").stderr)
-    assert re.search(cause + ".*--normalize", run(*arguments, status=2).stderr)
+    assert re.search(cause, run(*arguments, status=2).stderr)
 
 
 @pytest.mark.parametrize("kind", ["model", "log"])
@@ -262,7 +262,8 @@ def test_labels_are_text(command, kind, labels):
 def test_twin_labels_are_refused(command, kind, label, twin):
     table = TABLES[kind].replace({"next_state": {label: twin}})
     refusal = run(*command(kind, text(table)), status=2).stderr
-    assert re.search(rf"line \d: .*no actions, but '{label}' has", refusal)
+    assert all(part in refusal for part in (f"'{label}'", f"'{twin}'", "look alike"))
+    assert twin in answer(*command(kind, text(table)), "--exact-labels")["values"]
 
 
 INTERLEAVED = LOG.iloc[[0, 3, 4, 1, 5, 2, 6]]

@@ -53,7 +53,9 @@ def test_every_layout_gives_the_same_model(client):
 
 def test_every_form_of_policy(client, tmp_path):
     P, r = problems.random_model(2, states=2, actions=2)
-    model = client.create_model(P, r, state_labels=["x", "y"], action_labels=["left", "right"])
+    model = client.create_model(
+        P, r, layout="ass", state_labels=["x", "y"], action_labels=["left", "right"]
+    )
     (tmp_path / "policy.csv").write_text("state,action\ny,left\nx,right\n")
     hosted = client.create_policy({"y": "left", "x": {"right": 1}}, name="mine")
     assert hosted.read() == {"y": {"left": 1}, "x": {"right": 1}}
@@ -110,7 +112,7 @@ P, R = problems.forest()
         ({"P": changed(P, (1, 2, 0), 0.9)}, "state 2, action 1: the probabilities sum to 0.9"),
         ({"r": R.T}, r"r has shape \(2, 3\); it must be \[S, A\]"),
         ({"P": P[:, :2]}, r"P\[0\] has shape \(2, 3\)"),
-        ({"P": P[0]}, r"P must have shape \[A, S, S\]"),
+        ({"P": P[0, 0]}, r"P must have shape"),
         ({"start": [1, 0]}, r"start has shape \(2,\)"),
         ({"gamma": 1.5}, "gamma is 1.5"),
         ({"state_labels": ["a", "b"]}, "2 state labels"),

@@ -44,7 +44,9 @@ def tree_value(P, r, sights, weights, gamma, steps, choose=None):
 def test_a_horizon_matches_the_tree_and_the_policy_earns_it(client, seed):
     P, r, sights, start = random_pomdp(seed)
     gamma, sign = (1, 0.9)[seed % 2], (1, 1, -1)[seed % 3]
-    model = client.create_model(P, sign * r, observations=sights, start=start, costs=sign < 0)
+    model = client.create_model(
+        P, sign * r, observations=sights, start=start, costs=sign < 0, layout="ass"
+    )
     found = model.solve(gamma=gamma, horizon=4, tolerance=1e-7)
     assert (
         found.lower_bound <= sign * tree_value(P, r, sights, start, gamma, 4) <= found.upper_bound
@@ -56,7 +58,7 @@ def test_a_horizon_matches_the_tree_and_the_policy_earns_it(client, seed):
 @pytest.mark.parametrize("seed", range(25))
 def test_discounted_bounds_hold_at_every_tolerance(client, seed):
     P, r, sights, start = random_pomdp(seed)
-    model = client.create_model(P, r, observations=sights, start=start)
+    model = client.create_model(P, r, observations=sights, start=start, layout="ass")
     # 30 steps are within 1e-6 of for ever, and are solved in another way.
     long = model.solve(gamma=0.6, horizon=30, tolerance=1e-4)
     for tolerance in (0.3, 1e-2, 1e-5):

@@ -46,7 +46,7 @@ def test_companions_by_option_and_from_python(client, public_data, tmp_path):
 
 def test_normalizing_does_not_hide_an_ensemble(public_data):
     file = public_data / "mdp/riverswim_ensemble.csv"
-    assert "'idoutcome'" in run("solve", file, "--gamma", 0.9, "--normalize").stderr
+    assert "'idoutcome'" in run("solve", file, "--gamma", 0.9, "--normalize", status=2).stderr
 
 
 def test_the_course_log(public_data):

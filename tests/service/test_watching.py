@@ -83,14 +83,15 @@ def test_solves_are_listed_while_they_run_or_wait(server):
         (server.data.parent / "m.csv").write_text(table)
         model = client.load_model(server.data.parent / "m.csv", name="long")
         threads = [threading.Thread(target=solve, args=[model]) for _ in range(2)]
+        turns = [("long", False), ("long", True)]
         for thread in threads:
             thread.start()
         try:
-            while len(solves := client.solves()) < 2 or not any(one.seconds for one in solves):
+            # The one worker takes them in turns, and between two turns both wait.
+            while sorted((one.model, one.queued) for one in client.solves()) != turns:
                 assert all(thread.is_alive() for thread in threads)
-            assert sorted((one.model, one.queued) for one in solves) == [("long", 0), ("long", 1)]
-            found = scrape(server)
-            assert found["markval_queued_solves",] == found["markval_running_solves",] == 1
+            while (found := scrape(server))["markval_queued_solves",] != 1:
+                assert found["markval_running_solves",] <= 1
             command = ["markval", "solves", "list", "--json", "--server", server.address]
             assert len(json.loads(subprocess.check_output(command))["solves"]) == 2
             assert json.loads(get(server, "/status.json?workspace=other")[1])["solves"] == []

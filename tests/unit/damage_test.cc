@@ -55,7 +55,8 @@ class DamagedStore : public testing::Test {
   Files Read() const {
     Files files;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_))
-      files[entry.path().filename()] = (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str();
+      files[entry.path().filename()] =
+          (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str();
     return files;
   }
 
@@ -76,8 +77,8 @@ class DamagedStore : public testing::Test {
     return Database::Open(folder_ / "markval.db").value()->Integer(sql).value();
   }
 
-  // Starts a host, and returns how many resources are whole, or -1 if it refuses to start. Each that
-  // is not whole must be named, and each session that is must go on learning.
+  // Starts a host, and returns how many resources are whole, or -1 if it refuses to start. Each
+  // that is not whole must be named, and each session that is must go on learning.
   int WholeAfterStarting() {
     const Files before = Read();
     auto store = Store::Open(folder_);
@@ -139,7 +140,8 @@ TEST_F(DamagedStoreProperty, AFlippedBitIsRepairedOrNamed) {
     std::string& bytes = files.at("markval.db");
     const size_t at = UsedByte(bytes, random);
     const int bit = static_cast<int>(random() % 8);
-    SCOPED_TRACE(fmt::format("page {}, byte {}, bit {}", 1 + at / kPageBytes, at % kPageBytes, bit));
+    SCOPED_TRACE(
+        fmt::format("page {}, byte {}, bit {}", 1 + at / kPageBytes, at % kPageBytes, bit));
     bytes[at] = static_cast<char>(bytes[at] ^ 1 << bit);
     Write(files);
     const int whole = WholeAfterStarting();
@@ -172,11 +174,14 @@ TEST_F(DamagedStoreProperty, AFlippedBitInTheWriteAheadLogHidesNothing) {
 TEST_F(DamagedStore, AnyLostIndexIsRebuiltAndTheOldFileIsKept) {
   const Files sound = Merged();
   std::vector<int64_t> pages;
-  ASSERT_TRUE(Database::Open(folder_ / "markval.db").value()->Query(
-      "SELECT rootpage FROM sqlite_schema WHERE type = 'index'", {}, [&](const Database::Row& row) {
-        pages.push_back(row.Integer(0));
-        return absl::OkStatus();
-      }).ok());
+  ASSERT_TRUE(Database::Open(folder_ / "markval.db")
+                  .value()
+                  ->Query("SELECT rootpage FROM sqlite_schema WHERE type = 'index'", {},
+                          [&](const Database::Row& row) {
+                            pages.push_back(row.Integer(0));
+                            return absl::OkStatus();
+                          })
+                  .ok());
   ASSERT_EQ(pages.size(), 5);
   for (const int64_t page : pages) {
     Files files = sound;

@@ -79,7 +79,7 @@ TEST(ModelTable, NamesTheLineAndTheCause) {
   EXPECT_THAT(with("c,go,a,0.5,1\n"), Fails(kBadFile, "line 5: state 'c', action 'go': the prob"));
   EXPECT_THAT(with("c,go,a,0,1\n"), Fails(kBadFile, "line 5: state 'c', action 'go': the prob"));
   EXPECT_THAT(with("c,go,a,-1,1\n"), Fails(kBadFile, "line 5: probability is -1"));
-  EXPECT_THAT(with("c,go,z,1,1\n"), Fails(kBadFile, "line 5: next_state 'z' has no actions"));
+  EXPECT_THAT(with("c,Go,a,1,1\n"), Fails(kBadFile, "'go' and 'Go' look alike"));
   EXPECT_THAT(with("caf\xE9,go,a,1,1\n"), Fails(kBadFile, "line 5: the text is not UTF-8"));
   EXPECT_THAT(with("\"c,go,a,1,1\n"), Fails(kBadFile, "line 5: a quote is opened"));
   EXPECT_THAT(Read<ModelTable>(""), Fails(kBadFile, "is empty"));

@@ -63,8 +63,8 @@ std::string ReasonOf(const absl::Status& status);
 // limits of one request. The protos document every field.
 // Calls that are safe to repeat wait out a restart; those that read a file or solve do not.
 //
-// The scratch resources that a client makes are freed when its last copy is destroyed. After a fork,
-// every call in the child fails with FAILED_PRECONDITION.
+// The scratch resources that a client makes are freed when its last copy is destroyed. After a
+// fork, every call in the child fails with FAILED_PRECONDITION.
 class Client {
  public:
   // Connects to HOST:PORT or unix:PATH when first used.

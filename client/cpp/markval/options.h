@@ -15,8 +15,8 @@ struct Options {
   std::string tls_ca;
   std::string tls_cert;
   std::string tls_key;
-  // The deadline of a quick call, and how long any call waits for a server that has frozen. Once the server has been reached, it is also how long to keep
-  // trying while it is away.
+  // The deadline of a quick call, and how long any call waits for a server that has frozen. Once
+  // the server has been reached, it is also how long to keep trying while it is away.
   std::chrono::duration<double> timeout = std::chrono::seconds(60);
 };
 

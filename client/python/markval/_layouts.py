@@ -122,7 +122,10 @@ def from_rows(
     """Row k of `P` and `r` belongs to action `actions[k]` in state `states[k]`."""
     matrix = _matrix("P", P)
     size = matrix.shape[0]
-    state, action = _columns.indices("states", states, size), _columns.indices("actions", actions, size)
+    state, action = (
+        _columns.indices("states", states, size),
+        _columns.indices("actions", actions, size),
+    )
     if np.shape(r) == matrix.shape and matrix.shape[1] > 1:
         return _with_rewards(matrix, _matrix("r", r), state, action, termination)
     by_pair = {
@@ -233,7 +236,9 @@ def from_stack(
         rewards = _layers("r", r)
         if [reward.shape for reward in rewards] != [layer.shape for layer in layers]:
             raise InputError("r has three dimensions, so it must have the shape of P", "BAD_MODEL")
-        return _with_rewards(_interleave(layers), _interleave(rewards), states, actions, termination)
+        return _with_rewards(
+            _interleave(layers), _interleave(rewards), states, actions, termination
+        )
     ends = None if termination is None else by_pair("termination", termination)
     return from_rows(_interleave(layers), by_pair("r", r), states, actions, ends)
 

@@ -40,6 +40,7 @@ class Scratch:
         self._alarm: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._deleting = threading.RLock()
         self._thread: threading.Thread | None = None
+        self._closed = False
 
     def lease(self, name: str, delete: Callable[[], object]) -> Lease:
         """For a resource that this client has just made."""
@@ -61,7 +62,7 @@ class Scratch:
 
     def free_due(self) -> None:
         with self._deleting:
-            while not self._due.empty():
+            while not self._closed and not self._due.empty():
                 # One that fails now goes when the client does.
                 with contextlib.suppress(MarkvalError):
                     self._due.get()()
@@ -70,6 +71,8 @@ class Scratch:
         for lease in list(self._leases.values()):
             lease.cancel()
         self._alarm.put(False)
+        with self._deleting:  # No deletion may outlast the client's channel.
+            self._closed = True
 
     def _work(self) -> None:
         while self._alarm.get():

@@ -44,7 +44,9 @@ class PrivateServer:
             start_new_session=True,  # Ctrl-C is for the call in progress, not for the server.
         )
         self.pid = process.pid
-        self._finalizer = weakref.finalize(self, _stop, process, folder, data is not None, os.getpid())
+        self._finalizer = weakref.finalize(
+            self, _stop, process, folder, data is not None, os.getpid()
+        )
         assert process.stderr is not None
         said = ""
         for line in process.stderr:

@@ -375,7 +375,9 @@ class Client:
         # The download has no name, so that nothing is left if the process is killed during it.
         with tempfile.TemporaryFile(dir=folder) as download:
             requests = [wire.BackupRequest()]
-            parts = self._connection.stream("WorkspaceService/Backup", requests, wire.BackupResponse)
+            parts = self._connection.stream(
+                "WorkspaceService/Backup", requests, wire.BackupResponse
+            )
             download.writelines(part.file for part in parts)
             download.seek(0)
             with tempfile.TemporaryDirectory(dir=folder) as own:

@@ -101,7 +101,9 @@ class Lanes:
             masks = [masks] if single else masks
             self.allowed = _masks.of_lanes(masks, self._actions.sizes, self.count, False)
         elif self._mask_method:
-            self.allowed = _masks.of_lanes(self._mask_method(), self._actions.sizes, self.count, True)
+            self.allowed = _masks.of_lanes(
+                self._mask_method(), self._actions.sizes, self.count, True
+            )
 
     def _state_in(self, seen: Any) -> Any:
         return seen[self._state_key] if self._state_key else seen

@@ -120,7 +120,13 @@ _NOT_SCALAR = {
 class Model:
     """A Markov decision process on the server."""
 
-    def __init__(self, connection: Connection, message: wire.Model, created: bool = False, exact_labels: bool = False) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        message: wire.Model,
+        created: bool = False,
+        exact_labels: bool = False,
+    ) -> None:
         self._connection = connection
         self._lease = connection.lease("Model", message.name, created)
         self._exact_labels = exact_labels
@@ -196,7 +202,10 @@ class Model:
             wire.SimulateRequest(
                 model=self.name, episodes=episodes, max_steps=max_steps, seed=seed
             ),
-            *(wire.SimulateRequest(policy=part) for part in sources(policy, policy_columns, self._exact_labels)),
+            *(
+                wire.SimulateRequest(policy=part)
+                for part in sources(policy, policy_columns, self._exact_labels)
+            ),
         ]
         replies = self._connection.stream("ModelService/Simulate", requests, wire.SimulateResponse)
         return join_table(list(replies), "transitions", self._message.costs)
@@ -311,7 +320,9 @@ class Model:
         spec, table = encode_features(options.get("features"), options.get("feature_table"))
         weights = table_chunks("state_weights", options.get("state_weights"))
         parts = [wire.Question(model=self.name, labels=True, features=spec, **fields)]
-        parts += [wire.Question(targets=targets[at : at + 1024]) for at in range(0, len(targets), 1024)]
+        parts += [
+            wire.Question(targets=targets[at : at + 1024]) for at in range(0, len(targets), 1024)
+        ]
         parts += [wire.Question(feature_table=part) for part in table]
         parts += [wire.Question(state_weights=part) for part in weights]
         terminal = table_chunks("terminal_values", options.get("terminal_values"))

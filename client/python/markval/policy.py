@@ -100,7 +100,9 @@ class Policy:
         def act(states: Any, allowed: Any) -> Indices:
             if own_state:
                 if unknown := set(states.tolist()) - own_state.keys():
-                    raise InputError(f"the policy has no row for state {min(unknown)}", "BAD_POLICY")
+                    raise InputError(
+                        f"the policy has no row for state {min(unknown)}", "BAD_POLICY"
+                    )
                 states = [own_state[state] for state in states.tolist()]
             if allowed is not None and env_action.size:
                 allowed = allowed[:, env_action]

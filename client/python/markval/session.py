@@ -403,7 +403,9 @@ class Session:
     def _new_producer(self) -> Producer:
         producer = Producer(self._connection, self._name)
         if self._lease:  # Rows for a session that has been freed need no flush.
-            self._lease.on_end.append(functools.partial(self._unflushed.producers.discard, producer))
+            self._lease.on_end.append(
+                functools.partial(self._unflushed.producers.discard, producer)
+            )
         return producer
 
     def _own_producer(self) -> Producer:

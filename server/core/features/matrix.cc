@@ -85,10 +85,11 @@ absl::StatusOr<Array<int32_t>> Sources(const FeatureTable& table, const Spaces& 
           table.action.empty() ? 0 : spaces.actions.Find(table.spaces->actions[table.action[row]]);
       if (!state || !action) {
         const Spaces& own = *table.spaces;
-        return Error(kBadOption, "the table has {}, which is unknown{}",
-                     state ? own.Name(table.state[row], table.action[row]) : own.Name(table.state[row]),
-                     state ? LookAlikeHint(spaces.actions, own.actions[table.action[row]])
-                           : LookAlikeHint(spaces.states, own.states[table.state[row]]));
+        return Error(
+            kBadOption, "the table has {}, which is unknown{}",
+            state ? own.Name(table.state[row], table.action[row]) : own.Name(table.state[row]),
+            state ? LookAlikeHint(spaces.actions, own.actions[table.action[row]])
+                  : LookAlikeHint(spaces.states, own.states[table.state[row]]));
       }
       place = *state * per_state + *action;
     }

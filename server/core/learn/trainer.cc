@@ -101,8 +101,7 @@ absl::Status Trainer::Start() {
   most_lanes_ =
       static_cast<size_t>(std::max(std::min<double>(1e9 / trace, definition_->most_lanes), 1.0));
   if (s.features.pomdp) {
-    tracker_ =
-        std::make_unique<Tracker>(*s.features.pomdp, s.sampled_rewards);
+    tracker_ = std::make_unique<Tracker>(*s.features.pomdp, s.sampled_rewards);
     const auto* map = dynamic_cast<const BeliefMap*>(&s.map());
     if (map != nullptr && map->interpolates() && learner_->learns_anchors() && !s.sampled_rewards)
       anchors_ = map;
@@ -161,10 +160,11 @@ absl::Status Trainer::Grow() {
   if (sizes.second != grown_.second && totals_.transitions > 0) {
     const bool uniform = setup_->policy && setup_->policy->uniform && setup_->method != "model";
     if (uniform || setup_->map().traits().per_pair) {
-      return Error(kOutOfOrder,
-                   "the action {} comes late, and changes what {} means; give the whole log to a new "
-                   "session, as a file or with --sort",
-                   Quote(spaces_->actions[grown_.second]), uniform ? "uniform" : "the feature table");
+      return Error(
+          kOutOfOrder,
+          "the action {} comes late, and changes what {} means; give the whole log to a new "
+          "session, as a file or with --sort",
+          Quote(spaces_->actions[grown_.second]), uniform ? "uniform" : "the feature table");
     }
   }
   RETURN_IF_ERROR(learner_->Grow(sizes.first, sizes.second));
@@ -229,11 +229,12 @@ absl::Status Trainer::Apply(int32_t producer, const Batch& batch,
   RETURN_IF_ERROR(Check(producer, batch));
   while (const auto row = lanes_.FirstPast(most_lanes_, producer, batch)) {
     if (make_room()) continue;
-    return AtRow(*row, Error(kOverLimit,
-                             "more than {} episodes would be under way, which is the session's limit "
-                             "`lanes`; mark the last step of each as terminated if nothing more can "
-                             "be earned, and else as truncated",
-                             most_lanes_));
+    return AtRow(*row,
+                 Error(kOverLimit,
+                       "more than {} episodes would be under way, which is the session's limit "
+                       "`lanes`; mark the last step of each as terminated if nothing more can "
+                       "be earned, and else as truncated",
+                       most_lanes_));
   }
   return Learn(producer, batch);
 }

@@ -64,8 +64,8 @@ class Trainer {
 
   size_t most_lanes() const { return most_lanes_; }
 
-  // Applies a batch whole or not at all. Each `producer`, from 0, has lanes of its own. Before a valid
-  // batch would pass the limit `lanes`, `make_room` is called for as long as it returns true.
+  // Applies a batch whole or not at all. Each `producer`, from 0, has lanes of its own. Before a
+  // valid batch would pass the limit `lanes`, `make_room` is called for as long as it returns true.
   absl::Status Apply(
       int32_t producer, const Batch& batch,
       absl::FunctionRef<bool()> make_room = [] { return false; });

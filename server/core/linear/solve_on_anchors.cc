@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "server/core/limits.h"
-#include "server/core/memory.h"
 #include "server/core/linear/anchor_values.h"
 #include "server/core/linear/approximate.h"
+#include "server/core/memory.h"
 #include "server/core/solve/monitor.h"
 
 namespace markval {

@@ -35,8 +35,8 @@ const char* NormalizeAdvice(const RawRow& row) {
         row.weights, [&](double p) { return std::abs(p / unit - std::round(p / unit)) < 1e-6; });
   };
   const double error = std::abs(row.total - 1);
-  const auto entries = static_cast<double>(
-      std::ranges::count_if(row.weights, [](double p) { return p > 0; }));
+  const auto entries =
+      static_cast<double>(std::ranges::count_if(row.weights, [](double p) { return p > 0; }));
   if (row.total > 0 && has_only_decimals(1) && row.total > entries)
     return "; if they are counts, and not rates, --normalize makes shares of them";
   if (std::abs(row.total - 100) <= 0.5 * entries)
@@ -188,10 +188,9 @@ absl::Status ModelBuilder::CheckRow(const RawRow& row) const {
   if (normalizes_ ? row.total > 1 / kMaxReward && row.total < kMaxReward
                   : std::abs(row.total - 1) <= kSumTolerance)
     return absl::OkStatus();
-  return PairError(
-      pair,
-      fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}{}", row.total,
-                  kSumTolerance, NormalizeAdvice(row)));
+  return PairError(pair,
+                   fmt::format("the probabilities sum to {:.10g}; they must sum to 1 within {}{}",
+                               row.total, kSumTolerance, NormalizeAdvice(row)));
 }
 
 absl::Status ModelBuilder::PairError(size_t pair, const std::string& text) const {

@@ -26,8 +26,14 @@ std::string Plain(const std::string& label) {
   const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> folded(
       utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(label.c_str())), std::free);
   return absl::StrReplaceAll(folded ? reinterpret_cast<const char*>(folded.get()) : label,
-                             {{"\u2212", "-"}, {"\u2010", "-"}, {"\u2013", "-"}, {"\u2018", "'"},
-                              {"\u2019", "'"}, {"\u201C", "\""}, {"\u201D", "\""}, {"\u3002", "."}});
+                             {{"\u2212", "-"},
+                              {"\u2010", "-"},
+                              {"\u2013", "-"},
+                              {"\u2018", "'"},
+                              {"\u2019", "'"},
+                              {"\u201C", "\""},
+                              {"\u201D", "\""},
+                              {"\u3002", "."}});
 }
 
 std::string_view WithoutStrayEnds(std::string_view text) {

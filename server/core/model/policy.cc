@@ -257,7 +257,8 @@ absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
     }
     if (!action) {
       return Error(kBadPolicy, "the policy has {}, but that action is unknown{}",
-                   own.Name(entry.state, entry.action), hint(own.actions[entry.action], spaces.actions));
+                   own.Name(entry.state, entry.action),
+                   hint(own.actions[entry.action], spaces.actions));
     }
     entry = {*state, *action, entry.probability};
   }

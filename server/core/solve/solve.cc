@@ -149,8 +149,8 @@ absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options)
   const double per_state = 200 + (options.stages ? 12.0 * *options.horizon : 0);
   RETURN_IF_ERROR(
       ReserveMemory("the solve", per_state * dynamics.states() +
-                                   24.0 * static_cast<double>(dynamics.pair_count()) +
-                                   18.0 * static_cast<double>(dynamics.rows.column.size())));
+                                     24.0 * static_cast<double>(dynamics.pair_count()) +
+                                     18.0 * static_cast<double>(dynamics.rows.column.size())));
   if (options.average) {
     if (!options.gamma && !options.horizon) return 1;
     return Error(kBadOption, "average takes the place of gamma and horizon; give only one");

@@ -5,8 +5,8 @@
 
 namespace markval {
 
-// The reward until one of `options.targets` is reached, or the probability that it is. Solves if `policy`
-// is null.
+// The reward until one of `options.targets` is reached, or the probability that it is. Solves if
+// `policy` is null.
 absl::StatusOr<Solution> AnswerToTarget(const Model& model, const Policy* policy,
                                         SolveOptions options, Job& job);
 
