@@ -86,14 +86,26 @@ def test_a_backup_and_a_restart_keep_everything(server, client, tmp_path):
         assert stat.S_IMODE(path.stat().st_mode) & 0o77 == 0
 
 
+def recorded(file):
+    """What `survey` found in the release that wrote a file."""
+    found = json.loads((STORES / f"{file.name.split('.')[0]}.json").read_text())
+    return {name: pytest.approx(numbers, abs=1e-5) for name, numbers in found.items()}
+
+
 @pytest.mark.parametrize("store", sorted(STORES.glob("*.db.gz")), ids=lambda path: path.name)
 def test_the_stores_of_every_format_open(server, store):
     server.data.mkdir()
     (server.data / "markval.db").write_bytes(gzip.decompress(store.read_bytes()))
+    server.start().stop(signal.SIGKILL)  # The first start upgrades it.
     with markval.connect(server.start().address) as client:
-        found = survey(client)
-    expected = json.loads((STORES / store.name.replace(".db.gz", ".json")).read_text())
-    assert found == {name: pytest.approx(numbers, abs=1e-5) for name, numbers in expected.items()}
+        assert survey(client) == recorded(store)
+
+
+@pytest.mark.parametrize("backup", sorted(STORES.glob("*.backup.gz")), ids=lambda path: path.name)
+def test_the_backups_of_every_format_restore(client, tmp_path, backup):
+    (tmp_path / "saved").write_bytes(gzip.decompress(backup.read_bytes()))
+    client.restore(tmp_path / "saved")
+    assert survey(client) == recorded(backup)
 
 
 def test_logs_and_deletions_last_and_scratch_does_not(tmp_path):
