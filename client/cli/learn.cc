@@ -105,8 +105,8 @@ void AddEstimate(const v1::Estimate& estimate, Report& report) {
   if (estimate.coverage() < 1 &&
       std::isinf(estimate.interval().high() - estimate.interval().low())) {
     Note(
-        "the policy can reach pairs with no data; --reward-range or --return-range would bound the "
-        "interval");
+        "the policy can reach pairs with no data; --return-range would bound the interval, as "
+        "would --reward-range with a discount");
   } else if (estimate.seldom() > 0.05) {
     Note(
         fmt::format("{:.0f}% of the policy's steps are on pairs seen under 100 times, so the "

@@ -37,8 +37,8 @@ void AddVectors(const v1::Vectors& vectors, const v1::Labels& labels, Report& re
   report.own_format = [&vectors, states](std::ostream& out) {
     if (!vectors.stage().empty() && *vectors.stage().rbegin() > 0) {
       return absl::InvalidArgumentError(
-          "an .alpha file cannot hold a policy with several stages; write .json, or use "
-          "--save-policy");
+          "an .alpha file cannot hold a policy with several stages; write .json to read it, or use "
+          "--server and --save-policy to use it again");
     }
     for (int i = 0; i < vectors.action_size(); ++i) {
       out << fmt::format("{}\n{}\n\n", vectors.action(i),

@@ -91,14 +91,18 @@ absl::Status Header::PlaceByName(int position, const Renames& renames) {
     others_.push_back(position);
     return absl::OkStatus();
   }
+  if (Has(column) && name.starts_with("cost") != called_[column].starts_with("cost")) {
+    return Error(kBadFile,
+                 "the table has both {} and {}; if both count, put the reward less the cost in one "
+                 "column reward, and else give --column reward=NAME or --column cost=NAME",
+                 Quote(names_[position_[column]]), Quote(names_[position]));
+  }
   if (Has(column)) {
-    return Error(kBadFile, "the columns {} and {} both mean {}; {}",
-                 Quote(names_[position_[column]]), Quote(names_[position]),
-                 columns_[column].names[0],
-                 columns_[column].GoesBy("cost")
-                     ? "if both count, combine them in one, and else name the one that does with "
-                       "--column"
-                     : "keep one, or name it with --column");
+    const std::string_view own = name.starts_with("cost") ? "cost" : columns_[column].names[0];
+    return Error(
+        kBadFile,
+        "the columns {0} and {1} both mean {2}; keep one, or name it with --column {2}=NAME",
+        Quote(names_[position_[column]]), Quote(names_[position]), own);
   }
   position_[column] = position;
   called_[column] = name;
@@ -126,7 +130,9 @@ absl::Status Header::PlaceNumbered(int column) {
     if (by_number.size() == 1 || !columns_[column].required || !columns_[column].GoesBy("state"))
       return absl::OkStatus();
     return Error(kBadFile,
-                 "state is in numbered columns, which need a box of states; give low and high");
+                 "state is in numbered columns; put each state in one cell, such as (2, 5), or "
+                 "learn the log "
+                 "of a continuous state with --low and --high");
   }
   for (const auto& [number, position] : by_number) {
     std::erase(others_, position);

@@ -16,6 +16,8 @@ namespace {
 
 enum : uint8_t { kState, kAction, kReward, kNextState, kProbability, kTerminated, kDone };
 
+// The share of a sum of probabilities that rounding them may explain.
+constexpr double kRounding = 0.02;
 constexpr char kRatesAreNotRead[] = "markval does not solve models in continuous time";
 
 std::vector<Column> ModelColumns() {
@@ -42,6 +44,31 @@ bool HoldsAmounts(const TableStart& start, int position) {
   const auto is_empty = [&](const TableStart::Row& row) { return row.cells[position].empty(); };
   return 2 * std::ranges::count_if(start.rows, is_number) >
          std::ssize(start.rows) - std::ranges::count_if(start.rows, is_empty);
+}
+
+// Where most pairs' probabilities sum to about 1 or 100, describes the pair furthest from that, if
+// it is further than rounding explains. `transitions` are sorted by pair.
+std::string OddSum(View<Transition> transitions, const Spaces& spaces) {
+  std::vector<std::pair<double, const Transition*>> sums;
+  bool counts = true;
+  for (const Transition& t : transitions) {
+    if (sums.empty() || t.state != sums.back().second->state ||
+        t.action != sums.back().second->action)
+      sums.emplace_back(0, &t);
+    sums.back().first += t.probability;
+    counts &= t.probability == std::round(t.probability);
+  }
+  const double usual =
+      std::ranges::count_if(sums, [](auto& sum) { return sum.first > 10; }) * 2 > std::ssize(sums)
+          ? 100
+          : 1;
+  const auto distance = [&](const auto& sum) { return std::abs(sum.first / usual - 1); };
+  const auto fits =
+      std::ranges::count_if(sums, [&](auto& sum) { return distance(sum) <= kRounding; });
+  if (2 * fits < std::ssize(sums) || fits == std::ssize(sums) || (counts && usual == 1)) return "";
+  const auto& [sum, first] = *std::ranges::max_element(sums, {}, distance);
+  return fmt::format("line {}: {}: the probabilities sum to {:.6g}, and most others to about {}",
+                     first->row, spaces.Name(first->state, first->action), sum, usual);
 }
 
 }  // namespace
@@ -128,6 +155,7 @@ absl::Status ModelTable::ReadWideRow() {
   ASSIGN_OR_RETURN(Transition row, ReadPair());
   has_wide_row_.resize(spaces_.states.size());
   has_wide_row_[row.state] = true;
+  if (!table_.Has(kAction)) wide_rows_.push_back(row.state);
   const size_t before = transitions_.size();
   double sum = 0;
   for (size_t i = 0; i < wide_states_.size(); ++i) {
@@ -142,7 +170,6 @@ absl::Status ModelTable::ReadWideRow() {
     if (row.probability != 0) RETURN_IF_ERROR(Add(row));
   }
   if (wide_->total >= 0) {
-    constexpr double kRounding = 0.02;
     ASSIGN_OR_RETURN(const double total, table_.ChanceAt(wide_->total));
     if (std::abs(total - sum) > kRounding * std::abs(total))
       return table_.CellError(wide_->total, fmt::format("the sum of its row, {:.6g}", sum));
@@ -189,6 +216,21 @@ absl::Status ModelTable::CheckLabels() const {
   return absl::OkStatus();
 }
 
+absl::Status ModelTable::CheckSquare() const {
+  if (table_.options().exact_labels || wide_rows_.size() != wide_states_.size())
+    return absl::OkStatus();
+  for (size_t i = 0; i < wide_rows_.size(); ++i) {
+    // The columns' labels were the first to be numbered.
+    if (has_wide_row_[wide_states_[i]] || wide_rows_[i] < std::ssize(wide_states_)) continue;
+    return Error(
+        kBadFile,
+        "the matrix has the row {} in the place of the column {}; spell them alike if they "
+        "are one state or, only if they are really two, give --exact-labels",
+        Quote(spaces_.states[wide_rows_[i]]), Quote(spaces_.states[wide_states_[i]]));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<bool> ModelTable::AddOtherRewards(const Companions& companions,
                                                  std::vector<std::string>& notes) {
   const Header& header = table_.header();
@@ -199,7 +241,8 @@ absl::StatusOr<bool> ModelTable::AddOtherRewards(const Companions& companions,
     if (header.Has(kReward)) {
       return Error(kBadOption,
                    "the model has the column {}, and a second table of rewards too; give "
-                   "--column reward= to use only the second, or add them up in one",
+                   "--column reward= to use only the second, or put both in one column, with costs "
+                   "taken from rewards",
                    Quote(header.name(header.position(kReward))));
     }
     const absl::StatusOr<bool> added = AddRewards(*table, spaces_, transitions_, notes);
@@ -256,8 +299,8 @@ std::string ModelTable::DoubtAboutSums() const {
   });
   if (!repeats) return "";
   return fmt::format(
-      "does the file hold several models, told apart by {}? If they are to be "
-      "pooled, remove those columns",
+      "does the file hold several models, told apart by {}? To solve one, keep only its rows; to "
+      "average them, remove those columns and give --normalize",
       header.ignored());
 }
 
@@ -267,8 +310,10 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   for (size_t i = 0; i < wide_states_.size(); ++i) {
     if (!has_wide_row_[wide_states_[i]]) rowless_.push_back(wide_->next_states[i].position);
   }
+  const absl::Status square = CheckSquare();
   Renumber();
   RETURN_IF_ERROR(CheckLabels());
+  RETURN_IF_ERROR(square);
   std::vector<std::string> notes;
   ASSIGN_OR_RETURN(const bool costs, AddOtherRewards(companions, notes));
 
@@ -283,9 +328,15 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
     // The cause, if it is known, takes the place of the builder's advice.
     const std::string cause = normalize ? doubt : DoubtAboutSums();
     if (!cause.empty()) fault = fault.substr(0, fault.rfind(';')) + "; " + cause;
+    // Advice that suits one pair would hide a fault in another.
+    const bool advises = cause.empty() && fault.find("--normalize") != std::string::npos;
+    if (const std::string odd = advises ? OddSum(transitions_, spaces_) : ""; !odd.empty())
+      return Error(kBadFile, "{}; is one missing, repeated or mistyped?", odd);
     return Error(kBadFile, "line {}: {}", *line, fault);
   }
   ASSIGN_OR_RETURN(Model model, std::move(built));
+  if (const std::string odd = normalize ? OddSum(transitions_, spaces_) : ""; !odd.empty())
+    notes.push_back(odd);
   model.costs = costs;
   if (!table_.Has(kReward) && companions.state_rewards.empty() &&
       companions.transition_rewards.empty()) {

@@ -34,6 +34,9 @@ class ModelTable {
   // Numbers the labels for good.
   void Renumber();
   absl::Status CheckLabels() const;
+  // Refuses a square matrix in which a state seems to have one name as a row and another as a
+  // column.
+  absl::Status CheckSquare() const;
   // Adds the rewards of the other tables, and returns whether all the rewards are costs.
   absl::StatusOr<bool> AddOtherRewards(const Companions& companions,
                                        std::vector<std::string>& notes);
@@ -44,6 +47,7 @@ class ModelTable {
   Table table_;
   std::optional<WideLayout> wide_;
   std::vector<int32_t> wide_states_;  // The label of each of its next states.
+  std::vector<int32_t> wide_rows_;    // The same for each row of a chain.
   std::vector<bool> has_wide_row_;    // For each state.
   std::vector<int> rowless_;          // The positions of the next states that have none.
   std::vector<int> numeric_others_;   // The positions of ignored columns that hold numbers.

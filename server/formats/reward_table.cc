@@ -16,6 +16,13 @@ enum : uint8_t { kState, kAction, kNextState, kReward };
 constexpr int32_t kAny = -1;
 using Key = std::array<int32_t, 3>;
 
+bool NamesAGain(std::string_view header) {
+  const std::string name = Folded(header);
+  constexpr std::array kGains = {"reward",  "profit",  "payoff", "revenue", "income",
+                                 "utility", "benefit", "gain",   "value",   "qaly"};
+  return std::ranges::any_of(kGains, [&](const char* word) { return name.starts_with(word); });
+}
+
 class RewardTable {
  public:
   explicit RewardTable(const Spaces& spaces)
@@ -40,21 +47,24 @@ class RewardTable {
     const Transition* unpaid = nullptr;
     for (Transition& t : transitions) {
       left[t.state] = true;
-      const auto found = rewards_.find(
-          Key{t.state, Tells(kAction) ? t.action : kAny, Tells(kNextState) ? t.reached() : kAny});
+      const auto found =
+          rewards_.find(Key{Tells(kState) ? t.state : kAny, Tells(kAction) ? t.action : kAny,
+                            Tells(kNextState) ? t.reached() : kAny});
       if (found != rewards_.end()) t.reward += found->second;
       if (found == rewards_.end() && unpaid == nullptr && t.probability > 0) unpaid = &t;
     }
     std::optional<Key> lost;
     for (const auto& [key, reward] : rewards_) {
-      if (reward != 0 && !left[key[kState]]) lost = std::min(lost.value_or(key), key);
+      if (reward != 0 && Tells(kState) && !left[key[kState]])
+        lost = std::min(lost.value_or(key), key);
     }
     if (lost) {
-      return Error(kBadFile,
-                   "{} has a reward, but no row in the model, so the reward would never be paid; "
-                   "to pay it once, give it to the transitions into that state, and to pay it at "
-                   "every step, give the state a row that stays there",
-                   spaces_.Name((*lost)[kState]));
+      return Error(
+          kBadFile,
+          "{} has a reward, but no row in the model, so the reward would never be paid; "
+          "to pay it on arrival, put it in a table of next_state and reward, and to pay it "
+          "at every step, give the state a row that stays there",
+          spaces_.Name((*lost)[kState]));
     }
     if (unpaid != nullptr) {
       notes.push_back(fmt::format("what the table of rewards leaves out pays 0, as in {}",
@@ -92,10 +102,22 @@ class RewardTable {
       table_.SetHeader(*std::move(header), start, {labelled.begin(), labelled.end()});
       return absl::OkStatus();
     }
-    ASSIGN_OR_RETURN(Header header, table_.Match(start));
-    if (!header.Has(kState)) header.Assign(kState, 0);
-    if (!header.Has(kReward) && header.others().size() == 1)
-      header.Assign(kReward, header.others()[0]);
+    absl::StatusOr<Header> matched = table_.Match(start);
+    if (!matched.ok()) {  // Its advice would be of options that do not reach this table.
+      const std::string fault(matched.status().message());
+      return Error(kBadFile, "{}; keep only one", fault.substr(0, fault.find(';')));
+    }
+    Header header = *std::move(matched);
+    if (!header.Has(kState) && header.position(kAction) != 0 && header.position(kNextState) != 0)
+      header.Assign(kState, 0);
+    if (!header.Has(kReward) && header.others().size() == 1) {
+      const int position = header.others()[0];
+      if (spaces_.actions.size() > 1 && !NamesAGain(header.name(position))) {
+        return Error(kBadFile, "call the column {} reward if more is better, or cost if less is",
+                     Quote(header.name(position)));
+      }
+      header.Assign(kReward, position);
+    }
     if (!header.Has(kReward) || header.position(kReward) == header.position(kState)) {
       return Error(kBadFile,
                    "the header must be state[,action][,next_state] and then reward or cost, or a "
@@ -118,8 +140,7 @@ class RewardTable {
       if (across_ && table_.TextAt(position).empty()) continue;
       ASSIGN_OR_RETURN(const double reward, table_.NumberAt(position));
       if (!rewards_.emplace(key, reward).second) {
-        return Error(kBadFile, "line {}: a reward for {} is given twice", table_.line(),
-                     spaces_.Name(key[kState]));
+        return Error(kBadFile, "line {}: an earlier row gives the same reward", table_.line());
       }
     }
     return absl::OkStatus();

@@ -11,7 +11,7 @@ namespace markval {
 
 // Adds the rewards of a second table to a model's transitions, and returns whether they are costs.
 //
-// Its columns are `state`, perhaps `action` and `next_state`, and one of numbers; or else `state`,
+// Its columns are some of `state`, `action` and `next_state`, and one of numbers; or else `state`,
 // perhaps `action`, and one for each action or next state. What it leaves out pays 0, which is then
 // added to the `notes`.
 absl::StatusOr<bool> AddRewards(const Companion& table, const Spaces& spaces,

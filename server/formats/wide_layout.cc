@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "server/formats/cells.h"
 #include "server/formats/columns.h"
@@ -20,6 +21,14 @@ std::optional<std::string> LabelAfter(std::string_view prefix, const std::string
   if (!absl::StartsWithIgnoreCase(header, std::string(prefix))) return std::nullopt;
   const bool bracketed = prefix.ends_with('(') && header.ends_with(')');
   return LabelOf(header.substr(prefix.size(), header.size() - prefix.size() - (bracketed ? 1 : 0)));
+}
+
+// Whether a column's first rows have words, which no probability has.
+bool HoldsWords(const TableStart& start, int position) {
+  return std::ranges::any_of(start.rows, [&](const TableStart::Row& row) {
+    const std::string& cell = row.cells[position];
+    return std::ranges::count_if(cell, absl::ascii_isalpha) > 1 && !IsMissingMark(cell);
+  });
 }
 
 std::optional<WideLayout> WithStatesAt(int state, const TableStart& start, const Renames& renames) {
@@ -39,7 +48,8 @@ std::optional<WideLayout> WithStatesAt(int state, const TableStart& start, const
     const bool may_have_role = named || (!labels.contains(name) && (name.size() > 1 || letters));
     const int role = may_have_role ? ColumnOf(header, roles, renames) : -1;
     if (role == 0) return std::nullopt;
-    if (role < 0) rest.push_back(position);
+    if (role < 0 && (labels.contains(name) || !HoldsWords(start, position)))
+      rest.push_back(position);
   }
   for (const std::string_view prefix : kPrefixes) {
     WideLayout layout{state};

@@ -51,6 +51,7 @@ _LEAVING_SECONDS = 2
 _ADVICE = re.compile(
     r"(?<!\w)'(?:[^'\\]|\\.)*'|--column(?: (\w+)=(\w*))?"
     r"|--(normalize|exact-labels|sort)\b|--((?:state|transition)-rewards) FILE"
+    r"|--low and --high"
 )
 _TAKE_A_POLICY = "/Evaluate", "/Simulate", "/CreateSession"
 
@@ -65,7 +66,7 @@ def _in_python(message: str, method: str) -> str:
             return (flag or file).replace("-", "_") + ("=True" if flag else "=FILE")
         if found[0].startswith("--column"):
             return f'{columns}={{"{column}": "{header}"}}' if column else f"{columns}="
-        return found[0]
+        return "states=markval.Box(low, high)" if found[0].startswith("--low") else found[0]
 
     return _ADVICE.sub(spell, message)
 

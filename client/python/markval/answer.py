@@ -111,7 +111,7 @@ class Answer:
         """With ``q=True``, the ``[S, A]`` action values; NaN where an action is not available."""
         states, actions, values = self._pairs
         if len(values) == 0:
-            raise AttributeError("this answer has no q; ask for it with q=True")
+            raise AttributeError("this answer has no q; in an MDP with no target, q=True asks for it")
         table = np.full(self._shape, np.nan)
         table[states, actions] = values
         return table

@@ -303,8 +303,8 @@ class Session:
         estimate = parts[0].estimate
         if estimate.coverage < 1 and np.isinf(estimate.interval.high - estimate.interval.low):
             self._warn(
-                "the policy can reach pairs with no data; reward_range or return_range would bound "
-                "the interval",
+                "the policy can reach pairs with no data; return_range would bound the interval, "
+                "as would reward_range with a discount",
                 stacklevel=3,
             )
         return decode_estimate(estimate)

@@ -279,7 +279,8 @@ MadeLearner MakeAnchored(const std::shared_ptr<const Setup>& setup) {
     return std::make_unique<Anchored>(setup, Form::kSoft);
   }
   if (const absl::Status status = CheckAnchored(setup->map(), user); !status.ok()) {
-    return Error(kBadOption, "{}, as would sarsa with these", std::string(status.message()));
+    return Error(kBadOption, "{}; semi-gradient q takes these, but can diverge",
+                 std::string(status.message()));
   }
   return std::make_unique<Anchored>(setup, setup->method == "q"              ? Form::kShrinking
                                            : setup->method == "melo-ribeiro" ? Form::kPublished

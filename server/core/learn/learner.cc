@@ -61,8 +61,10 @@ absl::Status CheckTaken(const Setup& s, const Maker& method) {
            Use{kExploration, explores, "epsilon, temperature or exploration_decay"},
            Use{kReturnRange, s.return_range.has_value(), "return_range"},
            Use{kNetwork, !s.representation.hidden.empty(),
-               "mlp; td, sarsa, monte-carlo and semi-gradient q do"},
-           Use{kNeighbors, s.representation.neighbors > 0, "knn; monte-carlo does"},
+               "mlp; to find the best policy, semi-gradient q does, and to value a given one, td "
+               "and monte-carlo do"},
+           Use{kNeighbors, s.representation.neighbors > 0,
+               "knn; monte-carlo does, but it values a given policy and does not find the best"},
        }) {
     if (given && (method.takes & option) == 0) {
       return Error(kBadOption, "method {} takes no {}", method.name, name);

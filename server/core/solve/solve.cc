@@ -157,8 +157,8 @@ absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options)
   }
   const std::optional<double> gamma = options.gamma ? options.gamma : model.gamma;
   if (!gamma && !options.horizon) {
-    return Error(kBadOption,
-                 "there is no discount: give gamma, or a horizon, or ask for the average");
+    return Error(kBadOption, "there is no discount: give gamma, or a horizon{}",
+                 model.sensor ? "" : ", or ask for the average");
   }
   RETURN_IF_ERROR(CheckShare("gamma", gamma.value_or(1)));
   return gamma.value_or(1);

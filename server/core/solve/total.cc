@@ -77,14 +77,16 @@ class Total {
       }
       return Error(kNoAnswer,
                    "the total reward of {} is undefined: it is on a cycle whose gains and losses "
-                   "cancel, so their sum need never settle; use a discount below 1",
+                   "cancel, so their sum need never settle; change its rewards, or ask for a "
+                   "discounted value instead",
                    spaces_.Name(state));
     }
     for (int32_t state = 0; state < dynamics_.states(); ++state) {
       if (may_win[state] && !winning_[state]) {
         return Error(kNoAnswer,
                      "the total reward of {} is undefined: from there it can grow without "
-                     "limit, but only at the risk of falling without limit; use a discount below 1",
+                     "limit, but only at the risk of falling without limit; ask for a discounted "
+                     "value instead",
                      spaces_.Name(state));
       }
       finite[state] &= !winning_[state] && !dynamics_.terminal(state);
