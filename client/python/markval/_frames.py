@@ -71,7 +71,8 @@ def chances(name: str, series: Any, labels: Sequence[str]) -> NDArray[np.float64
     position = {text: at for at, text in enumerate(labels)}
     if not all(label(key) in position for key in series.index):
         return np.asarray(in_order(name, series, labels), np.float64)
-    return np.bincount([position[label(key)] for key in series.index], series, len(labels))
+    places = [position[label(key)] for key in series.index]
+    return np.bincount(places, series, len(labels)).astype(np.float64)
 
 
 class _Column:

@@ -11,8 +11,8 @@ from markval import _columns, _frames
 from markval import _wire_pb2 as wire
 from markval.errors import InputError
 
-# Gymnasium's base classes and the wrappers that change no transition or reward. A time limit is left
-# out of the model, as its documentation says.
+# Gymnasium's base classes and the wrappers that change no transition or reward. A time limit is
+# left out of the model, as its documentation says.
 _ONLY_WATCH = {
     *("Env", "Wrapper", "OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "Monitor"),
     *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
@@ -268,14 +268,14 @@ def _outcomes(states: int, *columns: ArrayLike) -> Outcomes:
 
 
 def _check_unchanged(env: Any) -> None:
-    """Refuses a wrapper whose own `step` or `reset` may make the environment differ from its table."""
+    """Refuses a wrapper whose own `step` or `reset` may depart from the environment's table."""
     while env is not getattr(env, "unwrapped", env):
         for kind in type(env).__mro__:
             if vars(kind).keys() & {"step", "reset"} and kind.__name__ not in _ONLY_WATCH:
                 raise InputError(
                     f"the wrapper {type(env).__name__} may change the environment, and its table P "
-                    "does not show that; learn the wrapped environment with create_session(env=env) "
-                    "and train",
+                    "does not show that; learn the wrapped environment with "
+                    "create_session(env=env) and train",
                     "BAD_MODEL",
                 )
         env = env.env

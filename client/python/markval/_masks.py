@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 
 
 def method_of(env: Any) -> Callable[[], Any] | None:
-    """The environment's ``action_masks()``, as Stable-Baselines3 has it, with a mask for each lane."""
+    """The environment's ``action_masks()``, as in Stable-Baselines3, with a mask for each lane."""
     if not hasattr(env, "num_envs"):
         found = env.has_wrapper_attr("action_masks") if hasattr(env, "has_wrapper_attr") else False
         return (lambda: [env.get_wrapper_attr("action_masks")()]) if found else None
@@ -24,7 +24,7 @@ def method_of(env: Any) -> Callable[[], Any] | None:
 
 
 def of_lanes(masks: Any, sizes: tuple[int, ...], lanes: int, concatenated: bool) -> Flags:
-    """A row of flags for each lane, from a batch of masks of actions with parts of these `sizes`."""
+    """A row of flags for each lane, from masks of actions with parts of these `sizes`."""
     if isinstance(masks, tuple):  # Gymnasium batches a tuple part by part.
         masks = list(zip(*masks, strict=True))
     if len(sizes) == 1 and isinstance(masks, np.ndarray) and masks.shape == (lanes, *sizes):
@@ -42,8 +42,10 @@ def _joint(mask: Any, sizes: tuple[int, ...], concatenated: bool) -> Flags:
         return np.ones(count, np.bool_)
 
     def product(parts: Any) -> Flags:
-        flags = (np.ones(n) if part is None else part for part, n in zip(parts, sizes, strict=True))
-        return np.ravel(functools.reduce(np.logical_and.outer, flags, np.True_))
+        flags: Any = (
+            np.ones(n) if part is None else part for part, n in zip(parts, sizes, strict=True)
+        )
+        return np.ravel(functools.reduce(np.multiply.outer, flags)).astype(np.bool_)
 
     readings = []
     if len(mask) == len(sizes) and all(

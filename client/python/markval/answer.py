@@ -111,7 +111,9 @@ class Answer:
         """With ``q=True``, the ``[S, A]`` action values; NaN where an action is not available."""
         states, actions, values = self._pairs
         if len(values) == 0:
-            raise AttributeError("this answer has no q; in an MDP with no target, q=True asks for it")
+            raise AttributeError(
+                "this answer has no q; q=True asks for it, in an MDP with no target"
+            )
         table = np.full(self._shape, np.nan)
         table[states, actions] = values
         return table

@@ -23,8 +23,8 @@ class Lanes:
     Whatever its way of resetting, `step` gives just the transitions that really happened.
 
     Its masks are the ``action_mask`` of its info or of its observations, or come from its method
-    ``action_masks``. Where an action has several parts, a mask has a flag for each combination, or is
-    a tuple of a mask for each part, or is those one after another.
+    ``action_masks``. Where an action has several parts, a mask has a flag for each combination,
+    or is a tuple of a mask for each part, or is those one after another.
 
     Attributes:
         states: Where each lane is.

@@ -46,7 +46,7 @@ class Session:
 
     @property
     def name(self) -> str:
-        """By which others can join it. So once this is read, a scratch session outlasts its handle."""
+        """By which others join it. So once this is read, a scratch session outlasts its handle."""
         if self._lease:
             self._lease.cancel()
         return self._name
@@ -294,7 +294,8 @@ class Session:
 
         Warns if pairs with no data leave the interval unbounded.
         """
-        if _frames.is_series(start) and not self._box and not _columns.has_text(start):
+        series: Any = start if _frames.is_series(start) else None
+        if series is not None and not self._box and not _columns.has_text(series):
             start = _frames.chances("start", start, self._state_labels())
         if start is None or self._box or np.ndim(start) == 0 or _columns.has_text(start):
             parts, _ = self._query([] if start is None else start, estimate=True)
@@ -409,7 +410,7 @@ class Session:
         return producer
 
     def _own_producer(self) -> Producer:
-        """In a forked child it is a new one, since the server counts each one's batches only once."""
+        """A forked child gets a new one, since the server counts each one's batches once."""
         if self._producer.generation != _forks.generation:
             _forks.check()
             self._producer = self._new_producer()
