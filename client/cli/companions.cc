@@ -78,9 +78,9 @@ absl::StatusOr<client::Companions> ReadCompanions(const Arguments& arguments) {
   }
   const std::string named = arguments.state_rewards + arguments.transition_rewards;
   if (arguments.state_rewards.empty() || arguments.transition_rewards.empty()) {
-    for (const fs::path& path :
-         named.empty() ? BesideModel(arguments.input, kRewardEndings) : BesideRewards(named))
-      paths[&companions.nearby_files[path.filename()]] = path;
+    std::set<fs::path> nearby = BesideRewards(named);
+    nearby.merge(BesideModel(arguments.input, kRewardEndings));
+    for (const fs::path& path : nearby) paths[&companions.nearby_files[path.filename()]] = path;
   }
   for (const auto& [text, path] : paths) {
     auto read = ReadFile(path);

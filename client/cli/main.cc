@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <condition_variable>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <map>
+#include <thread>
 
 #include "absl/strings/ascii.h"
 #include "client/cli/commands.h"
@@ -90,6 +92,25 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
   return 0;
 }
 
+// gRPC's pings wait behind a write that is stuck, which only TCP times out. So on a Unix socket,
+// this ends the program if the server leaves a health check unanswered.
+std::jthread WatchSocket(const client::Client& client, const std::string& address,
+                         std::chrono::duration<double> timeout) {
+  if (!address.starts_with("unix:")) return {};
+  return std::jthread([&client, address, timeout](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    const auto pause = std::clamp(timeout / 4, std::chrono::duration<double>(0.25),
+                                  std::chrono::duration<double>(60));
+    for (std::condition_variable_any never;
+         !never.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); });) {
+      if (!absl::IsDeadlineExceeded(client.CheckHealth()) || stop.stop_requested()) continue;
+      Note(fmt::format("error: cannot reach a server at {} (it has stopped answering)", address));
+      std::_Exit(1);
+    }
+  });
+}
+
 absl::StatusOr<int> Run(const Arguments& arguments) {
   if (arguments.command == "serve") return Serve(arguments);
   CatchInterrupts();
@@ -103,6 +124,7 @@ absl::StatusOr<int> Run(const Arguments& arguments) {
     if (!options.ok()) return options.status();
     const client::Client client(arguments.server, *options);
     const OnInterrupt leave([&] { client.FreeScratch().IgnoreError(); });
+    const std::jthread watch = WatchSocket(client, arguments.server, options->timeout);
     auto status = command(client, arguments);
     if (!absl::IsUnavailable(status.status()) || !client::ReasonOf(status.status()).empty())
       return status;

@@ -85,7 +85,8 @@ absl::Status ReserveMemory(std::string_view what, double bytes) {
   double used = 0;
   while (!((used = budget.Committed(own)) + bytes <= most)) {
     if (bytes <= most) ReleaseSpareBulk();
-    if ((used = budget.Committed(own)) + bytes <= most) break;
+    used = budget.Committed(own);
+    if (used + bytes <= most) break;
     const bool others_will_end = budget.claims > 0;
     lock.unlock();
     if (!may_wait || !others_will_end || !claim->pause_()) {

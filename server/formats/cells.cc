@@ -68,6 +68,8 @@ std::optional<bool> ParseFlag(std::string_view text) {
 std::string Folded(std::string_view text) {
   std::string folded;
   for (const char c : absl::StrReplaceAll({text.data(), text.size()}, {{"\u00A0", ""}})) {
+    // R writes a point for each space.
+    if (absl::ascii_isalpha(c) && folded.ends_with('.')) folded.pop_back();
     if (!absl::ascii_isspace(c) && c != '_' && c != '-') folded += absl::ascii_tolower(c);
   }
   return folded;
@@ -91,16 +93,17 @@ std::string CellOf(const std::string& label) {
 
 bool IsMissingMark(std::string_view cell) {
   // Those of R, pandas, databases and spreadsheets.
-  static constexpr std::array<std::string_view, 20> kMarks = {
-      "NA",   "N/A",  "n/a", "NaN",    "nan",  "NAN",     "-nan",  "NaT",     "<NA>",   "NULL",
-      "null", "Null", "\\N", "(null)", "#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NULL!"};
-  return cell.size() > 1 && !absl::ascii_isdigit(cell[0]) && std::ranges::count(kMarks, cell) > 0;
+  static constexpr std::array<std::string_view, 24> kMarks = {
+      "NA",    "N/A",     "n/a",    "NaN",    "nan",   "NAN",    "-nan",    "NaT",
+      "<NA>",  "NULL",    "null",   "Null",   "\\N",   "(null)", "#N/A",    "#VALUE!",
+      "#REF!", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "N.A.",   "(blank)", "?"};
+  return !cell.empty() && !absl::ascii_isdigit(cell[0]) && std::ranges::count(kMarks, cell) > 0;
 }
 
 std::vector<int32_t> DoubtfulLabels(const Labels& labels) {
-  static constexpr std::array<std::string_view, 13> kWords = {
-      "None",      "none", "NONE", "na",     "n.a.", "nil", "missing",
-      "undefined", "-",    "--",   "\u2014", "?",    "."};
+  static constexpr std::array<std::string_view, 12> kWords = {
+      "None",    "none",      "NONE", "na", "n.a.",   "nil",
+      "missing", "undefined", "-",    "--", "\u2014", "."};
   std::vector<int32_t> found;
   for (const std::string_view word : kWords) {
     if (const auto label = labels.Find(word)) found.push_back(*label);
@@ -119,6 +122,14 @@ absl::Status CheckNoLookAlikes(const Spaces& spaces, int32_t first_state, int32_
                  kind, Quote((*labels)[pair->first]), Quote((*labels)[pair->second]));
   }
   return absl::OkStatus();
+}
+
+bool NamesAnEnd(const std::string& name) {
+  constexpr std::array kParts = {"done",  "termina",    "finish", "gameover",
+                                 "ended", "episodeend", "islast", "absorb"};
+  return name == "end" || name == "last" || std::ranges::any_of(kParts, [&](const char* part) {
+           return name.find(part) != std::string::npos;
+         });
 }
 
 absl::Status MissingStateError(int64_t line, std::string_view label) {

@@ -41,6 +41,9 @@ absl::Status MissingStateError(int64_t line, std::string_view label);
 // For a policy that changes with time.
 absl::Status StagesError();
 
+// Whether a folded header may be that of a flag for the end of an episode.
+bool NamesAnEnd(const std::string& name);
+
 }  // namespace markval
 
 #endif  // MARKVAL_SERVER_FORMATS_CELLS_H_

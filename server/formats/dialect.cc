@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "server/formats/cells.h"
 #include "server/formats/rows.h"
@@ -37,7 +38,11 @@ Cells CellsOf(std::string_view line, char delimiter) {
   return cells;
 }
 
-bool IsMatrixHeader(const Cells& header, const Cells& next) {
+bool IsMatrixHeader(Cells header, Cells next) {
+  if (next.size() == header.size() + 1) header.insert(header.begin(), "");  // As R writes it.
+  for (; header.size() > 2 && next.size() > 2 && header[0].empty() && next[0].empty();
+       next.erase(next.begin()))
+    header.erase(header.begin());
   return header.size() > 2 && next.size() == header.size() && !ParseNumber(header[0]) &&
          std::any_of(header.begin() + 1, header.end(),
                      [&](const std::string& name) {
@@ -61,22 +66,28 @@ struct Candidate {
 Dialect FindDialect(std::string_view head, const std::vector<Column>& columns,
                     const Renames& renames, bool may_be_matrix) {
   const std::vector<std::string_view> lines = FirstLines(head);
-  const auto is_comment = [&](size_t i) { return lines[i].starts_with("# "); };
+  const auto is_comment = [&](size_t i) {
+    return lines[i].size() > 1 && lines[i][0] == '#' &&
+           (lines[i][1] == ' ' || absl::ascii_isalpha(lines[i][1]));
+  };
   const auto row_after = [&](size_t i, char delimiter) {
-    while (++i < lines.size() && lines[i].empty()) {
-    }
+    for (++i; i < lines.size() && lines[i].empty();) ++i;
     return i < lines.size() ? CellsOf(lines[i], delimiter) : Cells();
   };
   Candidate best;
   for (size_t i = 0; i < std::min(lines.size(), kMostTitleLines); ++i) {
     for (const char delimiter : kDelimiters) {
       if (delimiter != ',' && lines[i].find(delimiter) == std::string_view::npos) continue;
-      Cells cells = CellsOf(lines[i].substr(is_comment(i) ? 2 : 0), delimiter);
+      Cells cells = CellsOf(lines[i].substr(is_comment(i) ? 1 : 0), delimiter);
       if (cells.empty()) continue;
       std::set<int> found;
       for (const std::string& name : cells) found.insert(ColumnOf(name, columns, renames));
       found.erase(-1);
       int named = static_cast<int>(found.size());
+      // A state may be called `a`, and its row is still not the header.
+      if (named == 1 && i > 0 &&
+          std::ranges::any_of(cells, [](auto& cell) { return ParseNumber(cell).has_value(); }))
+        continue;
       if (may_be_matrix && named < 3 && IsMatrixHeader(cells, row_after(i, delimiter))) named = 2;
       const auto is_delimiter = [](const std::string& cell) {
         return cell.size() == 1 && std::ranges::count(kDelimiters, cell[0]) > 0;

@@ -40,17 +40,19 @@ bool EpisodeOrder::Follows(const Episode& episode, const LogRow& row, const Mome
   // Two rows may share a date. Two with one step number would invent a transition between them.
   const bool may_tie =
       !shape_.counts_steps || shape_.has_states == shape_.has_next_states || !row.has_action();
-  for (const int reading : {0, 1}) {
+  for (int reading = 0; reading < kTimeReadings; ++reading) {
     const auto [before, now] = std::pair(episode.last.Under(reading), moment.Under(reading));
-    readings_[reading] &= before < now || (may_tie && before == now);
+    if (!(before < now || (may_tie && before == now))) readings_.reset(reading);
   }
-  return readings_[0] || readings_[1];
+  return readings_.any();
 }
 
 std::optional<EpisodeOrder::Place> EpisodeOrder::Admit(const LogRow& row, std::string_view id,
                                                        const Moment& moment) {
-  for (const int reading : {0, 1}) readings_[reading] &= moment.Fits(reading);
-  if (!readings_[0] && !readings_[1]) return std::nullopt;
+  for (int reading = 0; reading < kTimeReadings; ++reading) {
+    if (!moment.Fits(reading)) readings_.reset(reading);
+  }
+  if (readings_.none()) return std::nullopt;
   return interleaved_ ? AdmitInterleaved(row, id, moment) : AdmitGrouped(row, id, moment);
 }
 
@@ -72,6 +74,9 @@ std::optional<EpisodeOrder::Place> EpisodeOrder::AdmitGrouped(const LogRow& row,
     fresh = true;  // The clock has started again.
   } else if (!Follows(current_, row, moment)) {
     return std::nullopt;
+  } else if (!fresh && !current_.ended && stride_.Skips(current_.last, moment)) {
+    fresh = true;
+    ++gaps_;
   }
   current_ = {0, moment, row.ends() || !row.has_action()};
   return Place{0, fresh, false};
@@ -88,7 +93,7 @@ std::optional<EpisodeOrder::Place> EpisodeOrder::AdmitInterleaved(const LogRow& 
     if (free_lanes_.empty()) free_lanes_.push_back(static_cast<int32_t>(open_.size()) - 1);
     episode.lane = free_lanes_.back();
     free_lanes_.pop_back();
-  } else if (row.starts || !Follows(episode, row, moment)) {
+  } else if (row.starts || !Follows(episode, row, moment) || stride_.Skips(episode.last, moment)) {
     return std::nullopt;
   }
   episode.last = moment;

@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_FORMATS_EPISODE_ORDER_H_
 #define MARKVAL_SERVER_FORMATS_EPISODE_ORDER_H_
 
+#include <bitset>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,7 +21,21 @@ struct LogShape {
   std::string order;          // The headers of the columns that order it, quoted; empty if none do.
   bool counts_steps = false;  // They number an episode's steps, and are not dates or times.
   bool order_chosen = false;  // The user has named them.
-  std::string other_columns;  // Those that are ignored, quoted.
+  bool order_guessed = false;  // As in OrderColumns.
+  double cycle = 0;
+  bool counts_periods = false;  // As in OrderColumns.
+  std::string other_columns;    // Those that are ignored, quoted.
+};
+
+// The usual time from one row of an episode to the next, in a log that has one.
+struct Stride {
+  // Whether a row is missing between two, so that the second is not the first's next state.
+  bool Skips(const Moment& before, const Moment& now) const {
+    return now.first[reading] - before.first[reading] > 1.5 * length;
+  }
+
+  double length = HUGE_VAL;
+  int reading = 0;
 };
 
 // Checks, as the rows of a log come, that each continues or begins its episode, and gives each
@@ -37,10 +52,12 @@ class EpisodeOrder {
   };
 
   // Unless episodes may be `interleaved`, a new id ends the episode before it.
-  EpisodeOrder(const LogShape& shape, bool interleaved)
-      : shape_(shape), interleaved_(interleaved) {}
+  EpisodeOrder(const LogShape& shape, Stride stride, bool interleaved)
+      : shape_(shape), stride_(stride), interleaved_(interleaved) {}
 
   bool interleaved() const { return interleaved_; }
+  // How many episodes have been cut where rows are missing.
+  int64_t gaps() const { return gaps_; }
   // Nothing if the row is out of order, after which this object is of no more use.
   std::optional<Place> Admit(const LogRow& row, std::string_view id, const Moment& moment);
 
@@ -63,8 +80,10 @@ class EpisodeOrder {
   bool MayBeClosed(std::string_view id) const;
 
   const LogShape& shape_;
+  const Stride stride_;
   const bool interleaved_;
-  std::array<bool, 2> readings_ = {true, true};  // Those under which the rows so far are in order.
+  int64_t gaps_ = 0;
+  std::bitset<kTimeReadings> readings_ = ~0U;  // Those under which the rows so far are in order.
   std::optional<Moment> first_;
   std::string current_id_;
   Episode current_{};

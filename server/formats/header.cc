@@ -157,6 +157,12 @@ void Header::Assign(int column, int position) {
   std::erase(others_, position);
 }
 
+void Header::Ignore(int column) {
+  if (!Has(column)) return;
+  others_.insert(std::ranges::upper_bound(others_, position_[column]), position_[column]);
+  position_[column] = -1;
+}
+
 absl::Status Header::Missing(int column, const std::vector<int>& candidates, bool may_lack) const {
   const Column& wanted = columns_[column];
   const std::string_view own = wanted.names[0];

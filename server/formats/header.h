@@ -58,6 +58,8 @@ class Header {
 
   // Takes a position for a column.
   void Assign(int column, int position);
+  // Undoes that.
+  void Ignore(int column);
   // The error for a table that lacks a column, which may be at one of some other positions. If
   // the table `may_lack` it, the error says how to tell us so.
   absl::Status Missing(int column, const std::vector<int>& candidates, bool may_lack) const;

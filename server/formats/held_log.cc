@@ -8,6 +8,11 @@
 
 namespace markval {
 
+void NoteGaps(int64_t gaps, const LogShape& shape, std::vector<std::string>& notes) {
+  if (gaps > 0)
+    notes.push_back(fmt::format("gaps in {}, where the episode is cut: {}", shape.order, gaps));
+}
+
 absl::Status HeldLog::Add(const LogRow& row, View<double> points, std::string_view id,
                           const Moment& moment) {
   if (rows_.size() == rows_.capacity()) {  // The arrays are about to double, and then to be sorted.
@@ -29,6 +34,7 @@ Array<uint32_t> HeldLog::Grouped() const {
   if (!shape_.has_ids) return order;
   std::vector<std::string> names(ids_.size());
   std::vector<std::pair<std::pair<std::string_view, int64_t>, int32_t>> by_name;
+  by_name.reserve(ids_.size());
   for (int32_t id = 0; id < ids_.size(); ++id)
     by_name.emplace_back(SplitId(names[id] = ids_[id]), id);
   std::ranges::sort(by_name);
@@ -38,6 +44,27 @@ Array<uint32_t> HeldLog::Grouped() const {
     place += std::exchange(next[id], place);
   for (uint32_t row = 0; row < rows_.size(); ++row) order[next[episode_[row]]++] = row;
   return order;
+}
+
+Stride HeldLog::StrideOf(View<uint32_t> order) const {
+  constexpr size_t kLeastSteps = 20;
+  constexpr double kShortestMonth = 28 * 86400;
+  if (shape_.order.empty() || shape_.has_next_states) return {};
+  const int reading =
+      std::ranges::all_of(moments_, [](const Moment& m) { return m.Fits(0); }) ? 0 : 1;
+  std::vector<double> steps;
+  for (size_t i = 1; i < order.size(); ++i) {
+    const double step = moments_[order[i]].first[reading] - moments_[order[i - 1]].first[reading];
+    if (SameId(order[i - 1], order[i]) && step >= 0) steps.push_back(step);
+  }
+  if (steps.size() < kLeastSteps) return {};
+  const auto middle = steps.begin() + std::ssize(steps) / 2;
+  std::ranges::nth_element(steps, middle);
+  const double usual = *middle;
+  const auto even = std::ranges::count_if(
+      steps, [&](double step) { return std::abs(step - usual) <= 0.1 * usual; });
+  const bool periodic = (shape_.counts_periods && usual == 1) || usual >= kShortestMonth;
+  return periodic && 2 * even > std::ssize(steps) ? Stride{usual, reading} : Stride();
 }
 
 bool HeldLog::AreRestarts(View<uint32_t> rows, int reading) const {
@@ -95,6 +122,18 @@ int64_t HeldLog::Flaws(View<uint32_t> order) const {
   return flaws;
 }
 
+bool HeldLog::GoesRound(View<uint32_t> order) const {
+  bool wraps = false;
+  for (size_t i = 1; shape_.cycle > 0 && i < order.size(); ++i) {
+    const auto [before, now] =
+        std::pair(moments_[order[i - 1]].Under(0), moments_[order[i]].Under(0));
+    if (!SameId(order[i - 1], order[i]) || before <= now) continue;
+    if (!(before[0] - now[0] > shape_.cycle / 2) || rows_[order[i - 1]].ends()) return false;
+    wraps = true;
+  }
+  return wraps && Flaws(order) == 0;
+}
+
 absl::StatusOr<Array<uint32_t>> HeldLog::Choose(Array<uint32_t> grouped,
                                                 std::vector<std::string>& notes) const {
   struct Candidate {
@@ -102,9 +141,13 @@ absl::StatusOr<Array<uint32_t>> HeldLog::Choose(Array<uint32_t> grouped,
     std::vector<uint32_t> tie;
     int64_t flaws = 0;
   };
-  const auto reads_alike = [](const Moment& moment) { return moment.first[0] == moment.first[1]; };
+  if (GoesRound(grouped)) return grouped;
   std::vector<Candidate> candidates;
-  for (int reading = std::ranges::all_of(moments_, reads_alike) ? 1 : 0; reading < 2; ++reading) {
+  for (int reading = 0; reading < kTimeReadings; ++reading) {
+    const auto is_as_before = [&](const Moment& moment) {
+      return moment.first[reading] == moment.first[0];
+    };
+    if (reading > 0 && std::ranges::all_of(moments_, is_as_before)) continue;
     if (!std::ranges::all_of(moments_, [&](const Moment& moment) { return moment.Fits(reading); }))
       continue;
     Candidate& candidate = candidates.emplace_back();
@@ -125,18 +168,30 @@ absl::StatusOr<Array<uint32_t>> HeldLog::Choose(Array<uint32_t> grouped,
         shape_.order));
     return grouped;
   }
-  if (best.flaws == candidates.back().flaws && best.order != candidates.back().order) {
-    return Error(
-        kBadFile,
-        "the dates in {} may have the day or the month first, and that changes their order; "
-        "write them as 2024-12-31",
-        shape_.order);
+  const auto rivals = [&](const Candidate& other) {
+    return other.flaws == best.flaws && other.order != best.order;
+  };
+  if (std::ranges::any_of(candidates, rivals)) {
+    return Error(kBadFile,
+                 "the dates in {} may have the day, the month or the year first, and that changes "
+                 "their order; "
+                 "write them as 2024-12-31",
+                 shape_.order);
   }
   const std::string ask_for_ids =
       shape_.has_ids ? "" : "; if a column tells episodes apart, give --column episode=NAME";
   constexpr char kKeepOrder[] =
       "; only if the rows are in order as they stand, give --column step=";
-  if (!best.tie.empty()) {
+  if (shape_.order_guessed && best.flaws == flaws_as_given) {
+    return Error(kBadFile,
+                 "the rows are not in the order of {}; if that says when each happened, give "
+                 "--column step=NAME{}",
+                 shape_.order, kKeepOrder);
+  }
+  // Rows that share a date are in order if they join up.
+  const bool joined = shape_.has_ids && shape_.has_states && shape_.has_next_states &&
+                      !shape_.counts_steps && best.flaws == 0;
+  if (!best.tie.empty() && !joined) {
     return Error(
         kBadFile,
         "lines {} and {} are of one episode and have the same {}, so their order is unknown{}"
@@ -168,10 +223,18 @@ absl::StatusOr<Array<uint32_t>> HeldLog::Sort(std::vector<std::string>& notes) {
   const double earliest =
       restarts ? std::ranges::min(moments_, {}, [](const Moment& m) { return m.first[0]; }).first[0]
                : NAN;
+  const Stride stride = StrideOf(order);
+  int64_t gaps = 0;
   for (size_t i = 1; i < order.size(); ++i) {
-    rows_[order[i]].starts |=
-        !SameId(order[i - 1], order[i]) || moment(order[i]).first[0] == earliest;
+    bool& starts = rows_[order[i]].starts;
+    starts |= !SameId(order[i - 1], order[i]) || moment(order[i]).first[0] == earliest;
+    if (starts || rows_[order[i - 1]].ends() ||
+        !stride.Skips(moment(order[i - 1]), moment(order[i])))
+      continue;
+    starts = true;
+    ++gaps;
   }
+  NoteGaps(gaps, shape_, notes);
   return order;
 }
 

@@ -11,6 +11,9 @@
 
 namespace markval {
 
+// Adds a count of the places where rows are missing to an import summary.
+void NoteGaps(int64_t gaps, const LogShape& shape, std::vector<std::string>& notes);
+
 // Rows of a log, kept in memory until their order is known.
 class HeldLog {
  public:
@@ -35,13 +38,19 @@ class HeldLog {
   // the log leaves it in doubt.
   absl::StatusOr<Array<uint32_t>> Sort(std::vector<std::string>& notes);
 
- private:
   // The rows in the order of their ids, and else as they came.
   Array<uint32_t> Grouped() const;
+  // There is one only where rows give each other their next states, and most of many are one period
+  // apart, or a month or more. Other times, such as those of visits, are not expected to be even.
+  Stride StrideOf(View<uint32_t> order) const;
+
+ private:
   // Sorts each id's rows by time, under a reading. Sets `tie` to two rows that it cannot order.
   Array<uint32_t> ByTime(Array<uint32_t> order, int reading, std::vector<uint32_t>& tie) const;
   // Whether some rows are episodes one after another, each with its clock starting again.
   bool AreRestarts(View<uint32_t> rows, int reading) const;
+  // Whether time only ever goes back by starting a new cycle, as from December to January.
+  bool GoesRound(View<uint32_t> order) const;
   // How often, within an id, a row is not at its predecessor's next state or comes after its end.
   int64_t Flaws(View<uint32_t> order) const;
   bool SameId(uint32_t a, uint32_t b) const {

@@ -1,13 +1,12 @@
 #include "server/formats/log_header.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "server/formats/cells.h"
 #include "server/formats/columns.h"
-#include "server/formats/times.h"
+#include "server/formats/order_columns.h"
 
 namespace markval::log_header {
 namespace {
@@ -31,49 +30,35 @@ std::vector<int> OthersThat(const Header& header, const Test& test) {
   return found;
 }
 
-size_t DistinctCells(const TableStart& start, int position) {
-  std::set<std::string_view> cells;
-  for (const TableStart::Row& row : start.rows) cells.insert(row.cells[position]);
-  return cells.size();
+// The ignored columns that hold flags and whose folded name passes a test.
+template <typename Test>
+std::vector<int> FlagsThat(const Header& header, const TableStart& start, const Test& test) {
+  return OthersThat(header, [&](const std::string& name, int position) {
+    return test(name) && HoldsFlags(start, position);
+  });
 }
 
-bool CountsSteps(std::string_view name) {
-  return IsOneOf(name, {"step", "timestep", "t", "stepid", "stepindex", "stepidx", "stepnumber",
-                        "stepnum", "stepno", "episodestep", "period", "cycle", "turn", "tick"});
-}
-
-// A column that counts steps is enough. Otherwise it is a date, or its parts, and then a time of
-// day.
-std::vector<int> FindOrder(const Header& header, const TableStart& start) {
-  const auto first_that = [&](const auto& named) -> std::optional<int> {
-    const auto holds_times = [&](int position) {
-      return std::ranges::any_of(start.rows, [&](const TableStart::Row& row) {
-        const std::string& cell = row.cells[position];
-        return ParseTime(cell) || cell.find_first_of("0123456789") != std::string::npos;
-      });
-    };
-    const std::vector<int> found = OthersThat(header, [&](const std::string& name, int position) {
-      return named(name) && holds_times(position);
-    });
-    return found.empty() ? std::nullopt : std::optional(found[0]);
+// Finds the ends that go by a word which could mean anything in a column of something else, and
+// the time limits that Gym and Stable-Baselines3 leave in each step's info.
+void AssignEnds(Layout& layout, const TableStart& start) {
+  Header& header = layout.header;
+  const auto assign = [&](int column, const std::vector<int>& found) {
+    const bool takes = !header.Has(column) && !header.Chosen(column) && !found.empty();
+    if (takes) header.Assign(column, found[0]);
+    return takes;
   };
-  std::vector<int> order;
-  const auto add = [&](Words words) {
-    const auto found = first_that([&](std::string_view name) { return IsOneOf(name, words); });
-    if (found) order.push_back(*found);
-    return found.has_value();
+  const auto flags_called = [&](Words words) {
+    return FlagsThat(header, start, [&](const std::string& name) { return IsOneOf(name, words); });
   };
-  if (add({"timestep"})) return order;
-  if (const auto steps = first_that(CountsSteps)) return {*steps};
-  if (!add({"date"})) {
-    if (add({"timestamp", "datetime", "ts", "eventtime", "createdat", "eventdate"})) return order;
-    add({"year"});
-    if (!add({"month"}) && !add({"week"})) add({"quarter"});
-    add({"day"});
-  }
-  add({"timestamp", "datetime", "time", "time(s)", "timeofday", "hour"});
-  order.resize(std::min(order.size(), Moment().Under(0).size()));
-  return order;
+  assign(kTerminated, flags_called({"absorbing"}));
+  if (header.Has(kTerminated)) assign(kDone, flags_called({"last", "islast"}));
+  layout.limits_in_info =
+      assign(kTruncated, OthersThat(header, [&](const std::string& name, int position) {
+               return IsOneOf(name, {"info", "infos"}) &&
+                      std::ranges::any_of(start.rows, [&](const TableStart::Row& row) {
+                        return row.cells[position].find('{') != std::string::npos;
+                      });
+             }));
 }
 
 // Whether a header may name who or what an episode is about.
@@ -98,20 +83,24 @@ absl::Status AskAbout(const Header& header, int column, const std::vector<int>& 
 
 absl::Status AskAboutEnds(const Header& header, const TableStart& start) {
   const auto flags_with = [&](Words words) {
-    return OthersThat(header, [&](const std::string& name, int position) {
-      return HasOneOf(name, words) &&
-             std::ranges::all_of(start.rows, [&](const TableStart::Row& row) {
-               return ParseFlag(row.cells[position]).has_value();
-             });
-    });
+    return FlagsThat(header, start, [&](const std::string& name) { return HasOneOf(name, words); });
   };
   RETURN_IF_ERROR(
       AskAbout(header, kTruncated, flags_with({"trunc", "timeout", "timedout", "timelimit"})));
-  const std::vector<int> ends =
-      flags_with({"done", "termina", "finish", "gameover", "ended", "episodeend", "islast"});
-  if (ends.empty() || header.Has(kDone) || header.Has(kTerminated) || header.Chosen(kDone) ||
-      header.Chosen(kTerminated))
-    return absl::OkStatus();
+  const auto settled = [&](int column) { return header.Has(column) || header.Chosen(column); };
+  if (settled(kDone) || settled(kTerminated) || settled(kContinues)) return absl::OkStatus();
+  const std::vector<int> masks = FlagsThat(header, start, [](const std::string& name) {
+    return IsOneOf(name, {"mask", "masks", "discount", "discounts"});
+  });
+  const std::vector<int> ends = FlagsThat(header, start, NamesAnEnd);
+  if (ends.empty() && masks.empty()) return absl::OkStatus();
+  if (ends.empty()) {
+    return Error(kBadFile,
+                 "the header has no column terminated or done; it has {}. If that is 0 on the last "
+                 "step of an episode and 1 on the others, give --column continues=NAME; if no step "
+                 "ends its episode, give --column continues=",
+                 header.Phrase(masks));
+  }
   return Error(
       kBadFile,
       "the header has no column terminated or done; it has {}. If that is true on the last "
@@ -130,16 +119,22 @@ absl::Status AskAboutUnknownColumns(const Layout& layout, const TableStart& star
       AskAbout(header, kAction, OthersThat(header, [&](const std::string& name, int position) {
                  return !IsOneOf(name, {"note", "notes", "comment", "comments", "remarks", "id",
                                         "index", "row"}) &&
-                        !absl::EndsWith(header.name(position), "_id") &&
+                        !NamesASubject(header.name(position)) &&
                         !IsOneOf(name, {"date", "time", "timestamp"});
                })));
   RETURN_IF_ERROR(AskAboutEnds(header, start));
   // Where rows give each other their next states, rows of two episodes must not meet.
   if (layout.shape.has_states && layout.shape.has_next_states) return absl::OkStatus();
-  return AskAbout(header, kEpisode, OthersThat(header, [&](const std::string&, int position) {
-                    return NamesASubject(header.name(position)) &&
-                           (Folded(header.name(position)) != "id" || !layout.order.empty() ||
-                            DistinctCells(start, position) < start.rows.size());
+  // In a panel, rows share a time, and the column that tells them apart names their episodes.
+  const bool ties =
+      !layout.order.empty() && !layout.shape.counts_steps && !TellsRowsApart(start, layout.order);
+  return AskAbout(header, kEpisode, OthersThat(header, [&](const std::string& name, int position) {
+                    const bool repeats = !TellsRowsApart(start, {position});
+                    std::vector<int> key = layout.order;
+                    key.push_back(position);
+                    return (ties && repeats && TellsRowsApart(start, key)) ||
+                           (NamesASubject(header.name(position)) &&
+                            (name != "id" || !layout.order.empty() || repeats));
                   }));
 }
 
@@ -152,12 +147,15 @@ std::vector<Column> Columns(bool points, bool observations) {
       Column{{"truncated", "truncateds", "truncation", "truncations", "timeout", "timeouts",
               "time_limit", "TimeLimit.truncated", "infos/TimeLimit.truncated"},
              false},
+      Column{{"continues", "not_done", "not_dones", "nonterminal"}, false},
       Column{{"episode_start", "episode_starts", "is_first"}, false}, columns::Probability(false),
-      Column{{"episode", "episodes", "episode_id", "episode_index", "eps_id", "ep_id", "trajectory",
+      Column{{"episode", "episodes", "episode_id", "episode_index", "episode_idx", "episode_num",
+              "episode_number", "episode_no", "episode #", "eps_id", "ep_id", "trajectory",
               "trajectory_id", "traj", "traj_id"},
              false},
-      // FindOrder looks for its other names, of which a log may have several.
+      // FindOrderColumns looks for its other names, of which a log may have several.
       Column{{"step"}, false, Column::Holds::kPoints}};
+  all[kTerminated].names.insert(all[kTerminated].names.end(), {"is_terminal", "is_terminated"});
   all[kProbability].names.emplace_back("action_prob");
   if (points) all[kState].holds = all[kNextState].holds = Column::Holds::kPoints;
   if (!observations) return all;
@@ -174,22 +172,29 @@ absl::StatusOr<Layout> Interpret(Header header, const TableStart& start, size_t 
          OthersThat(header, [](const std::string& name, int) { return name == "id"; }))
       header.Assign(kEpisode, id);
   }
-  std::vector<int> order = header.parts(kStep);
-  if (header.Has(kStep) && order.empty()) order = {header.position(kStep)};
-  if (!header.Has(kStep) && !header.Chosen(kStep)) order = FindOrder(header, start);
-  if (order.size() > Moment().Under(0).size())
-    return Error(kBadOption, "step may be in at most {} columns", Moment().Under(0).size());
-  for (const int position : order) header.Assign(kStep, position);
-  const LogShape shape{
-      .has_ids = header.Has(kEpisode),
-      .has_next_states = header.Has(kNextState),
-      .has_states = header.Has(kState),
-      .point_numbers = header.Has(kState) ? 2 * dimension : 0,
-      .order = header.Phrase(order),
-      .counts_steps = order.size() == 1 && CountsSteps(Folded(header.name(order[0]))),
-      .order_chosen = header.Chosen(kStep),
-      .other_columns = header.Chosen(kEpisode) ? "" : header.ignored()};
-  Layout layout{std::move(header), std::move(order), shape};
+  std::vector<int> named = header.parts(kStep);
+  if (named.size() > Moment::kColumns)
+    return Error(kBadOption, "step may be in at most {} columns", Moment::kColumns);
+  if (header.Has(kStep) && named.empty() && header.Chosen(kStep)) named = {header.position(kStep)};
+  OrderColumns order;
+  if (!named.empty() || !header.Chosen(kStep)) {
+    if (named.empty()) header.Ignore(kStep);
+    order = FindOrderColumns(header, start, header.position(kEpisode), std::move(named));
+  }
+  for (const int position : order.positions) header.Assign(kStep, position);
+  const LogShape shape{.has_ids = header.Has(kEpisode),
+                       .has_next_states = header.Has(kNextState),
+                       .has_states = header.Has(kState),
+                       .point_numbers = header.Has(kState) ? 2 * dimension : 0,
+                       .order = header.Phrase(order.positions),
+                       .counts_steps = order.counts_steps,
+                       .order_chosen = header.Chosen(kStep),
+                       .order_guessed = order.guessed,
+                       .cycle = order.cycle,
+                       .counts_periods = order.counts_periods,
+                       .other_columns = header.Chosen(kEpisode) ? "" : header.ignored()};
+  Layout layout{std::move(header), std::move(order.positions), shape};
+  AssignEnds(layout, start);
   RETURN_IF_ERROR(AskAboutUnknownColumns(layout, start));
   return layout;
 }

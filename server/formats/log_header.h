@@ -17,6 +17,7 @@ enum LogColumn : uint8_t {
   kTerminated,
   kDone,
   kTruncated,
+  kContinues,
   kStarts,
   kProbability,
   kEpisode,
@@ -29,6 +30,7 @@ struct Layout {
   Header header;
   std::vector<int> order;  // The positions of the columns of a Moment.
   LogShape shape;
+  bool limits_in_info = false;  // The column kTruncated has each step's info, as a printed dict.
 };
 
 // Finds the columns that order the rows. Refuses a header that lacks a column while it has an

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "server/formats/times.h"
+
 namespace markval {
 
 // One row of a log, with its labels as indices. The points of a box are kept beside it.
@@ -25,11 +27,13 @@ struct LogRow {
 
 // When a row happened, from up to three columns, the coarsest first.
 struct Moment {
-  // Under one of the two readings of TimeReadings. Only the first column may have two.
+  static constexpr size_t kColumns = 3;
+
+  // Under one of the readings of TimeReadings. Only the first column may have several.
   std::array<double, 3> Under(int reading) const { return {first[reading], rest[0], rest[1]}; }
   bool Fits(int reading) const { return !std::isnan(first[reading]); }
 
-  std::array<double, 2> first{};
+  TimeReadings first{};
   std::array<double, 2> rest{};
 };
 

@@ -18,6 +18,14 @@ using enum log_header::LogColumn;
 constexpr size_t kRowsToNumberBy = 4096;
 constexpr size_t kBytesToJudgeOrderBy = 20 << 20;
 
+// Whether a step's info, printed by Python or as JSON, has `TimeLimit.truncated` true.
+bool SaysTimeIsUp(std::string_view info) {
+  const size_t key = info.find("TimeLimit.truncated");
+  if (key == std::string_view::npos) return false;
+  const std::string value = Folded(info.substr(key, info.find_first_of(",}", key) - key));
+  return value.ends_with("true");
+}
+
 }  // namespace
 
 LogTable::LogTable(Spaces& spaces, const LogOptions& options, LogBatches::OnBatch on_batch)
@@ -40,6 +48,7 @@ absl::Status LogTable::Start(const TableStart& start) {
   table_.SetHeader(std::move(layout.header), start);
   shape_ = layout.shape;
   order_ = layout.order;
+  limits_in_info_ = layout.limits_in_info;
   if (!table_.Has(kAction)) {
     if (old_actions_ > 1) {
       return Error(kBadFile, "the header has no column action, and the session has {} actions",
@@ -91,11 +100,21 @@ inline absl::Status LogTable::ReadEnds(LogRow& row) {
     return table_.Flag(column);
   };
   ASSIGN_OR_RETURN(row.terminated, flag(kTerminated));
-  ASSIGN_OR_RETURN(row.truncated, flag(kTruncated));
+  if (limits_in_info_) {
+    row.truncated = SaysTimeIsUp(table_.Text(kTruncated));
+  } else if (table_.Has(kTruncated) && !table_.Blank(kTruncated)) {  // Gym sets it only where true.
+    ASSIGN_OR_RETURN(row.truncated, table_.Flag(kTruncated));
+  }
   if (table_.Has(kDone)) {
     ASSIGN_OR_RETURN(const bool done, flag(kDone));
     if (!table_.Has(kTerminated)) row.terminated = done && !row.truncated;
     row.truncated |= done && !row.terminated;
+  }
+  if (table_.Has(kContinues) && row.has_action()) {
+    ASSIGN_OR_RETURN(const bool continues, table_.Flag(kContinues));
+    row.terminated |= !continues && !row.truncated;
+    if (continues && !table_.Has(kTerminated))
+      row.truncated |= std::exchange(row.terminated, false);
   }
   if (table_.Has(kStarts)) {
     ASSIGN_OR_RETURN(row.starts, flag(kStarts));
@@ -108,7 +127,7 @@ absl::StatusOr<Moment> LogTable::ReadMoment() {
   for (size_t i = 0; i < order_.size(); ++i) {
     const double plain = table_.PlainAt(order_[i]);
     const std::optional<TimeReadings> time =
-        std::isnan(plain) ? ParseTime(table_.TextAt(order_[i])) : TimeReadings{plain, plain};
+        std::isnan(plain) ? ParseTime(table_.TextAt(order_[i])) : TimeReadings{plain, plain, plain};
     if (!time || (i > 0 && (*time)[0] != (*time)[1])) {
       return table_.CellError(
           order_[i],
@@ -170,8 +189,10 @@ absl::Status LogTable::Hold(const LogRow& row, std::string_view id, const Moment
 }
 
 absl::StatusOr<bool> LogTable::TryToStream() {
+  const Stride stride =
+      shape_.order.empty() || shape_.has_next_states ? Stride() : held_->StrideOf(held_->Grouped());
   const auto in_order = [&](bool interleaved) {
-    EpisodeOrder order(shape_, interleaved);
+    EpisodeOrder order(shape_, stride, interleaved);
     for (size_t i = 0; i < held_->size(); ++i) {
       if (!order.Admit(held_->rows()[i], held_->id(i), held_->moment(i))) return false;
     }
@@ -179,7 +200,7 @@ absl::StatusOr<bool> LogTable::TryToStream() {
   };
   const bool grouped = in_order(false);
   if (!grouped && !(shape_.has_ids && in_order(true))) return false;
-  streaming_.emplace(shape_, !grouped);
+  streaming_.emplace(shape_, stride, !grouped);
   Renumber();
   for (size_t i = 0; i < held_->size(); ++i)
     RETURN_IF_ERROR(Stream(held_->rows()[i], held_->points(i), held_->id(i), held_->moment(i)));
@@ -261,7 +282,7 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
   }
   if (!table_.Has(kAction))
     notes.emplace_back("there is no action column, so the log is of a chain");
-  if (!table_.Has(kTerminated) && !table_.Has(kDone))
+  if (!table_.Has(kTerminated) && !table_.Has(kDone) && !table_.Has(kContinues))
     notes.emplace_back("there is no terminated column, so no transition ends its episode");
   if (!table_.header().others().empty())
     notes.push_back("ignored columns: " + table_.header().ignored());
@@ -277,6 +298,7 @@ absl::StatusOr<std::vector<std::string>> LogTable::Finish() && {
     ASSIGN_OR_RETURN(const bool streamed, TryToStream());
     if (!streamed) RETURN_IF_ERROR(SortAndHandOn(notes));
   }
+  if (streaming_) NoteGaps(streaming_->gaps(), shape_, notes);
   if (shape_.has_ids && !(streaming_ && streaming_->interleaved())) batches_->Cut(0);
   RETURN_IF_ERROR(batches_->Flush());
   RETURN_IF_ERROR(Summarise(notes));

@@ -62,7 +62,8 @@ class LogTable {
 
   LogShape shape_;
   std::vector<int> order_;  // The positions of the columns of a Moment.
-  Array<double> points_;    // Of the row being read.
+  bool limits_in_info_ = false;
+  Array<double> points_;  // Of the row being read.
   std::string id_;
 
   std::optional<HeldLog> held_;

@@ -16,8 +16,6 @@ namespace {
 
 enum : uint8_t { kState, kAction, kReward, kNextState, kProbability, kTerminated, kDone };
 
-// The share of a sum of probabilities that rounding them may explain.
-constexpr double kRounding = 0.02;
 constexpr char kRatesAreNotRead[] = "markval does not solve models in continuous time";
 
 std::vector<Column> ModelColumns() {
@@ -64,7 +62,7 @@ std::string OddSum(View<Transition> transitions, const Spaces& spaces) {
           : 1;
   const auto distance = [&](const auto& sum) { return std::abs(sum.first / usual - 1); };
   const auto fits =
-      std::ranges::count_if(sums, [&](auto& sum) { return distance(sum) <= kRounding; });
+      std::ranges::count_if(sums, [&](auto& sum) { return distance(sum) <= kRoundingShare; });
   if (2 * fits < std::ssize(sums) || fits == std::ssize(sums) || (counts && usual == 1)) return "";
   const auto& [sum, first] = *std::ranges::max_element(sums, {}, distance);
   return fmt::format("line {}: {}: the probabilities sum to {:.6g}, and most others to about {}",
@@ -89,6 +87,9 @@ absl::Status ModelTable::Start(const TableStart& start) {
   const Header& header = table_.header();
   for (const int position : header.others()) {
     if (HoldsAmounts(start, position)) numeric_others_.push_back(position);
+    if (!wide_ && !header.Has(kTerminated) && !header.Has(kDone) && !header.Chosen(kTerminated) &&
+        NamesAnEnd(Folded(header.name(position))) && HoldsFlags(start, position))
+      return header.Missing(kTerminated, {position}, /*may_lack=*/true);
   }
   if (!header.Has(kAction)) spaces_.actions = Labels(1);
   if (wide_ || header.Has(kProbability)) return absl::OkStatus();
@@ -150,7 +151,13 @@ absl::Status ModelTable::ReadRow() {
 }
 
 absl::Status ModelTable::ReadWideRow() {
-  if (IsTotal(table_.Text(kState)) && !spaces_.states.Find(table_.Text(kState)))
+  // Leaves out a row of sums, and the empty one in which pandas names the index.
+  const auto is_blank = [&](const WideLayout::NextState& next) {
+    return table_.TextAt(next.position).empty();
+  };
+  if (!spaces_.states.Find(LabelOf(table_.Text(kState))) &&
+      (IsTotal(table_.Text(kState)) ||
+       (transitions_.empty() && std::ranges::all_of(wide_->next_states, is_blank))))
     return absl::OkStatus();
   ASSIGN_OR_RETURN(Transition row, ReadPair());
   has_wide_row_.resize(spaces_.states.size());
@@ -171,7 +178,7 @@ absl::Status ModelTable::ReadWideRow() {
   }
   if (wide_->total >= 0) {
     ASSIGN_OR_RETURN(const double total, table_.ChanceAt(wide_->total));
-    if (std::abs(total - sum) > kRounding * std::abs(total))
+    if (std::abs(total - sum) > kRoundingShare * std::abs(total))
       return table_.CellError(wide_->total, fmt::format("the sum of its row, {:.6g}", sum));
   }
   // A chain's empty row that pays nothing is a terminal state. Any other is refused for its sum.
@@ -274,9 +281,10 @@ std::string ModelTable::DoubtAboutSums() const {
                        kRatesAreNotRead);
   if (std::ranges::all_of(row_sums, [&](const auto& entry) { return is_one(entry.second); }))
     return "";
-  if (!wide_ && NamesRates(header.name(header.position(kProbability)))) {
+  const std::string& title = header.name(header.position(wide_ ? kState : kProbability));
+  if (NamesRates(title)) {
     return fmt::format("{} seems to hold rates, which are not shares of their sum; {}",
-                       Quote(header.name(header.position(kProbability))), kRatesAreNotRead);
+                       Quote(title), kRatesAreNotRead);
   }
   if (!header.Has(kAction) && std::ranges::all_of(column_sums, is_one))
     return "the probabilities into each state sum to 1, so from and to seem to be swapped";
@@ -307,7 +315,9 @@ std::string ModelTable::DoubtAboutSums() const {
 absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   RETURN_IF_ERROR(table_.Finish());
   has_wide_row_.resize(spaces_.states.size());
-  for (size_t i = 0; i < wide_states_.size(); ++i) {
+  const bool second_table =
+      !companions.state_rewards.empty() || !companions.transition_rewards.empty();
+  for (size_t i = 0; i < wide_states_.size() && !second_table; ++i) {
     if (!has_wide_row_[wide_states_[i]]) rowless_.push_back(wide_->next_states[i].position);
   }
   const absl::Status square = CheckSquare();
@@ -327,6 +337,7 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
     std::string fault(built.status().message());
     // The cause, if it is known, takes the place of the builder's advice.
     const std::string cause = normalize ? doubt : DoubtAboutSums();
+    if (normalize && !cause.empty()) return Error(kBadFile, "{}", cause);
     if (!cause.empty()) fault = fault.substr(0, fault.rfind(';')) + "; " + cause;
     // Advice that suits one pair would hide a fault in another.
     const bool advises = cause.empty() && fault.find("--normalize") != std::string::npos;
@@ -338,8 +349,7 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   if (const std::string odd = normalize ? OddSum(transitions_, spaces_) : ""; !odd.empty())
     notes.push_back(odd);
   model.costs = costs;
-  if (!table_.Has(kReward) && companions.state_rewards.empty() &&
-      companions.transition_rewards.empty()) {
+  if (!table_.Has(kReward) && !second_table) {
     model.no_rewards =
         "the question needs rewards, and the model's table has no column reward or cost; add one, "
         "or give a second table with --state-rewards FILE";

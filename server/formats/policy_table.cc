@@ -10,6 +10,13 @@ namespace {
 
 enum : uint8_t { kState, kAction, kProbability, kStage };
 
+// As pandas names a second column `action`.
+bool IsAnotherAction(const std::string& header) {
+  const std::string name = Folded(header);
+  return name.starts_with("action") &&
+         name.find_first_not_of(".0123456789", 6) == std::string::npos && name.size() > 6;
+}
+
 }  // namespace
 
 PolicyTable::PolicyTable(const ReadOptions& options)
@@ -17,6 +24,10 @@ PolicyTable::PolicyTable(const ReadOptions& options)
                Column{{"stage", "step", "period", "time", "t"}, false}},
               [this](const TableStart& start) -> absl::Status {
                 ASSIGN_OR_RETURN(Header header, table_.Match(start));
+                if (std::ranges::any_of(header.others(), [&](int position) {
+                      return IsAnotherAction(header.name(position));
+                    }))
+                  return StagesError();
                 table_.SetHeader(std::move(header), start);
                 return absl::OkStatus();
               },

@@ -7,12 +7,14 @@
 namespace markval {
 namespace {
 
-// From a comment such as `# Reward structure "time"`.
+// From a comment such as `# Reward structure "time"`. One with no name declares that too.
 std::string DeclaredName(std::string_view text) {
   const std::string_view rest = CommentAfter("Reward structure", text);
   const size_t open = rest.find('"');
   const size_t close = rest.rfind('"');
-  return open < close ? std::string(rest.substr(open + 1, close - open - 1)) : "";
+  return open < close ? std::string(rest.substr(open + 1, close - open - 1))
+         : text.starts_with("# Reward structure") ? "unnamed"
+                                                  : "";
 }
 
 struct RewardFile {
@@ -81,7 +83,12 @@ absl::StatusOr<RewardStructure> NamedStructure(const Companions& companions,
   }
   RewardFile& given = states.text.empty() ? transitions : states;
   for (const RewardFile& file : nearby) {
-    given.stem = file.stem;  // The client sends only those with the named file's.
+    // The named file is among those nearby, which tells its stem.
+    const auto is_given = [&](const RewardFile& other) {
+      return other.stem == file.stem && other.of_states == given.of_states &&
+             other.text == given.text;
+    };
+    given.stem = std::ranges::any_of(nearby, is_given) ? file.stem : "";
     if (!GoTogether(given, file)) continue;
     if (!structure.files.empty()) {
       return Error(kBadOption, "both {} and {} go with the reward file; name the one that is meant",

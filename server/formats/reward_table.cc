@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "server/formats/cells.h"
 #include "server/formats/columns.h"
 #include "server/formats/table.h"
@@ -20,7 +21,9 @@ bool NamesAGain(std::string_view header) {
   const std::string name = Folded(header);
   constexpr std::array kGains = {"reward",  "profit",  "payoff", "revenue", "income",
                                  "utility", "benefit", "gain",   "value",   "qaly"};
-  return std::ranges::any_of(kGains, [&](const char* word) { return name.starts_with(word); });
+  // The first is what pandas calls a Series with no name.
+  return name == "0" ||
+         std::ranges::any_of(kGains, [&](const char* word) { return name.starts_with(word); });
 }
 
 class RewardTable {
@@ -44,6 +47,7 @@ class RewardTable {
 
   absl::Status AddTo(std::span<Transition> transitions, std::vector<std::string>& notes) const {
     std::vector<bool> left(spaces_.states.size());
+    absl::flat_hash_set<std::pair<int32_t, int32_t>> pairs;
     const Transition* unpaid = nullptr;
     for (Transition& t : transitions) {
       left[t.state] = true;
@@ -51,10 +55,15 @@ class RewardTable {
           rewards_.find(Key{Tells(kState) ? t.state : kAny, Tells(kAction) ? t.action : kAny,
                             Tells(kNextState) ? t.reached() : kAny});
       if (found != rewards_.end()) t.reward += found->second;
+      pairs.insert({t.state, t.action});
       if (found == rewards_.end() && unpaid == nullptr && t.probability > 0) unpaid = &t;
     }
     std::optional<Key> lost;
+    std::optional<Key> unavailable;  // A full table has a cell for each, but a list has no need to.
     for (const auto& [key, reward] : rewards_) {
+      if (reward != 0 && !across_ && Tells(kState) && Tells(kAction) &&
+          !pairs.contains(std::pair(key[kState], key[kAction])))
+        unavailable = std::min(unavailable.value_or(key), key);
       if (reward != 0 && Tells(kState) && !left[key[kState]])
         lost = std::min(lost.value_or(key), key);
     }
@@ -66,6 +75,13 @@ class RewardTable {
           "at every step, give the state a row that stays there",
           spaces_.Name((*lost)[kState]));
     }
+    if (unavailable) {
+      return Error(kBadFile,
+                   "{} has a reward, but no row in the model; add its rows, or remove the reward",
+                   spaces_.Name((*unavailable)[kState], (*unavailable)[kAction]));
+    }
+    if (!table_.header().others().empty())
+      notes.push_back("ignored columns of the table of rewards: " + table_.header().ignored());
     if (unpaid != nullptr) {
       notes.push_back(fmt::format("what the table of rewards leaves out pays 0, as in {}",
                                   spaces_.Name(unpaid->state)));
@@ -97,6 +113,15 @@ class RewardTable {
       if (cells.size() < 2 || !header.ok()) continue;
       if (!header->Has(kState)) header->Assign(kState, 0);
       if (header->Has(part) || header->Has(kReward) || !header->others().empty()) continue;
+      const auto is_state = [&](int position) {
+        return spaces_.states.Find(LabelOf(start.names[position])).has_value();
+      };
+      if (part == kAction && std::ssize(cells) == spaces_.states.size() &&
+          std::ranges::all_of(labelled, is_state)) {
+        return Error(kBadFile,
+                     "the columns could be actions or next states; give a row to each reward, "
+                     "under state,action,reward or state,next_state,reward");
+      }
       across_ = part;
       cells_ = std::move(cells);
       table_.SetHeader(*std::move(header), start, {labelled.begin(), labelled.end()});
@@ -110,6 +135,18 @@ class RewardTable {
     Header header = *std::move(matched);
     if (!header.Has(kState) && header.position(kAction) != 0 && header.position(kNextState) != 0)
       header.Assign(kState, 0);
+    for (const int position : std::vector(header.others())) {
+      const auto is_action = [&](const TableStart::Row& row) {
+        return spaces_.actions.Find(LabelOf(row.cells[position])).has_value();
+      };
+      const bool spare = header.Has(kReward) || header.others().size() > 1;
+      if (spare && !header.Has(kAction) && spaces_.actions.size() > 1 &&
+          std::ranges::all_of(start.rows, is_action)) {
+        return Error(kBadFile,
+                     "the column {} seems to hold actions; call it action, or else remove it",
+                     Quote(header.name(position)));
+      }
+    }
     if (!header.Has(kReward) && header.others().size() == 1) {
       const int position = header.others()[0];
       if (spaces_.actions.size() > 1 && !NamesAGain(header.name(position))) {

@@ -2,6 +2,7 @@
 
 #include "server/formats/table.h"
 
+#include <fmt/format.h>
 #include <utf8.h>
 
 #include <cmath>

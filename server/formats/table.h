@@ -40,6 +40,9 @@ struct TableStart {
   std::vector<Row> rows;
 };
 
+// Whether all the first rows have a flag at this position.
+bool HoldsFlags(const TableStart& start, int position);
+
 // The one reader of tables, fed either bytes in any pieces or typed columns. It finds the header
 // and calls `on_start`, which must call SetHeader. Then it calls `on_row` for each row, which reads
 // the cells by their column or position; see Header. Errors name the line.

@@ -10,6 +10,12 @@
 
 namespace markval {
 
+bool HoldsFlags(const TableStart& start, int position) {
+  return std::ranges::all_of(start.rows, [&](const TableStart::Row& row) {
+    return ParseFlag(row.cells[position]).has_value();
+  });
+}
+
 absl::Status Table::CellError(int position, std::string_view rule) {
   const std::string_view text = TextAt(position);
   if (!utf8::is_valid(text))

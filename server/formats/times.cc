@@ -41,15 +41,29 @@ TokenList Split(std::string_view text) {
   return tokens;
 }
 
-// From 1, or 0 if the word is not the English name of a month, whole or cut short.
+// From 1, or 0 if the word is none of these, whole or cut short.
+int PlaceOf(std::string_view word, std::initializer_list<std::string_view> names) {
+  const auto* const found =
+      std::ranges::find_if(names, [&](std::string_view name) { return name.starts_with(word); });
+  return word.size() < 3 || found == names.end() ? 0 : static_cast<int>(found - names.begin()) + 1;
+}
+
 int MonthOf(std::string_view word) {
-  static constexpr std::array<std::string_view, 12> kMonths = {
-      "january", "february", "march",     "april",   "may",      "june",
-      "july",    "august",   "september", "october", "november", "december"};
-  const auto* const month =
-      std::ranges::find_if(kMonths, [&](std::string_view name) { return name.starts_with(word); });
-  return word.size() < 3 || month == kMonths.end() ? 0
-                                                   : static_cast<int>(month - kMonths.begin()) + 1;
+  return PlaceOf(word, {"january", "february", "march", "april", "may", "june", "july", "august",
+                        "september", "october", "november", "december"});
+}
+
+int WeekdayOf(std::string_view word) {
+  return PlaceOf(word,
+                 {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"});
+}
+
+// The seconds in a unit of time, or 0 if the word is not one.
+double UnitOf(std::string_view word) {
+  constexpr std::array<double, 8> kSeconds = {0,    1,        kMinute,        kHour,
+                                              kDay, 7 * kDay, 30.4375 * kDay, 365.25 * kDay};
+  return kSeconds[PlaceOf(word,
+                          {"seconds", "minutes", "hours", "days", "weeks", "months", "years"})];
 }
 
 // Seconds since 1970, or NaN if there is no such day.
@@ -95,52 +109,80 @@ double TakeClock(TokenList& tokens) {
   return kHour * hour + seconds;
 }
 
-TimeReadings Both(double time) { return {time, time}; }
+TimeReadings Certain(double time) { return {time, time, time}; }
 
-TimeReadings DateOf(const TokenList& tokens) {
+// Of one number with words, such as `3 months`, `9am` or `day -2`.
+double LoneNumber(const TokenList& tokens, std::string_view text) {
+  const auto* const at = std::ranges::find_if(tokens, &Token::is_number);
+  const bool negative =
+      at->before == '-' && (text[0] == '-' || text.find(" -") != std::string_view::npos);
+  const double number = negative ? -at->number() : at->number();
+  const std::string_view after = at + 1 == tokens.end() ? "" : at[1].text;
+  if (after == "am" || after == "pm")
+    return kHour * (std::fmod(number, 12) + (after == "pm" ? 12 : 0));
+  const double unit = UnitOf(at == tokens.begin() ? after : at[-1].text);
+  return unit > 0 ? unit * number : number;
+}
+
+TimeReadings DateOf(const TokenList& tokens, std::string_view text) {
   int month = 0;
+  int weekday = 0;
+  bool unknown_word = false;  // It could be a month in another language.
   TokenList numbers;
   for (const Token& token : tokens) {
-    if (token.is_number()) numbers.push_back(token);
+    if (token.is_number()) {
+      numbers.push_back(token);
+      continue;
+    }
     month = std::max(month, MonthOf(token.text));
+    weekday = std::max(weekday, WeekdayOf(token.text));
+    unknown_word |= token.text.size() > 2 && WeekdayOf(token.text) == 0 &&
+                    UnitOf(token.text) == 0 &&
+                    PlaceOf(token.text, {"quarter", "period", "step"}) == 0;
   }
   const auto n = [&](size_t i) { return numbers[i].number(); };
   const auto is_year = [&](size_t i) { return numbers[i].text.size() == 4; };
-  if (month > 0) {
-    // With no year, it is a leap year. In `Jan-24`, the number may be a day or a year.
-    if (numbers.empty()) return Both(SecondsTo(2000, month, 1));
-    if (numbers.size() == 1)
-      return {is_year(0) ? NAN : SecondsTo(2000, month, n(0)), SecondsTo(n(0), month, 1)};
-    if (numbers.size() == 2)
-      return Both(is_year(0) ? SecondsTo(n(0), month, n(1)) : SecondsTo(n(1), month, n(0)));
-  } else if (numbers.size() == 1) {
-    return Both(n(0));
-  } else if (numbers.size() == 2 && is_year(0) != is_year(1)) {  // A month, quarter, week or day.
-    return Both(kDay * (is_year(0) ? 400 * n(0) + n(1) : 400 * n(1) + n(0)));
-  } else if (numbers.size() == 3) {
-    if (is_year(0)) return Both(SecondsTo(n(0), n(1), n(2)));
-    return {SecondsTo(n(2), n(1), n(0)),
-            numbers[1].before == '.' ? NAN : SecondsTo(n(2), n(0), n(1))};
+  if (numbers.empty()) return Certain(month > 0 ? month : weekday > 0 ? weekday : NAN);
+  if (month > 0 && numbers.size() == 1) {
+    // Spreadsheets write a month as `Jan-24`. With no year, it is a leap year.
+    if (is_year(0) || numbers[0].before == '-') return Certain(SecondsTo(n(0), month, 1));
+    return {SecondsTo(2000, month, n(0)), SecondsTo(n(0), month, 1), NAN};
   }
-  return Both(NAN);
+  if (month > 0 && numbers.size() == 2)
+    return Certain(is_year(0) ? SecondsTo(n(0), month, n(1)) : SecondsTo(n(1), month, n(0)));
+  const bool dated = numbers.size() > 1 || (n(0) >= 1900 && n(0) < 2100);
+  if (month > 0 || (unknown_word && dated)) return Certain(NAN);
+  if (numbers.size() == 1) return Certain(LoneNumber(tokens, text));
+  if (numbers.size() == 2 && is_year(0) != is_year(1))  // A month, quarter, week or day.
+    return Certain(kDay * (is_year(0) ? 400 * n(0) + n(1) : 400 * n(1) + n(0)));
+  if (numbers.size() != 3) return Certain(NAN);
+  if (is_year(0)) return Certain(SecondsTo(n(0), n(1), n(2)));
+  const char mark = numbers[1].before;
+  return {SecondsTo(n(2), n(1), n(0)), mark == '.' ? NAN : SecondsTo(n(2), n(0), n(1)),
+          mark == '-' && !is_year(2) ? SecondsTo(n(0), n(1), n(2)) : NAN};
 }
 
 }  // namespace
 
 std::optional<TimeReadings> ParseTime(std::string_view text) {
-  if (const auto number = ParseNumber(text)) return Both(*number);
+  if (const auto number = ParseNumber(text)) return Certain(*number);
   const std::string lower = absl::AsciiStrToLower({text.data(), text.size()});
-  if (const auto number = ParseNumber(absl::StrReplaceAll(lower, {{",", "."}})))
-    return Both(*number);
+  if (const auto whole = ParseNumber(absl::StrReplaceAll(lower, {{",", ""}}))) {
+    const double decimal = ParseNumber(absl::StrReplaceAll(lower, {{",", "."}})).value_or(NAN);
+    const bool grouped =
+        lower.size() - lower.rfind(',') == 4 || lower.find('.') != std::string::npos;
+    return grouped ? TimeReadings{*whole, decimal, NAN} : Certain(decimal);
+  }
   TokenList tokens = Split(lower);
   if (tokens.empty()) return std::nullopt;
   const double clock = TakeClock(tokens);
-  TimeReadings readings = tokens.empty() ? Both(0) : DateOf(tokens);
-  // A lone number beside a clock counts days, as in `2 days 03:00:00`.
-  const bool days = lower.find(':') != std::string::npos &&
-                    lower.find("day") != std::string::npos && tokens.size() == 2;
+  TimeReadings readings = tokens.empty() ? Certain(0) : DateOf(tokens, lower);
+  // A weekday beside a clock counts days.
+  const bool days =
+      lower.find(':') != std::string::npos && tokens.size() == 1 && !tokens[0].is_number();
   for (double& time : readings) time = (days ? kDay * time : time) + clock;
-  if (std::isnan(readings[0]) && std::isnan(readings[1])) return std::nullopt;
+  if (std::ranges::all_of(readings, [](double time) { return std::isnan(time); }))
+    return std::nullopt;
   return readings;
 }
 

@@ -31,6 +31,20 @@ bool HoldsWords(const TableStart& start, int position) {
   });
 }
 
+// Whether, in the first rows, the last of some columns is about the sum of the others.
+bool LastIsSum(const TableStart& start, const std::vector<int>& positions) {
+  return std::ranges::all_of(start.rows, [&](const TableStart::Row& row) {
+    double sum = 0;
+    double last = 0;
+    for (const int position : positions) {
+      const std::string_view cell = row.cells[position];
+      sum += std::exchange(
+          last, NumberReader().Read(cell.substr(0, cell.find('%')), 0, false).value_or(0));
+    }
+    return std::abs(sum - last) <= kRoundingShare * last;
+  });
+}
+
 std::optional<WideLayout> WithStatesAt(int state, const TableStart& start, const Renames& renames) {
   std::set<std::string> labels;  // Folded, so that a misspelt one is still found, and then refused.
   for (const TableStart::Row& row : start.rows) labels.insert(Folded(LabelOf(row.cells[state])));
@@ -51,11 +65,16 @@ std::optional<WideLayout> WithStatesAt(int state, const TableStart& start, const
     if (role < 0 && (labels.contains(name) || !HoldsWords(start, position)))
       rest.push_back(position);
   }
+  if (rest.empty()) return std::nullopt;
+  const std::string last = Folded(start.names[rest.back()]);
+  const bool has_sums =
+      (IsTotal(last) && !labels.contains(last)) ||
+      ((IsTotal(last) || last == "n" || last == "count") && LastIsSum(start, rest));
   for (const std::string_view prefix : kPrefixes) {
     WideLayout layout{state};
     bool names_a_row = false;
     for (const int position : rest) {
-      if (position == rest.back() && IsTotal(start.names[position])) {
+      if (position == rest.back() && has_sums) {
         layout.total = position;
       } else if (const auto label = LabelAfter(prefix, start.names[position])) {
         layout.next_states.push_back({position, *label});
@@ -86,8 +105,12 @@ std::optional<WideLayout> FindWideLayout(const TableStart& start, const Renames&
       first_for(columns::Probability(false), 1) != end)
     return std::nullopt;
   const auto named = first_for(columns::State(), 2);
-  return WithStatesAt(named == end ? 0 : static_cast<int>(named - start.names.begin()), start,
-                      renames);
+  int state = named == end ? 0 : static_cast<int>(named - start.names.begin());
+  const auto is_blank = [&](const TableStart::Row& row) { return row.cells[state].empty(); };
+  while (named == end && state + 1 < std::ssize(start.names) &&
+         std::ranges::all_of(start.rows, is_blank))
+    ++state;
+  return WithStatesAt(state, start, renames);
 }
 
 }  // namespace markval

@@ -9,6 +9,9 @@
 
 namespace markval {
 
+// The share of a sum of probabilities that rounding them may explain.
+inline constexpr double kRoundingShare = 0.02;
+
 // A model table with a column for each next state: a square matrix, or a row for each pair.
 struct WideLayout {
   struct NextState {

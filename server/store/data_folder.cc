@@ -117,8 +117,10 @@ absl::Status DataFolder::Commit(absl::FunctionRef<absl::Status(Database&)> work)
     });
   };
   absl::Status status = attempt();
-  if (absl::IsDataLoss(status) && (status = Rebuild(kFormatVersion, status)).ok())
+  if (absl::IsDataLoss(status)) {
+    RETURN_IF_ERROR(Rebuild(kFormatVersion, status));
     status = attempt();
+  }
   if (status.ok()) NoteCommits(commits);
   return status;
 }

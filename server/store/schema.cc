@@ -1,6 +1,7 @@
 #include "server/store/schema.h"
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "server/store/bytes.h"

@@ -122,3 +122,33 @@ def test_a_fork_with_a_stream_open_works_or_says_what_to_do(address, workspace, 
     assert len(said) == WORKERS
     assert all("forked" in text and "spawn" in text for text in said if text)
     assert transitions == (2 + said.count("")) * ROWS
+
+
+def test_a_child_forked_with_a_stream_open_can_exit(address, workspace):
+    script = """
+        import signal
+        for k in range(5):
+            own = client.session("shared")
+            own.send(state=0, action=0, reward=1, next_state=0)
+            in_forks(lambda k: signal.alarm(3))
+    """
+    run(script, address, workspace)
+
+
+@pytest.mark.parametrize("end", ["client.close()", "session.delete()"])
+def test_a_fork_after_a_stream_has_ended_works(address, workspace, end):
+    script = f"""
+        send(0)
+        {end}
+        in_processes(lambda k: markval.connect(sys.argv[1]).models())
+    """
+    run(script, address, workspace)
+
+
+def test_freeing_scratch_does_not_spoil_a_fork(address, workspace):
+    script = """
+        for _ in range(15):
+            client.create_model([[1]], [3]).solve(gamma=0.5)
+            in_a_pool(send)
+    """
+    run(script, address, workspace)

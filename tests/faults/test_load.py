@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 import resource
 import signal
 import subprocess
@@ -346,3 +347,55 @@ def test_a_log_past_the_lanes_limit_is_refused_or_read_whole(server, columns):
             assert session.info().transitions == 0
         else:
             assert session.values() == pytest.approx([3, 4])
+
+
+@pytest.mark.parametrize("tcp", [False, True])
+def test_the_timeout_holds_during_a_large_upload(server, tcp):
+    server.address = "127.0.0.1:0" if tcp else server.address
+    with markval.connect(server.start().address, timeout=1) as client:
+        client.models()
+        with ThreadPoolExecutor(1) as pool, frozen(server):
+            error = pool.submit(ring, client, 500_000).exception(timeout=15)
+        assert isinstance(error, markval.UnavailableError)
+
+
+def test_the_clis_timeout_holds_during_a_large_upload(server, tmp_path):
+    rows = "".join(f"{i},0,{i},1,1\n" for i in range(1_500_000))
+    (tmp_path / "m.csv").write_text("state,action,next_state,probability,reward\n" + rows)
+    before = peak_bytes(server.start().process.pid)
+    remote = "--server", server.address, "--timeout", "1"
+    with running("markval", "solve", tmp_path / "m.csv", "--gamma", "0.5", *remote) as process:
+        until(lambda: peak_bytes(server.process.pid) > before + 5e6)
+        with frozen(server):
+            assert process.wait(timeout=15) == 1
+
+
+@pytest.mark.parametrize("question", ["features", "target"])
+def test_every_solve_stays_near_the_memory_limit(server, question):
+    n, rng = 100_000, np.random.default_rng(0)
+    P = [
+        sparse.csr_array((np.full(3 * n, 1 / 3), rng.integers(n, size=3 * n), np.arange(n + 1) * 3))
+        for _ in range(2)
+    ]
+    server.start("--workers", "8", "--limit", "memory=150e6")
+    with markval.connect(server.address) as client, ThreadPoolExecutor(8) as pool:
+        model = client.create_model(P, rng.random((n, 2)))
+        options = {"features": np.arange(n) % 1500, "lambda_": 0.5, "weighting": "uniform"}
+        ask = {
+            "features": lambda: model.evaluate("uniform", gamma=0.9, **options),
+            "target": lambda: model.solve(target=0, minimize=True),
+        }[question]
+        refused = [solve.exception() for solve in [pool.submit(ask) for _ in range(8)]]
+    assert peak_bytes(server.process.pid) < 1.25 * 150e6, refused
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_python_backup_interrupted_late_leaves_nothing(client, address, workspace, tmp_path, how):
+    ring(client, 1_000_000, "m")
+    script = f"markval.connect({address!r}, workspace={workspace!r}).backup('{tmp_path}/b')"
+    with running(sys.executable, "-c", "import markval; " + script) as process:
+        while not os.listdir(tmp_path):
+            pass
+        process.send_signal(how)
+        process.wait()
+    assert os.listdir(tmp_path) in ([], ["b"])

@@ -145,7 +145,7 @@ def test_episode_ids_are_compared_exactly(folder, name):
     ("column", "cells", "message"),
     [
         ("step", ["1", "0", "1"], "their order is unknown"),
-        ("date", ["03/02/2031", "01/04/2031", "02/03/2031"], "the day or the month first"),
+        ("date", ["03/02/2031", "01/04/2031", "02/03/2031"], "the month or the year first"),
         ("date", ["25/02/2031", "02/26/2031", "27/02/2031"], "the day first and some the month"),
         ("date", ["2031-02-02", "", "2031-02-01"], "line 3: date is empty"),
     ],

@@ -246,7 +246,7 @@ def test_indices_fetch_no_labels(client, tiger, monkeypatch):
 def test_an_unbounded_interval_is_explained(client):
     blind = {"x": "stay", "y": "go"}
     session = logged(client, policy=blind)
-    with pytest.warns(markval.EstimateWarning, match="no data; reward_range or return_") as warned:
+    with pytest.warns(markval.EstimateWarning, match="no data; return_range") as warned:
         assert session.estimate("y").upper == np.inf
     assert [warning.filename for warning in warned] == [__file__]
     assert logged(client, policy=blind, reward_range=(0, 3)).estimate("y").coverage < 1

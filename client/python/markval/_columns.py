@@ -74,7 +74,8 @@ def by_label(kind: str, values: ArrayLike, labels: Callable[[], Sequence[str]]) 
 
 def _vector(name: str, values: ArrayLike, size: int | None) -> NDArray[Any]:
     array = np.atleast_1d(numbers(name, values))
-    if isinstance(values, np.matrix) and 1 in array.shape:  # SciPy's form of a vector.
+    # A column is a vector, and so is a row in SciPy's form.
+    if array.shape[1:] == (1,) or (isinstance(values, np.matrix) and 1 in array.shape):
         array = array.ravel()
     if array.ndim != 1 or size not in (None, len(array)):
         wanted = "one dimension" if size is None else f"shape ({size},)"

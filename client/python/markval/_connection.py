@@ -7,7 +7,7 @@ import pathlib
 import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -16,6 +16,7 @@ from markval import _forks
 from markval import _wire_pb2 as wire
 from markval._files import Path
 from markval._scratch import Lease, Scratch
+from markval._watchdog import Watchdog
 from markval.errors import (
     ImpossibleObservationError,
     InputError,
@@ -139,6 +140,12 @@ class Connection:
         self._inherited: list[grpc.Channel] = []
         self._open()
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a markval client and its handles cannot be sent to another process; send the address "
+            "and a name, and there call markval.connect(address).session(name)"
+        )
+
     def _open(self) -> None:
         _forks.check()
         options = _OPTIONS + _watching(self.timeout)
@@ -151,6 +158,7 @@ class Connection:
         self._metadata += _this_process() if _LOCAL.fullmatch(self.address) else []
         self._generation = _forks.generation
         self._scratch = Scratch()
+        self._watchdog = Watchdog(self._channel, self.timeout, self.address.startswith("unix:"))
         self._has_scratch = self._closed = False
 
     def _ready(self) -> None:
@@ -171,7 +179,11 @@ class Connection:
                 wait = min(self.timeout, _LEAVING_SECONDS)
                 self._call_once("WorkspaceService/Leave", b"", wait, [])
         self.reached, self._closed = False, True
+        self._watchdog.stop()
         self._channel.close()
+        for key, (channel, _) in list(_forks.open_calls.items()):
+            if channel is self._channel:
+                _forks.open_calls.pop(key, None)
 
     def will_create(self, name: str) -> None:
         """To be called first, since a call that is interrupted may yet create its resource."""
@@ -213,13 +225,13 @@ class Connection:
         if self._closed:
             raise MarkvalError("the client is closed", "CLOSED")
         call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
-        _forks.open_calls.add(call)
+        _forks.open_calls[call] = self._channel, None
         try:
             return call(request, timeout, self._metadata + headers)
         except grpc.RpcError as error:
             raise self._decode(error, method) from None
         finally:
-            _forks.open_calls.discard(call)
+            _forks.open_calls.pop(call, None)
 
     def upload(
         self, method: str, requests: Callable[[], Iterable[Request]], response: type[_Response]
@@ -246,18 +258,24 @@ class Connection:
 
         def responses() -> Generator[Any, None, None]:
             call = None
-            _forks.open_calls.add(start)
+            _forks.open_calls[start] = self._channel, None
             try:
                 metadata = [*self._metadata, *headers]
                 call = start(next(serialized) if lone else serialized, metadata=metadata)
+                _forks.open_calls[start] = self._channel, call
+                if not lone:
+                    self._watchdog.watch(call)
                 yield  # From here on, the generator cannot go without running `finally`.
                 yield from map(response.FromString, call)
             except grpc.RpcError as error:
+                if call in self._watchdog.abandoned:
+                    text = f"cannot reach a server at {self.address} (ping timeout)"
+                    raise UnavailableError(text, "UNAVAILABLE") from None
                 raise self._decode(error, method) from None
             finally:
                 if call is not None and generation == _forks.generation:
                     call.cancel()
-                _forks.open_calls.discard(start)
+                _forks.open_calls.pop(start, None)
 
         next(started := responses())
         return started

@@ -1,13 +1,14 @@
 """Files and data frames, as the pieces that the server reads."""
 
+import contextlib
 import os
 import pathlib
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO
 
 from markval import _display
-from markval._frames import frame_chunks, is_frame
+from markval._frames import frame_chunks, frame_of, is_frame
 from markval.errors import InputError
 
 Path = str | os.PathLike[str]
@@ -28,8 +29,33 @@ def pieces(path: Path) -> Iterator[bytes]:
     return read()
 
 
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A private file that takes the place of `path` only once it is whole.
+
+    Where the system allows, it has no name until then, so nothing is left if the process is killed.
+    """
+    draft = f"{os.path.abspath(path)}.{os.urandom(4).hex()}.draft"
+    try:
+        number, unnamed = os.open(os.path.dirname(draft), os.O_TMPFILE | os.O_WRONLY, 0o600), True
+    except (AttributeError, OSError):
+        number, unnamed = os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), False
+    try:
+        with open(number, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file)
+            if unnamed:  # Only with a folder's descriptor does Python have the link followed.
+                os.link(f"/proc/self/fd/{number}", draft, src_dir_fd=number)
+        os.replace(draft, path)
+    finally:
+        pathlib.Path(draft).unlink(missing_ok=True)
+
+
 def table_parts(source: Any, prefix: str = "") -> Iterator[dict[str, Any]]:
     """A file or a DataFrame, as the field ``file`` or ``frame`` of one message after another."""
+    if isinstance(source, Mapping):
+        source = frame_of(source)
     if not is_frame(source) and _is_parquet(source):
         try:
             source = _display.pandas().read_parquet(source)
@@ -37,13 +63,20 @@ def table_parts(source: Any, prefix: str = "") -> Iterator[dict[str, Any]]:
             raise InputError(
                 f"{source} is a Parquet file; to read it, pip install pandas pyarrow", "BAD_FILE"
             ) from error
+        except ValueError as error:
+            raise InputError(f"{source} is a damaged Parquet file: {error}", "BAD_FILE") from error
     if is_frame(source):
         return ({prefix + "frame": chunk} for chunk in frame_chunks(source))
     return ({prefix + "file": piece} for piece in pieces(source))
 
 
 def can_be_read_twice(source: Any) -> bool:
-    return is_frame(source) or os.path.isfile(source) or os.path.isdir(source)
+    return (
+        is_frame(source)
+        or isinstance(source, Mapping)
+        or os.path.isfile(source)
+        or os.path.isdir(source)
+    )
 
 
 def _is_parquet(path: Path) -> bool:
@@ -88,7 +121,8 @@ def labels_beside(model: Any) -> pathlib.Path | None:
 
 def nearby_rewards(model: Any, named: list[Any]) -> list[pathlib.Path]:
     """The ``nearby_files`` of ``CreateModelRequest``, where these reward files are `named`."""
-    if not named:
-        return _beside_model(model, _REWARDS)
-    parts = _name_parts(named[0], _REWARDS) if len(named) == 1 else None
-    return _beside(named[0], re.escape(parts[1]) + _REWARDS) if parts else []
+    if len(named) > 1:
+        return []
+    parts = _name_parts(named[0], _REWARDS) if named else None
+    own = _beside(named[0], re.escape(parts[1]) + _REWARDS) if parts else []
+    return _beside_model(model, _REWARDS) + own

@@ -3,8 +3,11 @@
 gRPC survives a fork only if no call was under way. Then the child opens channels of its own.
 """
 
+import ctypes
 import os
 import sys
+import threading
+from typing import Any
 
 from markval.errors import MarkvalError
 
@@ -17,7 +20,12 @@ _ADVICE = (
 generation = 0
 """How many forks lie between this process and the one that imported the package."""
 
-open_calls: set[object] = set()
+open_calls: dict[object, tuple[object, Any]] = {}
+"""The channel of each call under way, and gRPC's object for the call, if it has one."""
+
+background = threading.Lock()
+"""Held during a call that the user did not make, so that a fork waits for it."""
+
 _forked_mid_call = False
 
 
@@ -36,7 +44,12 @@ def _after_fork() -> None:
     global generation, _forked_mid_call
     generation += 1
     _forked_mid_call |= bool(open_calls)
+    background.release()
+    # Freeing one of the parent's calls would wait for a lock that no thread here will release.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(open_calls.values())))
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(
+        before=background.acquire, after_in_parent=background.release, after_in_child=_after_fork
+    )

@@ -1,7 +1,10 @@
 """pandas objects as typed columns, and Python values as labels."""
 
+import datetime
+import decimal
 import numbers
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,10 +34,39 @@ def label(value: object) -> str:
     if isinstance(value, tuple | list):
         parts = [repr(str(part)) if isinstance(part, str) else label(part) for part in value]
         return f"({', '.join(parts)}{',' if len(parts) == 1 else ''})"
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if hasattr(value, "closed_left"):  # An interval, as from ``pd.cut``.
+        return re.sub(r"\.0\b", "", str(value))
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | decimal.Decimal):
         return str(value)
-    whole = isinstance(value, numbers.Integral) or float(value).is_integer()
-    return str(int(value)) if whole else repr(float(value))  # type: ignore[call-overload]
+    if isinstance(value, numbers.Integral):
+        return str(int(value))
+    number = _as_written(np.array(value)) if isinstance(value, np.float32) else value
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def _as_written(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Single floats as doubles, with 0.1 as 0.1 wherever six digits give the number back."""
+    wide = values.astype(np.float64)
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** np.clip(5 - np.floor(np.log10(np.abs(wide))), 0, 22)
+        short = np.round(wide * scale) / scale
+        return np.where(short.astype(np.float32) == values, short, wide)
+
+
+def frame_of(arrays: Mapping[str, Any]) -> Any:
+    """Arrays of one length as a DataFrame. One of two dimensions gives numbered columns."""
+    columns: dict[str, Any] = {}
+    for name, values in arrays.items():
+        if np.ndim(values) == 2:
+            columns |= {f"{name}_{i}": part for i, part in enumerate(np.transpose(values))}
+        else:
+            columns[name] = values
+    try:
+        return _display.frame(columns)
+    except ValueError as error:
+        raise InputError(f"the arrays do not make a table: {error}", "BAD_FILE") from None
 
 
 def by_state(series: Any, header: str, header_by_pair: str) -> Any:
@@ -66,6 +98,26 @@ def in_order(name: str, values: Any, labels: Sequence[str], axis: int = 0) -> An
     )
 
 
+def on_axes(name: str, values: Any, *labels: Sequence[object]) -> Any:
+    """`in_order` on each axis that the value has. With no labels, an axis is numbered from 0."""
+    for axis, own in enumerate(labels[: values.ndim] if hasattr(values, "iloc") else ()):
+        wanted = own if len(own) else range(values.shape[axis])
+        values = in_order(name, values, list(map(label, wanted)), axis)
+    return values
+
+
+def side_by_side(columns: dict[Any, Any]) -> dict[Any, Any]:
+    """A table's columns, where a Series with the first one's index in another order follows it."""
+    indexed = [name for name, values in columns.items() if hasattr(values, "iloc")]
+    moved = {}
+    for name in indexed[1:]:
+        first, own = columns[indexed[0]].index, columns[name].index
+        alike = len(own) == len(first) and not own.equals(first) and own.is_unique
+        if alike and first.is_unique and own.isin(first).all():
+            moved[name] = columns[name].reindex(first)
+    return columns | moved
+
+
 def chances(name: str, series: Any, labels: Sequence[str]) -> NDArray[np.float64]:
     """A Series of chances as one for each label, which is 0 where it has none."""
     position = {text: at for at, text in enumerate(labels)}
@@ -87,14 +139,15 @@ class _Column:
         if kind == "f" or (kind in "iu" and not (values.abs() > _LARGEST_EXACT).any()):
             plain = isinstance(values.dtype, np.dtype)
             self._values = values.to_numpy() if plain else values.to_numpy(float, na_value=np.nan)
+            if str(values.dtype).lower() == "float32":
+                self._values = _as_written(self._values.astype(np.float32))
             self.row_bytes = 8
             return
         try:
             self._values, distinct = values.factorize()
         except TypeError:  # Lists and arrays have no hash.
             self._values, distinct = values.map(label, na_action="ignore").factorize()
-        texts = distinct.astype(str) if kind == "M" else map(label, distinct)
-        self._texts = [text.strip(" \t") for text in texts]
+        self._texts = [label(value).strip(" \t") for value in distinct]
         sizes = [len(text.encode()) + 4 for text in self._texts]
         self.row_bytes = 4 + (0 if sum(sizes) < 1000 else max(sizes))
 

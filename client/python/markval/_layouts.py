@@ -183,21 +183,49 @@ def aligned(
     if not frames and not any(hasattr(values, "iloc") for values in by_pair.values()):
         return P, by_pair, []
     first = layers[0] if frames or _is_stack(P) else P
-    default = first.index if _frames.is_frame(first) else range(np.shape(first)[-1])
-    rows = list(map(_frames.label, states if len(states) else default))
+    size = np.shape(first)[-1]
+    named = (x for x in (first, *by_pair.values()) if hasattr(x, "iloc") and len(x) == size)
+    index = next(named).index if _frames.is_frame(first) else range(size)
+    if not _frames.is_frame(first):  # Text can only be labels, in the order of P's rows.
+        index = next((x.index for x in named if _columns.has_text(x.index)), index)
+    rows = list(map(_frames.label, states if len(states) else index))
 
-    def align(name: str, values: Any, columns: Sequence[object] | None) -> Any:
-        values = _frames.in_order(name, values, rows)
-        if not _frames.is_frame(values):
-            return values
-        labels = columns or range(values.shape[1])
-        return _frames.in_order(name, values, list(map(_frames.label, labels)), axis=1)
+    def align(name: str, values: Any) -> Any:
+        if isinstance(values, list | tuple):
+            return [_frames.on_axes(name, layer, rows, rows) for layer in values]
+        chain = not _is_stack(layers) or len(layers) == 1
+        square = chain and np.shape(values) == (size, size)
+        return _frames.on_axes(name, values, rows, rows if square else actions)
 
     return (
-        [align("P", layer, rows) for layer in layers] if frames else P,
-        {name: align(name, values, list(actions)) for name, values in by_pair.items()},
+        align("P", layers) if frames else P,
+        {name: align(name, values) for name, values in by_pair.items()},
         rows,
     )
+
+
+def aligned_pairs(
+    P: Any, by_pair: dict[str, Any], states: Sequence[object]
+) -> tuple[Any, dict[str, Any]]:
+    """The same for a row to each pair, whose order is that of the first pandas object."""
+    if _frames.is_frame(P):
+        wanted = states if len(states) else range(P.shape[1])
+        P = _frames.in_order("P", P, list(map(_frames.label, wanted)), axis=1)
+    columns = _frames.side_by_side({"P": P, **by_pair})
+    indexed = [name for name, values in columns.items() if hasattr(values, "iloc")]
+    if len(indexed) == 1 and indexed != ["P"]:
+        own = columns[indexed[0]].index
+        if (
+            own.dtype.kind == "i"
+            and (own != np.sort(own)).any()
+            and own.isin(range(len(own))).all()
+        ):
+            raise InputError(
+                f"the index of {indexed[0]} is shuffled; give its .to_numpy() if it is in the "
+                "order of P's rows, or its .sort_index() if the index numbers them",
+                "BAD_MODEL",
+            )
+    return columns.pop("P"), columns
 
 
 def from_stack(
@@ -287,6 +315,13 @@ def from_env(env: Any) -> tuple[Outcomes, ArrayLike | None]:
     if not isinstance(table := getattr(inner, "P", None), dict):
         raise InputError(f"{inner} has no transition table P; stream it to a session", "BAD_MODEL")
     _check_unchanged(env)
+    stepping = [kind for kind in type(inner).__mro__ if "step" in vars(kind)]
+    if any(kind.__module__.startswith("gymnasium.envs") for kind in stepping[1:]):
+        raise InputError(
+            f"{stepping[0].__name__} has a step of its own, which the table P may not show; "
+            "learn it with create_session(env=env) and train",
+            "BAD_MODEL",
+        )
     if getattr(inner, "fickle_passenger", False):
         raise InputError("a fickle passenger's moves are not in Taxi's table P", "BAD_MODEL")
     rows = [(s, a, *outcome) for s in table for a in table[s] for outcome in table[s][a]]

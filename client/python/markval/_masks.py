@@ -14,13 +14,27 @@ Flags = NDArray[np.bool_]
 
 def method_of(env: Any) -> Callable[[], Any] | None:
     """The environment's ``action_masks()``, as in Stable-Baselines3, with a mask for each lane."""
-    if not hasattr(env, "num_envs"):
-        found = env.has_wrapper_attr("action_masks") if hasattr(env, "has_wrapper_attr") else False
-        return (lambda: [env.get_wrapper_attr("action_masks")()]) if found else None
-    inner = env.unwrapped
-    if hasattr(inner, "call") and all(inner.call("has_wrapper_attr", "action_masks")):
-        return lambda: list(inner.call("action_masks"))
-    return getattr(inner, "action_masks", None)
+    inner = getattr(env, "unwrapped", env)
+    for name in ("action_masks", "action_mask"):
+        if not hasattr(env, "num_envs"):
+            if hasattr(env, "has_wrapper_attr") and env.has_wrapper_attr(name):
+                return lambda name=name: [_called(env.get_wrapper_attr(name))]  # type: ignore[misc]
+        elif hasattr(inner, "call") and all(inner.call("has_wrapper_attr", name)):
+            return lambda name=name: list(inner.call(name))  # type: ignore[misc]
+        elif hasattr(inner, name):
+            return lambda name=name: _called(getattr(inner, name))  # type: ignore[misc]
+    return None
+
+
+def _called(member: Any) -> Any:
+    return member() if callable(member) else member
+
+
+def _flags(mask: Any) -> Flags:
+    """A mask that is added to logits has 0 where an action is allowed, and less elsewhere."""
+    array = np.asarray(mask)
+    additive = array.dtype.kind in "if" and (array < 0).any()
+    return array >= 0 if additive else array.astype(np.bool_)
 
 
 def of_lanes(masks: Any, sizes: tuple[int, ...], lanes: int, concatenated: bool) -> Flags:
@@ -28,7 +42,7 @@ def of_lanes(masks: Any, sizes: tuple[int, ...], lanes: int, concatenated: bool)
     if isinstance(masks, tuple):  # Gymnasium batches a tuple part by part.
         masks = list(zip(*masks, strict=True))
     if len(sizes) == 1 and isinstance(masks, np.ndarray) and masks.shape == (lanes, *sizes):
-        flags = masks.astype(np.bool_)
+        flags = _flags(masks)
     else:
         flags = np.array([_joint(mask, sizes, concatenated) for mask in masks])
     flags[~flags.any(axis=1)] = True  # As where an episode has ended.
@@ -43,7 +57,8 @@ def _joint(mask: Any, sizes: tuple[int, ...], concatenated: bool) -> Flags:
 
     def product(parts: Any) -> Flags:
         flags: Any = (
-            np.ones(n) if part is None else part for part, n in zip(parts, sizes, strict=True)
+            np.ones(n) if part is None else _flags(part)
+            for part, n in zip(parts, sizes, strict=True)
         )
         return np.ravel(functools.reduce(np.multiply.outer, flags)).astype(np.bool_)
 
@@ -53,7 +68,7 @@ def _joint(mask: Any, sizes: tuple[int, ...], concatenated: bool) -> Flags:
     ):
         readings.append(product(mask))
     if not readings or (isinstance(mask, np.ndarray) and mask.dtype.kind != "O"):
-        array = np.asarray(mask, np.bool_)
+        array = _flags(mask)
         if array.shape == (sum(sizes),):
             readings.append(product(np.split(array, np.cumsum(sizes)[:-1])))
         if array.shape in ((count,), sizes) and not (concatenated and readings):

@@ -76,4 +76,5 @@ class Scratch:
 
     def _work(self) -> None:
         while self._alarm.get():
-            self.free_due()
+            with _forks.background:
+                self.free_due()

@@ -3,8 +3,6 @@
 import atexit
 import itertools
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -143,13 +141,20 @@ class Client:
         `termination` is the chance that a step ends the episode, and counts in its row's sum.
         `observations` makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
         """
+        if isinstance(P, Mapping):
+            P, action_labels = list(P.values()), list(P)
+            r = [r[action] for action in action_labels] if isinstance(r, Mapping) else r
         rows: list[str] = []
         if states is not None and actions is not None:
-            pairs = _layouts.from_rows(P, r, states, actions, termination)
+            given = {"states": states, "actions": actions, "r": r, "termination": termination}
+            P, given = _layouts.aligned_pairs(P, given, state_labels)
+            pairs = _layouts.from_rows(P, **given)
         elif states is None and actions is None:
             given = {"r": r, "termination": termination}
             P, given, rows = _layouts.aligned(P, given, state_labels, action_labels)
             pairs = _layouts.from_stack(P, given["r"], given["termination"], layout)
+            if not len(state_labels) and not _display.numbered(rows):
+                state_labels = rows
         else:
             raise InputError("give both states and actions, or neither", "BAD_MODEL")
         if _frames.is_series(start):
@@ -162,6 +167,12 @@ class Client:
         )
         first = [wire.CreateModelRequest(labels=part) for part in labels]
         if observations is not None:
+            if isinstance(observations, list | tuple):
+                own = state_labels if len(state_labels) else range(pairs.states)
+                observations = [
+                    _frames.on_axes("observations", layer, own, observation_labels)
+                    for layer in observations
+                ]
             parts = table_chunks("observations", _layouts.sensor_rows(observations))
             first += [wire.CreateModelRequest(observations=part) for part in parts]
         return self._create(spec, pairs, start, first)
@@ -217,7 +228,7 @@ class Client:
             name=name,
             gamma=gamma,
             costs=costs,
-            start=_frames.label(start),
+            start="" if start is None else _frames.label(start),
             columns=columns,
             normalize=normalize,
             exact_labels=exact_labels,
@@ -336,6 +347,7 @@ class Client:
             parts = sources(policy, policy_columns, exact_labels)
             requests += [wire.CreateSessionRequest(policy=part) for part in parts]
         if initial_weights is not None:
+            initial_weights = _frames.on_axes("initial_weights", initial_weights, (), ())
             first = {
                 "initial_weights": _columns.floats("initial_weights", np.ravel(initial_weights))
             }
@@ -371,21 +383,10 @@ class Client:
     def backup(self, path: Path) -> None:
         """Writes the workspace's named resources to a file, replacing it whole or not at all."""
         self._unflushed.flush()
-        folder = os.path.dirname(os.path.abspath(path))
-        # The download has no name, so that nothing is left if the process is killed during it.
-        with tempfile.TemporaryFile(dir=folder) as download:
-            requests = [wire.BackupRequest()]
-            parts = self._connection.stream(
-                "WorkspaceService/Backup", requests, wire.BackupResponse
-            )
-            download.writelines(part.file for part in parts)
-            download.seek(0)
-            with tempfile.TemporaryDirectory(dir=folder) as own:
-                with open(f"{own}/draft", "wb", opener=lambda p, f: os.open(p, f, 0o600)) as file:
-                    shutil.copyfileobj(download, file, 1 << 20)
-                    file.flush()
-                    os.fsync(file)
-                os.replace(file.name, path)
+        with _files.replacing(path) as file:
+            method, requests = "WorkspaceService/Backup", [wire.BackupRequest()]
+            parts = self._connection.stream(method, requests, wire.BackupResponse)
+            file.writelines(part.file for part in parts)
 
     def restore(self, path: Path) -> dict[str, int]:
         """Adds what a backup holds to the workspace, all or none of it, and counts each kind."""

@@ -250,6 +250,8 @@ class Model:
         Actions and observations are indices or labels.
         """
         states = self._message.states
+        if isinstance(axes := getattr(beliefs, "axes", None), list):  # A Series or DataFrame.
+            beliefs = _frames.in_order("beliefs", beliefs, self.labels()[0], len(axes) - 1)
         points = _columns.numbers("beliefs", beliefs).astype(np.float64, copy=False)
         if points.shape[-1:] != (states,):
             raise InputError(
@@ -300,9 +302,14 @@ class Model:
             return []
         if isinstance(target, str | tuple) or not np.iterable(target):
             return [_frames.label(target)]
+        if isinstance(target, Mapping):
+            target = [state for state, flag in target.items() if flag]
         items = list(target)
+        # Two numbers may be two states, but more that are all 0 or 1 cannot be.
         flags = len(items) == self._message.states and all(
-            isinstance(item, bool | np.bool_) for item in items
+            isinstance(item, bool | np.bool_)
+            or (len(items) > 2 and _frames.label(item) in ("0", "1") and not isinstance(item, str))
+            for item in items
         )
         if flags:
             states = self.labels()[0]

@@ -16,7 +16,7 @@ from markval._frames import by_state, is_frame, is_series, label
 from markval.environments import Score, score
 from markval.errors import InputError, MarkvalError
 from markval.features import join_weights
-from markval.spaces import decode_box, state_columns
+from markval.spaces import by_action, decode_box, state_columns
 from markval.vectors import Vectors, join_vectors, vector_chunks
 
 
@@ -75,6 +75,7 @@ class Policy:
         """The actions of `act`, and the chance with which each was chosen."""
         if not self.box:
             states = _columns.by_label("state", states, self._state_labels)
+        allowed = by_action(allowed, lambda: self._entries()[0].actions)
         columns, shape = state_columns("state", states, allowed, self.box)
         rng = np.random.default_rng(seed)
         parts = []
@@ -216,6 +217,8 @@ def sources(
     if isinstance(policy, Mapping):
         return _labelled(policy)
     table = _columns.numbers("policy", policy)
+    if table.shape[1:] == (1,) and table.dtype.kind in "iu":  # As from a matrix's ``argmax``.
+        table = table.ravel()
     if table.ndim == 2:
         states, actions = np.nonzero(table)
         return _table(states, actions, table[states, actions])

@@ -21,7 +21,7 @@ from markval.features import FeatureModel, join_model, join_weights
 from markval.model import Model
 from markval.policy import Policy, join_choices
 from markval.session_info import Estimate, SessionInfo, decode_estimate, decode_info
-from markval.spaces import Box, decode_box, env_spaces, state_column, state_columns
+from markval.spaces import Box, by_action, decode_box, env_spaces, state_column, state_columns
 
 
 class Session:
@@ -79,6 +79,20 @@ class Session:
 
         In a POMDP, `observation` replaces both states, and `reward` may be left out.
         """
+        given = (
+            action,
+            state,
+            reward,
+            next_state,
+            observation,
+            terminated,
+            truncated,
+            lane,
+            probability,
+        )
+        action, state, reward, next_state, observation, terminated, truncated, lane, probability = (
+            _frames.side_by_side(dict(enumerate(given))).values()
+        )
         try:
             actions = _columns.indices("action", action)
             columns: dict[str, Any] = {"action": actions}
@@ -193,6 +207,7 @@ class Session:
 
         That holds for indices and points. Looking labels up is a query, which may wait.
         """
+        allowed = by_action(allowed, lambda: self.labels()[1])
         if states is None:
             columns, shape = state_columns("act_in_lane", lane, allowed, None)
         else:
@@ -431,6 +446,7 @@ class Session:
         chance: Floats | None = None,
         **wanted: Any,
     ) -> tuple[list[wire.QueryResponse], tuple[int, ...]]:
+        allowed = by_action(allowed, lambda: self.labels()[1])
         columns, shape = state_columns(
             "state", [] if states is None else self._by_label(states), allowed, self._box
         )

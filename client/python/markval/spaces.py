@@ -1,13 +1,14 @@
 """What states and actions can be."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markval import _columns, _display
+from markval import _columns, _display, _frames
 from markval import _wire_pb2 as wire
 from markval.errors import InputError
 
@@ -53,6 +54,14 @@ def state_column(
             f"{name} has shape {array.shape}; each point needs {axes} numbers", "BAD_OPTION"
         )
     return array.astype(np.float64, copy=False).reshape(-1, axes), array.shape[:-1]
+
+
+def by_action(allowed: Any, labels: Callable[[], Sequence[str]]) -> Any:
+    """A mask with its last axis in the order of the actions, if it is a Series or DataFrame."""
+    if not hasattr(allowed, "iloc"):
+        return allowed
+    actions = _columns.spelled(labels(), allowed.shape[-1])
+    return _frames.in_order("allowed", allowed, actions, axis=allowed.ndim - 1)
 
 
 def state_columns(

@@ -1,6 +1,9 @@
 #include "server/core/linear/approximate.h"
 
 #include <cmath>
+
+#include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/solve/target.h"
 
 namespace markval {
@@ -9,8 +12,11 @@ absl::StatusOr<Approximation> AnswerWith(const Model& model, const Policy* polic
                                          const SolveOptions& options,
                                          const ApproximateOptions& approximate, Job& job) {
   const bool exact = approximate.features.empty();
+  // With no rewards, every policy is the best, so only a given one has an occupancy.
+  const bool one_policy = policy != nullptr || model.spaces->actions.size() == 1;
   if (!options.reach)
-    RETURN_IF_ERROR(CheckRewards(model, !options.occupancy && options.terminal_values.empty()));
+    RETURN_IF_ERROR(
+        CheckRewards(model, !(options.occupancy && one_policy) && options.terminal_values.empty()));
   if (!options.targets.empty() || options.reach) {
     if (!exact) return Error(kBadOption, "features do not go with a target");
     ASSIGN_OR_RETURN(Solution solution, AnswerToTarget(model, policy, options, job));
@@ -46,6 +52,11 @@ absl::StatusOr<std::shared_ptr<const Features>> FeaturesOf(const Model& model,
     if (model.dynamics.terminal(state) || made.features->Covers(state)) continue;
     return Error(kBadOption, "the features have no row for {}", model.spaces->Name(state));
   }
+  // The equations may prove to be sparse, so their share only makes other solves wait.
+  const double equations = 48 * std::pow(made.features->Size(*model.spaces), 2);
+  RETURN_IF_ERROR(ReserveMemory(
+      "the solve", SolveBytes(model, options) +
+                       std::min(equations, 0.25 * static_cast<double>(limits().memory))));
   return made.features;
 }
 

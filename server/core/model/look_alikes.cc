@@ -1,5 +1,6 @@
 #include "server/core/model/look_alikes.h"
 
+#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -39,6 +40,9 @@ std::string Plain(const std::string& label) {
 std::string_view WithoutStrayEnds(std::string_view text) {
   constexpr std::string_view kStray = " \t\r\n_.,;:!?*'\"`";
   while (!text.empty() && kStray.find(text.back()) != std::string_view::npos) text.remove_suffix(1);
+  while (text.size() > 1 && (text.back() == ')' || text.back() == ']') &&
+         text.find_first_of("([") == std::string_view::npos)
+    text.remove_suffix(1);
   const auto starts_number = [&] {
     return text.size() > 1 && text[0] == '.' && absl::ascii_isdigit(text[1]);
   };
@@ -65,7 +69,12 @@ std::string Likeness(const std::string& label) {
     bare += text[i];
   }
   if (bare.empty()) return label;
+  if (bare == "true" || bare == "false" || bare[0] == '(')
+    absl::StrReplaceAll({{"true", "1"}, {"false", "0"}}, &bare);
   double number = 0;
+  if (bare.find_first_not_of("0123456789.+-") == std::string::npos && bare.size() < 15 &&
+      absl::SimpleAtod(bare, &number) && number != std::floor(number))
+    return fmt::to_string(number);
   const bool whole = bare.find_first_not_of("0123456789,.+-") == std::string::npos &&
                      absl::SimpleAtod(absl::StrReplaceAll(bare, {{",", "."}}), &number) &&
                      std::abs(number) < 1e15 && number == std::floor(number);

@@ -10,7 +10,7 @@
 
 // Labels that are probably one label, spelt in two ways.
 //
-// Two labels look alike if they differ only in case, Unicode width, the way a whole number is
+// Two labels look alike if they differ only in case, Unicode width, the way a number or flag is
 // written, spaces, `_`, a hyphen between letters, or punctuation at either end. A gap between
 // digits counts, so `1 12` and `11 2` differ. Single letters are symbols, and never look alike.
 namespace markval {

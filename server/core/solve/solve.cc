@@ -137,6 +137,16 @@ std::optional<double> StartValue(View<double> start, View<double> values) {
   return static_cast<double>(mean);
 }
 
+double SolveBytes(const Model& model, const SolveOptions& options) {
+  const Dynamics& dynamics = model.dynamics;
+  const double per_state = 200 + (options.stages ? 12.0 * options.horizon.value_or(0) : 0);
+  const double bytes = per_state * dynamics.states() +
+                       24.0 * static_cast<double>(dynamics.pair_count()) +
+                       18.0 * static_cast<double>(dynamics.rows.column.size());
+  return options.targets.empty() ? bytes
+                                 : 2 * bytes;  // A target needs a stopped copy of the model.
+}
+
 absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options) {
   if (options.tolerance && !(*options.tolerance > 0 && std::isfinite(*options.tolerance))) {
     return Error(kBadOption, "tolerance is {}; it must be above 0 and finite", *options.tolerance);
@@ -145,12 +155,7 @@ absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options)
     return Error(kBadOption, "time_limit is {}; it must not be negative", *options.time_limit);
   }
   RETURN_IF_ERROR(CheckHorizon(model, options));
-  const Dynamics& dynamics = model.dynamics;
-  const double per_state = 200 + (options.stages ? 12.0 * *options.horizon : 0);
-  RETURN_IF_ERROR(
-      ReserveMemory("the solve", per_state * dynamics.states() +
-                                     24.0 * static_cast<double>(dynamics.pair_count()) +
-                                     18.0 * static_cast<double>(dynamics.rows.column.size())));
+  RETURN_IF_ERROR(ReserveMemory("the solve", SolveBytes(model, options)));
   if (options.average) {
     if (!options.gamma && !options.horizon) return 1;
     return Error(kBadOption, "average takes the place of gamma and horizon; give only one");

@@ -76,7 +76,10 @@ struct Solution {
 // The mean value over `start`. Nothing if that is empty, or covers both infinities.
 std::optional<double> StartValue(View<double> start, View<double> values);
 
-// Checks the options, and returns the discount.
+// About the most memory that Solve or Evaluate takes.
+double SolveBytes(const Model& model, const SolveOptions& options);
+
+// Checks the options, reserves that memory, and returns the discount.
 absl::StatusOr<double> Discount(const Model& model, const SolveOptions& options);
 
 // The optimal values and policy.

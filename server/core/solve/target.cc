@@ -203,6 +203,9 @@ absl::StatusOr<Solution> AnswerToTarget(const Model& model, const Policy* policy
     }
   }
   quest.Finish(options.reach ? 0 : prize, options.reach ? 1 : 0, solution);
+  if (options.reach) {
+    for (double& chance : solution.values) chance = std::clamp(chance, 0.0, 1.0);
+  }
   solution.seconds = clock.seconds();
   return solution;
 }
