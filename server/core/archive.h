@@ -19,8 +19,8 @@ namespace markval {
 class Pool;
 struct Spaces;
 
-// An object's state, as named arrays of bytes. These are stored, so a change to any `Exchange` is a
-// change of the format in docs/storage.md.
+// An object's state, as named arrays of bytes. These are stored, so any change to an `Exchange` but
+// an `Added` field is a change of the format in docs/storage.md.
 using Snapshot = std::map<std::string, std::string>;
 
 // Saves or loads the fields that an object shows it, so that the object lists them once, in a
@@ -104,10 +104,18 @@ class Archive {
     }
   }
 
-  // A vector or string that format 1 did not have. It is left empty where it was not saved.
+  // A field that older snapshots lack, where it keeps the value that it has. So adding one needs no
+  // new format.
   template <typename T>
-  void SinceFormat2(const std::string& name, T& field) {
-    if (loaded_ == nullptr || loaded_->contains(prefix_ + name)) (*this)(name, field);
+  void Added(const std::string& name, T& field) {
+    if (loaded_ == nullptr || Has(name)) (*this)(name, field);
+  }
+
+  // Whether the snapshot being loaded has a field, of any kind.
+  bool Has(const std::string& name) const {
+    const auto within = loaded_->lower_bound(prefix_ + name + '/');
+    return loaded_->contains(prefix_ + name) || loaded_->contains(prefix_ + name + '?') ||
+           (within != loaded_->end() && within->first.starts_with(prefix_ + name + '/'));
   }
 
   // A vector that must keep the size that it has.
@@ -161,8 +169,7 @@ class Archive {
 
   void Keep(const std::string& key, std::string_view bytes) {
     // With room for the copy that is made to store or send it.
-    if (bytes.size() > 1 << 20 && !ReserveMemory("", 2.0 * static_cast<double>(bytes.size())).ok())
-      throw std::bad_alloc();
+    if (bytes.size() > 1 << 20) ReserveOrThrow(2.0 * static_cast<double>(bytes.size()));
     saved_[key] = bytes;
   }
 

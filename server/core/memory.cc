@@ -104,6 +104,10 @@ absl::Status ReserveMemory(std::string_view what, double bytes) {
   return absl::OkStatus();
 }
 
+void ReserveOrThrow(double bytes) {
+  if (!ReserveMemory("", bytes).ok()) throw std::bad_alloc();
+}
+
 absl::Status ReserveWeights(double count, double bytes) {
   constexpr double kMost = 1e9;
   if (count > kMost)

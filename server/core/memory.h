@@ -37,6 +37,9 @@ class MemoryClaim {
 // Refuses `bytes` more if the process has no room for them, and else adds them to this thread's
 // claim. A claim is the largest request so far, since the earlier ones are in use by then.
 absl::Status ReserveMemory(std::string_view what, double bytes);
+// The same, where there is no status to return. Throws std::bad_alloc.
+void ReserveOrThrow(double bytes);
+
 // The same for so many weights, of so many bytes each, which must also be numbered in 30 bits.
 absl::Status ReserveWeights(double count, double bytes);
 

@@ -12,7 +12,7 @@ struct StoredState {
     archive("trainer", trainer);
     archive("producers", producers);
     archive("sequences", sequences);
-    archive.SinceFormat2("cut", cut);
+    archive.Added("cut", cut);
   }
 
   Snapshot trainer;

@@ -39,7 +39,7 @@ void Take(Archive& archive, absl::StatusOr<Policy> made, Policy& policy) {
 void ExchangeTable(Archive& archive, Policy& policy) {
   archive("entries", policy.entries);
   archive("uniform", policy.uniform);
-  archive.SinceFormat2("ranking", policy.ranking);
+  archive.Added("ranking", policy.ranking);
   if (!archive.loading()) return;
   const auto known = [&](Policy::Pair pair) {
     return policy.spaces && pair.state >= 0 && pair.state < policy.spaces->states.size() &&

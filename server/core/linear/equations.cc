@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/core/memory.h"
 #include "server/core/solve/rows.h"
 
 namespace markval {
@@ -49,7 +50,10 @@ struct Equations::Matrix {
     if (b.size() == 0) return b;
     // A dense factorisation may cost less than the few hundred products that it saves.
     const bool cheap = std::pow(a.rows(), 3) < 8000.0 * static_cast<double>(a.nonZeros());
-    if ((dense() || cheap) && !dense_lu) dense_lu.emplace(Eigen::MatrixXd(Ridged(kRidge)));
+    if ((dense() || cheap) && !dense_lu) {
+      ReserveOrThrow(8 * std::pow(a.rows(), 2) + 24.0 * static_cast<double>(a.nonZeros()));
+      dense_lu.emplace(Ridged(kRidge));
+    }
     if (dense_lu) return dense_lu->solve(b);
     if (!sparse_lu) {
       Eigen::BiCGSTAB<ByRows, Eigen::IdentityPreconditioner> krylov(a);
@@ -85,7 +89,10 @@ Equations::Equations(const Moments& moments, double discount, Job& job)
     m.seen.push_back(i);
   }
   m.scale = AsVector(moments.squares)(m.seen).cwiseSqrt().cwiseInverse();
+  const size_t most = moments.own.column.size() + (discount != 0 ? moments.next.column.size() : 0);
+  ReserveOrThrow(40.0 * static_cast<double>(most));
   std::vector<Eigen::Triplet<double>> entries;
+  entries.reserve(most);
   for (const auto& [rows, factor] : {std::pair(&moments.own, 1.0), {&moments.next, -discount}}) {
     for (int i = 0; factor != 0 && i < std::ssize(m.seen); ++i) {
       job.PollAt(i);

@@ -158,8 +158,8 @@ void Exchange(Archive& archive, Model& model) {
   for (const std::vector<int32_t>& set : model.sets) archive.Within(set, dynamics.states(), "sets");
   archive("gamma", model.gamma);
   archive("costs", model.costs);
-  archive.SinceFormat2("no_rewards", model.no_rewards);
-  archive.SinceFormat2("several_rewards", model.several_rewards);
+  archive.Added("no_rewards", model.no_rewards);
+  archive.Added("several_rewards", model.several_rewards);
   archive("terminal_states", model.terminal_states);
   archive("notes", model.notes);
   const bool valid =
