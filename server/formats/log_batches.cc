@@ -8,11 +8,7 @@ namespace markval {
 LogBatches::LogBatches(const LogShape& shape, const Spaces& spaces, Optional has, OnBatch on_batch)
     : shape_(shape), spaces_(spaces), has_(has), on_batch_(std::move(on_batch)), lanes_(1) {}
 
-absl::Status LogBatches::Take(const LogRow& row, View<double> points, int32_t lane) {
-  if (lane >= std::ssize(lanes_)) lanes_.resize(lane + 1);
-  const View<double> point = points.first(points.size() / 2);
-  if (shape_.has_next_states) return Add(row, point, points.last(point.size()), lane);
-
+absl::Status LogBatches::Wait(const LogRow& row, View<double> point, int32_t lane) {
   Lane& own = lanes_[lane];
   // After a truncated row, only one with no action says where it led.
   if (own.waiting && own.waiting->truncated && row.has_action()) Cut(lane);
@@ -43,28 +39,6 @@ void LogBatches::Cut(int32_t lane) {
 int64_t LogBatches::left_out() const {
   return dropped_ +
          std::ranges::count_if(lanes_, [](const Lane& lane) { return lane.waiting.has_value(); });
-}
-
-absl::Status LogBatches::Add(const LogRow& row, View<double> point, View<double> next_point,
-                             int32_t lane) {
-  if (size_ == kRows) RETURN_IF_ERROR(Flush());
-  Columns& rows = *rows_;
-  const size_t i = size_++;
-  rows.state[i] = row.state;
-  rows.next_state[i] = row.next_state;
-  if (!point.empty()) {
-    Append(rows.point, point);
-    Append(rows.next_point, next_point);
-  }
-  rows.action[i] = row.action;
-  rows.lane[i] = lane;
-  rows.reward[i] = row.reward;
-  rows.probability[i] = row.probability;
-  rows.terminated[i] = row.terminated;
-  rows.truncated[i] = row.truncated;
-  rows.line[i] = row.line;
-  lanes_[lane].open = !row.ends();
-  return absl::OkStatus();
 }
 
 absl::Status LogBatches::Flush() {

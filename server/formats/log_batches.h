@@ -27,7 +27,12 @@ class LogBatches {
   LogBatches(const LogShape& shape, const Spaces& spaces, Optional has, OnBatch on_batch);
 
   // `points` are the row's, as LogShape describes.
-  absl::Status Take(const LogRow& row, View<double> points, int32_t lane);
+  absl::Status Take(const LogRow& row, View<double> points, int32_t lane) {
+    if (lane >= std::ssize(lanes_)) lanes_.resize(lane + 1);
+    const View<double> point = points.first(points.size() / 2);
+    return shape_.has_next_states ? Add(row, point, points.last(point.size()), lane)
+                                  : Wait(row, point, lane);
+  }
   // The lane's episode will not go on, so its last transition is marked as truncated if it is not
   // an end already. No other lane's row may have been taken since this lane's last.
   void Cut(int32_t lane);
@@ -58,6 +63,8 @@ class LogBatches {
     bool open = false;    // Its last transition was not an end.
   };
 
+  // Completes the row that was waiting in the lane, and has this one wait.
+  absl::Status Wait(const LogRow& row, View<double> point, int32_t lane);
   absl::Status Add(const LogRow& row, View<double> point, View<double> next_point, int32_t lane);
 
   const LogShape& shape_;
@@ -71,6 +78,28 @@ class LogBatches {
   std::vector<uint64_t> tried_;
   std::vector<int64_t> entered_;
 };
+
+[[gnu::always_inline]] inline absl::Status LogBatches::Add(const LogRow& row, View<double> point,
+                                                           View<double> next_point, int32_t lane) {
+  if (size_ == kRows) RETURN_IF_ERROR(Flush());
+  Columns& rows = *rows_;
+  const size_t i = size_++;
+  rows.state[i] = row.state;
+  rows.next_state[i] = row.next_state;
+  if (!point.empty()) {
+    Append(rows.point, point);
+    Append(rows.next_point, next_point);
+  }
+  rows.action[i] = row.action;
+  rows.lane[i] = lane;
+  rows.reward[i] = row.reward;
+  rows.probability[i] = row.probability;
+  rows.terminated[i] = row.terminated;
+  rows.truncated[i] = row.truncated;
+  rows.line[i] = row.line;
+  lanes_[lane].open = !row.ends();
+  return absl::OkStatus();
+}
 
 }  // namespace markval
 

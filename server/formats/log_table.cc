@@ -67,7 +67,7 @@ absl::Status LogTable::Start(const TableStart& start) {
   return absl::OkStatus();
 }
 
-inline absl::Status LogTable::ReadState(int column, int32_t& index) {
+[[gnu::always_inline]] inline absl::Status LogTable::ReadState(int column, int32_t& index) {
   if (options_.observations != nullptr) {
     ASSIGN_OR_RETURN(index, table_.KnownLabel(column, *options_.observations));
   } else if (shape_.point_numbers > 0) {
@@ -78,7 +78,7 @@ inline absl::Status LogTable::ReadState(int column, int32_t& index) {
   return absl::OkStatus();
 }
 
-inline absl::Status LogTable::ReadAction(LogRow& row) {
+[[gnu::always_inline]] inline absl::Status LogTable::ReadAction(LogRow& row) {
   if (table_.Has(kAction)) {
     ASSIGN_OR_RETURN(row.action, options_.observations != nullptr
                                      ? table_.KnownLabel(kAction, spaces_.actions)
@@ -94,19 +94,20 @@ inline absl::Status LogTable::ReadAction(LogRow& row) {
 }
 
 // `done` is set at a time limit too, so it is a termination only if no other column says otherwise.
-inline absl::Status LogTable::ReadEnds(LogRow& row) {
-  const auto flag = [&](int column) -> absl::StatusOr<bool> {
-    if (!row.has_action() && table_.Has(column) && table_.Blank(column)) return false;
-    return table_.Flag(column);
+[[gnu::always_inline]] inline absl::Status LogTable::ReadEnds(LogRow& row) {
+  const auto has = [&](int column) {
+    return table_.Has(column) && (row.has_action() || !table_.Blank(column));
   };
-  ASSIGN_OR_RETURN(row.terminated, flag(kTerminated));
+  if (has(kTerminated)) {
+    ASSIGN_OR_RETURN(row.terminated, table_.Flag(kTerminated));
+  }
   if (limits_in_info_) {
     row.truncated = SaysTimeIsUp(table_.Text(kTruncated));
   } else if (table_.Has(kTruncated) && !table_.Blank(kTruncated)) {  // Gym sets it only where true.
     ASSIGN_OR_RETURN(row.truncated, table_.Flag(kTruncated));
   }
-  if (table_.Has(kDone)) {
-    ASSIGN_OR_RETURN(const bool done, flag(kDone));
+  if (has(kDone)) {
+    ASSIGN_OR_RETURN(const bool done, table_.Flag(kDone));
     if (!table_.Has(kTerminated)) row.terminated = done && !row.truncated;
     row.truncated |= done && !row.terminated;
   }
@@ -116,8 +117,8 @@ inline absl::Status LogTable::ReadEnds(LogRow& row) {
     if (continues && !table_.Has(kTerminated))
       row.truncated |= std::exchange(row.terminated, false);
   }
-  if (table_.Has(kStarts)) {
-    ASSIGN_OR_RETURN(row.starts, flag(kStarts));
+  if (has(kStarts)) {
+    ASSIGN_OR_RETURN(row.starts, table_.Flag(kStarts));
   }
   return absl::OkStatus();
 }

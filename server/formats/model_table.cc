@@ -125,8 +125,8 @@ absl::Status ModelTable::StartWide(const TableStart& start) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Transition> ModelTable::ReadPair() {
-  Transition row{.row = static_cast<uint32_t>(table_.line())};
+[[gnu::always_inline]] inline absl::Status ModelTable::ReadPair(Transition& row) {
+  row.row = static_cast<uint32_t>(table_.line());
   ASSIGN_OR_RETURN(row.state, table_.Label(kState, spaces_.states));
   if (table_.Has(kAction)) {
     ASSIGN_OR_RETURN(row.action, table_.Label(kAction, spaces_.actions));
@@ -134,11 +134,12 @@ absl::StatusOr<Transition> ModelTable::ReadPair() {
   if (table_.Has(kReward)) {
     ASSIGN_OR_RETURN(row.reward, table_.Number(kReward));
   }
-  return row;
+  return absl::OkStatus();
 }
 
 absl::Status ModelTable::ReadRow() {
-  ASSIGN_OR_RETURN(Transition row, ReadPair());
+  Transition row{};
+  RETURN_IF_ERROR(ReadPair(row));
   ASSIGN_OR_RETURN(row.probability, table_.Chance(kProbability));
   ASSIGN_OR_RETURN(const bool terminated,
                    table_.Flag(table_.Has(kTerminated) ? kTerminated : kDone));
@@ -159,7 +160,8 @@ absl::Status ModelTable::ReadWideRow() {
       (IsTotal(table_.Text(kState)) ||
        (transitions_.empty() && std::ranges::all_of(wide_->next_states, is_blank))))
     return absl::OkStatus();
-  ASSIGN_OR_RETURN(Transition row, ReadPair());
+  Transition row{};
+  RETURN_IF_ERROR(ReadPair(row));
   has_wide_row_.resize(spaces_.states.size());
   has_wide_row_[row.state] = true;
   if (!table_.Has(kAction)) wide_rows_.push_back(row.state);
@@ -188,16 +190,13 @@ absl::Status ModelTable::ReadWideRow() {
   return Add(row);
 }
 
-absl::Status ModelTable::Add(const Transition& row) {
-  if (transitions_.size() == transitions_.capacity()) [[unlikely]] {
-    RETURN_IF_ERROR(CheckLimit("transitions", std::ssize(transitions_), limits().transitions));
-    const auto size = static_cast<int64_t>(transitions_.size());
-    RETURN_IF_ERROR(ReserveMemory("the model", 2.0 * sizeof row * static_cast<double>(size)));
-    // Room that is not touched costs nothing, while each copy to a larger block costs much.
-    transitions_.reserve(
-        std::min({16 * size, limits().transitions, limits().memory / int64_t{sizeof row}}));
-  }
-  transitions_.push_back(row);
+absl::Status ModelTable::MakeRoom() {
+  const auto size = std::ssize(transitions_);
+  RETURN_IF_ERROR(CheckLimit("transitions", size, limits().transitions));
+  constexpr int64_t kBytes = sizeof(Transition);
+  RETURN_IF_ERROR(ReserveMemory("the model", 2.0 * kBytes * static_cast<double>(size)));
+  // Room that is not touched costs nothing, while each copy to a larger block costs much.
+  transitions_.reserve(std::min({16 * size, limits().transitions, limits().memory / kBytes}));
   return absl::OkStatus();
 }
 

@@ -26,10 +26,16 @@ class ModelTable {
   absl::Status Start(const TableStart& start);
   absl::Status StartWide(const TableStart& start);
   // Reads the columns that both layouts have.
-  absl::StatusOr<Transition> ReadPair();
+  absl::Status ReadPair(Transition& row);
   absl::Status ReadRow();
   absl::Status ReadWideRow();
-  absl::Status Add(const Transition& row);
+  absl::Status Add(const Transition& row) {
+    if (transitions_.size() == transitions_.capacity()) [[unlikely]]
+      RETURN_IF_ERROR(MakeRoom());
+    transitions_.push_back(row);
+    return absl::OkStatus();
+  }
+  absl::Status MakeRoom();
 
   // Numbers the labels for good.
   void Renumber();
