@@ -130,6 +130,7 @@ class Finder {
     bool falls = false;
     for (const TableStart::Row& row : start_.rows) {
       std::vector<double> now;
+      now.reserve(Moment::kColumns);
       for (const int position : calendar) now.push_back(TimeAt(row, position));
       now.push_back(TimeAt(row, steps));
       std::vector<double>& before = last[row.cells[episode_]];
