@@ -1,6 +1,7 @@
 """Files and data frames, as the pieces that the server reads."""
 
 import contextlib
+import functools
 import os
 import pathlib
 import re
@@ -46,7 +47,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file)
             if unnamed:  # Only with a folder's descriptor does Python have the link followed.
-                os.link(f"/proc/self/fd/{number}", draft, src_dir_fd=number)
+                link = functools.partial(os.link, f"/proc/self/fd/{number}", src_dir_fd=number)
+                if not os.path.lexists(path):
+                    link(path)
+                    return
+                link(draft)
         os.replace(draft, path)
     finally:
         pathlib.Path(draft).unlink(missing_ok=True)
