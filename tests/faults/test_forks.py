@@ -135,8 +135,8 @@ def test_a_child_forked_with_a_stream_open_can_exit(address, workspace):
     run(script, address, workspace)
 
 
-@pytest.mark.parametrize("end", ["client.close()", "session.delete()"])
-def test_a_fork_after_a_stream_has_ended_works(address, workspace, end):
+@pytest.mark.parametrize("end", ["client.close()", "session.delete()", "session.flush()", "pass"])
+def test_a_fork_after_a_stream_works(address, workspace, end):
     script = f"""
         send(0)
         {end}

@@ -52,12 +52,12 @@ _LEAVING_SECONDS = 2
 _ADVICE = re.compile(
     r"(?<!\w)'(?:[^'\\]|\\.)*'|--column(?: (\w+)=(\w*))?"
     r"|--(normalize|exact-labels|sort)\b|--((?:state|transition)-rewards) FILE"
-    r"|--low and --high"
+    r"|--low and --high|--re(?:ward|turn)-range"
 )
 _TAKE_A_POLICY = "/Evaluate", "/Simulate", "/CreateSession"
 
 
-def _in_python(message: str, method: str) -> str:
+def in_python(message: str, method: str = "") -> str:
     """The message, with the options that it names spelt as this package's arguments."""
     columns = "policy_columns" if method.endswith(_TAKE_A_POLICY) else "columns"
 
@@ -67,6 +67,8 @@ def _in_python(message: str, method: str) -> str:
             return (flag or file).replace("-", "_") + ("=True" if flag else "=FILE")
         if found[0].startswith("--column"):
             return f'{columns}={{"{column}": "{header}"}}' if column else f"{columns}="
+        if found[0].startswith("--re"):
+            return found[0][2:].replace("-", "_")
         return "states=markval.Box(low, high)" if found[0].startswith("--low") else found[0]
 
     return _ADVICE.sub(spell, message)
@@ -81,6 +83,15 @@ def _watching(timeout: float) -> list[tuple[str, int]]:
         ("grpc.http2.ping_timeout_ms", total - total // 4),
         ("grpc.min_reconnect_backoff_ms", min(total, 20_000)),
     ]
+
+
+@functools.cache
+def _keep_grpc_running() -> grpc.Channel:
+    """gRPC shuts down in the background when its last channel closes, and a fork then hangs.
+
+    So this one, which never connects, stays open.
+    """
+    return grpc.insecure_channel("unix:unused")
 
 
 def _this_process() -> list[tuple[str, str]]:
@@ -148,6 +159,7 @@ class Connection:
 
     def _open(self) -> None:
         _forks.check()
+        _keep_grpc_running()
         options = _OPTIONS + _watching(self.timeout)
         if self._tls:
             credentials = grpc.ssl_channel_credentials(*self._tls)
@@ -181,9 +193,6 @@ class Connection:
         self.reached, self._closed = False, True
         self._watchdog.stop()
         self._channel.close()
-        for key, (channel, _) in list(_forks.open_calls.items()):
-            if channel is self._channel:
-                _forks.open_calls.pop(key, None)
 
     def will_create(self, name: str) -> None:
         """To be called first, since a call that is interrupted may yet create its resource."""
@@ -225,7 +234,7 @@ class Connection:
         if self._closed:
             raise MarkvalError("the client is closed", "CLOSED")
         call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
-        _forks.open_calls[call] = self._channel, None
+        _forks.open_calls[call] = None
         try:
             return call(request, timeout, self._metadata + headers)
         except grpc.RpcError as error:
@@ -258,11 +267,11 @@ class Connection:
 
         def responses() -> Generator[Any, None, None]:
             call = None
-            _forks.open_calls[start] = self._channel, None
+            _forks.open_calls[start] = None
             try:
                 metadata = [*self._metadata, *headers]
                 call = start(next(serialized) if lone else serialized, metadata=metadata)
-                _forks.open_calls[start] = self._channel, call
+                _forks.open_calls[start] = call
                 if not lone:
                     self._watchdog.watch(call)
                 yield  # From here on, the generator cannot go without running `finally`.
@@ -292,7 +301,7 @@ class Connection:
     def _decode(self, error: grpc.RpcError, method: str) -> MarkvalError:
         metadata: Any = error.trailing_metadata()
         trailers = dict(metadata or ())
-        message = _in_python(error.details() or "", method)
+        message = in_python(error.details() or "", method)
         reason = trailers.get("markval-reason", error.code().name)
         kind = _ERRORS.get(error.code(), MarkvalError)
         # A server that stops cancels the calls that outlast its deadline, and a proxy resets the

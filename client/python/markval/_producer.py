@@ -70,6 +70,7 @@ class Producer:
         self._kept_bytes = 0
         self._stream: _Stream | None = None
         self._reply = wire.StreamResponse()  # The latest.
+        _forks.producers.add(self)
 
     def write(self, transitions: Columns, first_row: int) -> None:
         quiet = (self.sequence + 1) % _BATCHES_TO_A_REPLY != 0
@@ -91,6 +92,12 @@ class Producer:
     def await_applied(self) -> None:
         """Returns once the server has every batch, whether or not its disk does."""
         self._deliver(wire.StreamRequest(hurry=True).SerializeToString(), 0)
+
+    def hang_up(self) -> None:
+        """Closes the stream, unless it is in use. The next call sends again what was kept."""
+        if self.lock.acquire(blocking=False):
+            self._stream = None
+            self.lock.release()
 
     def _keep(self, request: wire.StreamRequest, transitions: Columns, first_row: int) -> None:
         if self._kept_bytes > _MOST_KEPT_BYTES:
