@@ -230,11 +230,10 @@ void AddSessionOptions(CLI::App& command, Arguments& a) {
     };
     AddNumbers(command, name, set, about)->type_name("LOW,HIGH");
   };
-  command
-      .add_option("--method", *spec.mutable_method(),
-                  "model, monte-carlo, td, lstd, q, sarsa, melo-ribeiro, interpolated-q or "
-                  "soft-aggregation")
-      ->required();
+  spec.set_method("model");
+  command.add_option("--method", *spec.mutable_method(),
+                     "model, monte-carlo, td, lstd, q, sarsa, melo-ribeiro, interpolated-q or "
+                     "soft-aggregation [model]");
   command.add_option("--gamma", a.gamma, "The discount, from 0 to 1");
   command.add_option("--model", a.model, "A POMDP, whose observations come in place of states")
       ->type_name("FILE");
@@ -269,8 +268,10 @@ void AddSessionOptions(CLI::App& command, Arguments& a) {
   number("--temperature", &Spec::set_temperature, "It acts by softmax, at this temperature");
   number("--exploration-decay", &Spec::set_exploration_decay,
          "Divide both by 1 + this times the transitions so far");
+  number("--caution", &Spec::set_caution,
+         "For model, the standard errors taken off thin data; 0 gives the plain optimum [1]");
   range("--reward-range", &Spec::mutable_reward_range,
-        "What a step can pay, which bounds the interval");
+        "What a step can pay, which the interval allows for");
   range("--return-range", &Spec::mutable_return_range,
         "What can be earned from any state on, likewise");
   command.add_option_function<uint64_t>(
@@ -279,11 +280,15 @@ void AddSessionOptions(CLI::App& command, Arguments& a) {
 
 void AddLearn(CLI::App& app, Arguments& a) {
   CLI::App& learn = *AddCommand(app, "learn", "Learn values from a log of transitions",
-                                "learn log.csv --method model --gamma 0.95");
+                                "learn log.csv --gamma 0.95");
   learn.add_option("LOG", a.input, "A log table, or - for standard input")->required();
   AddSessionOptions(learn, a);
   learn.add_option("--start", a.start, "Give the value of this state, and not of the log's starts")
       ->type_name("STATE");
+  learn
+      .add_option("--against", a.against,
+                  "Also give the difference from this policy: a file, uniform or logged")
+      ->type_name("POLICY");
   AddQOptions(learn, a);
   AddFeatureModel(learn, a);
   AddColumnOption(learn, a.columns);

@@ -47,6 +47,7 @@ struct Arguments {
   bool q = false;
   bool occupancy = false;
   std::string policy;
+  std::string against;
   std::string save_policy;
   bool compare = false;
 

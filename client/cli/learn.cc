@@ -36,11 +36,10 @@ absl::StatusOr<v1::Session> Rejoin(const client::Client& client, const v1::Sessi
                   wanted.name(), session->spec().ShortDebugString()));
 }
 
-// The mean value of where `--start` says, or else of where the episodes began.
-absl::StatusOr<v1::QueryResponse> StartValue(const client::Client& client,
-                                             const v1::SessionSpec& spec,
-                                             const v1::QueryResponse& learned,
-                                             const std::string& start) {
+// Asks for the mean value of where `--start` says, or else of where the episodes began.
+absl::StatusOr<v1::QueryRequest> StartQuery(const v1::SessionSpec& spec,
+                                            const v1::QueryResponse& learned,
+                                            const std::string& start) {
   v1::QueryRequest query;
   query.set_session(spec.name());
   query.set_estimate(true);
@@ -57,7 +56,30 @@ absl::StatusOr<v1::QueryResponse> StartValue(const client::Client& client,
   }
   if (!known)
     return absl::InvalidArgumentError(fmt::format("--start is {}, which is not a state", start));
-  return client.Query(query);
+  return query;
+}
+
+// Adds the difference from the policy of `--against`.
+absl::Status AddComparison(const client::Client& client, v1::QueryRequest query,
+                           Arguments arguments, Report& report) {
+  arguments.policy = arguments.against;
+  query.set_against_logged(arguments.against == "logged");
+  if (!query.against_logged()) {
+    auto policy = PolicyOption(arguments);
+    if (!policy.ok()) return policy.status();
+    *query.mutable_against() = *std::move(policy);
+  }
+  const auto compared = client.Query(query);
+  if (!compared.ok()) return InPolicy(arguments, compared.status());
+  const v1::Estimate& estimate = compared->estimate();
+  report.facts.emplace_back("against", arguments.against);
+  report.facts.emplace_back("difference", estimate.value());
+  if (estimate.has_interval())
+    report.lists.push_back(
+        {"difference_interval", {estimate.interval().low(), estimate.interval().high()}});
+  for (const std::string& warning : estimate.warnings())
+    Note("warning: in the comparison, " + warning);
+  return absl::OkStatus();
 }
 
 Report Describe(const v1::Session& session, const v1::QueryRequest& query,
@@ -97,22 +119,19 @@ Report Describe(const v1::Session& session, const v1::QueryRequest& query,
 }
 
 void AddEstimate(const v1::Estimate& estimate, Report& report) {
+  report.facts.emplace_back("of", estimate.of());
   report.facts.emplace_back("start_value", estimate.value());
+  if (estimate.has_fitted()) report.facts.emplace_back("fitted", estimate.fitted());
   report.facts.emplace_back("start_coverage", estimate.coverage());
   if (estimate.has_seldom()) report.facts.emplace_back("seldom", estimate.seldom());
-  if (!estimate.has_interval()) return;
-  report.lists.push_back({"interval", {estimate.interval().low(), estimate.interval().high()}});
-  if (estimate.coverage() < 1 &&
-      std::isinf(estimate.interval().high() - estimate.interval().low())) {
-    Note(
-        "the policy can reach pairs with no data; --return-range would bound the interval, as "
-        "would --reward-range with a discount");
-  } else if (estimate.seldom() > 0.05) {
-    Note(
-        fmt::format("{:.0f}% of the policy's steps are on pairs seen under 100 times, so the "
-                    "interval may be too narrow",
-                    100 * estimate.seldom()));
-  }
+  if (estimate.has_unsettled()) report.facts.emplace_back("unsettled", estimate.unsettled());
+  const auto add = [&](const char* name, const v1::Range& range) {
+    report.lists.push_back({name, {range.low(), range.high()}});
+  };
+  if (estimate.has_interval()) add("interval", estimate.interval());
+  if (estimate.has_assumed_rewards()) add("assumed_rewards", estimate.assumed_rewards());
+  if (!estimate.no_interval().empty()) Note("there is no interval: " + estimate.no_interval());
+  for (const std::string& warning : estimate.warnings()) Note("warning: " + warning);
 }
 
 // A stream whose start has been read, and which gives that again. It can seek only to its start,
@@ -199,11 +218,17 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
   query.set_feature_model(arguments.feature_model);
   const auto learned = client.Query(query);
   if (!learned.ok()) return learned.status();
-  const auto mean = StartValue(client, spec, *learned, arguments.start);
+  const auto about_start = StartQuery(spec, *learned, arguments.start);
+  if (!about_start.ok()) return about_start.status();
+  const auto mean = client.Query(*about_start);
   if (!mean.ok()) return mean.status();
 
   Report report = Describe(session, query, *learned);
   AddEstimate(mean->estimate(), report);
+  if (!arguments.against.empty()) {
+    const absl::Status compared = AddComparison(client, *about_start, arguments, report);
+    if (!compared.ok()) return compared;
+  }
   report.facts.emplace_back(
       "seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   absl::Status status = Publish(report, arguments);

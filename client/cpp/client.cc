@@ -476,6 +476,7 @@ absl::StatusOr<v1::QueryResponse> Client::Query(const v1::QueryRequest& request)
       chunks.Put(request.state_vector(), part.mutable_state_vector());
       chunks.Put(request.allowed(), part.mutable_allowed());
       chunks.Put(request.chance(), part.mutable_chance());
+      PutPolicy(request.against(), chunks, part.mutable_against());
     });
     return ReadAll<v1::QueryResponse>(call, *stream);
   });

@@ -14,7 +14,7 @@ call() {
 }
 
 call CreateSession >/dev/null <<'END'
-{"spec": {"name": "pump", "states": 2, "actions": 2, "method": "model", "gamma": 0.5}}
+{"spec": {"name": "pump", "states": 2, "actions": 2, "method": "model", "caution": 0, "gamma": 0.5}}
 END
 
 # State 0 works and state 1 is broken. Action 0 runs the pump, and action 1 repairs it.

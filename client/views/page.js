@@ -188,6 +188,12 @@ function solveSections({ model, question, progress, answer, best }) {
   ];
 }
 
+const WHOSE = {
+  given: "the given policy",
+  logged: "the logged behaviour",
+  learned: "the learned policy",
+};
+
 function sessionSection({ session, query, learned, estimate, problem, title }) {
   const { spec, history } = session;
   const axes = spec.box?.low.length ?? 0;
@@ -217,19 +223,21 @@ function sessionSection({ session, query, learned, estimate, problem, title }) {
       : "Value";
   return section(
     title ? "What was learned" : `Session ${spec.name}`,
-    paragraph("warning", session.warning),
+    paragraph("warning", [session.warning, ...(estimate?.warnings ?? [])].filter(Boolean).join("; ")),
     facts({
       method: spec.method,
       features: spec.features,
       gamma: spec.gamma,
       transitions: Number(session.transitions),
       episodes: Number(session.episodes),
+      "value of": WHOSE[estimate?.of],
       "start value": number(estimate?.value),
       "95% interval": range(estimate?.interval),
+      "for rewards within": range(estimate?.assumedRewards),
       "start coverage": percent(estimate?.coverage),
-      "on seldom seen pairs": percent(estimate?.seldom),
     }),
     facts({ guarantee: session.guarantee }),
+    paragraph("aside", estimate?.noInterval && `There is no interval: ${estimate.noInterval}.`),
     paragraph("aside", problem),
     figures(
       stateFigure(caption, rows, "value", along),

@@ -221,33 +221,47 @@ absl::StatusOr<StateList> Session::Beliefs(const std::string& producer, View<int
   return points;
 }
 
-Learned Session::learned() const {
+Learned Session::learned(const Fitted& fitted) const {
   const Learner& learner = trainer_->learner();
-  if (learner.current() != nullptr || !fitted_.estimate) {
+  if (learner.current() != nullptr || !fitted.estimate) {
     return {learner.current(), matched_, trainer_->spaces(), learner.controls()};
   }
-  return {fitted_.estimate.get(), matched_, fitted_.spaces, learner.controls()};
+  return {fitted.estimate.get(), matched_, fitted.spaces, learner.controls()};
 }
 
-absl::Status Session::Refit(Job& job) {
+absl::Status Session::Refit(Job& job, bool judged) {
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(CheckWhole());
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
   const int64_t wanted = trainer_->totals().transitions;
-  if (trainer_->learner().current() != nullptr || fitted_.transitions >= wanted)
-    return absl::OkStatus();
+  const auto done = [&] { return (judged ? judged_ : fitted_).transitions >= wanted; };
+  if (trainer_->learner().current() != nullptr || done()) return absl::OkStatus();
   lock.unlock();
   std::unique_lock fitting(fit_mutex_, std::defer_lock);
   while (!fitting.try_lock_for(std::chrono::milliseconds(10))) job.Poll();
   lock.lock();
-  if (fitted_.transitions >= wanted) return absl::OkStatus();
-  Fitted fitted{nullptr, trainer_->spaces(), trainer_->totals().transitions};
-  const Learner::Fit fit = trainer_->learner().BeginFit();
+  if (done()) return absl::OkStatus();
+  Fitted fitted = fitted_;
+  Learner::Fit fit;
+  if (fitted.transitions < wanted) {
+    fitted = {nullptr, trainer_->spaces(), trainer_->totals().transitions};
+    fit = trainer_->learner().BeginFit();
+  }
   lock.unlock();
-  absl::StatusOr<std::shared_ptr<const Estimate>> estimate;
-  job.RunInTurn([&] { estimate = fit(job); });
-  ASSIGN_OR_RETURN(fitted.estimate, std::move(estimate));
+  const auto work = [&]() -> absl::Status {
+    if (fit) {
+      ASSIGN_OR_RETURN(fitted.estimate, fit(job));
+    }
+    if (!judged) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto better, fitted.estimate->Judged(job));
+    if (better) fitted.estimate = better;
+    return absl::OkStatus();
+  };
+  absl::Status status;
+  job.RunInTurn([&] { status = work(); });
+  RETURN_IF_ERROR(status);
   lock.lock();
+  if (judged) judged_ = fitted;
   std::swap(fitted_, fitted);
   return absl::OkStatus();
 }
@@ -282,7 +296,7 @@ absl::StatusOr<std::vector<Choice>> Session::Act(const States& states, View<bool
   const std::lock_guard lock(mutex_);
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
   if (trainer_->learner().controls()) RefitInBackground();
-  Learned last = learned();
+  Learned last = learned(fitted_);
   // A fit from before a log added labels is of no use.
   const Spaces& now = *trainer_->spaces();
   if (last.spaces->states.size() != now.states.size() ||
@@ -294,10 +308,11 @@ absl::StatusOr<std::vector<Choice>> Session::Act(const States& states, View<bool
 }
 
 absl::StatusOr<Answers> Session::Query(const Inquiry& inquiry, Job& job) {
-  RETURN_IF_ERROR(Refit(job));
+  RETURN_IF_ERROR(Refit(job, /*judged=*/true));
   std::unique_lock lock(mutex_);
-  const Learned now = learned();
-  const Fitted fitted = fitted_;
+  const Fitted fitted = judged_;
+  const Learned now = learned(fitted);
+  const Evidence::Copy evidence = inquiry.estimate ? trainer_->TakeEvidence() : Evidence::Copy();
   std::string warning = trainer_->Warning();
   Starts starts;
   if (const Model* pomdp = matched_.features.pomdp.get()) {
@@ -306,7 +321,7 @@ absl::StatusOr<Answers> Session::Query(const Inquiry& inquiry, Job& job) {
     starts = trainer_->lanes().starts();
   }
   if (fitted.estimate) lock.unlock();
-  ASSIGN_OR_RETURN(Answers answers, now.Answer(inquiry, starts, job));
+  ASSIGN_OR_RETURN(Answers answers, now.Answer(inquiry, starts, evidence, job));
   answers.warning = std::move(warning);
   return answers;
 }
@@ -317,7 +332,7 @@ absl::StatusOr<Policy> Session::SavePolicy(Job& job) {
   if (!trainer_->learner().controls())
     return Error(kNoAnswer, "the session learns a policy's value, and no policy");
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
-  if (dimension() == 0) return learned().Greedy();
+  if (dimension() == 0) return learned(fitted_).Greedy();
   ASSIGN_OR_RETURN(auto frozen, trainer_->Restored(Archive::Save(*trainer_)));
   lock.unlock();
   return MakeGreedyRule(std::move(frozen), job);
@@ -326,8 +341,8 @@ absl::StatusOr<Policy> Session::SavePolicy(Job& job) {
 absl::StatusOr<Model> Session::SaveModel(Job& job) {
   RETURN_IF_ERROR(Refit(job));
   const std::lock_guard lock(mutex_);
-  const Learned now = learned();
-  ASSIGN_OR_RETURN(Model model, now.estimate->model());
+  const Learned now = learned(fitted_);
+  ASSIGN_OR_RETURN(Model model, now.estimate->model(job));
   const bool table = trainer_->setup().map().traits().table;
   model.spaces =
       table ? now.spaces : std::make_shared<Spaces>(model.spaces->states, now.spaces->actions);

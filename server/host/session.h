@@ -134,11 +134,12 @@ class Session : public std::enable_shared_from_this<Session> {
   void Cut(Producer& producer);
   Snapshot StateOf(const Trainer& trainer) const;
 
-  // Brings `fitted_` up to the batches applied before the call, where the learner needs that.
-  absl::Status Refit(Job& job);
+  // Brings `fitted_` up to the batches applied before the call, where the learner needs that, and
+  // `judged_` too if asked.
+  absl::Status Refit(Job& job, bool judged = false);
   void RefitInBackground();
-  // With `mutex_` held. It lasts as long as that is, or as `fitted_.estimate` does.
-  Learned learned() const;
+  // With `mutex_` held. It lasts as long as that is, or as `fitted.estimate` does.
+  Learned learned(const Fitted& fitted) const;
 
   const SessionOptions options_;
   const LearnerOptions matched_;  // Those of every trainer.
@@ -159,7 +160,8 @@ class Session : public std::enable_shared_from_this<Session> {
   double backlog_ = 0;        // About the seconds that replaying the stored batches would take.
   double state_seconds_ = 0;  // The same for loading the stored state.
   bool torn_ = false;         // Whether an exception left a batch half applied.
-  Fitted fitted_;
+  Fitted fitted_;             // The latest, to act by.
+  Fitted judged_;             // The latest that can also answer questions.
   bool fitting_in_background_ = false;
   Clock::time_point next_background_fit_;
   std::mt19937_64 random_;

@@ -21,6 +21,13 @@ void Encode(const MeanValue& mean, v1::Estimate* message) {
   message->set_coverage(mean.coverage);
   if (mean.interval) Encode(*mean.interval, message->mutable_interval());
   if (mean.seldom) message->set_seldom(*mean.seldom);
+  message->set_of(mean.of);
+  if (mean.fitted) message->set_fitted(*mean.fitted);
+  if (mean.assumed_rewards) Encode(*mean.assumed_rewards, message->mutable_assumed_rewards());
+  message->set_no_interval(mean.no_interval);
+  if (mean.unsettled) message->set_unsettled(*mean.unsettled);
+  message->set_clamped(mean.clamped);
+  for (const std::string& warning : mean.warnings) message->add_warnings(warning);
 }
 
 template <typename Stream>
@@ -142,12 +149,20 @@ class SessionService final : public v1::SessionService::Service {
       Inquiry inquiry{first.all_states(), first.q(), first.weights(), first.feature_model(),
                       first.estimate()};
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, first.session()));
+      inquiry.against_logged = first.against_logged();
       v1::QueryRequest whole;
+      PolicyUpload against;
       RETURN_IF_ERROR(requests.ForEach([&](const v1::QueryRequest& request) {
+        RETURN_IF_ERROR(against.Add(request.against()));
         whole.MergeFrom(request);
+        whole.clear_against();
         return ReserveMemory("the states of a query",
                              4.0 * static_cast<double>(whole.SpaceUsedLong()));
       }));
+      ASSIGN_OR_RETURN(inquiry.against, std::move(against).Finish(host_, workspace));
+      if ((inquiry.against || inquiry.against_logged) &&
+          (!inquiry.estimate || (inquiry.against && inquiry.against_logged)))
+        return Error(kBadOption, "against goes with estimate, and is either a policy or logged");
       inquiry.states = {ViewOf(whole.state()), ViewOf(whole.state_vector()), session->dimension()};
       inquiry.allowed = ViewOf(whole.allowed());
       inquiry.chances = ViewOf(whole.chance());

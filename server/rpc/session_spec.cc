@@ -46,6 +46,7 @@ absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
                          .minimize = spec.minimize(),
                          .sampled_rewards = spec.sampled_rewards()};
   if (spec.has_step_size()) learner.step_size = spec.step_size();
+  if (spec.has_caution()) learner.caution = spec.caution();
   if (spec.has_epsilon()) learner.epsilon = spec.epsilon();
   if (spec.has_temperature()) learner.temperature = spec.temperature();
   if (spec.has_reward_range())

@@ -7,6 +7,7 @@ import sqlite3
 import stat
 import subprocess
 from pathlib import Path
+from unittest.mock import ANY
 
 import learners
 import numpy as np
@@ -89,7 +90,13 @@ def test_a_backup_and_a_restart_keep_everything(server, client, tmp_path):
 def recorded(file):
     """What `survey` found in the release that wrote a file."""
     found = json.loads((STORES / f"{file.name.split('.')[0]}.json").read_text())
-    return {name: pytest.approx(numbers, abs=1e-5) for name, numbers in found.items()}
+    # These values are now planned from the model. Their counts must still be there.
+    for name in ("q.beliefs", "model.beliefs"):
+        found[name][:3] = [ANY] * 3
+    return {
+        name: [ANY if x is ANY else pytest.approx(x, abs=1e-5) for x in numbers]
+        for name, numbers in found.items()
+    }
 
 
 @pytest.mark.parametrize("store", sorted(STORES.glob("*.db.gz")), ids=lambda path: path.name)

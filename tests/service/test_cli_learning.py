@@ -33,7 +33,7 @@ def test_a_partition_from_the_model_and_from_its_log(walk, blocks):
         found = answer("learn", "-", "--method", method, *options, input=log)
         assert [found["values"][s] for s in "35"] == pytest.approx([0.45, 0.7], abs=0.02)
         assert "error_bound" not in found
-        assert "interval" not in found
+        assert found["interval"][0] < 0.5 < found["interval"][1]  # The truth, not the block's.
 
 
 def test_a_seed_gives_one_log(walk):

@@ -195,10 +195,10 @@ def test_columns_by_option_and_costs(command, kind):
     assert answer(*named, "reward=price")["values"] == EXPECTED[kind]
     assert "ignored columns: 's'" in run(*named, "reward=price").stderr
     choices = table.assign(action=table.action.where(table.reward != 1, "rest"))
-    least = iterate(choices, best=min)
-    assert answer(*command(kind, renamed(reward="cost")(choices)))["values"] == least
+    least, plain = iterate(choices, best=min), ["--caution", 0] * (kind == "log")
+    assert answer(*command(kind, renamed(reward="cost")(choices)), *plain)["values"] == least
     priced = command(kind, renamed(reward="price")(choices))
-    assert answer(*priced, "--column", "cost=price")["values"] == least
+    assert answer(*priced, *plain, "--column", "cost=price")["values"] == least
 
 
 def test_a_policys_columns_by_option(command):
@@ -307,7 +307,7 @@ def test_a_long_log_with_no_next_state(command):
     whole = log.assign(next_state=log.groupby("episode").state.shift(-1)).dropna().astype(int)
     pairs = whole.groupby(["state", "action", "next_state"]).reward
     counted = pairs.agg(reward="mean", probability="size").reset_index()
-    assert answer(*command("log", text(log)))["values"] == iterate(counted)
+    assert answer(*command("log", text(log)), "--caution", 0)["values"] == iterate(counted)
 
 
 def test_a_bad_row_leaves_a_session_as_it_was(command):

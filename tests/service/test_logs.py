@@ -6,7 +6,7 @@ import pytest
 from test_files import GAMMA, iterate, text
 from test_tables import Folder, cases, near
 
-LEARN = f"learn log.csv --method model --gamma {GAMMA}"
+LEARN = f"learn log.csv --caution 0 --gamma {GAMMA}"
 PIPE = LEARN.replace("log.csv", "-")
 
 

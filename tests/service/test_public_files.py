@@ -65,4 +65,4 @@ def test_the_course_log(public_data):
     for _ in range(600):
         values = ((paid + 0.95 * counts @ values) / counts.sum(axis=2)).max(axis=1)
     expected = {str(state + 1): value for state, value in enumerate(values)}
-    assert answer(*question)["values"] == pytest.approx(expected, abs=1e-5)
+    assert answer(*question, "--caution", 0)["values"] == pytest.approx(expected, abs=1e-5)

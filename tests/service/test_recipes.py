@@ -115,22 +115,28 @@ def test_log():
     names = run_python("log")
     log, found = names["log"], names["found"]
 
-    # Both values are those of the counted model, where a pair with no data ends the episode.
+    # Both values are those of the counted model, where an offer with no data does as well as the
+    # offers that were made.
     states = ["active", "idle", "lapsing"]
     for name, policy in names["policies"].items():
-        rows = log[log.offer == log.status.map(policy)]
+        follows = log.offer == log.status.map(policy)
+        rows = log[follows | ~follows.groupby(log.status).transform("any")]
         P = pd.crosstab(rows.status, rows.next_status, normalize="index")
         P = P.reindex(index=states, columns=states, fill_value=0)
         r = rows.groupby("status").margin.mean().reindex(states, fill_value=0)
         one = found[name]
         assert one.value == pytest.approx(discounted(P, r, 0.99)[0])
         figures = f"{one.value:.1f} | {one.lower:.1f} | {one.upper:.1f}"
-        assert f"| {name} | {figures} | {one.coverage:.2f} | {one.seldom:.2f} |" in page("log")
+        assert f"| {name} | {figures} | {one.coverage:.2f} |" in page("log")
 
     trusted = found["email the idle"]
     truth = discounted([[0.8, 0.15, 0], [0.4, 0.4, 0.1], [0.3, 0.3, 0.2]], [10, 9, 5], 0.99)[0]
     assert trusted.lower < truth < trusted.upper
     assert f"| {truth:.1f} |" in page("log")
+
+    for name in ("gain", "best"):
+        said = names[name]
+        assert f"{said.value:.1f}, from {said.lower:.1f} to {said.upper:.1f}" in page("log")
 
     # The interval must allow a discount that loses every idle customer, and one that keeps them.
     blind = found["discount the idle"]

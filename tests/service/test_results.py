@@ -171,7 +171,7 @@ def test_a_session(client):
     q = session.to_pandas("q", states=[1])
     assert q.loc["y"].to_dict() == pytest.approx({"go": 1, "stay": 6}, abs=1e-5)
     estimate = session.estimate(1)
-    assert repr(estimate) == "Estimate(value=6, coverage=1)"
+    assert repr(estimate).startswith("Estimate(value=6, lower=-inf, upper=inf, coverage=1,")
     assert estimate.to_pandas().loc[0, "value"] == estimate.value
     assert "transitions=4," in repr(session.info())
 

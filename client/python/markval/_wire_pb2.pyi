@@ -205,16 +205,30 @@ class DeleteSessionResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Estimate(_message.Message):
-    __slots__ = ["coverage", "interval", "seldom", "value"]
+    __slots__ = ["assumed_rewards", "clamped", "coverage", "fitted", "interval", "no_interval", "of", "seldom", "unsettled", "value", "warnings"]
+    ASSUMED_REWARDS_FIELD_NUMBER: _ClassVar[int]
+    CLAMPED_FIELD_NUMBER: _ClassVar[int]
     COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    FITTED_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    NO_INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    OF_FIELD_NUMBER: _ClassVar[int]
     SELDOM_FIELD_NUMBER: _ClassVar[int]
+    UNSETTLED_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    assumed_rewards: Range
+    clamped: float
     coverage: float
+    fitted: float
     interval: Range
+    no_interval: str
+    of: str
     seldom: float
+    unsettled: float
     value: float
-    def __init__(self, value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., coverage: _Optional[float] = ..., seldom: _Optional[float] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., coverage: _Optional[float] = ..., seldom: _Optional[float] = ..., of: _Optional[str] = ..., fitted: _Optional[float] = ..., assumed_rewards: _Optional[_Union[Range, _Mapping]] = ..., no_interval: _Optional[str] = ..., unsettled: _Optional[float] = ..., clamped: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class EvaluateRequest(_message.Message):
     __slots__ = ["policy", "question"]
@@ -620,7 +634,9 @@ class Progress(_message.Message):
     def __init__(self, iterations: _Optional[int] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class QueryRequest(_message.Message):
-    __slots__ = ["all_states", "allowed", "chance", "estimate", "feature_model", "q", "session", "state", "state_vector", "weights"]
+    __slots__ = ["against", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "q", "session", "state", "state_vector", "weights"]
+    AGAINST_FIELD_NUMBER: _ClassVar[int]
+    AGAINST_LOGGED_FIELD_NUMBER: _ClassVar[int]
     ALLOWED_FIELD_NUMBER: _ClassVar[int]
     ALL_STATES_FIELD_NUMBER: _ClassVar[int]
     CHANCE_FIELD_NUMBER: _ClassVar[int]
@@ -631,6 +647,8 @@ class QueryRequest(_message.Message):
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    against: PolicySource
+    against_logged: bool
     all_states: bool
     allowed: bytes
     chance: bytes
@@ -641,7 +659,7 @@ class QueryRequest(_message.Message):
     state: bytes
     state_vector: bytes
     weights: bool
-    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ..., against: _Optional[_Union[PolicySource, _Mapping]] = ..., against_logged: bool = ...) -> None: ...
 
 class QueryResponse(_message.Message):
     __slots__ = ["coverage", "estimate", "feature_model", "labels", "policy", "q", "values", "warning", "weights"]
@@ -833,9 +851,10 @@ class Session(_message.Message):
     def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., transitions: _Optional[int] = ..., episodes: _Optional[int] = ..., breaks: _Optional[int] = ..., clamped: _Optional[int] = ..., guarantee: _Optional[str] = ..., diverged: bool = ..., warning: _Optional[str] = ..., history: _Optional[_Iterable[_Union[Period, _Mapping]]] = ...) -> None: ...
 
 class SessionSpec(_message.Message):
-    __slots__ = ["actions", "box", "epsilon", "every_visit", "exploration_decay", "features", "gamma", "method", "minimize", "model", "name", "replacing_traces", "return_range", "reward_range", "sampled_rewards", "seed", "semi_gradient", "states", "step_decay", "step_size", "temperature"]
+    __slots__ = ["actions", "box", "caution", "epsilon", "every_visit", "exploration_decay", "features", "gamma", "method", "minimize", "model", "name", "replacing_traces", "return_range", "reward_range", "sampled_rewards", "seed", "semi_gradient", "states", "step_decay", "step_size", "temperature"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
+    CAUTION_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
     EVERY_VISIT_FIELD_NUMBER: _ClassVar[int]
     EXPLORATION_DECAY_FIELD_NUMBER: _ClassVar[int]
@@ -858,6 +877,7 @@ class SessionSpec(_message.Message):
     TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
     actions: int
     box: Box
+    caution: float
     epsilon: float
     every_visit: bool
     exploration_decay: float
@@ -877,7 +897,7 @@ class SessionSpec(_message.Message):
     step_decay: float
     step_size: float
     temperature: float
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., model: _Optional[str] = ..., sampled_rewards: bool = ..., method: _Optional[str] = ..., gamma: _Optional[float] = ..., features: _Optional[str] = ..., minimize: bool = ..., replacing_traces: bool = ..., every_visit: bool = ..., semi_gradient: bool = ..., step_size: _Optional[float] = ..., step_decay: _Optional[float] = ..., epsilon: _Optional[float] = ..., temperature: _Optional[float] = ..., exploration_decay: _Optional[float] = ..., seed: _Optional[int] = ..., reward_range: _Optional[_Union[Range, _Mapping]] = ..., return_range: _Optional[_Union[Range, _Mapping]] = ..., **kwargs) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., model: _Optional[str] = ..., sampled_rewards: bool = ..., method: _Optional[str] = ..., gamma: _Optional[float] = ..., features: _Optional[str] = ..., minimize: bool = ..., replacing_traces: bool = ..., every_visit: bool = ..., semi_gradient: bool = ..., step_size: _Optional[float] = ..., step_decay: _Optional[float] = ..., epsilon: _Optional[float] = ..., temperature: _Optional[float] = ..., exploration_decay: _Optional[float] = ..., seed: _Optional[int] = ..., reward_range: _Optional[_Union[Range, _Mapping]] = ..., return_range: _Optional[_Union[Range, _Mapping]] = ..., caution: _Optional[float] = ..., **kwargs) -> None: ...
 
 class SimulateRequest(_message.Message):
     __slots__ = ["episodes", "max_steps", "model", "policy", "seed"]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from markval import _columns, _display, _forks, _frames, environments
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, Floats, Indices
-from markval._connection import Connection
+from markval._connection import Connection, in_python
 from markval._files import can_be_read_twice, table_parts
 from markval._producer import BATCH_ROWS, Producer, Unflushed, survivable
 from markval.environments import Score, Training
 from markval.errors import EstimateWarning, InputError, MarkvalError
 from markval.features import FeatureModel, join_model, join_weights
 from markval.model import Model
-from markval.policy import Policy, join_choices
+from markval.policy import Policy, PolicyLike, join_choices, sources
 from markval.session_info import Estimate, SessionInfo, decode_estimate, decode_info
 from markval.spaces import Box, by_action, decode_box, env_spaces, state_column, state_columns
 
@@ -301,32 +301,36 @@ class Session:
         parts, shape = self._query(states)
         return _columns.join(parts, "coverage", np.float64).reshape(shape)[()]
 
-    def estimate(self, start: ArrayLike | None = None) -> Estimate:
+    def estimate(
+        self, start: ArrayLike | None = None, *, against: PolicyLike | None = None
+    ) -> Estimate:
         """The mean value of where episodes start, with an interval where the method has one.
 
         `start` is one state, a chance for each finite state (in a Series, by label), or equally
         likely labels or points of a box. By default it is where the episodes in the data began.
 
-        Warns if pairs with no data leave the interval unbounded.
+        With `against`, it is how much more that is than another policy's value, judged on the same
+        data. That is any form of policy, or ``"logged"`` for the behaviour behind the data.
+
+        Warns of any reason not to trust it.
         """
         series: Any = start if _frames.is_series(start) else None
         if series is not None and not self._box and not _columns.has_text(series):
             start = _frames.chances("start", start, self._state_labels())
+        logged = isinstance(against, str) and against == "logged"
+        other = [] if against is None or logged else sources(against, None, False)
+        wanted: dict[str, Any] = {"estimate": True, "against_logged": logged, "against": other}
         if start is None or self._box or np.ndim(start) == 0 or _columns.has_text(start):
-            parts, _ = self._query([] if start is None else start, estimate=True)
+            parts, _ = self._query([] if start is None else start, **wanted)
         else:
-            parts, _ = self._query(None, chance=_columns.floats("start", start), estimate=True)
+            parts, _ = self._query(None, chance=_columns.floats("start", start), **wanted)
         estimate = parts[0].estimate
-        if estimate.coverage < 1 and np.isinf(estimate.interval.high - estimate.interval.low):
-            self._warn(
-                "the policy can reach pairs with no data; return_range would bound the interval, "
-                "as would reward_range with a discount",
-                stacklevel=3,
-            )
+        for warning in estimate.warnings:
+            self._warn(in_python(warning), stacklevel=3)
         return decode_estimate(estimate)
 
     def weights(self) -> Floats:
-        """The weights, with a row for each feature where it has one for each action."""
+        """The weights. Those of action values have a row for each feature, and NaN where untried."""
         return join_weights([part.weights for part in self._query([], weights=True)[0]])
 
     def thin_anchors(self) -> Indices:
@@ -444,6 +448,7 @@ class Session:
         states: ArrayLike | None,
         allowed: ArrayLike | None = None,
         chance: Floats | None = None,
+        against: Sequence[wire.PolicySource] = (),
         **wanted: Any,
     ) -> tuple[list[wire.QueryResponse], tuple[int, ...]]:
         allowed = by_action(allowed, lambda: self.labels()[1])
@@ -456,7 +461,7 @@ class Session:
             wire.QueryRequest(session=self._name, all_states=states is None, **wanted, **fields)
             for fields in _columns.chunks(columns)
         ]
-        parts = self._ask(requests)
+        parts = self._ask(requests + [wire.QueryRequest(against=part) for part in against])
         self._warn(parts[0].warning, stacklevel=4)
         return parts, (-1,) if states is None else shape
 

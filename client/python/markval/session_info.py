@@ -45,13 +45,21 @@ class SessionInfo(_display.Record):
 
 @dataclass(frozen=True, repr=False)
 class Estimate(_display.Row):
-    """The mean value over some starting states.
+    """The mean value over some starting states or, in a comparison, the difference of two.
 
     Attributes:
-        lower, upper: An approximate 95% interval, or None where the method has no valid one.
+        value: For a policy that ``model`` learns, it is judged on data that did not choose it.
+        lower, upper: An approximate 95% interval, or None where there is no valid one.
         coverage: From 0 to 1, how much of the value rests on data.
-        seldom: With an interval, the share of the policy's steps that are on pairs seen under 100
-            times. Where it is large, the interval may be too narrow.
+        seldom: With an interval from counts, the share of the policy's steps that are on pairs seen
+            under 100 times.
+        of: Whose value it is: ``"given"``, ``"logged"`` or ``"learned"``.
+        fitted: For a learned policy, the figure that chose it, which flatters it.
+        assumed_rewards: The least and greatest reward that the interval allows for. Each is as
+            ``reward_range`` declares, or else the most extreme seen.
+        no_interval: Why there is none.
+        unsettled: For a method that takes steps, about how far its values have yet to move.
+        clamped: The share of the transitions that were outside the box.
     """
 
     value: float
@@ -59,6 +67,12 @@ class Estimate(_display.Row):
     upper: float | None
     coverage: float
     seldom: float | None
+    of: str
+    fitted: float | None
+    assumed_rewards: tuple[float, float] | None
+    no_interval: str | None
+    unsettled: float | None
+    clamped: float
 
 
 def decode_info(session: wire.Session) -> SessionInfo:
@@ -81,11 +95,17 @@ def decode_info(session: wire.Session) -> SessionInfo:
 
 
 def decode_estimate(estimate: wire.Estimate) -> Estimate:
-    interval = optional(estimate, "interval")
+    interval, rewards = optional(estimate, "interval"), optional(estimate, "assumed_rewards")
     return Estimate(
         estimate.value,
         interval and interval.low,
         interval and interval.high,
         estimate.coverage,
         optional(estimate, "seldom"),
+        estimate.of,
+        optional(estimate, "fitted"),
+        rewards and (rewards.low, rewards.high),
+        estimate.no_interval or None,
+        optional(estimate, "unsettled"),
+        estimate.clamped,
     )

@@ -262,8 +262,9 @@ void LowerBound::Prune() {
     stages_[plans_[number[old]].witness.stage].Use(number[old], plans_[number[old]].values);
 }
 
-Vectors LowerBound::Export() const {
-  const std::vector<bool> reached = Reached({Greatest(problem_.start, 0).index});
+Vectors LowerBound::Export(bool all) const {
+  const std::vector<bool> reached =
+      Reached(all ? stages_[0].plans : std::vector{Greatest(problem_.start, 0).index});
   std::vector<const Plan*> plans;
   for (size_t i = 0; i < plans_.size(); ++i) {
     if (reached[i]) plans.push_back(&plans_[i]);

@@ -34,8 +34,8 @@ class LowerBound {
   // little of the `gap`, and then tries the plans as a closed controller.
   void Improve(View<Point> points, double gap);
 
-  // The best plan at the start, and all that it leads to.
-  Vectors Export() const;
+  // The best plan at the start, or else `all` that are in use, and all that those lead to.
+  Vectors Export(bool all = false) const;
 
  private:
   struct Plan {

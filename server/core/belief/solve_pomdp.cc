@@ -90,9 +90,10 @@ absl::StatusOr<double> PomdpDiscount(const Model& pomdp, const SolveOptions& opt
   return Error(kBadOption, "the discount is 1; a POMDP needs a gamma below 1, or a horizon");
 }
 
-absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions options, Job& job) {
+absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions options, Job& job,
+                                         const PomdpEffort& effort) {
   ASSIGN_OR_RETURN(const double gamma, PomdpDiscount(pomdp, options));
-  options.time_limit = options.time_limit.value_or(kPomdpSeconds);
+  if (std::isinf(effort.work)) options.time_limit = options.time_limit.value_or(kPomdpSeconds);
   Monitor monitor(options, job);
   const Problem problem{pomdp, gamma, options.horizon.value_or(0),
                         options.minimize || pomdp.costs ? -1.0 : 1.0, monitor};
@@ -118,11 +119,11 @@ absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions option
   uint64_t seed = 0;
   // The bounds take turns, and the one that gains more gets more of the work.
   for (double credit = 0; gap() + 2 * allowance > tolerance;) {
-    solution.stop_reason = monitor.OutOfTime() ? StopReason::kTimeLimit
-                           : gap() < allowance ? StopReason::kRounding
-                           : !ReserveMemory("", (lower.bytes() + upper.bytes())).ok()
-                               ? StopReason::kStalled
-                               : StopReason::kConverged;
+    solution.stop_reason =
+        monitor.OutOfTime() || lower.work() + upper.work() > effort.work ? StopReason::kTimeLimit
+        : gap() < allowance                                              ? StopReason::kRounding
+        : !ReserveMemory("", (lower.bytes() + upper.bytes())).ok()       ? StopReason::kStalled
+                                                                         : StopReason::kConverged;
     if (solution.stop_reason != StopReason::kConverged) break;
     const double before = gap();
     const double work = lower.work() + upper.work();
@@ -142,12 +143,19 @@ absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions option
     monitor.Tick();
   }
 
+  std::vector<Point> others;
+  for (const Belief& belief : effort.beliefs) others.push_back({belief});
+  constexpr int kMostRounds = 20;
+  const double most_work = lower.work() + effort.work;
+  for (int round = 0; !others.empty() && round < kMostRounds && lower.work() < most_work; ++round)
+    lower.Improve(others, tolerance);
+
   const double earned = problem.sign * (lower.Value(problem.start, 0) - allowance);
   const double possible = problem.sign * (upper.Value() + allowance);
   found.lower_bound = problem.sign > 0 ? earned : possible;
   found.upper_bound = problem.sign > 0 ? possible : earned;
   found.action = lower.Action(problem.start, 0);
-  found.vectors = lower.Export();
+  found.vectors = lower.Export(/*all=*/!others.empty());
   solution.start_value = earned;
   solution.error_bound = found.upper_bound - found.lower_bound;
   solution.tolerance = tolerance;

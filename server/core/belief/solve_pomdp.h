@@ -27,8 +27,16 @@ inline constexpr double kPomdpSeconds = 60;  // The default time limit.
 // Checks the options for a POMDP, and returns the discount.
 absl::StatusOr<double> PomdpDiscount(const Model& pomdp, const SolveOptions& options);
 
+// For a solve whose result must not depend on the machine, and must serve beliefs besides the
+// start.
+struct PomdpEffort {
+  std::vector<Belief> beliefs;
+  double work = HUGE_VAL;  // About how many numbers it may read.
+};
+
 // Bounds the optimal value at the start belief, with a policy that earns the worse of the bounds.
-absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions options, Job& job);
+absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions options, Job& job,
+                                         const PomdpEffort& effort = {});
 
 // The fixed point q = GHq on the anchors of some features of beliefs.
 absl::StatusOr<PomdpSolution> SolveOnBeliefs(const FeatureSource& source,

@@ -31,7 +31,7 @@ absl::StatusOr<Weights> AnchorTable::weights() const {
   Weights all{Array<double>(anchors.size()),
               static_cast<int32_t>(anchors.size() / std::max(setup->map().Copies(actions), 1))};
   for (int32_t i = 0; i < std::ssize(anchors); ++i) {
-    all.values[i] = anchors[i].weight();
+    all.values[i] = anchors[i].value;
     if (anchors[i].visits < kFewVisits) all.thin.push_back(i);
   }
   return all;

@@ -12,9 +12,12 @@
 // limit, with less noise.
 
 #include <cmath>
+#include <utility>
 
 #include "server/core/features/maps.h"
 #include "server/core/learn/anchor_table.h"
+#include "server/core/learn/dead_ends.h"
+#include "server/core/learn/level.h"
 #include "server/core/limits.h"
 #include "server/core/linear/row_buffer.h"
 
@@ -22,6 +25,16 @@ namespace markval {
 namespace {
 
 enum class Form : uint8_t { kShrinking, kPublished, kFixed, kSoft };
+
+struct WeightedSum {
+  void Add(double share, double value) {
+    weight += share;
+    sum += share * value;
+  }
+
+  double weight = 0;
+  double sum = 0;
+};
 
 class Anchored final : public Learner {
  public:
@@ -54,6 +67,7 @@ class Anchored final : public Learner {
     for (size_t i = 0; setup().initial_weights && i < table_.anchors.size(); ++i) {
       table_.anchors[i] = {(*setup().initial_weights)[i]};
     }
+    dead_ends_.Widen(old_copies, setup().map().Copies(actions));
     if (setup().lambda > 0) place_.resize(table_.anchors.size(), 0);
     for (RowBuffer& trace : traces_)
       WidenIndices(trace.index, old_copies, setup().map().Copies(actions));
@@ -64,7 +78,7 @@ class Anchored final : public Learner {
     const Features& features = setup().map();
     const bool shrinks = form_ == Form::kShrinking || form_ == Form::kPublished;
     shrinks ? features.Closeness(steps.state, near_) : features.Encode(steps.state, near_);
-    if (form_ == Form::kPublished || setup().lambda > 0 || borrows_)
+    if (form_ == Form::kPublished || setup().lambda > 0 || borrows_ || level_.active())
       features.Encode(steps.state, rows_);
     features.Encode(steps.next_state, next_rows_);
     const bool plain = form_ != Form::kPublished && form_ != Form::kSoft && setup().lambda == 0 &&
@@ -80,6 +94,10 @@ class Anchored final : public Learner {
     archive.Fixed("anchors", table_.anchors);
     archive("traces", traces_);
     archive("runaway", runaway_);
+    archive.Added("dead_ends", dead_ends_);
+    archive.Added("level", level_);
+    archive.Added("rewards", rewards_);
+    archive.Require(level_.valid(), "level");
     for (const RowBuffer& trace : traces_) archive.Within(trace.index, place_.size(), "traces");
   }
 
@@ -96,7 +114,7 @@ class Anchored final : public Learner {
     return form_ == Form::kPublished ? 2 * sharpness : sharpness;
   }
 
-  // The best value in the state of row i, or 0 if no action is known there.
+  // The best value in the state of row i, or NaN if no action is known there.
   double Best(const Encoded& rows, size_t i, double sign) const {
     double best = -HUGE_VAL;
     for (int32_t action = 0; action < table_.actions; ++action) {
@@ -104,7 +122,44 @@ class Anchored final : public Learner {
           sign * Interpolate(rows.Pair(i, action, table_.actions), table_.anchors.data());
       best = value > best ? value : best;
     }
-    return best == -HUGE_VAL ? 0 : sign * best;
+    return best == -HUGE_VAL ? NAN : sign * best;
+  }
+
+  // For a step whose next state has no known action: the feature to charge it by, or -1.
+  int32_t EnterDeadEnd(const Steps& steps, size_t i) {
+    const Row next = next_rows_[i];
+    if (steps.Terminated(i) || table_.actions == 1 || next.size == 0 ||
+        setup().map().traits().per_pair)
+      return -1;
+    const int32_t feature =
+        next.feature[std::max_element(next.value, next.value + next.size) - next.value];
+    return dead_ends_.Enter(feature) ? feature : -1;
+  }
+
+  // To be called when an anchor has taken a step, with the result of the above.
+  void Settle(int32_t at, bool was_known, int32_t dead_end, double step) {
+    if (dead_end >= 0) dead_ends_.Charge(dead_end, at, step);
+    if (!was_known) dead_ends_.Leave(at / table_.actions);
+  }
+
+  // Only greedy steps count. Their own values are as flattered by the maximum as their targets, so
+  // that cancels and does not build up over the horizon.
+  // No value is moved past what the rewards allow.
+  // `near` has the anchors' values before the step, by their kernels.
+  void LearnLevel(WeightedSum near, double reward, double target) {
+    if (near.weight == 0) return;
+    const double value = near.sum / near.weight;
+    if (!level_.Add(value, target - reward, target - value, near.weight, table_.anchors.size()))
+        [[likely]]
+      return;
+    const auto [shift, growth] = level_.Take(table_.anchors.size());
+    const Range possible = ReturnsOf(rewards_, setup().gamma);
+    for (Anchor& anchor : table_.anchors) {
+      Range allowed = possible;
+      allowed.Include(anchor.value);
+      if (anchor.value != 0)
+        anchor.value = allowed.Clamp(anchor.value + shift + growth * anchor.value);
+    }
   }
 
   // The mean over a state's clusters of each one's best value.
@@ -122,15 +177,14 @@ class Anchored final : public Learner {
       sum += share * sign * best;
       known += share;
     });
-    return known > 0 ? sum / known : 0;
+    return known > 0 ? sum / known : NAN;
   }
 
   // Watkins's rule: the earlier steps of an episode share this one's error while all since them
   // were greedy.
-  RowBuffer& PassBack(const Steps& steps, size_t i, double error) {
+  RowBuffer& PassBack(const Steps& steps, size_t i, double error, bool greedy) {
     if (std::ssize(traces_) <= steps.slot[i]) traces_.resize(steps.slot[i] + 1);
     RowBuffer& trace = traces_[steps.slot[i]];
-    const bool greedy = Best(rows_, i, setup().sign()) == Own(steps, i);
     trace.Decay(greedy && !steps.fresh[i] ? setup().gamma * setup().lambda : 0);
     trace.Locate(place_);
     trace.row().ForEach([&](int32_t k, double z) { table_.anchors[k].value += z * error; });
@@ -165,54 +219,74 @@ class Anchored final : public Learner {
     const size_t actions = table_.actions;
     Anchor* const anchors = table_.anchors.data();
     const Row nears = near_[0];  // The rows follow one another.
-    const Row nexts = next_rows_[0];
     const size_t near_step = near_[1].value - nears.value;
-    const size_t next_step = next_rows_[1].value - nexts.value;
     double sharpness = Sharpness(steps.first);
     double squared_errors = 0;
-    for (size_t i = 0; i < steps.size(); ++i) {
-      if ((steps.first + i) % kStepsToAWidth == 0) sharpness = Sharpness(steps.first + i);
+    // As for Best, in the state of row i, and the value there of the action that was taken.
+    const auto assess = [&](const Encoded& encoded, size_t i) {
+      const Row row = encoded[i];
       double best = -HUGE_VAL;
       double all = 0;
+      double taken = 0;
       for (size_t action = 0; action < actions; ++action) {
         const auto term = [&](size_t k) {
-          return nexts.value[i * next_step + k] *
-                 anchors[nexts.feature[i * width + k] * actions + action].value;
+          return row.value[k] * anchors[row.feature[k] * actions + action].value;
         };
         double value = term(0);
         for (size_t k = 1; k < width; ++k) value += term(k);
         best = std::max(best, sign * value);
         all += value;
+        taken = std::cmp_equal(action, steps.action[i]) ? value : taken;
       }
-      const double future = std::isnan(all) ? Best(next_rows_, i, sign) : sign * best;
-      const double target = steps.reward[i] + (steps.Terminated(i) ? 0 : gamma) * future;
-      Anchor* const taken = anchors + steps.action[i];
+      return std::pair(std::isnan(all) ? Best(encoded, i, sign) : sign * best, taken);
+    };
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if ((steps.first + i) % kStepsToAWidth == 0) sharpness = Sharpness(steps.first + i);
+      const bool ends = steps.Terminated(i);
+      dead_ends_.See(steps.reward[i], ends);
+      const double future = assess(next_rows_, i).first;
+      const bool unknown = std::isnan(future);
+      const int32_t dead_end = unknown ? EnterDeadEnd(steps, i) : -1;
+      const double target = steps.reward[i] + (ends || unknown ? 0 : gamma * future);
+      const bool levels = level_.active();
+      const auto [best, own] = levels ? assess(rows_, i) : std::pair(0.0, 1.0);
+      WeightedSum near;
       for (size_t k = 0; k < width; ++k) {
-        Anchor& anchor = taken[nears.feature[i * width + k] * actions];
+        const int32_t at = nears.feature[i * width + k] * actions + steps.action[i];
+        Anchor& anchor = anchors[at];
         const double w = Tent(nears.value[i * near_step + k], sharpness);
-        if (!anchor.known()) [[unlikely]] {
+        const bool known = anchor.known();
+        if (!known) [[unlikely]] {
           if (w == 0) continue;
           anchor.value = 0;
         }
         const double error = target - anchor.value;
+        const double step = DefaultStep(w, anchor.visits, slowing);
         squared_errors += w * error * error;
-        anchor = {anchor.value + DefaultStep(w, anchor.visits, slowing) * error, anchor.visits + w};
+        near.Add(w, anchor.value);
+        anchor = {anchor.value + step * error, anchor.visits + w};
+        if (!known || dead_end >= 0) [[unlikely]]
+          Settle(at, known, dead_end, step);
       }
+      if (!levels) continue;
+      rewards_.Include(steps.reward[i]);
+      if (best == own && dead_end < 0) LearnLevel(near, steps.reward[i], target);
     }
     health.squared_errors += squared_errors;
   }
 
   // An anchor that its kernel has never reached learns meanwhile from all that its feature covers,
   // and counts those visits below zero.
-  void Borrow(const Steps& steps, size_t i, double target, double sharpness) {
+  void Borrow(const Steps& steps, size_t i, double target, double sharpness, int32_t dead_end) {
     const Row near = near_.Pair(i, steps.action[i], table_.actions);
     const Row row = rows_.Pair(i, steps.action[i], table_.actions);
     for (int32_t k = 0; k < row.size; ++k) {
       Anchor& anchor = table_.anchors[row.index(k)];
       if (anchor.visits > 0 || row.value[k] <= 0 || Tent(near.value[k], sharpness) > 0) continue;
-      anchor = {anchor.weight() + DefaultStep(row.value[k], -anchor.visits, slowing_) *
-                                      (target - anchor.weight()),
-                anchor.visits - row.value[k]};
+      const bool known = anchor.known();
+      const double step = DefaultStep(row.value[k], -anchor.visits, slowing_);
+      anchor = {anchor.weight() + step * (target - anchor.weight()), anchor.visits - row.value[k]};
+      Settle(row.index(k), known, dead_end, step);
     }
   }
 
@@ -225,16 +299,22 @@ class Anchored final : public Learner {
       if (count % kStepsToAWidth == 0) sharpness = Sharpness(count);
       const double future =
           form_ == Form::kSoft ? MeanBest(next_rows_[i], s.sign()) : Best(next_rows_, i, s.sign());
-      const double target = steps.reward[i] + (steps.Terminated(i) ? 0 : s.gamma) * future;
-      const double own = published || s.lambda > 0 ? Own(steps, i) : NAN;
+      const bool stops = steps.Terminated(i) || std::isnan(future);
+      dead_ends_.See(steps.reward[i], steps.Terminated(i));
+      const int32_t dead_end = std::isnan(future) ? EnterDeadEnd(steps, i) : -1;
+      const double target = steps.reward[i] + (stops ? 0 : s.gamma * future);
+      const bool levels = level_.active();
+      const double own = published || s.lambda > 0 || levels ? Own(steps, i) : NAN;
+      const bool greedy = (s.lambda > 0 || levels) && Best(rows_, i, s.sign()) == own;
       const double own_error = std::isnan(own) ? 0 : target - own;
       runaway_.See(steps.reward[i]);
       if (runaway_.Beyond(own_error)) {
         health.diverged = true;
         return;
       }
-      RowBuffer* const trace = s.lambda > 0 ? &PassBack(steps, i, own_error) : nullptr;
-      if (borrows_) Borrow(steps, i, target, sharpness);
+      RowBuffer* const trace = s.lambda > 0 ? &PassBack(steps, i, own_error, greedy) : nullptr;
+      if (borrows_) Borrow(steps, i, target, sharpness, dead_end);
+      WeightedSum near;
       near_.Pair(i, steps.action[i], table_.actions).ForEach([&](int32_t at, double closeness) {
         double w = Tent(closeness, sharpness);
         if (published) w = std::pow(w * (2 - w), 2);
@@ -246,18 +326,26 @@ class Anchored final : public Learner {
         double error =
             published && anchor.known() && !std::isnan(own) ? own_error : target - anchor.weight();
         health.squared_errors += w * error * error;
+        near.Add(w, target - error);
         if (trace != nullptr) {
           double& z = trace->Entry(at, place_);
           // A replaced trace gives back what it has just passed on.
           if (s.replacing_traces) error -= z * own_error * (1 - step) / step;
           z = s.replacing_traces ? step : std::min(z + step, 1.0);
         }
+        const bool known = anchor.known();
         anchor = {anchor.weight() + step * error, anchor.visits + w};
+        Settle(at, known, dead_end, step);
       });
+      if (!levels) continue;
+      rewards_.Include(steps.reward[i]);
+      if (greedy && dead_end < 0) LearnLevel(near, steps.reward[i], target);
     }
   }
 
-  const double slowing_ = std::max(1 - setup().gamma, 0.01);
+  // Past these horizons, the level does the slow work. Anchors need the larger steps, since a value
+  // crosses only part of a cell with each.
+  const double slowing_ = std::max(1 - setup().gamma, setup().map().traits().table ? 0.02 : 0.01);
   // In a partition, or on finite states, much data can lie where a kernel never reaches.
   const bool borrows_ = (setup().map().traits().finite || setup().map().traits().binary) &&
                         !setup().map().traits().table;
@@ -265,6 +353,9 @@ class Anchored final : public Learner {
   AnchorTable table_;
   std::vector<RowBuffer> traces_;
   Runaway runaway_;
+  DeadEnds dead_ends_{table_};
+  Level level_{setup(), setup().map().traits().table || setup().map().traits().memberships};
+  Range rewards_ = {0, 0};
 
   Encoded near_, rows_, next_rows_;
   Array<uint32_t> place_;

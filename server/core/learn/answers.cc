@@ -57,7 +57,8 @@ Array<int32_t> AllStates(const Spaces& spaces) {
 
 }  // namespace
 
-absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts, Job& job) const {
+absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
+                                        const Evidence::Copy& evidence, Job& job) const {
   const size_t actions = spaces->actions.size();
   Array<int32_t> all;
   if (inquiry.all_states) {
@@ -112,7 +113,14 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts, J
         const Array<double> chances,
         StartChances(asked || !inquiry.chances.empty() ? inquiry.chances : starts.chances,
                      from.size()));
-    answers.mean = estimate->Mean(from, chances, asked ? HUGE_VAL : starts.count, job);
+    std::optional<Policy> other;
+    if (inquiry.against) {
+      ASSIGN_OR_RETURN(other, Translate(*inquiry.against, *spaces));
+      other->spaces = spaces;
+    }
+    ASSIGN_OR_RETURN(answers.mean,
+                     evidence.Mean(*estimate, {from, chances, asked ? HUGE_VAL : starts.count},
+                                   {other ? &*other : nullptr, inquiry.against_logged}, job));
     if (std::isnan(answers.mean->value))
       return Error(kNoAnswer, "the starting states have infinite values of both signs");
   }

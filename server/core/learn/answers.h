@@ -7,6 +7,7 @@
 
 #include "server/core/learn/behaviour.h"
 #include "server/core/learn/estimate.h"
+#include "server/core/learn/evidence.h"
 #include "server/core/learn/lanes.h"
 
 // What can be had from an estimate: answers, actions and a policy.
@@ -22,6 +23,8 @@ struct Inquiry {
   States states;
   View<bool> allowed;
   View<double> chances;
+  std::shared_ptr<const Policy> against;
+  bool against_logged = false;
 };
 
 // The fields mean what they do in QueryResponse.
@@ -43,7 +46,8 @@ struct Learned {
   std::shared_ptr<const Spaces> spaces;
   bool controls;
 
-  absl::StatusOr<Answers> Answer(Inquiry inquiry, const Starts& starts, Job& job) const;
+  absl::StatusOr<Answers> Answer(Inquiry inquiry, const Starts& starts,
+                                 const Evidence::Copy& evidence, Job& job) const;
 
   absl::StatusOr<std::vector<Choice>> Act(const States& states, View<bool> allowed,
                                           int64_t transitions, bool greedy,

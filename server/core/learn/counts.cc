@@ -5,106 +5,12 @@
 #include <utility>
 
 #include "server/core/learn/anchor_table.h"
-#include "server/core/learn/empirical.h"
+#include "server/core/learn/counted.h"
 #include "server/core/limits.h"
 #include "server/core/memory.h"
 
 namespace markval {
 namespace {
-
-class Fitted final : public Estimate {
- public:
-  Fitted(const std::shared_ptr<const Setup>& setup, Empirical fit, int32_t actions)
-      : setup_(*setup), fit_(std::move(fit)), actions_(actions), table_(setup) {}
-
-  // Fills in the action values of the anchors.
-  absl::Status Tabulate() {
-    const Dynamics& dynamics = fit_.model.dynamics;
-    RETURN_IF_ERROR(table_.Grow(dynamics.states(), actions_));
-    for (int32_t state = 0; state < dynamics.states(); ++state) {
-      ForEachTried(state, [&](uint32_t pair, int32_t action) {
-        table_.anchors[state * actions_ + action] = {Finite(fit_.solution.q[pair]),
-                                                     fit_.count[pair]};
-      });
-    }
-    return absl::OkStatus();
-  }
-
-  double Reported(const Row& row) const {
-    double sum = 0;
-    double known = 0;
-    row.ForEach([&](int32_t i, double x) {
-      if (x == 0 || fit_.coverage[i] == 0) return;
-      sum += x * fit_.solution.values[i];
-      known += x;
-    });
-    return known == 0 ? fit_.fill : std::isnan(sum) ? -HUGE_VAL : sum / known;
-  }
-  double Coverage(const Row& row) const { return std::min(row.Times(fit_.coverage.data()), 1.0); }
-
-  void Assess(const States& states, bool exploring, std::span<Knowledge> known,
-              std::span<double> q) const override {
-    if (setup_.map().traits().table) return AssessStates(states.index, known, q);
-    if (setup_.policy) return AssessValues(setup_.map(), *this, states, known);
-    table_.Assess(states, exploring, known, q);
-    EncodeRuns(setup_.map(), states, [&](size_t first, const Encoded& rows, size_t count) {
-      for (size_t i = 0; i < count; ++i) {
-        Knowledge& state = known[first + i];
-        state.coverage = Coverage(rows[i]);
-        if (std::abs(state.value) > kMaxReward * kMaxReward) state.value *= HUGE_VAL;
-      }
-    });
-  }
-
-  MeanValue Mean(const States& states, View<double> chances, double samples,
-                 Job& job) const override {
-    if (!setup_.map().traits().table || (!setup_.policy && actions_ > 1))
-      return Estimate::Mean(states, chances, samples, job);
-    Array<double> start(fit_.coverage.size(), 0);
-    for (size_t i = 0; i < chances.size(); ++i) start[states.index[i]] += chances[i];
-    return fit_.Interval(start, samples, job);
-  }
-
-  absl::StatusOr<Weights> weights() const override {
-    if (setup_.policy) return Weights{fit_.solution.values, fit_.model.dynamics.states()};
-    Fitted copy = *this;
-    RETURN_IF_ERROR(copy.Tabulate());
-    return copy.table_.weights();
-  }
-
-  absl::StatusOr<FeatureModel> feature_model(Job& job) const override { return fit_.Chain(job); }
-  absl::StatusOr<Model> model() const override { return fit_.Tried(); }
-
- private:
-  // Infinite values, which only gamma 1 gives, must survive being multiplied by 0.
-  static double Finite(double value) { return std::clamp(value, -1e300, 1e300); }
-
-  template <typename Visit>
-  void ForEachTried(int32_t state, const Visit& visit) const {
-    for (const uint32_t pair : fit_.model.dynamics.pairs(state)) {
-      if (fit_.count[pair] > 0) visit(pair, fit_.model.action[pair]);
-    }
-  }
-
-  void AssessStates(View<int32_t> states, std::span<Knowledge> known, std::span<double> q) const {
-    std::ranges::fill(q, NAN);
-    for (size_t i = 0; i < states.size(); ++i) {
-      const int32_t state = states[i];
-
-      known[i] = {fit_.solution.values[state], -1, fit_.coverage[state]};
-      if (setup_.policy) continue;
-      ForEachTried(state, [&](uint32_t pair, int32_t action) {
-        known[i].action = fit_.solution.policy[state];
-        if (!q.empty()) q[i * actions_ + action] = fit_.solution.q[pair];
-      });
-    }
-  }
-
-  const Setup& setup_;
-  const Empirical fit_;
-  const int32_t actions_;
-  AnchorTable table_;  // Filled only for control with features.
-};
 
 class Counts final : public Learner {
  public:
@@ -132,38 +38,20 @@ class Counts final : public Learner {
   }
 
   void Learn(const Steps& steps, Health& /*health*/) override {
-    if (!setup().map().traits().table) return LearnAnchors(steps);
-    for (size_t i = 0; i < steps.size(); ++i) {
-      const int32_t ended = -static_cast<int32_t>(steps.Terminated(i));
-      tallies_.Add({steps.state.index[i], steps.action[i], steps.next_state.index[i] | ended}, 1,
-                   steps.reward[i]);
-    }
+    setup().map().traits().table ? AddOutcomes(steps, tallies_) : LearnAnchors(steps);
   }
 
   Fit BeginFit() override {
     return [setup = shared_setup(), policy = AnchorPolicy(), states = features_, actions = actions_,
-            copy = tallies_.Take()](
-               Job& job) mutable -> absl::StatusOr<std::shared_ptr<const Estimate>> {
-      ASSIGN_OR_RETURN(Empirical fit,
-                       Empirical::Fit(copy.Sorted(), states, actions, policy.get(), *setup, job));
-      auto fitted = std::make_shared<Fitted>(setup, std::move(fit), actions);
-      if (!setup->map().traits().table && !policy) RETURN_IF_ERROR(fitted->Tabulate());
-      return fitted;
+            copy = tallies_.Take()](Job& job) -> absl::StatusOr<std::shared_ptr<const Estimate>> {
+      return FitCounts(setup, Samples::Of(copy, states), actions, policy.get(), job);
     };
   }
 
   void Exchange(Archive& archive) override {
     archive("tallies", tallies_);
     archive.Fixed("intended", intended_);
-    if (!archive.loading()) return;
-    archive.Require(std::ranges::all_of(tallies_.Take().Sorted(),
-                                        [&](const Tally& tally) {
-                                          const auto [state, action, next] = tally.outcome;
-                                          return state < features_ && action < actions_ &&
-                                                 next >= Outcome::kEnd && next < features_ &&
-                                                 tally.count > 0;
-                                        }),
-                    "tallies");
+    if (archive.loading()) archive.Require(tallies_.Within(features_, actions_), "tallies");
   }
 
  private:

@@ -4,8 +4,13 @@
 
 namespace markval {
 
-MeanValue Estimate::Mean(const States& states, View<double> chances, double /*samples*/,
-                         Job& /*job*/) const {
+absl::StatusOr<MeanValue> Estimate::Mean(const Start& start, Baseline against, Job& /*job*/) const {
+  if (against) {
+    return Error(kNoAnswer,
+                 "only model, lstd and monte-carlo compare policies, on tabular features; on "
+                 "others, model can still compare with logged");
+  }
+  const auto& [states, chances, count] = start;
   std::vector<Knowledge> known(states.size());
   Assess(states, /*exploring=*/false, known, {});
   MeanValue mean;
@@ -26,7 +31,7 @@ absl::StatusOr<FeatureModel> Estimate::feature_model(Job& /*job*/) const {
   return Error(kNoAnswer, "only model, and lstd with lambda 0, estimate a feature-level model");
 }
 
-absl::StatusOr<Model> Estimate::model() const {
+absl::StatusOr<Model> Estimate::model(Job& /*job*/) const {
   return Error(kNoAnswer, "only the method model estimates a model");
 }
 

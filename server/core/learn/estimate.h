@@ -2,16 +2,15 @@
 #define MARKVAL_SERVER_CORE_LEARN_ESTIMATE_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "server/core/learn/options.h"
 #include "server/core/linear/equations.h"
 
 namespace markval {
-
-// At gamma 1, a cycle with fewer is taken to have a way out that the data has not yet shown.
-inline constexpr double kVisitsToTrustACycle = 10;
 
 // What has been learned about one state. The fields mean what they do in QueryResponse.
 struct Knowledge {
@@ -24,8 +23,30 @@ struct Knowledge {
 struct MeanValue {
   double value = 0;
   double coverage = 0;
+  std::optional<double> fitted;
   std::optional<Range> interval;
+  std::optional<Range> assumed_rewards;
   std::optional<double> seldom;
+  std::string no_interval;
+  std::string of;
+  std::optional<double> unsettled;
+  double clamped = 0;
+  std::vector<std::string> warnings;
+};
+
+// Where episodes start.
+struct Start {
+  States states;
+  View<double> chances;     // They sum to 1.
+  double count = HUGE_VAL;  // Of the episodes that they were counted from, if they were.
+};
+
+// What a value is compared with, if anything.
+struct Baseline {
+  explicit operator bool() const { return policy != nullptr || logged; }
+
+  const Policy* policy = nullptr;  // In the indices of the session.
+  bool logged = false;             // The behaviour behind the data.
 };
 
 // The fields mean what they do in Weights, in features.proto.
@@ -46,14 +67,19 @@ class Estimate {
   virtual void Assess(const States& states, bool exploring, std::span<Knowledge> known,
                       std::span<double> q) const = 0;
 
-  // The mean value of `states`, whose `chances` sum to 1 and come from so many `samples`.
-  virtual MeanValue Mean(const States& states, View<double> chances, double samples,
-                         Job& job) const;
+  // Some fits are at first fit only to act. Such a one returns here the estimate that also answers
+  // questions, and any other returns null.
+  virtual absl::StatusOr<std::shared_ptr<const Estimate>> Judged(Job& /*job*/) const {
+    return nullptr;
+  }
+
+  // The mean value of the start, less that of the baseline if there is one.
+  virtual absl::StatusOr<MeanValue> Mean(const Start& start, Baseline against, Job& job) const;
 
   virtual absl::StatusOr<Weights> weights() const;
   virtual absl::StatusOr<FeatureModel> feature_model(Job& job) const;
   // The finite model that the data estimates.
-  virtual absl::StatusOr<Model> model() const;
+  virtual absl::StatusOr<Model> model(Job& job) const;
 };
 
 // The best of the actions whose values are not NaN, and of equals the first.

@@ -27,6 +27,8 @@ void ExchangeDefinition(Archive& archive, Trainer::Definition& definition) {
   archive("exploration_decay", o.exploration_decay);
   archive("minimize", o.minimize);
   archive("sampled_rewards", o.sampled_rewards);
+  archive.Added("caution", o.caution);
+  archive.Added("plans", o.plans);
   archive("reward_range", o.reward_range);
   archive("return_range", o.return_range);
   archive("initial_weights", o.initial_weights);
@@ -84,6 +86,10 @@ void ExchangeRule(Archive& archive, Policy& policy) {
       trainer != nullptr ? trainer->definition() : Trainer::Definition();
   Snapshot state = trainer != nullptr ? Archive::Save(*trainer) : Snapshot();
   ExchangeDefinition(archive, definition);
+  if (archive.loading() && !archive.Has("plans")) {  // It must act as it did when it was stored.
+    definition.options.plans = false;
+    if (definition.options.method == "model") definition.options.caution = 0;
+  }
   archive("state", state);
   if (archive.loading())
     Take(archive, RestoreRule(std::move(definition), state, *archive.pool), policy);

@@ -97,12 +97,22 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
 }
 
 void Lanes::NoteStarts(const States& states, const bool* fresh) {
-  for (size_t i = 0, size = states.size(); i < size; ++i) {
+  const size_t size = states.size();
+  if (std::memchr(fresh, true, size) == nullptr) return;
+  if (states.dimension == 0) {
+    int32_t last = -1;
+    for (size_t i = 0; i < size; ++i)
+      last = std::max(last, states.index[i] | (static_cast<int32_t>(fresh[i]) - 1));
+    if (std::ssize(starts_) <= last) starts_.resize(last + 1);
+    int64_t* const starts = starts_.data();
+    for (size_t i = 0; i < size; ++i) {
+      if (fresh[i]) ++starts[states.index[i]];
+    }
+    return;
+  }
+  for (size_t i = 0; i < size; ++i) {
     if (!fresh[i]) continue;
-    if (states.dimension == 0) {
-      if (std::ssize(starts_) <= states.index[i]) starts_.resize(states.index[i] + 1);
-      ++starts_[states.index[i]];
-    } else if (++started_; start_points_.numbers.size() < kMostStartNumbers) {
+    if (++started_; start_points_.numbers.size() < kMostStartNumbers) {
       start_points_.Add(states.Part(i, 1));
     } else {  // Reservoir sampling.
       const size_t place = Scramble(started_) % started_;

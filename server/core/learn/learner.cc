@@ -17,7 +17,7 @@ enum Takes : uint16_t {
   kSemiGradient = 16,
   kSteps = 32,
   kExploration = 64,
-  kReturnRange = 128,
+  kCaution = 128,
   kNetwork = 256,
   kNeighbors = 512,
   kControl = kSteps | kExploration,
@@ -31,7 +31,7 @@ struct Maker {
 };
 
 constexpr std::array kMethods = {
-    Maker{"model", MakeCounts, kPolicy | kExploration | kReturnRange},
+    Maker{"model", MakeCounts, kPolicy | kExploration | kCaution},
     Maker{"monte-carlo", MakeMonteCarlo, kPolicy | kEveryVisit | kSteps | kNetwork | kNeighbors},
     Maker{"td", MakeTd, kPolicy | kGradient},
     Maker{"lstd", MakeLstd, kPolicy | kLambda},
@@ -59,7 +59,7 @@ absl::Status CheckTaken(const Setup& s, const Maker& method) {
            Use{kSteps, s.step_size.has_value(), "step_size"},
            Use{kSteps, s.initial_weights != nullptr, "initial_weights"},
            Use{kExploration, explores, "epsilon, temperature or exploration_decay"},
-           Use{kReturnRange, s.return_range.has_value(), "return_range"},
+           Use{kCaution, s.caution.has_value(), "caution"},
            Use{kNetwork, !s.representation.hidden.empty(),
                "mlp; to find the best policy, semi-gradient q does, and to value a given one, td "
                "and monte-carlo do"},
@@ -94,12 +94,17 @@ absl::Status CheckNumbers(const LearnerOptions& o) {
                    range->high);
     }
   }
+  if (o.caution && !(*o.caution >= 0 && *o.caution <= kMaxFactor))
+    return Error(kBadOption, "caution is {}; it must be finite and not negative", *o.caution);
+  if (o.caution && o.policy)
+    return Error(kBadOption, "caution is for learning a policy, and one is given");
   if (o.sampled_rewards && !o.features.pomdp)
     return Error(kBadOption, "sampled_rewards needs a POMDP as the model");
   for (const double weight :
        o.initial_weights ? View<double>(*o.initial_weights) : View<double>()) {
-    if (std::abs(weight) <= kMaxReward) continue;
-    return Error(kBadOption, "initial_weights has {}; each must be finite and within 1e100 of zero",
+    if (std::abs(weight) <= kMaxReward || std::isnan(weight)) continue;
+    return Error(kBadOption,
+                 "initial_weights has {}; each must be within 1e100 of zero, or NaN for no value",
                  weight);
   }
   return absl::OkStatus();
@@ -109,7 +114,7 @@ absl::Status CheckNumbers(const LearnerOptions& o) {
 
 Runaway::Runaway(const LearnerOptions& options) : factor_(1e3 / std::max(1 - options.gamma, 1e-6)) {
   if (!options.initial_weights) return;
-  for (const double weight : *options.initial_weights) See(weight);
+  for (const double weight : *options.initial_weights) See(std::isnan(weight) ? 0 : weight);
 }
 
 absl::Status CheckInitialWeights(const LearnerOptions& options, size_t count) {
@@ -134,7 +139,8 @@ MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup) {
   }
   if (setup->semi_gradient && method->name == kSemiGradientQ.name) method = &kSemiGradientQ;
   RETURN_IF_ERROR(CheckTaken(*setup, *method));
-  return method->make(setup);
+  ASSIGN_OR_RETURN(auto learner, method->make(setup));
+  return WithPlanning(setup, std::move(learner));
 }
 
 }  // namespace markval

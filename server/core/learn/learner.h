@@ -16,6 +16,7 @@ namespace markval {
 struct Setup : LearnerOptions {
   Representation representation;
   Pool* pool = nullptr;
+  Box box;  // Empty for finite states.
 
   const Features& map() const { return *representation.features; }
 };
@@ -121,6 +122,11 @@ using MadeLearner = absl::StatusOr<std::unique_ptr<Learner>>;
 
 // Checks the options against the method, and makes a learner that has yet to grow.
 MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup);
+
+// On the beliefs of a POMDP, a learner of the optimal policy on anchors becomes one that works out
+// its limit from the model. Any other is returned as it is.
+MadeLearner WithPlanning(const std::shared_ptr<const Setup>& setup,
+                         std::unique_ptr<Learner> learner);
 
 // The methods, listed in learner.cc.
 MadeLearner MakeAnchored(const std::shared_ptr<const Setup>& setup);

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "server/core/learn/samples.h"
 #include "server/core/limits.h"
 #include "server/core/memory.h"
 
@@ -90,7 +91,7 @@ void ForgetEndless(Moments& moments, Job& job) {
   }
   const Flags ends = Reached(Transpose(moments.next, job), leaks);
   for (size_t i = 0; i < ends.size(); ++i) {
-    if (!ends[i] && moments.squares[i] < kVisitsToTrustACycle) moments.squares[i] = 0;
+    if (!ends[i] && moments.squares[i] < kVisitsToTrust) moments.squares[i] = 0;
   }
 }
 

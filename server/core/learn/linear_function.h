@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/core/learn/learner.h"
+#include "server/core/learn/level.h"
 #include "server/core/learn/traced_weights.h"
 #include "server/core/limits.h"
 #include "server/core/memory.h"
@@ -18,6 +19,9 @@ struct Update {
   double decay = 0;  // What the trace is first multiplied by, before the ratio.
   double ratio = 1;
   int64_t count = 0;  // Of the transitions before.
+  // The part of the target that is the discounted value of the next state, if the step is one that
+  // the Level learns from; otherwise NaN.
+  double future = NAN;
 };
 
 // Values that are linear in their features, learned by stochastic approximation. Network has the
@@ -32,6 +36,7 @@ class LinearFunction {
  public:
   LinearFunction(const Setup& setup, bool controls)
       : setup_(setup),
+        controls_(controls),
         slowing_(std::max((1 - setup.gamma) / (controls ? 4 : 1), 0.0025)),
         first_step_(kTraced ? std::max(1 - setup.gamma * setup.lambda, 0.02) : 1) {}
 
@@ -47,13 +52,15 @@ class LinearFunction {
       const bool unknown = std::isinf(peak) && !setup_.step_size && !setup_.initial_weights;
       paces_[i].gain = unknown ? kMaxFactor : std::isinf(peak) ? 1 : 1 / (peak * peak);
       unscaled_ |= unknown;
-      if (!setup_.initial_weights) continue;
+      if (!setup_.initial_weights || std::isnan((*setup_.initial_weights)[i])) continue;
       weights_.Shift(i, (*setup_.initial_weights)[i]);
       paces_[i].share = kFirstShare;
     }
     copies_ = copies;
     return absl::OkStatus();
   }
+
+  bool learns_level() const { return level_.active(); }
 
   // With the latest weights.
   double Value(const Row& row) const {
@@ -81,9 +88,11 @@ class LinearFunction {
     return Support(row, [&](int32_t i) { return paces_[i].share < kUnseen; });
   }
 
+  // Those of an action that has had no data there are NaN.
   Array<double> ReportedWeights() const {
     Array<double> all(paces_.size());
-    for (size_t i = 0; i < all.size(); ++i) all[i] = Reported(i);
+    for (size_t i = 0; i < all.size(); ++i)
+      all[i] = controls_ && paces_[i].share == kUnseen ? NAN : Reported(i);
     return all;
   }
 
@@ -140,12 +149,17 @@ class LinearFunction {
       });
     }
     if constexpr (kTraced) weights_.Step(error);
+    if (!level_.active() || std::isnan(update.future)) return;
+    if (level_.Add(value, update.future, error, ratio, paces_.size())) [[unlikely]]
+      MoveAll(level_.Take(paces_.size()));
   }
 
   void Exchange(Archive& archive) {
     archive("weights", weights_);
     archive.Fixed("paces", paces_);
     archive("inverse_length", inverse_length_);
+    archive.Added("level", level_);
+    archive.Require(level_.valid(), "level");
   }
 
  private:
@@ -180,6 +194,17 @@ class LinearFunction {
     return fall;
   }
 
+  // Weights that have had no data move too, where they share their states with ones that have.
+  [[gnu::noinline]] void MoveAll(Level::Move move) {
+    const Features::Traits& traits = setup_.map().traits();
+    const double shift = move.shift / (traits.binary ? traits.width : 1);
+    for (size_t i = 0; i < paces_.size(); ++i) {
+      if (weights_[i] == 0 && (traits.width == 1 || paces_[i].share < kUnseen)) continue;
+      weights_.Shift(i, shift + move.growth * weights_[i]);
+      paces_[i].mean += shift + move.growth * paces_[i].mean;
+    }
+  }
+
   double Reported(size_t i) const {
     const Pace& pace = paces_[i];
     if (setup_.step_size || pace.share >= 1) return weights_[i];
@@ -187,6 +212,9 @@ class LinearFunction {
   }
 
   const Setup& setup_;
+  const bool controls_;
+  Level level_{setup_, setup_.map().traits().table || setup_.map().traits().binary ||
+                           setup_.map().traits().memberships};
   const bool dense_ =
       setup_.map().traits().dense && !setup_.map().traits().finite && !setup_.map().traits().raw;
   const double slowing_;

@@ -43,7 +43,9 @@ absl::Status Network::Grow(int32_t features, int32_t outputs) {
         parameters_[i] = reach * (2 * Fraction(random()) - 1);
       }
     }
-    if (setup_.initial_weights) parameters_ = *setup_.initial_weights;
+    for (size_t i = 0; setup_.initial_weights && i < count; ++i) {
+      if (!std::isnan((*setup_.initial_weights)[i])) parameters_[i] = (*setup_.initial_weights)[i];
+    }
     mean_ = parameters_;
   }
   inputs_ = features;
@@ -131,6 +133,15 @@ void Network::Learn(const Row& row, const Update& update, const Runaway& runaway
                                        : std::min(scale * share / typical_length_, 1 / length);
   AsVector(parameters_) += step * error * AsVector(*direction);
   AsVector(mean_) += 5 / (updates_ + 4) * (AsVector(parameters_) - AsVector(mean_));
+  if (!learns_level() || std::isnan(update.future)) return;
+  if (!level_.Add(value_, update.future, error, update.ratio, 0)) return;
+  const auto [shift, growth] = level_.Take(0);
+  const size_t stride = units_.back().size() + 1;
+  for (size_t i = first_.back(); i < parameters_.size(); ++i) {             // The last layer.
+    const double more = (i - first_.back() + 1) % stride == 0 ? shift : 0;  // For a bias.
+    parameters_[i] += more + growth * parameters_[i];
+    mean_[i] += more + growth * mean_[i];
+  }
 }
 
 void Network::Exchange(Archive& archive) {
@@ -139,6 +150,8 @@ void Network::Exchange(Archive& archive) {
   archive("traces", traces_);
   archive.Fixed("trained", trained_);
   archive("updates", updates_);
+  archive.Added("level", level_);
+  archive.Require(level_.valid(), "level");
   archive("typical_length", typical_length_);
 }
 

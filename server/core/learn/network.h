@@ -19,6 +19,7 @@ class Network {
   absl::Status Grow(int32_t features, int32_t outputs);
 
   double Value(const Row& row) const { return Forward(row, parameters_); }
+  bool learns_level() const { return level_.active() && setup_.gamma < 1; }
   void Prefetch(const Row& /*row*/) const {}
   double Reported(const Row& row) const { return Forward(row, ReportedWeights()); }
   // 1 once the row's output has learned anything.
@@ -43,6 +44,7 @@ class Network {
   Array<double> mean_;
   std::vector<Array<double>> traces_;
   std::vector<double> trained_;
+  Level level_{setup_, /*has_constant=*/true};
   double updates_ = 0;
   double typical_length_ = 0;  // Of a gradient, squared.
 

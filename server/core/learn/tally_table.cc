@@ -56,18 +56,22 @@ void TallyTable::Refill(const Array<Slot>& slots, size_t used) {
 }
 
 void TallyTable::Flush() {
+  Range rewards = rewards_;
   for (const auto& [key, count, reward] : std::span(queue_).first(std::exchange(queued_, 0))) {
     Slot& slot = Find(key);
     slot.count += count;
     slot.reward += count * reward;
     slot.square += count * reward * reward;
+    slot.cube += count * reward * reward * reward;
+    rewards.Include(reward);
   }
+  rewards_ = rewards;
   if (2 * (used_ + queue_.size()) > slots_.size()) Refill(std::exchange(slots_, {}), used_);
 }
 
 TallyTable::Copy TallyTable::Take() {
   Flush();
-  Copy copy{{}, state_bits_, action_bits_};
+  Copy copy{{}, state_bits_, action_bits_, rewards_};
   copy.slots.reserve(used_);
   std::ranges::copy_if(slots_, std::back_inserter(copy.slots), &Slot::key);
   return copy;
@@ -77,17 +81,47 @@ std::vector<Tally> TallyTable::Copy::Sorted() {
   std::ranges::sort(slots, {}, &Slot::key);
   std::vector<Tally> tallies;
   tallies.reserve(slots.size());
-  for (const auto& [key, count, reward, square] : slots) {
-    tallies.push_back({Unpack(key, state_bits, action_bits), count, reward, square});
+  for (const auto& [key, count, reward, square, cube] : slots) {
+    tallies.push_back({Unpack(key, state_bits, action_bits), count, reward, square, cube});
   }
   return tallies;
+}
+
+bool TallyTable::Within(int32_t states, int32_t actions) {
+  return std::ranges::all_of(Take().Sorted(), [&](const Tally& tally) {
+    const auto [state, action, next] = tally.outcome;
+    return state < states && action < actions && next >= Outcome::kEnd && next < states &&
+           tally.count > 0 && tally.count < 0x1p60;
+  });
 }
 
 void TallyTable::Exchange(Archive& archive) {
   Array<Slot> slots = Take().slots;
   std::ranges::sort(slots, {}, &Slot::key);
-  archive("slots", slots);
-  if (archive.loading()) Refill(slots, slots.size());
+  struct Stored {
+    uint64_t key;
+    double count;
+    double reward;
+    double square;
+  };
+  Array<Stored> stored;
+  Array<double> cubes;
+  for (const auto& [key, count, reward, square, cube] : slots) {
+    stored.push_back({key, count, reward, square});
+    cubes.push_back(cube);
+  }
+  archive("slots", stored);
+  archive.Added("cubes", cubes);
+  archive.Added("rewards", rewards_);
+  if (!archive.loading()) return;
+  slots.clear();
+  for (const auto& [key, count, reward, square] : stored) {
+    const double mean = reward / count;  // Rewards with no stored cube are taken to have no skew.
+    const double cube =
+        slots.size() < cubes.size() ? cubes[slots.size()] : mean * (3 * square - 2 * mean * reward);
+    slots.push_back({key, count, reward, square, cube});
+  }
+  Refill(slots, slots.size());
 }
 
 }  // namespace markval

@@ -7,6 +7,7 @@
 
 #include "server/core/archive.h"
 #include "server/core/array.h"
+#include "server/core/learn/range.h"
 
 namespace markval {
 
@@ -18,22 +19,24 @@ struct Outcome {
   int32_t next_state;
 };
 
-// How much an outcome was seen, and the sums of its rewards and of their squares.
+// How much an outcome was seen, and the sums of its rewards and of their squares and cubes.
 struct Tally {
   Outcome outcome;
   double count;
   double reward;
   double square;
+  double cube;
 };
 
-// A tally for each outcome seen. It is a hash table in which an update touches one cache line,
-// known in advance; a general one needs two, the second found through the first.
+// A tally for each outcome seen. It is a hash table in which the memory that an update
+// touches is known in advance; a general one finds it through a first lookup.
 class TallyTable {
   struct Slot {
     uint64_t key;  // 0 in an empty slot.
     double count;
     double reward;
     double square;
+    double cube;
   };
 
  public:
@@ -45,6 +48,7 @@ class TallyTable {
     Array<Slot> slots;
     int state_bits;
     int action_bits;
+    Range rewards;  // The least and greatest seen.
   };
 
   // Makes room for so many states and actions, which never shrink.
@@ -54,12 +58,16 @@ class TallyTable {
   // overlap.
   void Add(const Outcome& outcome, double count, double reward) {
     const uint64_t key = Key(outcome);
-    __builtin_prefetch(&slots_[Home(key)]);
+    const Slot* const home = &slots_[Home(key)];
+    __builtin_prefetch(&home->key);
+    __builtin_prefetch(&home->cube);
     queue_[queued_++] = {key, count, reward};
     if (queued_ == queue_.size()) Flush();
   }
 
   Copy Take();
+  // Whether all that was loaded is of so many states and actions.
+  bool Within(int32_t states, int32_t actions);
   void Exchange(Archive& archive);
 
  private:
@@ -87,6 +95,7 @@ class TallyTable {
   Array<Slot> slots_;
   int shift_ = 0;
   size_t used_ = 0;
+  Range rewards_ = Range::Empty();
   std::array<Queued, 64> queue_;
   size_t queued_ = 0;
 };

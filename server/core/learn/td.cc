@@ -5,6 +5,7 @@
 
 #include "server/core/learn/behaviour.h"
 #include "server/core/learn/network.h"
+#include "server/core/learn/trials.h"
 
 namespace markval {
 namespace {
@@ -107,7 +108,7 @@ class Td final : public SemiGradient<Function> {
       const double future = (steps.Terminated(i) ? 0 : gamma) * this->function_.Value(next(i));
       this->function_.Learn(own(i),
                             {steps.reward[i] + future, steps.slot[i], steps.fresh[i] ? 0 : decay,
-                             steps.Ratio(i), steps.first + static_cast<int64_t>(i)},
+                             steps.Ratio(i), steps.first + static_cast<int64_t>(i), future},
                             runaway, local);
     }
     this->runaway_ = runaway;
@@ -120,20 +121,62 @@ template <typename Function>
 class Control : public SemiGradient<Function> {
  public:
   explicit Control(const std::shared_ptr<const Setup>& setup)
-      : SemiGradient<Function>(setup, true) {}
+      : SemiGradient<Function>(setup, true) {
+    const bool global = setup->map().traits().dense || !setup->representation.linear();
+    if (global && !setup->initial_weights) trials_.emplace(setup->box);
+  }
 
   bool controls() const override { return true; }
 
+  absl::Status Grow(int32_t features, int32_t actions) override {
+    RETURN_IF_ERROR(SemiGradient<Function>::Grow(features, actions));
+    if (trials_) trials_->Grow(actions);
+    return absl::OkStatus();
+  }
+
+  void Exchange(Archive& archive) override {
+    SemiGradient<Function>::Exchange(archive);
+    archive.Added("rewards", rewards_);
+    // Trials that began later than the learning would take its older actions for untried.
+    if (archive.loading() && !archive.Has("trials")) trials_.reset();
+    if (trials_) archive("trials", *trials_);
+  }
+
   void Assess(const States& states, bool exploring, std::span<Knowledge> known,
               std::span<double> q) const override {
+    size_t at = 0;
     AssessActions(this->setup().map(), states, this->actions_, this->setup().sign(), known, q,
                   [&](const Encoded& rows, size_t i, std::span<double> values) {
-                    return Values([&](int32_t a) { return rows.Pair(i, a, this->actions_); },
-                                  exploring, !exploring, values);
+                    const double coverage =
+                        Values([&](int32_t a) { return rows.Pair(i, a, this->actions_); },
+                               exploring, !exploring, values);
+                    if (!exploring) Strike(states.Part(at++, 1), values);
+                    return coverage;
                   });
   }
 
  protected:
+  // To be called before each step is learned.
+  void Note(const Steps& steps, size_t i) {
+    if (trials_) trials_->Add(steps.state.Part(i, 1), steps.action[i]);
+    rewards_.sum += steps.reward[i];
+    ++rewards_.count;
+  }
+
+  void Strike(const States& state, std::span<double> q) const {
+    if (trials_) trials_->Strike(state, q);
+  }
+
+  // The value of a next state where no action has been tried, after a step that paid `reward`. With
+  // a choice of actions, it goes on paying that or the mean reward, whichever is worse, if that is
+  // worse than nothing. At gamma 1 there is no telling for how long.
+  double Unknown(double reward) const {
+    const Setup& s = this->setup();
+    if (this->actions_ == 1 || s.gamma == 1) return 0;
+    return s.sign() * std::min({0.0, s.sign() * reward, s.sign() * rewards_.sum / rewards_.count}) /
+           (1 - s.gamma);
+  }
+
   // Fills in the value of each action's `row`, and returns the state's coverage. If `strict`, an
   // action whose features have had much less data than another's counts as untried, since its value
   // is still partly the 0 that it began with.
@@ -150,6 +193,13 @@ class Control : public SemiGradient<Function> {
     }
     return most;
   }
+
+ private:
+  std::optional<Trials> trials_;
+  struct {
+    double sum;
+    double count;
+  } rewards_{};
 };
 
 template <typename Function>
@@ -165,19 +215,26 @@ class SemiGradientQ final : public Control<Function> {
     this->Encode(steps);
     const Setup& s = this->setup();
     std::vector<double> q(this->actions_);
-    const auto best = [&](const Encoded& rows, size_t i) {
+    const auto best = [&](const Encoded& rows, const States& states, size_t i) {
       this->Values([&](int32_t a) { return rows.Pair(i, a, this->actions_); }, true, true, q);
-      return Greedy(q, s.sign(), 0).value;
+      this->Strike(states.Part(i, 1), q);
+      return Greedy(q, s.sign(), 0);
     };
     for (size_t i = 0; i < steps.size() && !health.diverged; ++i) {
       this->runaway_.See(steps.reward[i]);
-      const double future = steps.Terminated(i) ? 0 : s.gamma * best(this->next_rows_, i);
-      const double greatest = s.lambda > 0 && !steps.fresh[i] ? best(this->rows_, i) : NAN;
-      const double decay = greatest == q[steps.action[i]] ? s.gamma * s.lambda : 0;
-      this->function_.Learn(this->rows_.Pair(i, steps.action[i], this->actions_),
-                            {steps.reward[i] + future, steps.slot[i], decay, 1,
-                             steps.first + static_cast<int64_t>(i)},
-                            this->runaway_, health);
+      this->Note(steps, i);
+      const double future =
+          steps.Terminated(i) ? 0 : s.gamma * best(this->next_rows_, steps.next_state, i).value;
+      // The level learns from greedy steps alone, as it does for q on anchors.
+      const bool levels = this->function_.learns_level();
+      const bool traces = s.lambda > 0 && !steps.fresh[i];
+      const bool greedy =
+          (traces || levels) && best(this->rows_, steps.state, i).value == q[steps.action[i]];
+      this->function_.Learn(
+          this->rows_.Pair(i, steps.action[i], this->actions_),
+          {steps.reward[i] + future, steps.slot[i], greedy && traces ? s.gamma * s.lambda : 0, 1,
+           steps.first + static_cast<int64_t>(i), greedy ? future : NAN},
+          this->runaway_, health);
     }
   }
 };
@@ -211,6 +268,7 @@ class Sarsa final : public Control<Function> {
       step.states.Add(steps.state.Part(i, 1));
       step.states.Add(steps.next_state.Part(i, 1));
       this->runaway_.See(steps.reward[i]);
+      this->Note(steps, i);
       if (steps.Terminated(i)) Finish(slot, 0, health);
       if (steps.Truncated(i)) Cut(slot, health);
     }
@@ -226,7 +284,9 @@ class Sarsa final : public Control<Function> {
     std::vector<uint8_t> tried(actions);
     std::ranges::transform(q, tried.begin(), [](double value) { return !std::isnan(value); });
     double mean = 0;
-    if (std::ranges::count(tried, 1) > 0) {
+    if (std::ranges::count(tried, 1) == 0) {
+      mean = this->Unknown(waiting_[slot].facts.reward);
+    } else {
       Behaviour(this->setup(), count_, /*greedy=*/false)
           .Chances(q, -1, {reinterpret_cast<const bool*>(tried.data()), tried.size()}, chances);
       for (int32_t a = 0; a < actions; ++a) mean += tried[a] ? chances[a] * q[a] : 0;
@@ -272,7 +332,7 @@ class Sarsa final : public Control<Function> {
     s.map().Encode(step.states.view().Part(0, 1), kept_rows_);
     this->function_.Learn(kept_rows_.Pair(0, step.facts.action, this->actions_),
                           {step.facts.reward + s.gamma * future, slot,
-                           place == kFirst ? 0 : s.gamma * s.lambda, 1, count_},
+                           place == kFirst ? 0 : s.gamma * s.lambda, 1, count_, s.gamma * future},
                           this->runaway_, health);
   }
 

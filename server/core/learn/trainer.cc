@@ -82,8 +82,8 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
   ASSIGN_OR_RETURN(Representation representation, MakeRepresentation(options.features, spaces));
   std::unique_ptr<Trainer> trainer(new Trainer);
   trainer->definition_ = std::make_shared<Definition>(std::move(definition));
-  trainer->setup_ =
-      std::make_shared<Setup>(Setup{std::move(options), std::move(representation), &pool});
+  trainer->setup_ = std::make_shared<Setup>(
+      Setup{std::move(options), std::move(representation), &pool, spaces.box});
   trainer->first_spaces_ = std::make_shared<Spaces>(std::move(spaces));
   RETURN_IF_ERROR(trainer->Start());
   return trainer;
@@ -92,6 +92,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
 absl::Status Trainer::Start() {
   const Setup& s = *setup_;
   ASSIGN_OR_RETURN(learner_, MakeLearner(setup_));
+  evidence_ = std::make_unique<Evidence>(setup_, *learner_);
   spaces_ = std::make_shared<Spaces>(*first_spaces_);
   // Each lane's trace is as large as a network.
   double trace = 1;
@@ -133,6 +134,7 @@ void Trainer::Exchange(Archive& archive) {
   if (archive.loading()) archive.Require(Grow());
   archive.spaces = spaces_.get();
   archive("learner", *learner_);
+  archive.Added("evidence", *evidence_);
   archive("lanes", lanes_);
   if (tracker_) archive("tracker", *tracker_);
   archive("totals", totals_);
@@ -168,6 +170,7 @@ absl::Status Trainer::Grow() {
     }
   }
   RETURN_IF_ERROR(learner_->Grow(sizes.first, sizes.second));
+  RETURN_IF_ERROR(evidence_->Grow(sizes.first, sizes.second));
   grown_ = sizes;
   return absl::OkStatus();
 }
@@ -251,6 +254,7 @@ absl::Status Trainer::Learn(int32_t producer, const Batch& batch) {
     const size_t count = std::min<size_t>(
         {batch.size() - begin, setup_->map().run(), kLongestRun,
          1 + (1 << 18) / (1 + spaces_->box.dimension()),
+         static_cast<size_t>(Drift::NextStop(totals_.transitions) - totals_.transitions),
          static_cast<size_t>(totals_.period - totals_.transitions % totals_.period)});
     const Batch run = batch.Part(begin, count);
     Run(producer, tracker_ ? tracker_->Follow(producer, run) : run);
@@ -295,6 +299,7 @@ void Trainer::Run(int32_t producer, const Batch& run) {
 
   Health health;
   if (totals_.diverged_at == 0) learner_->Learn(steps, health);
+  evidence_->Add(steps);
   history_.back().transitions = totals_.transitions += static_cast<int64_t>(size);
   Record(health);
 }

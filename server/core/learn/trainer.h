@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "server/core/learn/evidence.h"
 #include "server/core/learn/lanes.h"
 #include "server/core/learn/learner.h"
 #include "server/core/learn/tracker.h"
@@ -54,6 +55,9 @@ class Trainer {
   // Labels may be added between batches, while nobody else holds these.
   const std::shared_ptr<Spaces>& spaces() const { return spaces_; }
   Learner& learner() const { return *learner_; }
+  Evidence::Copy TakeEvidence() const {
+    return evidence_->Take(totals_.transitions, totals_.clamped);
+  }
   const Lanes& lanes() const { return lanes_; }
   // Null unless the states are beliefs.
   const Tracker* tracker() const { return tracker_.get(); }
@@ -93,6 +97,7 @@ class Trainer {
   std::shared_ptr<const Spaces> first_spaces_;
   std::shared_ptr<Spaces> spaces_;
   std::unique_ptr<Learner> learner_;
+  std::unique_ptr<Evidence> evidence_;
   std::pair<int32_t, int32_t> grown_ = {-1, -1};  // The features and actions that it has room for.
   std::unique_ptr<Tracker> tracker_;
   const BeliefMap* anchors_ = nullptr;  // Those that steps are moved to, if any.

@@ -1,0 +1,273 @@
+#include "server/core/learn/choosing.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+#include <utility>
+
+#include "server/core/limits.h"
+#include "server/core/scramble.h"
+#include "server/core/solve/solve.h"
+
+namespace markval {
+namespace {
+
+constexpr int kFolds = 5;
+// A pair with at most so many samples gives each fold an equal share. Past that, chance does so
+// nearly enough.
+constexpr double kMostDealtEvenly = 50;
+
+using Shares = std::array<double, kFolds>;
+
+// Solves the model of `count(atom)` samples of each atom.
+template <typename Count>
+absl::StatusOr<Optimum> Optimize(const Samples& samples, const Count& count, const Caution& caution,
+                                 const LearnerOptions& options, Job& job) {
+  const double sign = options.sign();
+  PairColumns columns;
+  Array<int32_t> source;  // Of each of the model's pairs.
+  for (int32_t state = 0; state < samples.states(); ++state) {
+    job.PollAt(state);
+    const size_t first = source.size();
+    for (const uint32_t pair : samples.PairsOf(state)) {
+      for (const uint32_t a : samples.pairs[pair].atoms()) columns.Add(samples.atoms[a], count(a));
+      if (columns.weight() == 0) continue;
+      const bool wary = !caution.resting.empty() && !caution.resting[pair];
+      const double penalty = wary ? caution.penalty / std::sqrt(columns.weight()) : 0;
+      // With no discount, a cycle that gains must not seem endless just because no end was seen.
+      if (wary && options.gamma == 1 && sign * columns.mean_reward() > 0)
+        columns.Add({Outcome::kEnd, columns.mean_reward(), 1}, 1);
+      columns.EndPair(state, samples.pairs[pair].action, -sign * penalty);
+      source.push_back(static_cast<int32_t>(pair));
+    }
+    if (source.size() > first) continue;
+    columns.Add({Outcome::kEnd, caution.dead_ends[state], 1}, 1);
+    columns.EndPair(state, 0);
+    source.push_back(-1);
+  }
+  ASSIGN_OR_RETURN(const Model model, columns.Build(samples.states()));
+  ASSIGN_OR_RETURN(
+      Solution solution,
+      Solve(model, {.gamma = options.gamma, .minimize = options.minimize, .q = true}, job));
+  Optimum optimum{Array<int32_t>(samples.states(), -1), std::move(solution.values),
+                  Array<double>(samples.pairs.size(), NAN)};
+  for (int32_t state = 0; state < samples.states(); ++state) {
+    for (const uint32_t pair : model.dynamics.pairs(state)) {
+      if (source[pair] < 0) continue;
+      optimum.q[source[pair]] = solution.q[pair];
+      if (model.action[pair] == solution.policy[state]) optimum.pair[state] = source[pair];
+    }
+  }
+  return optimum;
+}
+
+// The worst reward seen, or none, for ever. At gamma 1 the horizon is the number of states.
+double WorstValue(const Samples& samples, const LearnerOptions& options) {
+  Range rewards = samples.rewards;
+  rewards.Include(0);
+  const Range returns =
+      ReturnsOf(rewards, options.gamma < 1 ? options.gamma : 1 - 1.0 / samples.states());
+  return std::clamp(options.Possible().Clamp(options.minimize ? returns.high : returns.low),
+                    -kMaxReward, kMaxReward);
+}
+
+// NaN if no pair has two samples to tell it by.
+double PooledDeviation(const Samples& samples, View<double> values, double gamma) {
+  double spread = 0;
+  double freedom = 0;
+  double size = 0;
+  for (const Samples::Pair& pair : samples.pairs) {
+    const double mean = samples.MeanTarget(pair, values, gamma);
+    const bool finite = std::isfinite(mean);
+    double mean_reward = 0;
+    for (const uint32_t a : pair.atoms())
+      mean_reward += samples.atoms[a].count * samples.atoms[a].reward / pair.count;
+    for (const uint32_t a : pair.atoms()) {
+      const Samples::Atom& atom = samples.atoms[a];
+      spread += atom.count * std::pow(finite ? Samples::Target(atom, values, gamma) - mean
+                                             : atom.reward - mean_reward,
+                                      2);
+    }
+    freedom += std::max(pair.count - 1, 0.0);
+    size = std::max(size, std::abs(finite ? mean : mean_reward));
+  }
+  const double deviation = freedom > 0 ? std::sqrt(spread / freedom) : NAN;
+  return deviation < 1e-12 * size ? 0 : deviation;
+}
+
+Flags RestingPairs(const Samples& samples, View<double> values) {
+  const auto rests = [&](uint32_t a) {
+    const Samples::Atom& atom = samples.atoms[a];
+    return atom.reward == 0 && atom.next_state != Outcome::kEnd && values[atom.next_state] == 0;
+  };
+  Flags resting;
+  for (const Samples::Pair& pair : samples.pairs)
+    resting.push_back(std::ranges::all_of(pair.atoms(), rests) ? 1 : 0);
+  return resting;
+}
+
+// Where an action has a close rival, the folds' choices hang on the same luck, so their samples are
+// not independent, and the policy may differ from them. For each state, this is the variance of the
+// gap to its closest rival, times a weight that falls from 1 as the gap outgrows that.
+Array<double> DoubtOfRivals(const Samples& samples, const Optima& optima) {
+  Array<double> doubt(samples.states(), 0);
+  for (int32_t state = 0; state < samples.states() && optima.deviation > 0; ++state) {
+    const int32_t own = optima.cautious.pair[state];
+    for (const uint32_t pair : samples.PairsOf(state)) {
+      const double gap = optima.cautious.q[own] - optima.cautious.q[pair];
+      if (std::cmp_equal(pair, own) || !std::isfinite(gap)) continue;
+      const double variance = std::pow(optima.deviation, 2) *
+                              (1 / samples.pairs[own].count + 1 / samples.pairs[pair].count);
+      doubt[state] = std::max(doubt[state], variance * std::exp(-gap * gap / variance / 2));
+    }
+  }
+  return doubt;
+}
+
+// Deals the samples of pairs into folds at random, but alike for the same data.
+class Dealer {
+ public:
+  using result_type = uint64_t;  // It is its own source of random bits.
+  static constexpr uint64_t min() { return 0; }
+  static constexpr uint64_t max() { return UINT64_MAX; }
+  uint64_t operator()() { return Scramble(Scramble(draws_++)); }
+
+  void Deal(const Samples& samples, const Samples::Pair& pair, Array<Shares>& shares) {
+    deck_.clear();
+    for (const uint32_t a : pair.atoms()) {
+      const double count = samples.atoms[a].count;
+      const double whole = std::floor(count);
+      if (count > whole) shares[a][(*this)() % kFolds] += count - whole;
+      if (pair.count <= kMostDealtEvenly) {
+        deck_.insert(deck_.end(), static_cast<size_t>(whole), a);
+      } else {
+        Scatter(static_cast<int64_t>(whole), shares[a]);
+      }
+    }
+    const uint64_t first = (*this)() % kFolds;
+    for (size_t left = deck_.size(); left > 0; --left) {
+      std::swap(deck_[(*this)() % left], deck_[left - 1]);
+      ++shares[deck_[left - 1]][(first + left) % kFolds];
+    }
+  }
+
+ private:
+  // Puts each of so many samples in any fold.
+  void Scatter(int64_t count, Shares& shares) {
+    constexpr int64_t kMostDrawnSingly = 100;
+    for (int fold = 0; count > kMostDrawnSingly; ++fold) {
+      const int64_t part = fold + 1 == kFolds ? count
+                                              : std::binomial_distribution<int64_t>(
+                                                    count, 1.0 / (kFolds - fold))(*this);
+      shares[fold] += static_cast<double>(part);
+      count -= part;
+      if (count > kMostDrawnSingly) continue;
+      for (; count > 0; --count) ++shares[fold + 1 + (*this)() % (kFolds - fold - 1)];
+    }
+    for (; count > 0; --count) ++shares[(*this)() % kFolds];
+  }
+
+  uint64_t draws_ = 0;
+  std::vector<uint32_t> deck_;
+};
+
+// The same samples, with an atom for the `kept` part of each and one for the rest. Sets `counts` to
+// how many of each new atom are kept.
+Samples Parted(const Samples& samples, View<double> kept, Array<double>& counts) {
+  Samples parted{samples.first_pair, samples.pairs, {}, samples.rewards, samples.ends};
+  for (Samples::Pair& pair : parted.pairs) {
+    const auto first = static_cast<uint32_t>(parted.atoms.size());
+    for (const uint32_t a : pair.atoms()) {
+      const auto [next_state, reward, count] = samples.atoms[a];
+      for (const auto& [part, counted] : {std::pair(kept[a], kept[a]), {count - kept[a], 0.0}}) {
+        if (!(part > 1e-12 * count)) continue;
+        parted.atoms.push_back({next_state, reward, part});
+        counts.push_back(counted);
+      }
+    }
+    pair.first_atom = first;
+    pair.end_atom = parted.atoms.size();
+  }
+  return parted;
+}
+
+}  // namespace
+
+absl::StatusOr<Optima> Optima::Of(const Samples& samples, const LearnerOptions& options,
+                                  bool real_states, Job& job) {
+  const auto all = [&](uint32_t a) { return samples.atoms[a].count; };
+  const double worst = WorstValue(samples, options);
+  const double nothing = std::clamp(options.Possible().Clamp(0), -kMaxReward, kMaxReward);
+  Optima optima;
+  Caution& caution = optima.caution;
+  caution.dead_ends.assign(samples.states(), real_states ? nothing : worst);
+  ASSIGN_OR_RETURN(optima.plain, Optimize(samples, all, caution, options, job));
+  if (options.caution == 0) {
+    optima.cautious = optima.plain;
+    return optima;
+  }
+  optima.deviation = PooledDeviation(samples, optima.plain.values, options.gamma);
+  caution.penalty = optima.deviation > 0 ? options.caution.value_or(1) * optima.deviation : 0;
+  caution.resting = options.gamma == 1 ? RestingPairs(samples, optima.plain.values)
+                                       : Flags(samples.pairs.size(), 0);
+  Array<double> entered(samples.states(), 0);
+  for (const Samples::Atom& atom : samples.atoms) {
+    if (atom.next_state != Outcome::kEnd) entered[atom.next_state] += atom.count;
+  }
+  for (int32_t state = 0; state < samples.states(); ++state) {
+    const bool is_end = real_states && !samples.ends && samples.PairsOf(state).empty() &&
+                        entered[state] >= kVisitsToTrust;
+    caution.dead_ends[state] = is_end ? nothing : worst;
+  }
+  ASSIGN_OR_RETURN(optima.cautious, Optimize(samples, all, caution, options, job));
+  return optima;
+}
+
+Following FollowingOf(const Samples& samples, const Optimum& optimum) {
+  Following following{Array<double>(samples.atoms.size(), 0), Array<double>(samples.states(), 1)};
+  for (int32_t state = 0; state < samples.states(); ++state) {
+    if (optimum.pair[state] < 0) continue;
+    const Samples::Pair& pair = samples.pairs[optimum.pair[state]];
+    following.untried[state] = 0;
+    for (const uint32_t a : pair.atoms()) following.chance[a] = 1 / pair.count;
+  }
+  return following;
+}
+
+absl::StatusOr<Judgement> Judgement::Of(const Samples& samples, const Optima& optima,
+                                        const LearnerOptions& options, Job& job) {
+  Array<Shares> shares(samples.atoms.size(), Shares{});
+  Dealer dealer;
+  for (const Samples::Pair& pair : samples.pairs) dealer.Deal(samples, pair, shares);
+
+  Judgement judgement{.doubt = DoubtOfRivals(samples, optima)};
+  Array<double> kept(samples.atoms.size(), 0);
+  for (int fold = 0; fold < kFolds; ++fold) {
+    const auto others = [&](uint32_t a) {
+      const double count = samples.atoms[a].count - shares[a][fold];
+      return count > 1e-12 * samples.atoms[a].count ? count : 0;
+    };
+    ASSIGN_OR_RETURN(const Optimum optimum,
+                     Optimize(samples, others, optima.caution, options, job));
+    for (int32_t state = 0; state < samples.states(); ++state) {
+      const int32_t own = optima.cautious.pair[state];
+      const int32_t pair = samples.PairsOf(state).size() == 1 ? own : optimum.pair[state];
+      if (pair < 0) continue;
+      for (const uint32_t a : samples.pairs[pair].atoms()) kept[a] += shares[a][fold];
+      const double gap = optima.cautious.q[own] - optima.cautious.q[pair];
+      if (std::isfinite(gap)) judgement.doubt[state] += gap * gap / kFolds;
+    }
+  }
+  for (int32_t state = 0; state < samples.states(); ++state) {
+    if (std::ranges::any_of(samples.AtomsOf(state), [&](uint32_t a) { return kept[a] > 0; }))
+      continue;
+    for (const uint32_t a : samples.AtomsOf(state)) kept[a] = samples.atoms[a].count;
+  }
+  Array<double> counts;
+  judgement.samples = Parted(samples, kept, counts);
+  judgement.following = Following::Pooling(judgement.samples, counts);
+  return judgement;
+}
+
+}  // namespace markval

@@ -1,0 +1,71 @@
+#include "server/core/learn/drift.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace markval {
+namespace {
+
+constexpr int64_t kFirstStop = 8;
+constexpr size_t kMostStates = 64;
+// Values that still move as fast as before are taken to have nine such moves left.
+constexpr double kSlowestFading = 0.9;
+
+}  // namespace
+
+int64_t Drift::NextStop(int64_t count) {
+  return std::max(kFirstStop,
+                  static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count) + 1)));
+}
+
+void Drift::Add(const Steps& steps, const Estimate& estimate) {
+  // It takes the states of the first steps, and then of eight steps in each doubling.
+  for (size_t i = 0; i < steps.size() && states_.view().size() < kMostStates; ++i) {
+    const uint64_t count = steps.first + i;
+    if (count % std::max<uint64_t>(std::bit_floor(count) / 8, 1) == 0)
+      states_.Add(steps.state.Part(i, 1));
+  }
+  if (steps.first + static_cast<int64_t>(steps.size()) != NextStop(steps.first)) return;
+  std::ranges::rotate(past_, past_.begin() + 1);
+  past_.back() = Values(estimate);
+}
+
+std::vector<double> Drift::Values(const Estimate& estimate) const {
+  std::vector<Knowledge> known(states_.view().size());
+  estimate.Assess(states_.view(), /*exploring=*/false, known, {});
+  std::vector<double> values(known.size());
+  std::ranges::transform(known, values.begin(),
+                         [](const Knowledge& one) { return one.coverage > 0 ? one.value : NAN; });
+  return values;
+}
+
+std::optional<Drift::Left> Drift::Remaining(const Estimate& estimate, int64_t transitions) const {
+  const std::vector<double> now = Values(estimate);
+  double count = 0;
+  double size = 0;
+  double earlier = 0;  // The sum of the squares of the earlier moves.
+  double overlap = 0;  // That of their products with the moves since.
+  for (size_t i = 0; i < std::min({past_[0].size(), past_[1].size(), now.size()}); ++i) {
+    const double move = past_[1][i] - past_[0][i];
+    if (!std::isfinite(move + now[i])) continue;
+    ++count;
+    size += now[i] * now[i];
+    earlier += move * move;
+    overlap += move * (now[i] - past_[1][i]);
+  }
+  if (count == 0) return std::nullopt;
+  const auto latest_stop = static_cast<double>(std::bit_floor(static_cast<uint64_t>(transitions)));
+  const double doublings = std::log2(2 * static_cast<double>(transitions) / latest_stop);
+  const double fading = earlier > 0 ? std::max(overlap / earlier / doublings, 0.0) : 0;
+  const double share = std::min(fading, kSlowestFading);
+  return Left{fading * std::sqrt(earlier / count) * share / (1 - share), std::sqrt(size / count)};
+}
+
+void Drift::Exchange(Archive& archive) {
+  archive("states", states_);
+  for (size_t i = 0; i < past_.size(); ++i) archive("past" + std::to_string(i), past_[i]);
+  archive.Require(!archive.loading() || archive.spaces->box.Holds(states_.numbers), "states");
+}
+
+}  // namespace markval
