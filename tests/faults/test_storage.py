@@ -90,8 +90,8 @@ def test_a_backup_and_a_restart_keep_everything(server, client, tmp_path):
 def recorded(file):
     """What `survey` found in the release that wrote a file."""
     found = json.loads((STORES / f"{file.name.split('.')[0]}.json").read_text())
-    # These values are now planned from the model. Their counts must still be there.
-    for name in ("q.beliefs", "model.beliefs"):
+    # These values are now planned from the model, or judged on held-out data.
+    for name in ("q.beliefs", "model.beliefs", "model.grid"):
         found[name][:3] = [ANY] * 3
     return {
         name: [ANY if x is ANY else pytest.approx(x, abs=1e-5) for x in numbers]
@@ -197,3 +197,13 @@ def test_a_repeated_create_makes_one_resource(server):
     assert create("a") == first
     with pytest.raises(markval.MarkvalError, match="already has"):
         create("b")
+
+
+def test_a_stored_session_keeps_all_its_counts(client, tmp_path):
+    (tmp_path / "saved").write_bytes(gzip.decompress((STORES / "1.backup.gz").read_bytes()))
+    client.restore(tmp_path / "saved")
+    fresh = client.create_session(gamma=0.9, **learners.KINDS["model.grid"])
+    for number in range(client.session("model.grid").info().transitions // 12):
+        fresh.send(**learners.batch("model.grid", number))
+    old, new = (s.save_model().solve(q=True) for s in (client.session("model.grid"), fresh))
+    assert old.q == pytest.approx(new.q, abs=1e-5)

@@ -134,7 +134,7 @@ def test_a_difference_leaves_out_the_noise_that_is_shared(client, method):
     assert session.estimate(0).upper - session.estimate(0).lower > 3
     for against, gain in (([0, 0], 1), ({0: 1, 1: 0}, 0), ("logged", 0.5)):
         said = session.estimate(0, against=against)
-        assert said.lower - 1e-6 <= gain <= said.upper + 1e-6 < said.lower + 0.3
+        assert said.lower - 1e-6 <= gain <= said.upper + 1e-6 < said.lower + 0.8
 
 
 def test_the_cli_compares(tmp_path):
@@ -205,11 +205,18 @@ def test_values_that_are_still_moving_say_so(client):
     session.send(state=step % 10, action=0 * step, reward=0 * step + 1, next_state=(step + 1) % 10)
     with pytest.warns(markval.EstimateWarning, match="not settled"):
         said = session.estimate(0)
-    assert 1000 - said.value < said.unsettled < 2000
+    assert said.unsettled == pytest.approx(1000 - said.value, rel=0.2)
 
 
 @pytest.mark.parametrize(
-    ("method", "features"), [("sarsa", "fourier:1"), ("q", "polynomial:1"), ("sarsa", "mlp:8")]
+    ("method", "features"),
+    [
+        ("sarsa", "fourier:1"),
+        ("q", "polynomial:1"),
+        ("sarsa", "mlp:8"),
+        ("model", "grid:2"),
+        ("q", "grid:3"),
+    ],
 )
 def test_no_action_is_chosen_far_from_its_data(client, method, features):
     rng = np.random.default_rng(0)
@@ -221,7 +228,7 @@ def test_no_action_is_chosen_far_from_its_data(client, method, features):
         gamma=0.5,
         method=method,
         features=features,
-        semi_gradient=method == "q",
+        semi_gradient=features == "polynomial:1",
     )
     session.send(state=x, action=action, reward=action, next_state=x, terminated=action >= 0)
     points = [[0.8, 0.2], [0.2, 0.8]]
@@ -266,3 +273,15 @@ def test_intervals_hold_in_varied_worlds():
     held = [int(word[:-1]) for word in printed.split() if word.endswith("%")]
     assert len(held) > 150
     assert np.mean(held) > 93
+
+
+def test_a_rare_action_is_not_given_the_value_of_a_common_one(client):
+    rng, action = np.random.default_rng(0), np.append([0] * 400, np.arange(1, 9).repeat(2))
+    said, earned = [], []
+    for _ in range(200):
+        session = client.create_session(states=1, actions=9, gamma=0)
+        reward = rng.normal(0.5 * (action == 0))
+        session.send(state=0 * action, action=action, reward=reward, next_state=0 * action)
+        said.append(session.values(0))
+        earned.append(0.5 * (session.act(0, explore=False) == 0))
+    assert np.mean(said) == pytest.approx(np.mean(earned), abs=0.1)

@@ -94,7 +94,7 @@ def test_returns_follow_each_episode_in_a_shuffled_log(folder, dropped):
         for state, value in first.items():
             returns.setdefault(state, []).append(value)
     folder.save({"log.csv": text(log.drop(columns=dropped).sample(frac=1, random_state=0))})
-    values = folder.values(LEARN.replace("model", "monte-carlo"))
+    values = folder.values(LEARN.replace("--caution 0", "--method monte-carlo"))
     assert values == near({state: np.mean(seen) for state, seen in returns.items()})
 
 

@@ -209,13 +209,19 @@ class Anchored final : public Learner {
     return w / Greatest(w + 1e-300, Least(visits + w, 0.25) + Least(u, 1.5 + u / 4));
   }
 
+  // The 1 - gamma of DefaultStep. Past a horizon of 100 the level does the slow work. A table's
+  // steps fall sooner where values are seen to settle sooner, since their noise flatters the
+  // maximum.
+  double Slowing() const {
+    return std::max(1 - gamma_, is_table_ ? std::clamp(level_.loss(), 0.02, 0.1) : 0.01);
+  }
+
   // What Run does with default options, where each row has `width` features. The anchors are then
   // averages of targets, and cannot run away.
   template <typename Width>
   void RunPlain(const Steps& steps, Health& health, Width width) {
     const double gamma = setup().gamma;
     const double sign = setup().sign();
-    const double slowing = slowing_;
     const size_t actions = table_.actions;
     Anchor* const anchors = table_.anchors.data();
     const Row nears = near_[0];  // The rows follow one another.
@@ -261,7 +267,7 @@ class Anchored final : public Learner {
           anchor.value = 0;
         }
         const double error = target - anchor.value;
-        const double step = DefaultStep(w, anchor.visits, slowing);
+        const double step = DefaultStep(w, anchor.visits, Slowing());
         squared_errors += w * error * error;
         near.Add(w, anchor.value);
         anchor = {anchor.value + step * error, anchor.visits + w};
@@ -284,7 +290,7 @@ class Anchored final : public Learner {
       Anchor& anchor = table_.anchors[row.index(k)];
       if (anchor.visits > 0 || row.value[k] <= 0 || Tent(near.value[k], sharpness) > 0) continue;
       const bool known = anchor.known();
-      const double step = DefaultStep(row.value[k], -anchor.visits, slowing_);
+      const double step = DefaultStep(row.value[k], -anchor.visits, Slowing());
       anchor = {anchor.weight() + step * (target - anchor.weight()), anchor.visits - row.value[k]};
       Settle(row.index(k), known, dead_end, step);
     }
@@ -322,7 +328,7 @@ class Anchored final : public Learner {
         Anchor& anchor = table_.anchors[at];
         if (anchor.visits < 0) anchor = {};
         const double step =
-            s.step_size ? w * s.Step(count) : DefaultStep(w, anchor.visits, slowing_);
+            s.step_size ? w * s.Step(count) : DefaultStep(w, anchor.visits, Slowing());
         double error =
             published && anchor.known() && !std::isnan(own) ? own_error : target - anchor.weight();
         health.squared_errors += w * error * error;
@@ -343,12 +349,11 @@ class Anchored final : public Learner {
     }
   }
 
-  // Past these horizons, the level does the slow work. Anchors need the larger steps, since a value
-  // crosses only part of a cell with each.
-  const double slowing_ = std::max(1 - setup().gamma, setup().map().traits().table ? 0.02 : 0.01);
   // In a partition, or on finite states, much data can lie where a kernel never reaches.
   const bool borrows_ = (setup().map().traits().finite || setup().map().traits().binary) &&
                         !setup().map().traits().table;
+  const double gamma_ = setup().gamma;
+  const bool is_table_ = setup().map().traits().table;
   const Form form_;
   AnchorTable table_;
   std::vector<RowBuffer> traces_;

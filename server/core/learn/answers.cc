@@ -118,9 +118,10 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
       ASSIGN_OR_RETURN(other, Translate(*inquiry.against, *spaces));
       other->spaces = spaces;
     }
-    ASSIGN_OR_RETURN(answers.mean,
-                     evidence.Mean(*estimate, {from, chances, asked ? HUGE_VAL : starts.count},
-                                   {other ? &*other : nullptr, inquiry.against_logged}, job));
+    ASSIGN_OR_RETURN(
+        answers.mean,
+        evidence.Mean(*estimate, {from, chances, asked ? HUGE_VAL : starts.count, !asked},
+                      {other ? &*other : nullptr, inquiry.against_logged}, job));
     if (std::isnan(answers.mean->value))
       return Error(kNoAnswer, "the starting states have infinite values of both signs");
   }

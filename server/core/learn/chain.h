@@ -11,7 +11,7 @@ namespace markval {
 struct Following {
   // A given policy, whose chances of its actions do not depend on the samples.
   static Following Of(const Samples& samples, const Policy& policy, int32_t actions);
-  // Takes each of some samples as often as the next. `counts` has how many of each atom there are,
+  // Takes each of some samples as often as the next. `counts` has the weight of each atom,
   // or is empty for all, which gives the behaviour behind the data.
   static Following Pooling(const Samples& samples, View<double> counts = {});
 

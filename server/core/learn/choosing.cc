@@ -133,6 +133,14 @@ class Dealer {
   static constexpr uint64_t max() { return UINT64_MAX; }
   uint64_t operator()() { return Scramble(Scramble(draws_++)); }
 
+  // How much of each atom each fold gets.
+  Array<Shares> Deal(const Samples& samples) {
+    Array<Shares> shares(samples.atoms.size(), Shares{});
+    for (const Samples::Pair& pair : samples.pairs) Deal(samples, pair, shares);
+    return shares;
+  }
+
+ private:
   void Deal(const Samples& samples, const Samples::Pair& pair, Array<Shares>& shares) {
     deck_.clear();
     for (const uint32_t a : pair.atoms()) {
@@ -152,7 +160,6 @@ class Dealer {
     }
   }
 
- private:
   // Puts each of so many samples in any fold.
   void Scatter(int64_t count, Shares& shares) {
     constexpr int64_t kMostDrawnSingly = 100;
@@ -172,18 +179,29 @@ class Dealer {
   std::vector<uint32_t> deck_;
 };
 
-// The same samples, with an atom for the `kept` part of each and one for the rest. Sets `counts` to
-// how many of each new atom are kept.
-Samples Parted(const Samples& samples, View<double> kept, Array<double>& counts) {
+absl::StatusOr<Optimum> WithoutFold(int fold, const Samples& samples, View<Shares> shares,
+                                    const Caution& caution, const LearnerOptions& options,
+                                    Job& job) {
+  const auto others = [&](uint32_t a) {
+    const double count = samples.atoms[a].count - shares[a][fold];
+    return count > 1e-12 * samples.atoms[a].count ? count : 0;
+  };
+  return Optimize(samples, others, caution, options, job);
+}
+
+// The same samples, with an atom for the `kept` part of each and one for the rest. The `weights` of
+// the kept parts become those of the new atoms.
+Samples Parted(const Samples& samples, View<double> kept, Array<double>& weights) {
+  const Array<double> given = std::exchange(weights, {});
   Samples parted{samples.first_pair, samples.pairs, {}, samples.rewards, samples.ends};
   for (Samples::Pair& pair : parted.pairs) {
     const auto first = static_cast<uint32_t>(parted.atoms.size());
     for (const uint32_t a : pair.atoms()) {
       const auto [next_state, reward, count] = samples.atoms[a];
-      for (const auto& [part, counted] : {std::pair(kept[a], kept[a]), {count - kept[a], 0.0}}) {
+      for (const auto& [part, counted] : {std::pair(kept[a], given[a]), {count - kept[a], 0.0}}) {
         if (!(part > 1e-12 * count)) continue;
         parted.atoms.push_back({next_state, reward, part});
-        counts.push_back(counted);
+        weights.push_back(counted);
       }
     }
     pair.first_atom = first;
@@ -237,36 +255,77 @@ Following FollowingOf(const Samples& samples, const Optimum& optimum) {
 
 absl::StatusOr<Judgement> Judgement::Of(const Samples& samples, const Optima& optima,
                                         const LearnerOptions& options, Job& job) {
-  Array<Shares> shares(samples.atoms.size(), Shares{});
-  Dealer dealer;
-  for (const Samples::Pair& pair : samples.pairs) dealer.Deal(samples, pair, shares);
-
+  const Array<Shares> shares = Dealer().Deal(samples);
   Judgement judgement{.doubt = DoubtOfRivals(samples, optima)};
   Array<double> kept(samples.atoms.size(), 0);
+  Array<double> weights(samples.atoms.size(), 0);
   for (int fold = 0; fold < kFolds; ++fold) {
-    const auto others = [&](uint32_t a) {
-      const double count = samples.atoms[a].count - shares[a][fold];
-      return count > 1e-12 * samples.atoms[a].count ? count : 0;
-    };
     ASSIGN_OR_RETURN(const Optimum optimum,
-                     Optimize(samples, others, optima.caution, options, job));
+                     WithoutFold(fold, samples, shares, optima.caution, options, job));
+    const auto held = [&](uint32_t pair) {
+      double count = 0;
+      for (const uint32_t a : samples.pairs[pair].atoms()) count += shares[a][fold];
+      return count;
+    };
     for (int32_t state = 0; state < samples.states(); ++state) {
       const int32_t own = optima.cautious.pair[state];
-      const int32_t pair = samples.PairsOf(state).size() == 1 ? own : optimum.pair[state];
-      if (pair < 0) continue;
-      for (const uint32_t a : samples.pairs[pair].atoms()) kept[a] += shares[a][fold];
-      const double gap = optima.cautious.q[own] - optima.cautious.q[pair];
+      const int32_t chosen = optimum.pair[state];
+      if (chosen < 0 || samples.PairsOf(state).size() == 1) continue;
+      const double gap = optima.cautious.q[own] - optima.cautious.q[chosen];
       if (std::isfinite(gap)) judgement.doubt[state] += gap * gap / kFolds;
+      // An action too rare to be in this fold is judged by the others that are as rare.
+      const bool absent = held(chosen) == 0;
+      const auto judges = [&](uint32_t pair) {
+        return absent ? samples.pairs[pair].count < kFolds : std::cmp_equal(pair, chosen);
+      };
+      double count = 0;
+      for (const uint32_t pair : samples.PairsOf(state) | std::views::filter(judges))
+        count += held(pair);
+      if (count == 0) continue;
+      for (const uint32_t pair : samples.PairsOf(state) | std::views::filter(judges)) {
+        for (const uint32_t a : samples.pairs[pair].atoms()) {
+          kept[a] += shares[a][fold];
+          weights[a] += shares[a][fold] / count;  // Each fold counts the same.
+        }
+      }
     }
   }
   for (int32_t state = 0; state < samples.states(); ++state) {
     if (std::ranges::any_of(samples.AtomsOf(state), [&](uint32_t a) { return kept[a] > 0; }))
       continue;
-    for (const uint32_t a : samples.AtomsOf(state)) kept[a] = samples.atoms[a].count;
+    for (const uint32_t a : samples.AtomsOf(state)) kept[a] = weights[a] = samples.atoms[a].count;
   }
-  Array<double> counts;
-  judgement.samples = Parted(samples, kept, counts);
-  judgement.following = Following::Pooling(judgement.samples, counts);
+  judgement.samples = Parted(samples, kept, weights);
+  judgement.following = Following::Pooling(judgement.samples, weights);
+  return judgement;
+}
+
+absl::StatusOr<Judgement> Judgement::OfAnchors(const Samples& samples, const Optima& optima,
+                                               const LearnerOptions& options, Job& job) {
+  const Array<Shares> shares = Dealer().Deal(samples);
+  Array<double> luck(samples.states(), 0);
+  Array<double> held(samples.states(), 0);
+  for (int fold = 0; fold < kFolds; ++fold) {
+    ASSIGN_OR_RETURN(const Optimum optimum,
+                     WithoutFold(fold, samples, shares, optima.caution, options, job));
+    for (int32_t state = 0; state < samples.states(); ++state) {
+      if (optimum.pair[state] < 0 || samples.PairsOf(state).size() == 1) continue;
+      const Samples::Pair& pair = samples.pairs[optimum.pair[state]];
+      const double mean = samples.MeanTarget(pair, optima.plain.values, options.gamma);
+      if (!std::isfinite(mean)) continue;
+      held[state] += pair.count / kFolds;
+      for (const uint32_t a : pair.atoms())
+        luck[state] +=
+            shares[a][fold] *
+            (mean - Samples::Target(samples.atoms[a], optima.plain.values, options.gamma));
+    }
+  }
+  Judgement judgement{samples, FollowingOf(samples, optima.cautious)};
+  for (int32_t state = 0; state < samples.states(); ++state) {
+    if (held[state] == 0) continue;
+    for (const uint32_t a : samples.AtomsOf(state))
+      judgement.samples.atoms[a].reward -= luck[state] / held[state];
+  }
   return judgement;
 }
 

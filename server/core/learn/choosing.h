@@ -46,6 +46,11 @@ Following FollowingOf(const Samples& samples, const Optimum& optimum);
 struct Judgement {
   static absl::StatusOr<Judgement> Of(const Samples& samples, const Optima& optima,
                                       const LearnerOptions& options, Job& job);
+  // The same for anchors, over which each sample is spread in parts. A fold's parts
+  // do not make whole transitions. So the policy keeps all its samples, and its rewards are lowered
+  // by how much better the folds' actions look on all samples than on those that were held out.
+  static absl::StatusOr<Judgement> OfAnchors(const Samples& samples, const Optima& optima,
+                                             const LearnerOptions& options, Job& job);
 
   Samples samples;  // With the kept part of each atom as an atom of its own.
   Following following;

@@ -1,5 +1,6 @@
 #include "server/core/learn/counted.h"
 
+#include <cmath>
 #include <utility>
 
 #include "server/core/learn/anchor_table.h"
@@ -161,7 +162,10 @@ class Chosen final : public Estimate {
     // With no choice to make, or no sign of noise to mislead it, the samples flatter nothing.
     if (!HasChoices() || !(optima.deviation > 0))
       return std::make_shared<Chosen>(rules_, fitted, fitted);
-    ASSIGN_OR_RETURN(Judgement judgement, Judgement::Of(samples, optima, *data_.setup, job));
+    const int32_t width = data_.setup->map().traits().width;
+    ASSIGN_OR_RETURN(Judgement judgement,
+                     width == 1 ? Judgement::Of(samples, optima, *data_.setup, job)
+                                : Judgement::OfAnchors(samples, optima, *data_.setup, job));
     const auto parted = std::make_shared<const Data>(
         Data{data_.setup, std::move(judgement.samples), data_.actions});
     ASSIGN_OR_RETURN(const Values judged, ValuesOf(parted, std::move(judgement.following), job,
@@ -202,7 +206,8 @@ class Chosen final : public Estimate {
                            "with caution 0, the value is that of the samples that chose the "
                            "policy, which flatter it"};
     }
-    ASSIGN_OR_RETURN(const MeanValue fitted, fitted_->Estimate::Mean(start, {}, job));
+    ASSIGN_OR_RETURN(const MeanValue fitted, fitted_->Mean(start, {}, job));
+    mean.seldom = fitted.seldom;
     ASSIGN_OR_RETURN(const MeanValue judged, judged_->Estimate::Mean(start, {}, job));
     mean.fitted = against ? mean.value + fitted.value - judged.value : fitted.value;
     return mean;

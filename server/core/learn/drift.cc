@@ -9,8 +9,22 @@ namespace {
 
 constexpr int64_t kFirstStop = 8;
 constexpr size_t kMostStates = 64;
-// Values that still move as fast as before are taken to have nine such moves left.
-constexpr double kSlowestFading = 0.9;
+
+// A distance falls like exp(-k t), and does so by `ratio` times as much from time `second` to
+// `third` as from 1 to `second`. Returns what is left, in units of that first fall. It is at most
+// `most` times the later fall, since values that have hardly slowed do not show where they stop.
+double MovesLeft(double ratio, double second, double third, double most) {
+  if (!(ratio > 0)) return 0;
+  Range rates = {0, 20};
+  double left = 0;
+  for (int halving = 0; halving < 40; ++halving) {
+    const double rate = (rates.low + rates.high) / 2;
+    const double first_fall = std::exp(-rate) - std::exp(-rate * second);
+    left = std::exp(-rate * third) / first_fall;
+    (std::exp(-rate * second) / first_fall - left > ratio ? rates.low : rates.high) = rate;
+  }
+  return std::min(left, most * ratio);
+}
 
 }  // namespace
 
@@ -40,7 +54,8 @@ std::vector<double> Drift::Values(const Estimate& estimate) const {
   return values;
 }
 
-std::optional<Drift::Left> Drift::Remaining(const Estimate& estimate, int64_t transitions) const {
+std::optional<Drift::Left> Drift::Remaining(const Estimate& estimate, int64_t transitions,
+                                            bool constant_step) const {
   const std::vector<double> now = Values(estimate);
   double count = 0;
   double size = 0;
@@ -55,11 +70,14 @@ std::optional<Drift::Left> Drift::Remaining(const Estimate& estimate, int64_t tr
     overlap += move * (now[i] - past_[1][i]);
   }
   if (count == 0) return std::nullopt;
-  const auto latest_stop = static_cast<double>(std::bit_floor(static_cast<uint64_t>(transitions)));
-  const double doublings = std::log2(2 * static_cast<double>(transitions) / latest_stop);
-  const double fading = earlier > 0 ? std::max(overlap / earlier / doublings, 0.0) : 0;
-  const double share = std::min(fading, kSlowestFading);
-  return Left{fading * std::sqrt(earlier / count) * share / (1 - share), std::sqrt(size / count)};
+  const auto first_stop =
+      static_cast<double>(std::bit_floor(static_cast<uint64_t>(transitions))) / 4;
+  const double power = constant_step ? 1 : 0.5;
+  const double ratio = earlier > 0 ? overlap / earlier : 0;
+  const double moves = MovesLeft(ratio, std::pow(2, power),
+                                 std::pow(static_cast<double>(transitions) / first_stop, power),
+                                 constant_step ? 10 : 2);
+  return Left{moves * std::sqrt(earlier / count), std::sqrt(size / count)};
 }
 
 void Drift::Exchange(Archive& archive) {

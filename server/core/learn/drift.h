@@ -23,9 +23,10 @@ class Drift {
     double distance = 0;  // The root mean square, over the states, of how far they have yet to go.
     double size = 0;      // That of the values.
   };
-  // If each doubling of the data goes on to move the values by the same share of the last move.
-  // Nothing until there is enough data to tell.
-  std::optional<Left> Remaining(const Estimate& estimate, int64_t transitions) const;
+  // It takes the distance to fall exponentially in the sum of the steps, which grows like the data
+  // or, unless the step is constant, like its square root. Nothing until there is enough to tell.
+  std::optional<Left> Remaining(const Estimate& estimate, int64_t transitions,
+                                bool constant_step) const;
 
   void Exchange(Archive& archive);
 

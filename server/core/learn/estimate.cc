@@ -10,7 +10,7 @@ absl::StatusOr<MeanValue> Estimate::Mean(const Start& start, Baseline against, J
                  "only model, lstd and monte-carlo compare policies, on tabular features; on "
                  "others, model can still compare with logged");
   }
-  const auto& [states, chances, count] = start;
+  const auto& [states, chances, count, of_data] = start;
   std::vector<Knowledge> known(states.size());
   Assess(states, /*exploring=*/false, known, {});
   MeanValue mean;

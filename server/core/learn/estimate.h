@@ -39,6 +39,7 @@ struct Start {
   States states;
   View<double> chances;     // They sum to 1.
   double count = HUGE_VAL;  // Of the episodes that they were counted from, if they were.
+  bool of_data = false;     // It is where the episodes in the data start.
 };
 
 // What a value is compared with, if anything.

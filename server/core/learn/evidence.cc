@@ -51,7 +51,8 @@ Evidence::Copy Evidence::Take(int64_t transitions, int64_t clamped) {
         "the features' own error is unknown, and the episodes in the data are not of this policy");
   }
   if (learner_.current() != nullptr && transitions > 0)
-    copy.left = drift_.Remaining(*learner_.current(), transitions);
+    copy.left = drift_.Remaining(*learner_.current(), transitions,
+                                 setup_->step_size && setup_->step_decay == 0);
   copy.clamped = clamped == 0 ? 0 : static_cast<double>(clamped) / static_cast<double>(transitions);
   return copy;
 }
@@ -117,7 +118,7 @@ absl::StatusOr<MeanValue> Evidence::Copy::Mean(const Estimate& estimate, const S
                                                Baseline against, Job& job) const {
   ASSIGN_OR_RETURN(MeanValue mean, tallies && against ? FromTallies(start, against, job)
                                                       : estimate.Mean(start, against, job));
-  const bool of_episodes = episodes.ok() && std::isfinite(start.count) && !against;
+  const bool of_episodes = episodes.ok() && start.of_data && !against;
   // Whole episodes, unlike counts, do not need the states to be Markov.
   const bool whole = of_episodes && episodes->coverage > 0.99 && setup->method == "monte-carlo";
   mean.of = Whose();

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "server/core/learn/near_data.h"
 #include "server/core/limits.h"
 
 namespace markval {
@@ -140,7 +141,7 @@ MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup) {
   if (setup->semi_gradient && method->name == kSemiGradientQ.name) method = &kSemiGradientQ;
   RETURN_IF_ERROR(CheckTaken(*setup, *method));
   ASSIGN_OR_RETURN(auto learner, method->make(setup));
-  return WithPlanning(setup, std::move(learner));
+  return WithPlanning(setup, KeepingNearData(setup, std::move(learner)));
 }
 
 }  // namespace markval

@@ -84,6 +84,9 @@ class Level {
     return move;
   }
 
+  // The inverse of the horizon over which steps must carry values, as measured so far.
+  double loss() const { return std::max(constant_.loss, spread_.loss); }
+
   bool valid() const {
     return steps_ >= 0 && total_ >= 0 && std::max(steps_, total_) < int64_t{1} << 60;
   }
@@ -113,9 +116,20 @@ class Level {
         if (loss >= 0 && loss < 1 / kLeastHorizon) amount = errors / slope;
       }
       errors = falls = squares = 0;
-      return std::isfinite(amount) ? amount : 0;
+      if (!std::isfinite(amount)) return 0;
+      // Moves that keep going one way, by three standard errors, are not noise, and are made
+      // faster.
+      variance += (std::pow(amount - mean, 2) - variance) / kMovesRemembered;
+      mean += (amount - mean) / kMovesRemembered;
+      const bool steady =
+          amount * mean > 0 && mean * mean * (2 * kMovesRemembered - 1) > 9 * variance;
+      return steady && recency < 1 ? 3 * amount : amount;
     }
 
+    static constexpr double kMovesRemembered = 8;
+
+    double mean = 0;  // Of the recent moves.
+    double variance = 0;
     double errors = 0;
     double falls = 0;
     double squares = 0;

@@ -122,7 +122,8 @@ class Control : public SemiGradient<Function> {
  public:
   explicit Control(const std::shared_ptr<const Setup>& setup)
       : SemiGradient<Function>(setup, true) {
-    const bool global = setup->map().traits().dense || !setup->representation.linear();
+    const bool global =
+        setup->map().traits().dense || !setup->representation.linear() || Trials::Coarse(*setup);
     if (global && !setup->initial_weights) trials_.emplace(setup->box);
   }
 

@@ -20,6 +20,13 @@ constexpr double kExpectedTrials = 5;
 
 }  // namespace
 
+bool Trials::Coarse(const Setup& setup) {
+  constexpr double kMostOnAnAxis = 6;
+  const auto axes = static_cast<double>(setup.box.dimension());
+  return axes > 0 && !setup.features.pomdp &&
+         setup.map().traits().size <= std::pow(kMostOnAnAxis, axes);
+}
+
 Trials::Trials(const Box& box) : box_(box) {
   for (size_t axis = 0; axis < box.dimension() && bounded_.size() < kMostGridAxes; ++axis) {
     if (std::isfinite(box.high[axis] - box.low[axis])) bounded_.push_back(axis);

@@ -15,8 +15,12 @@ namespace markval {
 // those of coarse grids on each axis of the box and each pair of its first axes.
 class Trials {
  public:
+  // Whether the features of a box are so few that each reaches over a fifth of it.
+  static bool Coarse(const Setup& setup);
+
   explicit Trials(const Box& box);
 
+  int32_t actions() const { return actions_; }
   void Grow(int32_t actions);
   void Add(const States& state, int32_t action);
   // Sets to NaN the values in `q` of the actions that are far from one state, unless all are.
