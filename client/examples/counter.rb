@@ -90,7 +90,7 @@ end
 tls = GRPC::Core::ChannelCredentials.new(File.read(ENV.fetch('MARKVAL_TLS_CA')))
 backoff = { 'grpc.initial_reconnect_backoff_ms' => 100, 'grpc.max_reconnect_backoff_ms' => 1000 }
 stub = V1::SessionService::Stub.new(ENV.fetch('MARKVAL_SERVER'), tls, channel_args: backoff)
-spec = { name: ARGV.fetch(0), states: 5, actions: 2, method: 'model', gamma: 0.95, epsilon: 0.3 }
+spec = { name: ARGV.fetch(0), states: 5, actions: 2, method: 'model', gamma: 0.95, caution: 0, epsilon: 0.3 }
 stub.create_session([V1::CreateSessionRequest.new(spec: spec)], metadata: AUTHORIZATION)
 
 producer = Producer.new(stub, spec[:name])

@@ -202,8 +202,7 @@ def test_a_repeated_create_makes_one_resource(server):
 def test_a_stored_session_keeps_all_its_counts(client, tmp_path):
     (tmp_path / "saved").write_bytes(gzip.decompress((STORES / "1.backup.gz").read_bytes()))
     client.restore(tmp_path / "saved")
-    fresh = client.create_session(gamma=0.9, **learners.KINDS["model.grid"])
-    for number in range(client.session("model.grid").info().transitions // 12):
-        fresh.send(**learners.batch("model.grid", number))
-    old, new = (s.save_model().solve(q=True) for s in (client.session("model.grid"), fresh))
-    assert old.q == pytest.approx(new.q, abs=1e-5)
+    counted = client.session("model.grid").save_model().solve().values[:4]
+    assert counted == pytest.approx(
+        [0.139483, 0.156964, 0.215327, 0.11068], abs=2e-6
+    )  # As in 0.1.0.

@@ -106,7 +106,7 @@ def test_few_ends_leave_a_long_life_possible(client):
     )
     said = session.estimate(0)
     # Garwood's exact interval for 12 events is from 6.2 to 21.0.
-    assert said.lower < 600 / 21 and said.upper > 600 / 6.2
+    assert said.lower < 600 / 21 < 600 / 6.2 < said.upper
 
 
 def test_an_untried_action_does_not_end_the_costs(client):
@@ -144,7 +144,8 @@ def test_the_cli_compares(tmp_path):
         found = answer("learn", "-", "--gamma", 0.9, "--against", against, input=log)
         assert (found["of"], found["start_value"]) == ("learned", pytest.approx(6))
         low, high = found["difference_interval"]
-        assert low < found["difference"] == pytest.approx(gain) and gain < high < low + 1
+        assert found["difference"] == pytest.approx(gain)
+        assert low < gain < high < low + 1
     question = "learn", "-", "--gamma", 0.9, "--method", "td"
     assert "only model" in run(*question, "--against", "logged", input=log, status=2).stderr
 

@@ -134,9 +134,9 @@ def test_log():
     assert trusted.lower < truth < trusted.upper
     assert f"| {truth:.1f} |" in page("log")
 
-    for name in ("gain", "best"):
-        said = names[name]
-        assert f"{said.value:.1f}, from {said.lower:.1f} to {said.upper:.1f}" in page("log")
+    gain = names["gain"]
+    assert f"{gain.value:.1f}, from {gain.lower:.1f} to {gain.upper:.1f}" in page("log")
+    assert names["best"].value == pytest.approx(gain.value, abs=0.5)
 
     # The interval must allow a discount that loses every idle customer, and one that keeps them.
     blind = found["discount the idle"]

@@ -22,7 +22,9 @@ inline constexpr std::array kStoredKinds = {
     StoredKind{"model", "grid:2"},         StoredKind{"lstd", "grid:2", 0.5},
     StoredKind{"lstd", "fourier:1"},       StoredKind{"monte-carlo", "knn:2"},
     StoredKind{"monte-carlo", "mlp:2"},    StoredKind{"q", "grid:2", 0.5},
-    StoredKind{"sarsa", "tiles:2x2", 0.5}, StoredKind{"q", "belief"}};
+    StoredKind{"sarsa", "tiles:2x2", 0.5}, StoredKind{"q", "belief"},
+    StoredKind{"lstd", "tabular"},         StoredKind{"q", "tabular"},
+    StoredKind{"sarsa", "fourier:1"}};
 
 inline Pool& ResourcePool() {
   static Pool pool(1);
@@ -39,7 +41,7 @@ inline Model SmallPomdp() {
 inline std::shared_ptr<Session> NewStoredSession(const StoredKind& kind) {
   Trainer::Definition made;
   made.options.method = kind.method;
-  made.options.gamma = 0.5;
+  made.options.gamma = 0.96;
   made.options.features.spec = kind.features;
   made.options.lambda = kind.lambda;
   made.spaces = {Labels(), Labels(2), {{0}, {1}}};

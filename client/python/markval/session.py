@@ -330,7 +330,7 @@ class Session:
         return decode_estimate(estimate)
 
     def weights(self) -> Floats:
-        """The weights. Those of action values have a row for each feature, and NaN where untried."""
+        """The weights. Those of actions have a row for each feature, and NaN where untried."""
         return join_weights([part.weights for part in self._query([], weights=True)[0]])
 
     def thin_anchors(self) -> Indices:

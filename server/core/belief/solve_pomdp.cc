@@ -144,6 +144,7 @@ absl::StatusOr<PomdpSolution> SolvePomdp(const Model& pomdp, SolveOptions option
   }
 
   std::vector<Point> others;
+  others.reserve(effort.beliefs.size());
   for (const Belief& belief : effort.beliefs) others.push_back({belief});
   constexpr int kMostRounds = 20;
   const double most_work = lower.work() + effort.work;

@@ -97,7 +97,8 @@ class Anchored final : public Learner {
     archive.Added("dead_ends", dead_ends_);
     archive.Added("level", level_);
     archive.Added("rewards", rewards_);
-    archive.Require(level_.valid(), "level");
+    archive.Added("noise", noise_);
+    archive.Require(level_.valid() && !rewards_.empty(), "level");
     for (const RowBuffer& trace : traces_) archive.Within(trace.index, place_.size(), "traces");
   }
 
@@ -139,7 +140,9 @@ class Anchored final : public Learner {
   // To be called when an anchor has taken a step, with the result of the above.
   void Settle(int32_t at, bool was_known, int32_t dead_end, double step) {
     if (dead_end >= 0) dead_ends_.Charge(dead_end, at, step);
-    if (!was_known) dead_ends_.Leave(at / table_.actions);
+    if (was_known) return;
+    dead_ends_.Leave(at / table_.actions);
+    level_.NoteDiscovery();
   }
 
   // Only greedy steps count. Their own values are as flattered by the maximum as their targets, so
@@ -149,9 +152,14 @@ class Anchored final : public Learner {
   void LearnLevel(WeightedSum near, double reward, double target) {
     if (near.weight == 0) return;
     const double value = near.sum / near.weight;
+    noise_.errors += (target - value) * (target - value);
+    noise_.changes += (target - reward - value) * (target - reward - value);
     if (!level_.Add(value, target - reward, target - value, near.weight, table_.anchors.size()))
         [[likely]]
       return;
+    if (setup().map().traits().table && noise_.changes > 0)
+      noise_ = {.slowing = std::min(
+                    level_.loss() * std::min(2 * noise_.errors / noise_.changes, 1.0), 0.1)};
     const auto [shift, growth] = level_.Take(table_.anchors.size());
     const Range possible = ReturnsOf(rewards_, setup().gamma);
     for (Anchor& anchor : table_.anchors) {
@@ -209,12 +217,10 @@ class Anchored final : public Learner {
     return w / Greatest(w + 1e-300, Least(visits + w, 0.25) + Least(u, 1.5 + u / 4));
   }
 
-  // The 1 - gamma of DefaultStep. Past a horizon of 100 the level does the slow work. A table's
-  // steps fall sooner where values are seen to settle sooner, since their noise flatters the
-  // maximum.
-  double Slowing() const {
-    return std::max(1 - gamma_, is_table_ ? std::clamp(level_.loss(), 0.02, 0.1) : 0.01);
-  }
+  // The 1 - gamma of DefaultStep. Past a horizon of 100 the level does the slow work. Noise
+  // flatters the maximum, so where a table's errors are noisy and its values settle sooner, so do
+  // its steps.
+  double Slowing() const { return std::max({1 - gamma_, 0.01, noise_.slowing}); }
 
   // What Run does with default options, where each row has `width` features. The anchors are then
   // averages of targets, and cannot run away.
@@ -353,14 +359,21 @@ class Anchored final : public Learner {
   const bool borrows_ = (setup().map().traits().finite || setup().map().traits().binary) &&
                         !setup().map().traits().table;
   const double gamma_ = setup().gamma;
-  const bool is_table_ = setup().map().traits().table;
   const Form form_;
   AnchorTable table_;
   std::vector<RowBuffer> traces_;
   Runaway runaway_;
   DeadEnds dead_ends_{table_};
-  Level level_{setup(), setup().map().traits().table || setup().map().traits().memberships};
+  Level level_{setup(), setup().map().traits().table || setup().map().traits().memberships,
+               /*controls=*/true};
   Range rewards_ = {0, 0};
+  struct {
+    double slowing;
+    // Over this stretch of the level, the sums of the squares of the errors and of the steps'
+    // changes in value.
+    double errors;
+    double changes;
+  } noise_{};
 
   Encoded near_, rows_, next_rows_;
   Array<uint32_t> place_;

@@ -108,8 +108,8 @@ Flags RestingPairs(const Samples& samples, View<double> values) {
 }
 
 // Where an action has a close rival, the folds' choices hang on the same luck, so their samples are
-// not independent, and the policy may differ from them. For each state, this is the variance of the
-// gap to its closest rival, times a weight that falls from 1 as the gap outgrows that.
+// not independent. For each state, this is the mean variance of the action's value and its closest
+// rival's, times a weight that falls from 1 as the gap between them outgrows its noise.
 Array<double> DoubtOfRivals(const Samples& samples, const Optima& optima) {
   Array<double> doubt(samples.states(), 0);
   for (int32_t state = 0; state < samples.states() && optima.deviation > 0; ++state) {
@@ -119,7 +119,7 @@ Array<double> DoubtOfRivals(const Samples& samples, const Optima& optima) {
       if (std::cmp_equal(pair, own) || !std::isfinite(gap)) continue;
       const double variance = std::pow(optima.deviation, 2) *
                               (1 / samples.pairs[own].count + 1 / samples.pairs[pair].count);
-      doubt[state] = std::max(doubt[state], variance * std::exp(-gap * gap / variance / 2));
+      doubt[state] = std::max(doubt[state], variance / 2 * std::exp(-gap * gap / variance / 2));
     }
   }
   return doubt;

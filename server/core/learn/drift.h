@@ -28,6 +28,7 @@ class Drift {
   std::optional<Left> Remaining(const Estimate& estimate, int64_t transitions,
                                 bool constant_step) const;
 
+  States states() const { return states_.view(); }
   void Exchange(Archive& archive);
 
  private:

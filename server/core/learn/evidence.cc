@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "server/core/belief/belief.h"
 #include "server/core/learn/counted.h"
 
 namespace markval {
@@ -58,11 +59,13 @@ Evidence::Copy Evidence::Take(int64_t transitions, int64_t clamped) {
 }
 
 void Evidence::Exchange(Archive& archive) {
+  if (archive.loading() && !archive.Has("tallies")) StopCounting();
   if (counts_) archive("tallies", tallies_);
   if (counts_ && archive.loading())
     archive.Require(tallies_.Within(features_, actions_), "tallies");
   archive("returns", returns_);
   archive("drift", drift_);
+  if (archive.loading() && setup_->features.pomdp) archive.Require(CheckBeliefs(drift_.states()));
 }
 
 absl::StatusOr<MeanValue> Evidence::Copy::FromTallies(const Start& start, Baseline against,

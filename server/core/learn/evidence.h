@@ -43,6 +43,9 @@ class Evidence {
   void Add(const Steps& steps);
   Copy Take(int64_t transitions, int64_t clamped);
 
+  // For a learner that was stored with no evidence, since later counts would be of part of its
+  // data.
+  void StopCounting() { counts_ = false; }
   void Exchange(Archive& archive);
 
  private:
@@ -54,7 +57,7 @@ class Evidence {
   int32_t features_ = 0;
   int32_t actions_ = 0;
   // Of real states, for the methods that are slow enough to afford them.
-  const bool counts_;
+  bool counts_;
   TallyTable tallies_;
   EpisodeReturns returns_;
   Drift drift_;

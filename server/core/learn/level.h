@@ -30,9 +30,11 @@ class Level {
   };
 
   // Unless some weights give every state the same value, the values can only be stretched about 0.
-  Level(const LearnerOptions& options, bool has_constant)
+  Level(const LearnerOptions& options, bool has_constant, bool controls)
       : gamma_(options.gamma),
         has_constant_(has_constant ? 1 : 0),
+        most_loss_(1 / (controls && options.gamma <= kMildDiscount ? kLeastHorizonOfControl
+                                                                   : kLeastHorizon)),
         length_(options.gamma > 1 - 1 / kLeastHorizon && !options.step_size ? kShortest : 0) {}
 
   // It stops once each weight could have had many horizons of steps, which then do as well. So it
@@ -62,17 +64,24 @@ class Level {
     return steps_ >= length_;
   }
 
+  // A step has reached an action and state that had no data.
+  void NoteDiscovery() { ++discoveries_; }
+
   // The move for the stretch that has ended.
   Move Take(size_t weights) {
     total_ += steps_;
     const auto steps = static_cast<double>(steps_);
     const double recency = std::min(kStretches * steps / 2 / static_cast<double>(total_), 1.0);
-    const double shift = has_constant_ * constant_.Take(recency, spare_ / steps);
+    // While a policy is still exploring, its errors are of that and not of the level.
+    const double settled = std::exchange(discoveries_, 0) > kMostDiscoveries * steps ? 0 : 1;
+    const double shift =
+        settled * has_constant_ * constant_.Take(recency, spare_ / steps, most_loss_);
     // Values that go round in a cycle lose little at a step, but change much, and cannot be
     // stretched as if they were slow.
     spread_.falls = std::max(
         spread_.falls, has_constant_ * std::sqrt(std::exchange(swings_, 0) * spread_.squares));
-    const double growth = std::clamp(spread_.Take(recency, spare_ / steps), -0.5, 1.0);
+    const double growth =
+        settled * std::clamp(spread_.Take(recency, spare_ / steps, most_loss_), -0.5, 1.0);
     const Move move{shift - growth * mean_, growth};
     mean_ += has_constant_ * (shift + (1 + growth) * offsets_ / steps);
     offsets_ = 0;
@@ -94,8 +103,13 @@ class Level {
  private:
   // With a shorter one, by the discount or by how often episodes end, steps alone do well.
   static constexpr double kLeastHorizon = 20;
+  // Moving all values also changes where a policy explores. Up to this discount, where steps alone
+  // are only somewhat slow, that is worth it only if ends hardly shorten the horizon.
+  static constexpr double kMildDiscount = 0.99;
+  static constexpr double kLeastHorizonOfControl = 90;
   static constexpr int64_t kStretches = 16;
   static constexpr int64_t kShortest = 64;
+  static constexpr double kMostDiscoveries = 0.001;  // As a share of the steps.
   static constexpr double kEnoughHorizons = 20;
   static constexpr double kFewestWeights = 1000;  // Fewer do not make the steps any larger.
 
@@ -108,12 +122,12 @@ class Level {
       squares += ratio * along * along;
     }
     // How far to move. `spare` is a chance of ending that is added to the one seen.
-    double Take(double recency, double spare) {
+    double Take(double recency, double spare, double most_loss) {
       double amount = 0;
       if (squares > 0) {
         loss += recency * (falls / squares - loss);
         const double slope = std::max(falls, 4 / recency * loss * squares) + spare * squares;
-        if (loss >= 0 && loss < 1 / kLeastHorizon) amount = errors / slope;
+        if (loss >= 0 && loss < most_loss) amount = errors / slope;
       }
       errors = falls = squares = 0;
       if (!std::isfinite(amount)) return 0;
@@ -138,11 +152,13 @@ class Level {
 
   double gamma_;
   double has_constant_;
+  double most_loss_;
   int64_t length_;  // Of this stretch.
   Direction constant_, spread_;
   double mean_ = 0;     // Of the values, in the last stretch.
   double offsets_ = 0;  // The sum of the distances from that, in this one.
-  double swings_ = 0;   // That of the squares of their changes.
+  double discoveries_ = 0;
+  double swings_ = 0;  // That of the squares of their changes.
   // Where ends are rare, none may have been seen lately, so this many more are counted.
   double spare_ = 0.05;
   int64_t steps_ = 0;

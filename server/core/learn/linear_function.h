@@ -115,6 +115,7 @@ class LinearFunction {
         pace.mean = weight;
         // The far tail of a dense feature tells nothing of it.
         if (share == kUnseen && dense_ && row.value[k] * row.value[k] * pace.gain < 0.1) continue;
+        if (controls_ && share == kUnseen) level_.NoteDiscovery();
         share = std::min(share, kFirstShare);
       }
       pace.mean += share * (weight - pace.mean);
@@ -213,8 +214,10 @@ class LinearFunction {
 
   const Setup& setup_;
   const bool controls_;
-  Level level_{setup_, setup_.map().traits().table || setup_.map().traits().binary ||
-                           setup_.map().traits().memberships};
+  Level level_{setup_,
+               setup_.map().traits().table || setup_.map().traits().binary ||
+                   setup_.map().traits().memberships,
+               controls_};
   const bool dense_ =
       setup_.map().traits().dense && !setup_.map().traits().finite && !setup_.map().traits().raw;
   const double slowing_;

@@ -14,7 +14,8 @@ namespace markval {
 // gradient. That share falls like 1 / sqrt(n), and what is reported is a running mean.
 class Network {
  public:
-  Network(const Setup& setup, bool /*controls*/) : setup_(setup) {}
+  Network(const Setup& setup, bool controls)
+      : setup_(setup), level_(setup, /*has_constant=*/true, controls) {}
 
   absl::Status Grow(int32_t features, int32_t outputs);
 
@@ -44,7 +45,7 @@ class Network {
   Array<double> mean_;
   std::vector<Array<double>> traces_;
   std::vector<double> trained_;
-  Level level_{setup_, /*has_constant=*/true};
+  Level level_;
   double updates_ = 0;
   double typical_length_ = 0;  // Of a gradient, squared.
 

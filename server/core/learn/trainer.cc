@@ -134,6 +134,7 @@ void Trainer::Exchange(Archive& archive) {
   if (archive.loading()) archive.Require(Grow());
   archive.spaces = spaces_.get();
   archive("learner", *learner_);
+  if (archive.loading() && !archive.Has("evidence")) evidence_->StopCounting();
   archive.Added("evidence", *evidence_);
   archive("lanes", lanes_);
   if (tracker_) archive("tracker", *tracker_);
