@@ -223,7 +223,10 @@ function sessionSection({ session, query, learned, estimate, problem, title }) {
       : "Value";
   return section(
     title ? "What was learned" : `Session ${spec.name}`,
-    paragraph("warning", [session.warning, ...(estimate?.warnings ?? [])].filter(Boolean).join("; ")),
+    paragraph(
+      "warning",
+      [session.warning, ...(estimate?.warnings ?? [])].filter(Boolean).join("; "),
+    ),
     facts({
       method: spec.method,
       features: spec.features,

@@ -84,8 +84,13 @@ class Anchored final : public Learner {
     const bool plain = form_ != Form::kPublished && form_ != Form::kSoft && setup().lambda == 0 &&
                        !setup().step_size;
     const Features::Traits& traits = features.traits();
-    if (!plain || borrows_) return Run(steps, health);
-    WithDimension(traits.width, [&](auto width) { RunPlain(steps, health, width); });
+    dead_ends_.Hide();
+    if (!plain || borrows_) {
+      Run(steps, health);
+    } else {
+      WithDimension(traits.width, [&](auto width) { RunPlain(steps, health, width); });
+    }
+    dead_ends_.Show();
   }
 
   const Estimate* current() const override { return &table_; }
@@ -134,12 +139,12 @@ class Anchored final : public Learner {
       return -1;
     const int32_t feature =
         next.feature[std::max_element(next.value, next.value + next.size) - next.value];
-    return dead_ends_.Enter(feature) ? feature : -1;
+    return dead_ends_.Enter(steps.slot[i], feature) ? feature : -1;
   }
 
   // To be called when an anchor has taken a step, with the result of the above.
-  void Settle(int32_t at, bool was_known, int32_t dead_end, double step) {
-    if (dead_end >= 0) dead_ends_.Charge(dead_end, at, step);
+  void Settle(int32_t slot, int32_t at, bool was_known, int32_t dead_end, double step) {
+    if (dead_end >= 0) dead_ends_.Charge(slot, dead_end, at, step);
     if (was_known) return;
     dead_ends_.Leave(at / table_.actions);
     level_.NoteDiscovery();
@@ -278,7 +283,7 @@ class Anchored final : public Learner {
         near.Add(w, anchor.value);
         anchor = {anchor.value + step * error, anchor.visits + w};
         if (!known || dead_end >= 0) [[unlikely]]
-          Settle(at, known, dead_end, step);
+          Settle(steps.slot[i], at, known, dead_end, step);
       }
       if (!levels) continue;
       rewards_.Include(steps.reward[i]);
@@ -298,7 +303,7 @@ class Anchored final : public Learner {
       const bool known = anchor.known();
       const double step = DefaultStep(row.value[k], -anchor.visits, Slowing());
       anchor = {anchor.weight() + step * (target - anchor.weight()), anchor.visits - row.value[k]};
-      Settle(row.index(k), known, dead_end, step);
+      Settle(steps.slot[i], row.index(k), known, dead_end, step);
     }
   }
 
@@ -347,7 +352,7 @@ class Anchored final : public Learner {
         }
         const bool known = anchor.known();
         anchor = {anchor.weight() + step * error, anchor.visits + w};
-        Settle(at, known, dead_end, step);
+        Settle(steps.slot[i], at, known, dead_end, step);
       });
       if (!levels) continue;
       rewards_.Include(steps.reward[i]);

@@ -11,9 +11,13 @@ namespace markval {
 // Keeps a state from looking good to Q-learning because it has no data.
 //
 // A step into such a state learns as if that were worth nothing, and is then charged as if it paid
-// the worst reward seen, for ever. The charge is paid back when the state gets data, which on a
-// trajectory is at the next step. It is also paid back if the state is entered often and the data
-// has no marked ends, since it is then an end that was not marked.
+// the worst reward seen, for ever. The charge is paid back when the state gets data. It is also
+// paid back if the state is entered often and the data has no marked ends, since it is then an end
+// that was not marked.
+//
+// On a trajectory the state gets data at the next step, but other values that had learned from the
+// charge by then would keep it. So each slot's latest charge is held: readers of the table see it,
+// and targets do not.
 class DeadEnds {
  public:
   explicit DeadEnds(AnchorTable& table) : table_(table), options_(*table.setup) {}
@@ -26,11 +30,15 @@ class DeadEnds {
   }
   // A step into a state with no data, whose greatest feature is given. Returns whether to charge
   // it.
-  bool Enter(int32_t feature);
+  bool Enter(int32_t slot, int32_t feature);
   // An anchor that has just taken a `step` towards that state.
-  void Charge(int32_t feature, int32_t anchor, double step);
+  void Charge(int32_t slot, int32_t feature, int32_t anchor, double step);
   // A feature has got data.
   void Leave(int32_t feature);
+
+  // Takes the held charges out of the table before learning, exactly, and puts them in after it.
+  void Hide();
+  void Show();
 
   void Widen(int32_t old_actions, int32_t actions);
   void Exchange(Archive& archive);
@@ -43,6 +51,11 @@ class DeadEnds {
     double visits;  // The anchor's, at the time.
     double price;   // The value that it has been charged by.
   };
+  struct Held {
+    Debt debt;
+    int64_t slot;
+    double uncharged;  // The anchor's value before Show.
+  };
   struct DeadEnd {
     double entries = 0;
     std::vector<Debt> debts;
@@ -51,6 +64,8 @@ class DeadEnds {
   void Worsen(double reward);
   void Reprice(Debt& debt, double price);
   double Price() const;
+  bool HasData(int32_t feature) const;
+  bool IsUnmarkedEnd(int32_t feature) const;
 
   AnchorTable& table_;
   const LearnerOptions& options_;
@@ -60,6 +75,7 @@ class DeadEnds {
     int64_t ends;
   } facts_{};
   std::map<int32_t, DeadEnd> by_feature_;
+  std::multimap<int64_t, Held> held_;  // By slot.
 };
 
 }  // namespace markval
