@@ -68,6 +68,21 @@ def test_a_state_with_no_data_is_not_a_way_out(method, first, header):
     assert found["policy"]["up"] == "toil"
 
 
+@pytest.mark.parametrize("batch", [3000, 7])
+def test_states_that_get_data_late_leave_no_profit_behind(client, batch):
+    random, rows = np.random.default_rng(3), 3000
+    log = {
+        "state": random.integers(800, size=rows),
+        "action": random.integers(3, size=rows),
+        "reward": -random.random(rows),
+        "next_state": random.integers(900, size=rows),
+    }
+    session = client.create_session(states=900, actions=3, gamma=0.95, method="q")
+    for begin in range(0, rows, batch):
+        session.send(**{name: column[begin : begin + batch] for name, column in log.items()})
+    assert np.nanmax(session.q()) <= 0
+
+
 @pytest.mark.parametrize("method", ["model", "q"])
 def test_a_state_where_episodes_often_stop_is_an_end(method):
     log = "state,action,reward,next_state\n" + "a,wait,-1,a\na,go,-4,goal\n" * 200

@@ -143,8 +143,9 @@ class Anchored final : public Learner {
   }
 
   // To be called when an anchor has taken a step, with the result of the above.
-  void Settle(int32_t slot, int32_t at, bool was_known, int32_t dead_end, double step) {
-    if (dead_end >= 0) dead_ends_.Charge(slot, dead_end, at, step);
+  void Settle(int32_t slot, int32_t at, bool was_known, int32_t dead_end, double step,
+              double weight) {
+    if (dead_end >= 0) dead_ends_.Charge(slot, dead_end, at, step, weight);
     if (was_known) return;
     dead_ends_.Leave(at / table_.actions);
     level_.NoteDiscovery();
@@ -283,7 +284,7 @@ class Anchored final : public Learner {
         near.Add(w, anchor.value);
         anchor = {anchor.value + step * error, anchor.visits + w};
         if (!known || dead_end >= 0) [[unlikely]]
-          Settle(steps.slot[i], at, known, dead_end, step);
+          Settle(steps.slot[i], at, known, dead_end, step, w);
       }
       if (!levels) continue;
       rewards_.Include(steps.reward[i]);
@@ -303,7 +304,7 @@ class Anchored final : public Learner {
       const bool known = anchor.known();
       const double step = DefaultStep(row.value[k], -anchor.visits, Slowing());
       anchor = {anchor.weight() + step * (target - anchor.weight()), anchor.visits - row.value[k]};
-      Settle(steps.slot[i], row.index(k), known, dead_end, step);
+      Settle(steps.slot[i], row.index(k), known, dead_end, step, row.value[k]);
     }
   }
 
@@ -352,7 +353,7 @@ class Anchored final : public Learner {
         }
         const bool known = anchor.known();
         anchor = {anchor.weight() + step * error, anchor.visits + w};
-        Settle(steps.slot[i], at, known, dead_end, step);
+        Settle(steps.slot[i], at, known, dead_end, step, w);
       });
       if (!levels) continue;
       rewards_.Include(steps.reward[i]);

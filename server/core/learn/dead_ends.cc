@@ -1,6 +1,7 @@
 #include "server/core/learn/dead_ends.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -24,8 +25,11 @@ double DeadEnds::Price() const {
 
 void DeadEnds::Reprice(Debt& debt, double price) {
   Anchor& anchor = table_.anchors[debt.anchor];
-  // Later visits have washed out about this much of the step.
-  const double left = anchor.visits > debt.visits ? debt.visits / anchor.visits : 1;
+  // Steps only shrink, so later visits have left at least this much of the charge, and no more is
+  // paid back than remains. An anchor whose visits have changed sign has started afresh.
+  const double left = anchor.visits * debt.visits < 0
+                          ? 0
+                          : std::pow(debt.keeps, std::abs(anchor.visits - debt.visits));
   anchor.value += debt.share * left * (price - std::exchange(debt.price, price));
 }
 
@@ -65,8 +69,13 @@ bool DeadEnds::Enter(int32_t slot, int32_t feature) {
   return false;
 }
 
-void DeadEnds::Charge(int32_t slot, int32_t feature, int32_t anchor, double step) {
-  const Debt debt{feature, anchor, step * options_.gamma, table_.anchors[anchor].visits, 0};
+void DeadEnds::Charge(int32_t slot, int32_t feature, int32_t anchor, double step, double weight) {
+  const Debt debt{feature,
+                  anchor,
+                  step * options_.gamma,
+                  table_.anchors[anchor].visits,
+                  std::max(1 - step / weight, 0.0),
+                  0};
   held_.emplace(slot, Held{debt, slot, 0});
 }
 

@@ -31,8 +31,8 @@ class DeadEnds {
   // A step into a state with no data, whose greatest feature is given. Returns whether to charge
   // it.
   bool Enter(int32_t slot, int32_t feature);
-  // An anchor that has just taken a `step` towards that state.
-  void Charge(int32_t slot, int32_t feature, int32_t anchor, double step);
+  // An anchor that has just taken a `step` towards that state, in a visit of this `weight`.
+  void Charge(int32_t slot, int32_t feature, int32_t anchor, double step, double weight);
   // A feature has got data.
   void Leave(int32_t feature);
 
@@ -49,6 +49,7 @@ class DeadEnds {
     int32_t anchor;
     double share;   // Of the state's value, in the anchor's.
     double visits;  // The anchor's, at the time.
+    double keeps;   // The share of its value that a whole visit then left in place.
     double price;   // The value that it has been charged by.
   };
   struct Held {
