@@ -17,6 +17,8 @@ constexpr int kFolds = 5;
 // A pair with at most so many samples gives each fold an equal share. Past that, chance does so
 // nearly enough.
 constexpr double kMostDealtEvenly = 50;
+// Less than this share of a number is taken as the error of rounding it.
+constexpr double kRounding = 1e-12;
 
 using Shares = std::array<double, kFolds>;
 
@@ -62,14 +64,18 @@ absl::StatusOr<Optimum> Optimize(const Samples& samples, const Count& count, con
   return optimum;
 }
 
+// The nearest value that the declared ranges allow, and that a model can pay in one step.
+double AsReward(double value, const LearnerOptions& options) {
+  return std::clamp(options.Possible().Clamp(value), -kMaxReward, kMaxReward);
+}
+
 // The worst reward seen, or none, for ever. At gamma 1 the horizon is the number of states.
 double WorstValue(const Samples& samples, const LearnerOptions& options) {
   Range rewards = samples.rewards;
   rewards.Include(0);
   const Range returns =
       ReturnsOf(rewards, options.gamma < 1 ? options.gamma : 1 - 1.0 / samples.states());
-  return std::clamp(options.Possible().Clamp(options.minimize ? returns.high : returns.low),
-                    -kMaxReward, kMaxReward);
+  return AsReward(options.minimize ? returns.high : returns.low, options);
 }
 
 // NaN if no pair has two samples to tell it by.
@@ -93,7 +99,7 @@ double PooledDeviation(const Samples& samples, View<double> values, double gamma
     size = std::max(size, std::abs(finite ? mean : mean_reward));
   }
   const double deviation = freedom > 0 ? std::sqrt(spread / freedom) : NAN;
-  return deviation < 1e-12 * size ? 0 : deviation;
+  return deviation < kRounding * size ? 0 : deviation;
 }
 
 Flags RestingPairs(const Samples& samples, View<double> values) {
@@ -184,7 +190,7 @@ absl::StatusOr<Optimum> WithoutFold(int fold, const Samples& samples, View<Share
                                     Job& job) {
   const auto others = [&](uint32_t a) {
     const double count = samples.atoms[a].count - shares[a][fold];
-    return count > 1e-12 * samples.atoms[a].count ? count : 0;
+    return count > kRounding * samples.atoms[a].count ? count : 0;
   };
   return Optimize(samples, others, caution, options, job);
 }
@@ -199,7 +205,7 @@ Samples Parted(const Samples& samples, View<double> kept, Array<double>& weights
     for (const uint32_t a : pair.atoms()) {
       const auto [next_state, reward, count] = samples.atoms[a];
       for (const auto& [part, counted] : {std::pair(kept[a], given[a]), {count - kept[a], 0.0}}) {
-        if (!(part > 1e-12 * count)) continue;
+        if (!(part > kRounding * count)) continue;
         parted.atoms.push_back({next_state, reward, part});
         weights.push_back(counted);
       }
@@ -216,7 +222,7 @@ absl::StatusOr<Optima> Optima::Of(const Samples& samples, const LearnerOptions& 
                                   bool real_states, Job& job) {
   const auto all = [&](uint32_t a) { return samples.atoms[a].count; };
   const double worst = WorstValue(samples, options);
-  const double nothing = std::clamp(options.Possible().Clamp(0), -kMaxReward, kMaxReward);
+  const double nothing = AsReward(0, options);
   Optima optima;
   Caution& caution = optima.caution;
   caution.dead_ends.assign(samples.states(), real_states ? nothing : worst);

@@ -35,8 +35,9 @@ void DeadEnds::Reprice(Debt& debt, double price) {
 
 void DeadEnds::Worsen(double reward) {
   facts_.worst = kSlack * sign_ * reward;
+  const double price = Price();
   for (auto& [feature, dead_end] : by_feature_) {
-    for (Debt& debt : dead_end.debts) Reprice(debt, Price());
+    for (Debt& debt : dead_end.debts) Reprice(debt, price);
   }
 }
 
