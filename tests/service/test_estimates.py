@@ -301,3 +301,21 @@ def test_a_rare_action_is_not_given_the_value_of_a_common_one(client):
         said.append(session.values(0))
         earned.append(0.5 * (session.act(0, explore=False) == 0))
     assert np.mean(said) == pytest.approx(np.mean(earned), abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_q_learning_does_not_report_what_noise_adds_to_its_maximum(client, seed):
+    # Three actions that are all alike: each pays 1, and ends the episode once in 100.
+    rng, zeros = np.random.default_rng(seed), np.zeros(10_000, int)
+    session = client.create_session(states=1, actions=3, gamma=1, method="q")
+    session.send(
+        state=zeros,
+        action=rng.integers(3, size=len(zeros)),
+        reward=zeros + 1.0,
+        next_state=zeros,
+        terminated=rng.random(len(zeros)) < 0.01,
+    )
+    estimate = session.estimate()
+    assert estimate.lower <= 100 <= estimate.upper and estimate.value == pytest.approx(100, rel=0.4)
+    assert estimate.fitted == session.values(0)
+    assert estimate.unsettled >= estimate.fitted - estimate.upper

@@ -87,8 +87,10 @@ class Anchored final : public Learner {
     dead_ends_.Hide();
     if (!plain || borrows_) {
       Run(steps, health);
+    } else if (traits.table) {
+      RunPlain</*kTable=*/true>(steps, health, std::integral_constant<size_t, 1>());
     } else {
-      WithDimension(traits.width, [&](auto width) { RunPlain(steps, health, width); });
+      WithDimension(traits.width, [&](auto width) { RunPlain<false>(steps, health, width); });
     }
     dead_ends_.Show();
   }
@@ -149,6 +151,12 @@ class Anchored final : public Learner {
     if (was_known) return;
     dead_ends_.Leave(at / table_.actions);
     level_.NoteDiscovery();
+  }
+
+  // Whether the level learns from transition number `count`. That costs half as much as the step,
+  // and past the first million its noise is small, so it then takes one run of steps in eight.
+  bool Levels(uint64_t count) const {
+    return level_.active() && (count < 1 << 20 || count / kStepsToAWidth % 8 == 0);
   }
 
   // Only greedy steps count. Their own values are as flattered by the maximum as their targets, so
@@ -230,8 +238,8 @@ class Anchored final : public Learner {
 
   // What Run does with default options, where each row has `width` features. The anchors are then
   // averages of targets, and cannot run away.
-  template <typename Width>
-  void RunPlain(const Steps& steps, Health& health, Width width) {
+  template <bool kTable>
+  void RunPlain(const Steps& steps, Health& health, auto width) {
     const double gamma = setup().gamma;
     const double sign = setup().sign();
     const size_t actions = table_.actions;
@@ -248,7 +256,8 @@ class Anchored final : public Learner {
       double taken = 0;
       for (size_t action = 0; action < actions; ++action) {
         const auto term = [&](size_t k) {
-          return row.value[k] * anchors[row.feature[k] * actions + action].value;
+          const double value = anchors[row.feature[k] * actions + action].value;
+          return kTable ? value : row.value[k] * value;
         };
         double value = term(0);
         for (size_t k = 1; k < width; ++k) value += term(k);
@@ -259,20 +268,21 @@ class Anchored final : public Learner {
       return std::pair(std::isnan(all) ? Best(encoded, i, sign) : sign * best, taken);
     };
     for (size_t i = 0; i < steps.size(); ++i) {
-      if ((steps.first + i) % kStepsToAWidth == 0) sharpness = Sharpness(steps.first + i);
+      if (!kTable && (steps.first + i) % kStepsToAWidth == 0)
+        sharpness = Sharpness(steps.first + i);
       const bool ends = steps.Terminated(i);
       dead_ends_.See(steps.reward[i], ends);
       const double future = assess(next_rows_, i).first;
       const bool unknown = std::isnan(future);
       const int32_t dead_end = unknown ? EnterDeadEnd(steps, i) : -1;
       const double target = steps.reward[i] + (ends || unknown ? 0 : gamma * future);
-      const bool levels = level_.active();
+      const bool levels = Levels(steps.first + i);
       const auto [best, own] = levels ? assess(rows_, i) : std::pair(0.0, 1.0);
       WeightedSum near;
       for (size_t k = 0; k < width; ++k) {
         const int32_t at = nears.feature[i * width + k] * actions + steps.action[i];
         Anchor& anchor = anchors[at];
-        const double w = Tent(nears.value[i * near_step + k], sharpness);
+        const double w = kTable ? 1 : Tent(nears.value[i * near_step + k], sharpness);
         const bool known = anchor.known();
         if (!known) [[unlikely]] {
           if (w == 0) continue;
@@ -321,7 +331,7 @@ class Anchored final : public Learner {
       dead_ends_.See(steps.reward[i], steps.Terminated(i));
       const int32_t dead_end = std::isnan(future) ? EnterDeadEnd(steps, i) : -1;
       const double target = steps.reward[i] + (stops ? 0 : s.gamma * future);
-      const bool levels = level_.active();
+      const bool levels = Levels(steps.first + i);
       const double own = published || s.lambda > 0 || levels ? Own(steps, i) : NAN;
       const bool greedy = (s.lambda > 0 || levels) && Best(rows_, i, s.sign()) == own;
       const double own_error = std::isnan(own) ? 0 : target - own;

@@ -8,13 +8,11 @@
 
 namespace markval {
 
-// Counts steps between real states.
-inline void AddOutcomes(const Steps& steps, TallyTable& tallies) {
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const int32_t ended = -static_cast<int32_t>(steps.Terminated(i));
-    tallies.Add({steps.state.index[i], steps.action[i], steps.next_state.index[i] | ended}, 1,
-                steps.reward[i]);
-  }
+// Counts step i, which is between real states.
+inline void AddOutcome(const Steps& steps, size_t i, TallyTable& tallies) {
+  const int32_t ended = -static_cast<int32_t>(steps.Terminated(i));
+  tallies.Add({steps.state.index[i], steps.action[i], steps.next_state.index[i] | ended}, 1,
+              steps.reward[i]);
 }
 
 // What the method `model` makes of some samples of so many `actions`: the values of `policy`, whose

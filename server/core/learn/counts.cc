@@ -38,7 +38,8 @@ class Counts final : public Learner {
   }
 
   void Learn(const Steps& steps, Health& /*health*/) override {
-    setup().map().traits().table ? AddOutcomes(steps, tallies_) : LearnAnchors(steps);
+    if (!setup().map().traits().table) return LearnAnchors(steps);
+    for (size_t i = 0; i < steps.size(); ++i) AddOutcome(steps, i, tallies_);
   }
 
   Fit BeginFit() override {

@@ -1,5 +1,6 @@
 #include "server/core/learn/evidence.h"
 
+#include <numeric>
 #include <utility>
 
 #include "server/core/belief/belief.h"
@@ -12,13 +13,38 @@ namespace {
 constexpr double kManyClamped = 0.02;
 constexpr double kFarFromSettled = 0.1;
 
+// A tally costs half as much as a step of Q-learning. So past its first transitions only one in
+// every so many is counted; a prime, so that no number of lanes leaves some out.
+constexpr int64_t kAllCounted = 1 << 20;
+constexpr int64_t kThinning = 23;
+
+// Whether the method is Q-learning on a table, in a world that is not taken to change.
+bool LearnsTable(const Setup& setup) {
+  return setup.method == "q" && setup.map().traits().table && setup.representation.linear() &&
+         !(setup.step_size && setup.step_decay == 0);
+}
+
+// Takes the estimate's action in each state that has one.
+Policy GreedyPolicy(const Estimate& estimate, int32_t states) {
+  Array<int32_t> all(states);
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<Knowledge> known(states);
+  estimate.Assess({all}, /*exploring=*/false, known, {});
+  Policy policy;
+  for (const int32_t state : all) {
+    if (known[state].action >= 0) policy.entries.push_back({state, known[state].action, 1});
+  }
+  return policy;
+}
+
 }  // namespace
 
 Evidence::Evidence(std::shared_ptr<const Setup> setup, const Learner& learner)
     : setup_(std::move(setup)),
       learner_(learner),
-      counts_(setup_->map().traits().table && setup_->representation.linear() &&
-              (setup_->method == "lstd" || setup_->method == "monte-carlo")) {}
+      counts_(LearnsTable(*setup_) ||
+              (setup_->map().traits().table && setup_->representation.linear() &&
+               (setup_->method == "lstd" || setup_->method == "monte-carlo"))) {}
 
 absl::Status Evidence::Grow(int32_t features, int32_t actions) {
   features_ = features;
@@ -32,7 +58,15 @@ bool Evidence::NeedsReturns() const {
 }
 
 void Evidence::Add(const Steps& steps) {
-  if (counts_) AddOutcomes(steps, tallies_);
+  if (counts_) {
+    const int64_t size = std::ssize(steps);
+    const int64_t whole =
+        learner_.controls() ? std::clamp<int64_t>(kAllCounted - steps.first, 0, size) : size;
+    for (int64_t i = 0; i < whole; ++i) AddOutcome(steps, i, tallies_);
+    for (int64_t i = RoundUp(steps.first + whole, kThinning) - steps.first; i < size;
+         i += kThinning)
+      AddOutcome(steps, i, tallies_);
+  }
   if (NeedsReturns()) returns_.Add(steps, setup_->gamma);
   if (learner_.current() != nullptr) drift_.Add(steps, *learner_.current());
 }
@@ -78,6 +112,30 @@ absl::StatusOr<MeanValue> Evidence::Copy::FromTallies(const Start& start, Baseli
   return counted->Mean(start, against, job);
 }
 
+// Noise lifts a maximum, so Q-learning's own values run high. Its policy is valued on the counts
+// instead. They helped to choose it, so it gets no more than `model` honestly earns from them.
+absl::StatusOr<MeanValue> Evidence::Copy::OfGreedy(const Estimate& estimate, const Start& start,
+                                                   Baseline against, Job& job) const {
+  const Samples samples = Samples::Of(*tallies, states);
+  const Policy greedy = GreedyPolicy(estimate, states);
+  ASSIGN_OR_RETURN(const auto followed, FitCounts(setup, samples, actions, &greedy, job));
+  ASSIGN_OR_RETURN(MeanValue mean, followed->Mean(start, against, job));
+  ASSIGN_OR_RETURN(const auto chosen, FitCounts(setup, samples, actions, nullptr, job));
+  ASSIGN_OR_RETURN(const auto judged, chosen->Judged(job));
+  ASSIGN_OR_RETURN(const MeanValue best, judged->Mean(start, against, job));
+  const auto worse = [&](double a, double b) { return setup->sign() * (a - b) < 0 ? a : b; };
+  mean.value = worse(mean.value, best.value);
+  if (mean.interval && best.interval) {
+    mean.interval = {worse(mean.interval->low, best.interval->low),
+                     worse(mean.interval->high, best.interval->high)};
+  }
+  if (against) return mean;
+  ASSIGN_OR_RETURN(const MeanValue own, estimate.Mean(start, {}, job));
+  mean.fitted = own.value;
+  if (mean.interval) mean.unsettled = std::abs(mean.interval->Clamp(own.value) - own.value);
+  return mean;
+}
+
 // The interval is for the truth, and is stretched to hold the learner's value too.
 void Evidence::Copy::AddInterval(const MeanValue& source, MeanValue& mean) const {
   mean.interval = source.interval;
@@ -103,12 +161,12 @@ void Evidence::Copy::AddWarnings(MeanValue& mean) const {
         100 * clamped));
   }
   if (!left) return;
-  mean.unsettled = left->distance;
-  if (left->distance > kFarFromSettled * left->size) {
+  mean.unsettled = std::max(left->distance, mean.unsettled.value_or(0));
+  if (*mean.unsettled > kFarFromSettled * left->size) {
     mean.warnings.push_back(
         fmt::format("the values have not settled, and may yet move by about {:.2g}; model and lstd "
                     "take no steps",
-                    left->distance));
+                    *mean.unsettled));
   }
 }
 
@@ -119,8 +177,9 @@ const char* Evidence::Copy::Whose() const {
 
 absl::StatusOr<MeanValue> Evidence::Copy::Mean(const Estimate& estimate, const Start& start,
                                                Baseline against, Job& job) const {
-  ASSIGN_OR_RETURN(MeanValue mean, tallies && against ? FromTallies(start, against, job)
-                                                      : estimate.Mean(start, against, job));
+  ASSIGN_OR_RETURN(MeanValue mean, tallies && controls  ? OfGreedy(estimate, start, against, job)
+                                   : tallies && against ? FromTallies(start, against, job)
+                                                        : estimate.Mean(start, against, job));
   const bool of_episodes = episodes.ok() && start.of_data && !against;
   // Whole episodes, unlike counts, do not need the states to be Markov.
   const bool whole = of_episodes && episodes->coverage > 0.99 && setup->method == "monte-carlo";
@@ -131,6 +190,8 @@ absl::StatusOr<MeanValue> Evidence::Copy::Mean(const Estimate& estimate, const S
   }
   if (tallies && !whole) {
     const absl::StatusOr<MeanValue> counted = FromTallies(start, against, job);
+    // Least squares takes an action that was never tried to be worth nothing.
+    if (counted.ok() && setup->method == "lstd") mean.value = counted->value;
     if (counted.ok()) AddInterval(*counted, mean);
     mean.no_interval = std::string(counted.status().message());
   } else if (of_episodes) {

@@ -31,6 +31,8 @@ class Evidence {
 
    private:
     absl::StatusOr<MeanValue> FromTallies(const Start& start, Baseline against, Job& job) const;
+    absl::StatusOr<MeanValue> OfGreedy(const Estimate& estimate, const Start& start,
+                                       Baseline against, Job& job) const;
     void AddInterval(const MeanValue& source, MeanValue& mean) const;
     void AddWarnings(MeanValue& mean) const;
     const char* Whose() const;
@@ -56,7 +58,7 @@ class Evidence {
   const Learner& learner_;
   int32_t features_ = 0;
   int32_t actions_ = 0;
-  // Of real states, for the methods that are slow enough to afford them.
+  // Of real states, for the methods that need them and can afford them.
   bool counts_;
   TallyTable tallies_;
   EpisodeReturns returns_;
