@@ -159,6 +159,8 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
       ->needs("--target");
   AddQOptions(command, a);
   command.add_flag("--occupancy", a.occupancy, "Also give where the policy spends its time");
+  command.add_flag("--explain", a.explain,
+                   "Also list the solver's phases, with their work and bound");
   AddReport(command, a);
   AddClientOptions(command, a, false);
 }
@@ -219,7 +221,8 @@ void AddSessionOptions(CLI::App& command, Arguments& a) {
   };
   const auto flag = [&](const std::string& name, void (Spec::*set)(bool),
                         const std::string& about) {
-    command.add_flag_function(name, [&spec, set](int64_t count) { (spec.*set)(count > 0); }, about);
+    command.add_flag_function(
+        name, [&spec, set](int64_t count) { (spec.*set)(count > 0); }, about);
   };
   const auto range = [&](const std::string& name, v1::Range* (Spec::*field)(),
                          const std::string& about) {

@@ -46,6 +46,7 @@ struct Arguments {
   std::optional<double> time_limit;
   bool q = false;
   bool occupancy = false;
+  bool explain = false;
   std::string policy;
   std::string against;
   std::string save_policy;

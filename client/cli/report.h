@@ -51,6 +51,7 @@ struct Report {
   int decimals = 6;
   // A small number is shown with its significant digits, unless it is within this of zero.
   double noise = 0;
+  double noise_of_facts = 0;
 };
 
 // Prints the report, and writes it to `--output`, which is replaced whole or not at all.

@@ -134,6 +134,14 @@ absl::StatusOr<views::Solved> Ask(const client::Client& client, const Arguments&
   return solved;
 }
 
+// Whether no state's gain is told apart from the answer's own.
+bool SameGain(const v1::Answer& answer) {
+  const v1::Summary& summary = answer.summary();
+  return std::ranges::all_of(answer.columns().gains(), [&](double gain) {
+    return summary.has_gain() && std::abs(gain - summary.gain()) <= 2 * summary.error_bound();
+  });
+}
+
 // Adds the optimum beside a policy's values. Biases have no common zero, so they give no loss.
 void AddBest(const v1::Answer& answer, const v1::Answer& best, Report& report) {
   const v1::Summary& summary = best.summary();
@@ -147,7 +155,12 @@ void AddBest(const v1::Answer& answer, const v1::Answer& best, Report& report) {
       {"best_action",
        [&](int row) { return Label(best.labels().actions(), best.columns().policy(row)); },
        "best_policy"});
-  if (summary.has_gain()) return;
+  if (!best.columns().gains().empty()) {
+    if (!SameGain(answer) || !SameGain(best))
+      columns.push_back(
+          {"best_gain", [&](int row) { return best.columns().gains(row); }, "best_gains"});
+    return;
+  }
   columns.push_back(
       {"best_value", [&](int row) { return best.columns().values(row); }, "best_values"});
   columns.push_back({"loss",
@@ -159,7 +172,18 @@ void AddBest(const v1::Answer& answer, const v1::Answer& best, Report& report) {
                      "loss"});
 }
 
-Table StateTable(const v1::Answer& answer) {
+Table PhaseTable(const v1::Summary& summary) {
+  return {static_cast<size_t>(summary.phases_size()),
+          {{"phase", [&](int row) { return summary.phases(row).name(); }},
+           {"steps", [&](int row) { return summary.phases(row).steps(); }, "phase_steps"},
+           {"work", [&](int row) { return int64_t{std::llround(summary.phases(row).work())}; },
+            "phase_work"},
+           {"error_bound", [&](int row) { return summary.phases(row).error_bound(); },
+            "phase_error_bounds"}}};
+}
+
+// A common gain is left to the facts, unless `every_column`.
+Table StateTable(const v1::Answer& answer, bool every_column) {
   const v1::AnswerColumns& columns = answer.columns();
   const size_t states = answer.summary().states();
   Table table{states};
@@ -172,7 +196,9 @@ Table StateTable(const v1::Answer& answer) {
         {"action", [&](int row) { return Label(answer.labels().actions(), columns.policy(row)); },
          "policy"});
   }
-  table.columns.push_back({answer.summary().has_gain() ? "bias" : "value",
+  if (!columns.gains().empty() && (every_column || !SameGain(answer)))
+    table.columns.push_back({"gain", [&](int row) { return columns.gains(row); }, "gains"});
+  table.columns.push_back({columns.gains().empty() ? "value" : "bias",
                            [&](int row) { return columns.values(row); }, "values"});
   if (!columns.occupancy().empty()) {
     table.columns.push_back(
@@ -204,7 +230,8 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
   const v1::AnswerColumns& columns = answer.columns();
   const v1::Labels& labels = answer.labels();
   const bool hidden = columns.values().empty();
-  Report report = hidden ? DescribeStart(answer) : Report{.tables = {StateTable(answer)}};
+  Report report =
+      hidden ? DescribeStart(answer) : Report{.tables = {StateTable(answer, arguments.json)}};
   if (arguments.compare) AddBest(answer, solved.best, report);
   if (!hidden && arguments.horizon && !arguments.output.empty()) {
     report.saved = report.tables[0];
@@ -223,9 +250,12 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
           {"action", [&](int row) { return Label(labels.actions(), columns.q_action(row)); }},
           {"q", [&](int row) { return columns.q(row); }, "q"}}});
   }
+  if (arguments.explain) report.tables.push_back(PhaseTable(summary));
   if (arguments.horizon) report.facts.emplace_back("horizon", int64_t{*arguments.horizon});
   if (summary.has_gain()) report.facts.emplace_back("gain", summary.gain());
   if (summary.has_start_value()) report.facts.emplace_back("start_value", summary.start_value());
+  if (summary.has_start_error_bound() && (arguments.reach || arguments.json))
+    report.facts.emplace_back("start_error_bound", summary.start_error_bound());
   if (!hidden || answer.has_vectors())
     report.facts.emplace_back("error_bound", summary.error_bound());
   if (summary.has_approximation()) {
@@ -245,6 +275,9 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
   report.decimals = static_cast<int>(
       std::clamp(0.99 - std::log10(summary.tolerance()), hidden ? 6.0 : 2.0, hidden ? 12.0 : 17.0));
   if (std::isfinite(summary.error_bound())) report.noise = summary.error_bound();
+  report.noise_of_facts = summary.has_start_error_bound()
+                              ? std::min(report.noise, summary.start_error_bound())
+                              : report.noise;
   return report;
 }
 

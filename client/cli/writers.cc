@@ -270,7 +270,7 @@ void WriteText(const Report& report, size_t most_rows, std::ostream& out) {
     std::string text = Printable(Exact(cell));
     if (IsFinite(cell)) {
       text = rough ? fmt::format("{:.3g}", std::get<double>(cell) * 1.005)
-                   : Rounded(std::get<double>(cell), report.decimals, report.noise);
+                   : Rounded(std::get<double>(cell), report.decimals, report.noise_of_facts);
     }
     out << fmt::format("{:<19} {}\n", name, text);
   }

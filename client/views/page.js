@@ -132,6 +132,7 @@ function solveSections({ model, question, progress, answer, best }) {
       state: label(labels.states, i),
       action: label(labels.actions, columns.policy[i]),
       [name]: Number(value),
+      [pay]: number(columns.gains?.[i]),
       "best action": label(labels.actions, best?.columns.policy[i]),
       [`best ${name}`]: optimum,
       loss: optimum !== undefined ? Math.abs(optimum - value) || 0 : undefined,

@@ -65,6 +65,7 @@ v1::Answer Shown(const v1::Answer& answer) {
   v1::Answer shown;
   *shown.mutable_summary() = answer.summary();
   first(answer.columns().values(), shown.mutable_columns()->mutable_values());
+  first(answer.columns().gains(), shown.mutable_columns()->mutable_gains());
   first(answer.columns().policy(), shown.mutable_columns()->mutable_policy());
   first(answer.labels().states(), shown.mutable_labels()->mutable_states());
   *shown.mutable_labels()->mutable_actions() = answer.labels().actions();

@@ -8,8 +8,8 @@
 #include <numeric>
 #include <optional>
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/model/sensor.h"
 #include "server/formats/overrides.h"

@@ -9,8 +9,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/core/model/outcomes.h"
 #include "server/formats/cells.h"
 #include "server/formats/reward_structure.h"

@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "server/core/memory.h"
+#include "server/core/base/memory.h"
 #include "server/formats/foreign.h"
 
 namespace markval {

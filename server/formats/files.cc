@@ -3,8 +3,8 @@
 #include <type_traits>
 
 #include "absl/strings/str_split.h"
-#include "server/core/belief/vectors.h"
-#include "server/core/memory.h"
+#include "server/core/base/memory.h"
+#include "server/core/pomdp/vectors.h"
 #include "server/formats/cassandra.h"
 #include "server/formats/cells.h"
 #include "server/formats/checker.h"
@@ -47,7 +47,7 @@ bool IsAlpha(std::string_view head) {
 
 // pomdp-solve's format: for each vector, a line with its action's index, and a line of values.
 absl::StatusOr<Policy> ReadAlpha(std::string_view text) {
-  Vectors vectors;
+  pomdp::Vectors vectors;
   std::vector<std::string_view> line;
   for (Tokens tokens(text); !tokens.peek().empty();) {
     tokens.TakeLine(line);
@@ -66,7 +66,7 @@ absl::StatusOr<Policy> ReadAlpha(std::string_view text) {
       vectors.values.push_back(*value);
     }
   }
-  return MakeVectorPolicy(std::move(vectors), Labels());
+  return pomdp::MakeVectorPolicy(std::move(vectors), Labels());
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 
 namespace markval {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/core/array.h"
+#include "server/core/base/array.h"
 
 namespace markval {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 
 namespace markval {
 

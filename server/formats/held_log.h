@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/core/array.h"
+#include "server/core/base/array.h"
 #include "server/core/model/labels.h"
 #include "server/formats/episode_order.h"
 

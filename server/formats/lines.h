@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "server/core/array.h"
+#include "server/core/base/array.h"
 
 namespace markval {
 

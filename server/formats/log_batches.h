@@ -16,7 +16,7 @@ namespace markval {
 // next states, each row waits for the next of its lane.
 class LogBatches {
  public:
-  using OnBatch = std::function<absl::Status(const Batch&)>;
+  using OnBatch = std::function<absl::Status(const learn::Batch&)>;
 
   // Which of the optional columns the batches have.
   struct Optional {

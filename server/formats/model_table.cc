@@ -5,8 +5,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/formats/cells.h"
 #include "server/formats/columns.h"
 #include "server/formats/reward_table.h"

@@ -61,7 +61,7 @@ absl::Status NumberTable::ReadRow() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<FeatureTable> NumberTable::Finish() && {
+absl::StatusOr<features::FeatureTable> NumberTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
   numbers_.columns = groups_.size() + static_cast<int32_t>(positions_.size());
   if (table_.Has(kGroup)) {

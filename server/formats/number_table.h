@@ -16,7 +16,7 @@ class NumberTable {
 
   absl::Status Feed(std::string_view bytes) { return table_.Feed(bytes); }
   absl::Status Feed(const Frame& frame) { return table_.Feed(frame); }
-  absl::StatusOr<FeatureTable> Finish() &&;
+  absl::StatusOr<features::FeatureTable> Finish() &&;
 
  private:
   absl::Status Start(const TableStart& start);
@@ -26,7 +26,7 @@ class NumberTable {
   std::vector<int> positions_;  // Of the numbers.
   Spaces spaces_;
   Labels groups_;
-  FeatureTable numbers_;
+  features::FeatureTable numbers_;
 };
 
 }  // namespace markval

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/core/array.h"
+#include "server/core/base/array.h"
 
 // Tables that are given by entries with wildcards, of which later ones override earlier ones. The
 // entries are kept as they are, and never spread over all that they cover.

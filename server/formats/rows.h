@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 #include "server/formats/lines.h"
 #include "server/pool/pool.h"
 

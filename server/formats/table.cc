@@ -8,7 +8,7 @@
 #include <cmath>
 #include <utility>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/formats/dialect.h"
 #include "server/formats/foreign.h"
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 #include "server/core/model/labels.h"
 #include "server/formats/decoder.h"
 #include "server/formats/frame.h"

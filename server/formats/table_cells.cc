@@ -3,7 +3,7 @@
 #include <utf8.h>
 
 #include "absl/strings/ascii.h"
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/core/model/look_alikes.h"
 #include "server/formats/cells.h"
 #include "server/formats/table.h"

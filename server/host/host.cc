@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "absl/cleanup/cleanup.h"
-#include "server/core/counters.h"
-#include "server/core/memory.h"
+#include "server/core/base/counters.h"
+#include "server/core/base/memory.h"
 
 namespace markval {
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "server/core/counters.h"
+#include "server/core/base/counters.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/core/learn/greedy_rule.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
 #include "server/store/bytes.h"
 #include "server/store/record.h"
 
@@ -22,13 +22,13 @@ absl::Status NoActions() {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Session>> Session::Create(SessionOptions options, Pool& pool) {
-  ASSIGN_OR_RETURN(auto trainer, Trainer::Create(options.trainer, pool));
+  ASSIGN_OR_RETURN(auto trainer, learn::Trainer::Create(options.trainer, pool));
   return std::shared_ptr<Session>(new Session(std::move(options), std::move(trainer), pool));
 }
 
-Session::Session(SessionOptions options, std::unique_ptr<Trainer> trainer, Pool& pool)
+Session::Session(SessionOptions options, std::unique_ptr<learn::Trainer> trainer, Pool& pool)
     : options_(std::move(options)),
-      matched_(static_cast<const LearnerOptions&>(trainer->setup())),
+      matched_(static_cast<const learn::LearnerOptions&>(trainer->setup())),
       box_(trainer->spaces()->box),
       pool_(pool),
       trainer_(std::move(trainer)),
@@ -41,7 +41,7 @@ Session::Info Session::info() const {
           trainer_->lanes().breaks(), trainer_->learner().guarantee(), trainer_->Warning()};
 }
 
-std::vector<Trainer::Period> Session::history() const {
+std::vector<learn::Trainer::Period> Session::history() const {
   const std::lock_guard lock(mutex_);
   return trainer_->history();
 }
@@ -55,7 +55,8 @@ std::shared_ptr<Session::Fence> Session::Join(const std::string& producer) {
 }
 
 absl::StatusOr<Session::Receipt> Session::Feed(const std::string& producer, uint64_t sequence,
-                                               const Batch& batch, const Journal::Cancel& cancelled,
+                                               const learn::Batch& batch,
+                                               const Journal::Cancel& cancelled,
                                                const Fence* fence) {
   std::string record;
   if (journal_ != nullptr) {
@@ -136,8 +137,8 @@ absl::Status Session::Apply(const std::string& producer, uint64_t sequence, size
   return absl::OkStatus();
 }
 
-bool Session::CutSilentProducer(int32_t sender, const Batch& batch) {
-  const Lanes& lanes = trainer_->lanes();
+bool Session::CutSilentProducer(int32_t sender, const learn::Batch& batch) {
+  const learn::Lanes& lanes = trainer_->lanes();
   const std::map<int32_t, size_t> open = lanes.OpenByProducer();
   std::pair<const std::string, Producer>* silent = nullptr;
   size_t others = 0;  // The episodes that could be cut.
@@ -169,7 +170,8 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source, L
   RETURN_IF_ERROR(CheckWhole());
   Snapshot before = Archive::Save(*trainer_);
   lock.unlock();
-  ASSIGN_OR_RETURN(std::unique_ptr<Trainer> draft, trainer_->Restored(std::exchange(before, {})));
+  ASSIGN_OR_RETURN(std::unique_ptr<learn::Trainer> draft,
+                   trainer_->Restored(std::exchange(before, {})));
   const int64_t breaks = draft->lanes().breaks();
   const int64_t clamped = draft->totals().clamped;
   const Model* pomdp = matched_.features.pomdp.get();
@@ -177,7 +179,7 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source, L
   options.observations = pomdp != nullptr ? &pomdp->sensor->observations : nullptr;
   options.costs = matched_.minimize;
   LogTable log(*draft->spaces(), options,
-               [&](const Batch& batch) { return draft->Apply(kLog, batch); });
+               [&](const learn::Batch& batch) { return draft->Apply(kLog, batch); });
   RETURN_IF_ERROR(source(log));
   ASSIGN_OR_RETURN(std::vector<std::string> notes, std::move(log).Finish());
   draft->Close(kLog);
@@ -206,7 +208,7 @@ Session::Receipt Session::Applied(const std::string& producer) {
 
 absl::StatusOr<StateList> Session::Beliefs(const std::string& producer, View<int32_t> lanes) {
   const std::lock_guard lock(mutex_);
-  const Tracker* tracker = trainer_->tracker();
+  const learn::Tracker* tracker = trainer_->tracker();
   if (tracker == nullptr)
     return Error(kBadBatch, "only a session with a POMDP as its model has beliefs in its lanes");
   const MemoryClaim claim;
@@ -221,8 +223,8 @@ absl::StatusOr<StateList> Session::Beliefs(const std::string& producer, View<int
   return points;
 }
 
-Learned Session::learned(const Fitted& fitted) const {
-  const Learner& learner = trainer_->learner();
+learn::Learned Session::learned(const Fitted& fitted) const {
+  const learn::Learner& learner = trainer_->learner();
   if (learner.current() != nullptr || !fitted.estimate) {
     return {learner.current(), matched_, trainer_->spaces(), learner.controls()};
   }
@@ -242,7 +244,7 @@ absl::Status Session::Refit(Job& job, bool judged) {
   lock.lock();
   if (done()) return absl::OkStatus();
   Fitted fitted = fitted_;
-  Learner::Fit fit;
+  learn::Learner::Fit fit;
   if (fitted.transitions < wanted) {
     fitted = {nullptr, trainer_->spaces(), trainer_->totals().transitions};
     fit = trainer_->learner().BeginFit();
@@ -296,7 +298,7 @@ absl::StatusOr<std::vector<Choice>> Session::Act(const States& states, View<bool
   const std::lock_guard lock(mutex_);
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
   if (trainer_->learner().controls()) RefitInBackground();
-  Learned last = learned(fitted_);
+  learn::Learned last = learned(fitted_);
   // A fit from before a log added labels is of no use.
   const Spaces& now = *trainer_->spaces();
   if (last.spaces->states.size() != now.states.size() ||
@@ -307,21 +309,22 @@ absl::StatusOr<std::vector<Choice>> Session::Act(const States& states, View<bool
   return last.Act(states, allowed, trainer_->totals().transitions, greedy, random_);
 }
 
-absl::StatusOr<Answers> Session::Query(const Inquiry& inquiry, Job& job) {
+absl::StatusOr<learn::Answers> Session::Query(const learn::Inquiry& inquiry, Job& job) {
   RETURN_IF_ERROR(Refit(job, /*judged=*/true));
   std::unique_lock lock(mutex_);
   const Fitted fitted = judged_;
-  const Learned now = learned(fitted);
-  const Evidence::Copy evidence = inquiry.estimate ? trainer_->TakeEvidence() : Evidence::Copy();
+  const learn::Learned now = learned(fitted);
+  const learn::Evidence::Copy evidence =
+      inquiry.estimate ? trainer_->TakeEvidence() : learn::Evidence::Copy();
   std::string warning = trainer_->Warning();
-  Starts starts;
+  learn::Starts starts;
   if (const Model* pomdp = matched_.features.pomdp.get()) {
     starts.states.Add({{}, pomdp->start, dimension()});
   } else if (inquiry.estimate) {
     starts = trainer_->lanes().starts();
   }
   if (fitted.estimate) lock.unlock();
-  ASSIGN_OR_RETURN(Answers answers, now.Answer(inquiry, starts, evidence, job));
+  ASSIGN_OR_RETURN(learn::Answers answers, now.Answer(inquiry, starts, evidence, job));
   answers.warning = std::move(warning);
   return answers;
 }
@@ -335,13 +338,13 @@ absl::StatusOr<Policy> Session::SavePolicy(Job& job) {
   if (dimension() == 0) return learned(fitted_).Greedy();
   ASSIGN_OR_RETURN(auto frozen, trainer_->Restored(Archive::Save(*trainer_)));
   lock.unlock();
-  return MakeGreedyRule(std::move(frozen), job);
+  return learn::MakeGreedyRule(std::move(frozen), job);
 }
 
 absl::StatusOr<Model> Session::SaveModel(Job& job) {
   RETURN_IF_ERROR(Refit(job));
   const std::lock_guard lock(mutex_);
-  const Learned now = learned(fitted_);
+  const learn::Learned now = learned(fitted_);
   ASSIGN_OR_RETURN(Model model, now.estimate->model(job));
   const bool table = trainer_->setup().map().traits().table;
   model.spaces =

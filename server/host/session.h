@@ -23,7 +23,7 @@ namespace markval {
 struct SessionOptions {
   void Exchange(Archive& archive);
 
-  Trainer::Definition trainer;
+  learn::Trainer::Definition trainer;
   uint64_t seed = 0;
   std::string request;  // The options as the caller wrote them, to be given back.
 };
@@ -36,7 +36,7 @@ class Session : public std::enable_shared_from_this<Session> {
   struct Info {
     int32_t states;
     int32_t actions;
-    Trainer::Totals totals;
+    learn::Trainer::Totals totals;
     int64_t breaks;
     std::string guarantee;
     std::string warning;
@@ -50,7 +50,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const Box& box() const { return box_; }
   size_t dimension() const { return box_.dimension(); }
   Info info() const;
-  std::vector<Trainer::Period> history() const;
+  std::vector<learn::Trainer::Period> history() const;
 
   // A producer's last batch, which is safe once the journal has committed its ticket.
   struct Receipt {
@@ -66,7 +66,8 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Applies a batch whole or not at all, unless `producer` has sent this `sequence` before. A batch
   // with no producer is always applied. It waits while the disk is behind.
-  absl::StatusOr<Receipt> Feed(const std::string& producer, uint64_t sequence, const Batch& batch,
+  absl::StatusOr<Receipt> Feed(const std::string& producer, uint64_t sequence,
+                               const learn::Batch& batch,
                                const Journal::Cancel& cancelled = nullptr,
                                const Fence* fence = nullptr);
   Receipt Applied(const std::string& producer);
@@ -86,7 +87,7 @@ class Session : public std::enable_shared_from_this<Session> {
   absl::StatusOr<StateList> Beliefs(const std::string& producer, View<int32_t> lanes);
 
   // Each of these reflects all batches so far.
-  absl::StatusOr<Answers> Query(const Inquiry& inquiry, Job& job);
+  absl::StatusOr<learn::Answers> Query(const learn::Inquiry& inquiry, Job& job);
   absl::StatusOr<Policy> SavePolicy(Job& job);
   absl::StatusOr<Model> SaveModel(Job& job);
 
@@ -115,12 +116,12 @@ class Session : public std::enable_shared_from_this<Session> {
   };
   // A fit, and the spaces that it is of.
   struct Fitted {
-    std::shared_ptr<const Estimate> estimate;
+    std::shared_ptr<const learn::Estimate> estimate;
     std::shared_ptr<const Spaces> spaces;
     int64_t transitions = -1;
   };
 
-  Session(SessionOptions options, std::unique_ptr<Trainer> trainer, Pool& pool);
+  Session(SessionOptions options, std::unique_ptr<learn::Trainer> trainer, Pool& pool);
 
   // With `mutex_` held.
   absl::Status CheckWhole() const;
@@ -130,19 +131,19 @@ class Session : public std::enable_shared_from_this<Session> {
                      absl::FunctionRef<absl::Status(int32_t number)> learn);
   // Cuts the episodes of the named producer that has been silent longest, if that could make room
   // for a batch from `sender`. Most such have left for good; one that comes back is refused.
-  bool CutSilentProducer(int32_t sender, const Batch& batch);
+  bool CutSilentProducer(int32_t sender, const learn::Batch& batch);
   void Cut(Producer& producer);
-  Snapshot StateOf(const Trainer& trainer) const;
+  Snapshot StateOf(const learn::Trainer& trainer) const;
 
   // Brings `fitted_` up to the batches applied before the call, where the learner needs that, and
   // `judged_` too if asked.
   absl::Status Refit(Job& job, bool judged = false);
   void RefitInBackground();
   // With `mutex_` held. It lasts as long as that is, or as `fitted.estimate` does.
-  Learned learned(const Fitted& fitted) const;
+  learn::Learned learned(const Fitted& fitted) const;
 
   const SessionOptions options_;
-  const LearnerOptions matched_;  // Those of every trainer.
+  const learn::LearnerOptions matched_;  // Those of every trainer.
   const Box box_;
   Pool& pool_;
   Journal* journal_ = nullptr;
@@ -155,7 +156,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   std::map<std::string, Producer> producers_;
   std::map<std::string, std::weak_ptr<Fence>> fences_;
-  std::unique_ptr<Trainer> trainer_;
+  std::unique_ptr<learn::Trainer> trainer_;
   int64_t position_ = 0;      // How many batches and logs have been applied.
   double backlog_ = 0;        // About the seconds that replaying the stored batches would take.
   double state_seconds_ = 0;  // The same for loading the stored state.

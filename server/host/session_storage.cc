@@ -29,7 +29,7 @@ void SessionOptions::Exchange(Archive& archive) {
   archive("request", request);
 }
 
-Snapshot Session::StateOf(const Trainer& trainer) const {
+Snapshot Session::StateOf(const learn::Trainer& trainer) const {
   StoredState state{Archive::Save(trainer), "", std::vector<uint64_t>(producers_.size())};
   std::vector<std::string_view> names(producers_.size());
   for (const auto& [name, producer] : producers_) {

@@ -46,8 +46,9 @@ void Job::GiveTurn() {
 }
 
 void Job::Poll() {
-  if (std::this_thread::get_id() != owner_ || (!cancelled_ && !turn_began_)) return;
+  if (std::this_thread::get_id() != owner_) return;
   const Clock::time_point now = Clock::now();
+  if (now >= deadline_) throw PastDeadline();
   if (now < next_poll_) return;
   next_poll_ = now + kPollInterval;
   if (cancelled_ && cancelled_()) throw Cancelled();

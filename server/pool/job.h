@@ -19,6 +19,9 @@ namespace markval {
 // Unwinds a cancelled job, so that no numeric loop has to pass the news up by hand.
 struct Cancelled : std::exception {};
 
+// Unwinds the part of a job that was given a deadline.
+struct PastDeadline : std::exception {};
+
 // One computation's access to the pool, and its means of being cancelled.
 class Job {
  public:
@@ -36,6 +39,11 @@ class Job {
   void RunInTurn(absl::FunctionRef<void()> work, Clock::time_point due = Clock::time_point::max());
   // Has `watcher` told each time that the job gains or loses its turn.
   void WatchTurns(std::function<void(bool has_turn)> watcher) { watcher_ = std::move(watcher); }
+
+  // Sets when Poll starts to throw PastDeadline, and returns the time before. At first it is never.
+  Clock::time_point SetDeadline(Clock::time_point deadline) {
+    return std::exchange(deadline_, deadline);
+  }
 
   // Throws Cancelled if the job is no longer wanted. Cheap enough to call every microsecond.
   void Poll();
@@ -81,6 +89,7 @@ class Job {
   std::optional<Clock::time_point> turn_began_;  // While it holds one.
   Clock::duration used_{};                       // By its earlier turns.
   Clock::time_point due_;
+  Clock::time_point deadline_ = Clock::time_point::max();
 };
 
 }  // namespace markval

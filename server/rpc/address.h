@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 
 namespace markval {
 

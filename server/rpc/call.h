@@ -6,9 +6,9 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "server/core/error.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/error.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/rpc/gate.h"
 
 // The messages of a call, for a handler that the gate has let in.

@@ -48,20 +48,21 @@ void PutObservations(const Model& model, Chunks& chunks, v1::Labels* labels) {
     chunks.Put(model.sensor->observations, labels->mutable_observations());
 }
 
-void PutVectors(const Vectors& vectors, Chunks& chunks, v1::Vectors* part) {
+void PutVectors(const pomdp::Vectors& vectors, Chunks& chunks, v1::Vectors* part) {
   part->set_states(vectors.states);
   chunks.Put(vectors.values, part->mutable_values());
   chunks.Put(vectors.action, part->mutable_action());
   chunks.Put(vectors.stage, part->mutable_stage());
 }
 
-void PutWeights(const Weights& weights, Chunks& chunks, v1::Weights* part) {
+void PutWeights(const learn::Weights& weights, Chunks& chunks, v1::Weights* part) {
   part->set_features(weights.features);
   chunks.Put(weights.values, part->mutable_values());
   chunks.Put(weights.thin, part->mutable_thin());
 }
 
-void PutFeatureModel(const FeatureModel& model, Chunks& chunks, v1::FeatureModel* part) {
+void PutFeatureModel(const approximate::FeatureModel& model, Chunks& chunks,
+                     v1::FeatureModel* part) {
   const SparseRows& rows = model.transitions;
   chunks.Put(model.reward, part->mutable_reward());
   chunks.Put(rows.column, part->mutable_row(), [&](const int32_t& entry) {

@@ -5,11 +5,11 @@
 #include "markval/v1/features.pb.h"
 #include "markval/v1/policy.pb.h"
 #include "proto/chunks.h"
-#include "server/core/array.h"
-#include "server/core/belief/vectors.h"
-#include "server/core/error.h"
+#include "server/core/base/array.h"
+#include "server/core/base/error.h"
 #include "server/core/learn/estimate.h"
 #include "server/core/model/labels.h"
+#include "server/core/pomdp/vectors.h"
 #include "server/formats/frame.h"
 
 // Columns and labels, to and from the wire.
@@ -36,9 +36,10 @@ absl::Status AppendLabels(const v1::Labels& labels, Reason reason, Spaces& space
 void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, bool always = false);
 
 void PutObservations(const Model& model, Chunks& chunks, v1::Labels* labels);
-void PutVectors(const Vectors& vectors, Chunks& chunks, v1::Vectors* part);
-void PutWeights(const Weights& weights, Chunks& chunks, v1::Weights* part);
-void PutFeatureModel(const FeatureModel& model, Chunks& chunks, v1::FeatureModel* part);
+void PutVectors(const pomdp::Vectors& vectors, Chunks& chunks, v1::Vectors* part);
+void PutWeights(const learn::Weights& weights, Chunks& chunks, v1::Weights* part);
+void PutFeatureModel(const approximate::FeatureModel& model, Chunks& chunks,
+                     v1::FeatureModel* part);
 
 template <typename Response>
 void PutChoices(const std::vector<Choice>& choices, Response& response) {

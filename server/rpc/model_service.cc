@@ -1,10 +1,10 @@
 #include <utility>
 
 #include "markval/v1/model.grpc.pb.h"
-#include "server/core/belief/report.h"
-#include "server/core/belief/rollouts.h"
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/core/model/simulator.h"
+#include "server/core/pomdp/report.h"
+#include "server/core/pomdp/rollouts.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/model_upload.h"
 #include "server/rpc/policy_upload.h"
@@ -78,12 +78,14 @@ absl::Status Update(const Model& model, const v1::UpdateBeliefsRequest& request,
   if (numbers > kMostInAReply)
     return Error(kOverLimit, "the beliefs have {} numbers; the limit is {} a request", numbers,
                  kMostInAReply);
-  RETURN_IF_ERROR(CheckBeliefs(given));
+  RETURN_IF_ERROR(pomdp::CheckBeliefs(given));
   response.mutable_belief()->Assign(model.start.begin(), model.start.end());
   response.mutable_belief()->Resize(static_cast<int>(numbers), 0);
   for (int i = 0; i < request.action_size(); ++i) {
-    Belief belief = Belief::Of(given.numbers.empty() ? model.start : given.Part(i, 1).numbers);
-    const auto chance = CheckedObserve(model, request.action(i), request.observation(i), belief);
+    pomdp::Belief belief =
+        pomdp::Belief::Of(given.numbers.empty() ? model.start : given.Part(i, 1).numbers);
+    const auto chance =
+        pomdp::CheckedObserve(model, request.action(i), request.observation(i), belief);
     if (!chance.ok()) return AtRow(i, chance.status());
     response.add_probability(*chance);
     belief.Spread({response.mutable_belief()->mutable_data() + i * states, states});
@@ -91,7 +93,8 @@ absl::Status Update(const Model& model, const v1::UpdateBeliefsRequest& request,
   return absl::OkStatus();
 }
 
-void Encode(const ChainReport& report, const Model& model, v1::InspectModelResponse& response) {
+void Encode(const pomdp::ChainReport& report, const Model& model,
+            v1::InspectModelResponse& response) {
   response.set_irreducible(report.irreducible);
   response.set_closed_classes(report.closed_classes);
   response.set_period(report.period);
@@ -173,7 +176,8 @@ class ModelService final : public v1::ModelService::Service {
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
       if (!policy) return Error(kBadPolicy, "there is no policy to simulate");
       return model->sensor
-                 ? SendEpisodes(stream, *model, PomdpSimulator::Create(*model, *policy, options))
+                 ? SendEpisodes(stream, *model,
+                                pomdp::PomdpSimulator::Create(*model, *policy, options))
                  : SendEpisodes(stream, *model, Simulator::Create(*model, *policy, options));
     });
   }
@@ -192,7 +196,7 @@ class ModelService final : public v1::ModelService::Service {
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
       return host_.Run([&] { return context->IsCancelled(); },
                        [&](Job& job) {
-                         Encode(Inspect(*model, job), *model, *response);
+                         Encode(pomdp::Inspect(*model, job), *model, *response);
                          return absl::OkStatus();
                        });
     });

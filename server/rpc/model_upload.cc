@@ -1,6 +1,6 @@
 #include "server/rpc/model_upload.h"
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/core/model/look_alikes.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/model/sensor.h"

@@ -14,7 +14,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 
 namespace markval {
 namespace {

@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "markval/v1/policy.grpc.pb.h"
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
@@ -47,14 +47,15 @@ class PolicyService final : public v1::PolicyService::Service {
       ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
       v1::ReadPolicyResponse response;
       v1::PolicyColumns& columns = *response.mutable_columns();
-      const Weights weights =
-          policy->rule ? Weights{policy->rule->weights, policy->rule->feature_count} : Weights{};
+      const learn::Weights weights =
+          policy->rule ? learn::Weights{policy->rule->weights, policy->rule->feature_count}
+                       : learn::Weights{};
       Chunks chunks;
       do {
         chunks.Put(policy->entries, columns.mutable_state(), &Policy::Entry::state);
         chunks.Put(policy->entries, columns.mutable_action(), &Policy::Entry::action);
         chunks.Put(policy->entries, columns.mutable_probability(), &Policy::Entry::probability);
-        if (const VectorRule* rule = VectorsOf(*policy)) {
+        if (const pomdp::VectorRule* rule = pomdp::VectorsOf(*policy)) {
           PutVectors(rule->vectors(), chunks, response.mutable_vectors());
         } else if (policy->rule) {
           PutWeights(weights, chunks, response.mutable_weights());
@@ -77,11 +78,11 @@ class PolicyService final : public v1::PolicyService::Service {
       const Spaces& spaces = policy->spaces ? *policy->spaces : numbered;
       const States states{ViewOf(request->state()), ViewOf(request->state_vector()),
                           spaces.box.dimension()};
-      RETURN_IF_ERROR(CheckStates("state", states, spaces));
+      RETURN_IF_ERROR(learn::CheckStates("state", states, spaces));
       RETURN_IF_ERROR(CheckStatesToActOn(states));
-      if (policy->rule && policy->rule->of_beliefs) RETURN_IF_ERROR(CheckBeliefs(states));
+      if (policy->rule && policy->rule->of_beliefs) RETURN_IF_ERROR(pomdp::CheckBeliefs(states));
       RETURN_IF_ERROR(CheckAllowed(allowed, states.size(), spaces.actions.size()));
-      const VectorRule* rule = VectorsOf(*policy);
+      const pomdp::VectorRule* rule = pomdp::VectorsOf(*policy);
       if (rule != nullptr && !allowed.empty())
         return Error(kBadOption, "alpha vectors are for a model that allows every action");
       const int32_t stages = rule == nullptr || rule->horizon() == 0 ? INT32_MAX : rule->horizon();
@@ -89,7 +90,8 @@ class PolicyService final : public v1::PolicyService::Service {
         return Error(kBadOption, "stage is {}; it must be from 0 to {}", request->stage(),
                      stages - 1);
       for (size_t i = 0; rule != nullptr && i < states.size(); ++i) {
-        response->add_action(rule->Choose(Belief::Of(states.Part(i, 1).numbers), request->stage()));
+        response->add_action(
+            rule->Choose(pomdp::Belief::Of(states.Part(i, 1).numbers), request->stage()));
         response->add_probability(1);
       }
       if (rule != nullptr) return absl::OkStatus();
@@ -131,7 +133,7 @@ void DescribePolicy(const std::string& name, const Policy& policy, v1::Policy* m
   if (!policy.rule) return;
   Encode(policy.spaces->box, message->mutable_box());
   message->set_features(policy.rule->features);
-  if (const VectorRule* rule = VectorsOf(policy))
+  if (const pomdp::VectorRule* rule = pomdp::VectorsOf(policy))
     message->set_vectors(static_cast<int32_t>(rule->vectors().action.size()));
 }
 

@@ -2,14 +2,14 @@
 
 #include <utility>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/rpc/columns.h"
 
 namespace markval {
 namespace {
 
 // Labels for all the indices that one field of `entries` holds.
-Labels Numbered(const Array<Policy::Entry>& entries, int32_t Policy::Entry::* field) {
+Labels Numbered(const Array<Policy::Entry>& entries, int32_t Policy::Entry::*field) {
   int32_t last = 0;
   for (const Policy::Entry& entry : entries) last = std::max(last, entry.*field);
   return Labels(std::min(last, kMaxStates - 1) + 1);
@@ -64,7 +64,8 @@ absl::StatusOr<std::shared_ptr<const Policy>> PolicyUpload::Finish(
   if (file_) {
     ASSIGN_OR_RETURN(policy, std::move(*file_).Finish());
   } else if (has_vectors) {
-    ASSIGN_OR_RETURN(policy, MakeVectorPolicy(std::move(vectors_), std::move(spaces_.actions)));
+    ASSIGN_OR_RETURN(policy,
+                     pomdp::MakeVectorPolicy(std::move(vectors_), std::move(spaces_.actions)));
   } else if (has_columns_) {
     std::shared_ptr<Spaces> spaces;
     if (spaces_.states.size() > 0 || spaces_.actions.size() > 0) {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "markval/v1/policy.pb.h"
-#include "server/core/belief/vectors.h"
+#include "server/core/pomdp/vectors.h"
 #include "server/formats/files.h"
 #include "server/host/host.h"
 
@@ -29,7 +29,7 @@ class PolicyUpload {
   std::string name_;
   bool uniform_ = false;
   std::optional<PolicyFile> file_;
-  Vectors vectors_;
+  pomdp::Vectors vectors_;
   bool has_columns_ = false;
   Array<Policy::Entry> entries_;
   Spaces spaces_;

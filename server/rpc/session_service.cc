@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "markval/v1/session.grpc.pb.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
@@ -15,8 +15,9 @@ namespace markval {
 namespace {
 
 using grpc::ServerContext;
+using markval::Encode;
 
-void Encode(const MeanValue& mean, v1::Estimate* message) {
+void Encode(const learn::MeanValue& mean, v1::Estimate* message) {
   message->set_value(mean.value);
   message->set_coverage(mean.coverage);
   if (mean.interval) Encode(*mean.interval, message->mutable_interval());
@@ -31,16 +32,17 @@ void Encode(const MeanValue& mean, v1::Estimate* message) {
 }
 
 template <typename Stream>
-absl::Status SendAnswers(const Answers& answers, bool state_labels, Stream* stream) {
+absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, Stream* stream) {
   v1::QueryResponse response;
   response.set_warning(answers.warning);
   if (answers.mean) Encode(*answers.mean, response.mutable_estimate());
   const Spaces actions{Labels(), answers.spaces->actions};
   Chunks chunks(1 << 14);
   do {
-    chunks.Put(answers.states, response.mutable_values(), &Knowledge::value);
-    chunks.Put(answers.states, response.mutable_coverage(), &Knowledge::coverage);
-    if (answers.controls) chunks.Put(answers.states, response.mutable_policy(), &Knowledge::action);
+    chunks.Put(answers.states, response.mutable_values(), &learn::Knowledge::value);
+    chunks.Put(answers.states, response.mutable_coverage(), &learn::Knowledge::coverage);
+    if (answers.controls)
+      chunks.Put(answers.states, response.mutable_policy(), &learn::Knowledge::action);
     chunks.Put(answers.q, response.mutable_q());
     PutLabels(state_labels ? *answers.spaces : actions, chunks, response.mutable_labels());
     if (answers.weights) PutWeights(*answers.weights, chunks, response.mutable_weights());
@@ -146,8 +148,8 @@ class SessionService final : public v1::SessionService::Service {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::QueryRequest>(context, stream);
       const v1::QueryRequest& first = requests.first();
-      Inquiry inquiry{first.all_states(), first.q(), first.weights(), first.feature_model(),
-                      first.estimate()};
+      learn::Inquiry inquiry{first.all_states(), first.q(), first.weights(), first.feature_model(),
+                             first.estimate()};
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, first.session()));
       inquiry.against_logged = first.against_logged();
       v1::QueryRequest whole;
@@ -167,7 +169,7 @@ class SessionService final : public v1::SessionService::Service {
       inquiry.allowed = ViewOf(whole.allowed());
       inquiry.chances = ViewOf(whole.chance());
       Job job(host_.pool(), [&] { return context->IsCancelled(); });
-      ASSIGN_OR_RETURN(const Answers answers, session->Query(inquiry, job));
+      ASSIGN_OR_RETURN(const learn::Answers answers, session->Query(inquiry, job));
       return SendAnswers(answers, inquiry.all_states, stream);
     });
   }

@@ -34,17 +34,17 @@ absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
   if (model && model->gamma && !spec.has_gamma()) spec.set_gamma(*model->gamma);
   if (model && model->costs) spec.set_minimize(true);
   if (!spec.has_gamma()) return Error(kBadOption, "there is no discount: give gamma");
-  LearnerOptions learner{.method = spec.method(),
-                         .gamma = spec.gamma(),
-                         .features = {spec.features(), nullptr, std::move(model)},
-                         .lambda = spec.lambda(),
-                         .replacing_traces = spec.replacing_traces(),
-                         .every_visit = spec.every_visit(),
-                         .semi_gradient = spec.semi_gradient(),
-                         .step_decay = spec.step_decay(),
-                         .exploration_decay = spec.exploration_decay(),
-                         .minimize = spec.minimize(),
-                         .sampled_rewards = spec.sampled_rewards()};
+  learn::LearnerOptions learner{.method = spec.method(),
+                                .gamma = spec.gamma(),
+                                .features = {spec.features(), nullptr, std::move(model)},
+                                .lambda = spec.lambda(),
+                                .replacing_traces = spec.replacing_traces(),
+                                .every_visit = spec.every_visit(),
+                                .semi_gradient = spec.semi_gradient(),
+                                .step_decay = spec.step_decay(),
+                                .exploration_decay = spec.exploration_decay(),
+                                .minimize = spec.minimize(),
+                                .sampled_rewards = spec.sampled_rewards()};
   if (spec.has_step_size()) learner.step_size = spec.step_size();
   if (spec.has_caution()) learner.caution = spec.caution();
   if (spec.has_epsilon()) learner.epsilon = spec.epsilon();
@@ -59,7 +59,7 @@ absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
       spec.SerializeAsString()};
 }
 
-void Encode(const Range& range, v1::Range* message) {
+void Encode(const learn::Range& range, v1::Range* message) {
   message->set_low(range.low);
   message->set_high(range.high);
 }

@@ -10,7 +10,7 @@ namespace markval {
 // `model` is the one that the spec names, or null.
 absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
                                       std::shared_ptr<const Model> model);
-void Encode(const Range& range, v1::Range* message);
+void Encode(const learn::Range& range, v1::Range* message);
 
 // All but the history.
 void DescribeSession(const std::string& name, const Session& session, v1::Session* message);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMaxProducerBytes = 128;
 
-Batch Decode(const v1::Transitions& batch, size_t dimension) {
+learn::Batch Decode(const v1::Transitions& batch, size_t dimension) {
   return {{ViewOf(batch.state()), ViewOf(batch.state_vector()), dimension},
           ViewOf(batch.action()),
           ViewOf(batch.reward()),

@@ -2,9 +2,8 @@
 #include <utility>
 
 #include "markval/v1/solve.grpc.pb.h"
-#include "server/core/belief/rollouts.h"
 #include "server/core/features/matrix.h"
-#include "server/core/linear/approximate.h"
+#include "server/core/question/question.h"
 #include "server/rpc/call.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
@@ -17,12 +16,13 @@ namespace {
 
 using grpc::ServerContext;
 
-SolveOptions Decode(const v1::Question& question) {
-  SolveOptions options{.average = question.average(),
-                       .minimize = question.minimize(),
-                       .q = question.q(),
-                       .occupancy = question.occupancy(),
-                       .stages = question.stages()};
+// All but the tables.
+question::Options Decode(const v1::Question& question) {
+  question::Options options{.average = question.average(),
+                            .minimize = question.minimize(),
+                            .q = question.q(),
+                            .occupancy = question.occupancy(),
+                            .stages = question.stages()};
   options.targets = {question.targets().begin(), question.targets().end()};
   if (!question.target().empty()) options.targets.push_back(question.target());
   options.reach = question.reach();
@@ -30,44 +30,58 @@ SolveOptions Decode(const v1::Question& question) {
   if (question.has_horizon()) options.horizon = question.horizon();
   if (question.has_tolerance()) options.tolerance = question.tolerance();
   if (question.has_time_limit()) options.time_limit = question.time_limit();
+  if (question.has_lambda()) options.lambda = question.lambda();
+  options.features = {question.features()};
+  options.weighting = question.weighting();
+  options.feature_model = question.feature_model();
+  options.episodes = question.episodes();
+  options.seed = question.seed();
   return options;
 }
 
-v1::StopReason Encode(StopReason reason) {
+v1::StopReason Encode(engine::StopReason reason) {
   switch (reason) {
-    case StopReason::kConverged:
+    case engine::StopReason::kConverged:
       return v1::STOP_REASON_CONVERGED;
-    case StopReason::kTimeLimit:
+    case engine::StopReason::kTimeLimit:
       return v1::STOP_REASON_TIME_LIMIT;
-    case StopReason::kRounding:
+    case engine::StopReason::kRounding:
       return v1::STOP_REASON_ROUNDING;
-    case StopReason::kStalled:
+    case engine::StopReason::kStalled:
       return v1::STOP_REASON_STALLED;
   }
   return v1::STOP_REASON_UNSPECIFIED;
 }
 
-void Summarise(const Model& model, const Solution& solution, v1::Summary* summary) {
+void Summarise(const Model& model, const criteria::Solution& solution, v1::Summary* summary) {
   summary->set_stop_reason(Encode(solution.stop_reason));
   summary->set_error_bound(solution.error_bound);
   summary->set_tolerance(solution.tolerance);
   if (solution.start_value) summary->set_start_value(*solution.start_value);
+  if (solution.start_error_bound) summary->set_start_error_bound(*solution.start_error_bound);
   if (solution.gain) summary->set_gain(*solution.gain);
   if (solution.occupancy_error) summary->set_occupancy_error(*solution.occupancy_error);
   summary->set_states(model.dynamics.states());
   summary->set_actions(model.spaces->actions.size());
   summary->set_iterations(solution.iterations);
   summary->set_seconds(solution.seconds);
+  for (const engine::Phase& phase : solution.phases) {
+    v1::Phase& message = *summary->add_phases();
+    message.set_name(NameOf(phase.method));
+    message.set_steps(phase.steps);
+    message.set_work(phase.work);
+    message.set_error_bound(phase.error_bound);
+  }
 }
 
-void Summarise(const Approximation& found, v1::Approximation* message) {
+void Summarise(const approximate::Approximation& found, v1::Approximation* message) {
   message->set_error(found.error);
   message->set_least_error(found.least_error);
   if (found.bound) message->set_bound(*found.bound);
   if (found.rank) message->set_rank(*found.rank);
 }
 
-void Summarise(const PomdpSolution& found, v1::Summary* summary) {
+void Summarise(const pomdp::PomdpSolution& found, v1::Summary* summary) {
   if (found.action) summary->set_action(*found.action);
   if (!found.margin) {
     summary->set_lower_bound(found.lower_bound);
@@ -106,10 +120,10 @@ class Exchange {
   // Null if the answer has none that is worth keeping.
   std::shared_ptr<const Policy> PolicyFound() const {
     if (hidden_) {
-      auto policy = MakeVectorPolicy(hidden_->vectors, model_->spaces->actions);
+      auto policy = pomdp::MakeVectorPolicy(hidden_->vectors, model_->spaces->actions);
       return policy.ok() ? std::make_shared<Policy>(*std::move(policy)) : nullptr;
     }
-    if (found_.solution.stop_reason != StopReason::kConverged) return nullptr;
+    if (found_.solution.stop_reason != engine::StopReason::kConverged) return nullptr;
     return std::make_shared<Policy>(DeterministicPolicy(*model_, found_.solution.policy));
   }
 
@@ -118,14 +132,19 @@ class Exchange {
   // Solves if `policy` is null.
   absl::Status Answer(const Policy* policy, SolveBoard& board, const std::string& workspace) {
     SolveBoard::Entry entry(board, workspace, question_.model(), policy != nullptr);
-    SolveOptions options = Decode(question_);
+    question::Options options = Decode(question_);
+    options.policy = policy;
     Array<double> terminal_values;
     ASSIGN_OR_RETURN(const auto table, std::move(terminal_values_).Finish());
     if (table) {
-      ASSIGN_OR_RETURN(terminal_values, ByState("terminal_values", *table, *model_));
+      ASSIGN_OR_RETURN(terminal_values, features::ByState("terminal_values", *table, *model_));
     }
     options.terminal_values = terminal_values;
-    options.progress = [&, visit = Gate::current()](const Progress& progress) {
+    ASSIGN_OR_RETURN(options.features.table, std::move(feature_table_).Finish());
+    ASSIGN_OR_RETURN(options.state_weights, std::move(state_weights_).Finish());
+    ASSIGN_OR_RETURN(const question::Question asked, question::Validate(model_, options));
+    engine::Effort effort{options.tolerance, options.time_limit};
+    effort.progress = [&, visit = Gate::current()](const engine::Progress& progress) {
       Response response;
       v1::Progress& message = *response.mutable_answer()->mutable_progress();
       message.set_iterations(progress.iterations);
@@ -135,14 +154,6 @@ class Exchange {
       entry.Add(message);
       Send(stream_, response, visit).IgnoreError();
     };
-    ApproximateOptions approximate{
-        {question_.features()}, {}, question_.weighting(), {}, question_.feature_model()};
-    if (question_.has_lambda()) approximate.lambda = question_.lambda();
-    ASSIGN_OR_RETURN(approximate.features.table, std::move(feature_table_).Finish());
-    ASSIGN_OR_RETURN(approximate.state_weights, std::move(state_weights_).Finish());
-    if ((question_.episodes() != 0 || question_.seed() != 0) && (!hidden() || policy == nullptr)) {
-      return Error(kBadOption, "episodes and seed are for evaluating a policy in a POMDP");
-    }
     const auto seconds_left = [&, limit = options.time_limit.value_or(HUGE_VAL)] {
       return limit - std::chrono::duration<double>(Job::Clock::now() - began_).count();
     };
@@ -151,17 +162,20 @@ class Exchange {
                      std::chrono::duration_cast<Job::Clock::duration>(std::chrono::duration<double>(
                          std::fmin(std::fmax(seconds_left(), 0), kAYear)));
     return host_.Run([&] { return context_->IsCancelled(); },
-                     [&](Job& job) {
+                     [&](Job& job) -> absl::Status {
                        if (options.time_limit > 0)
-                         options.time_limit = std::max(seconds_left(), 0.0);
-                       return Work(policy, options, approximate, job);
+                         effort.time_limit = std::max(seconds_left(), 0.0);
+                       ASSIGN_OR_RETURN(question::Result result,
+                                        question::Answer(*model_, asked, effort, job));
+                       std::visit([&](auto& found) { Keep(std::move(found)); }, result);
+                       return absl::OkStatus();
                      },
                      due, [&](bool has_turn) { entry.SetQueued(!has_turn); });
   }
 
   absl::Status Reply() {
-    const Solution& solution = found_.solution;
-    const Weights weights{std::move(found_.weights), found_.features};
+    const criteria::Solution& solution = found_.solution;
+    const learn::Weights weights{std::move(found_.weights), found_.features};
     Array<int32_t> q_state(solution.q.size());
     for (int32_t state = 0; !q_state.empty() && state < model_->dynamics.states(); ++state) {
       for (const uint32_t pair : model_->dynamics.pairs(state)) q_state[pair] = state;
@@ -181,6 +195,7 @@ class Exchange {
       chunks.Put(View<int32_t>(model_->action).first(q_state.size()), columns.mutable_q_action());
       chunks.Put(solution.q, columns.mutable_q());
       chunks.Put(solution.occupancy, columns.mutable_occupancy());
+      chunks.Put(solution.gains, columns.mutable_gains());
       if (weights.features > 0) PutWeights(weights, chunks, answer.mutable_weights());
       if (hidden_ && hidden_->vectors.states > 0)
         PutVectors(hidden_->vectors, chunks, answer.mutable_vectors());
@@ -193,28 +208,11 @@ class Exchange {
   }
 
  private:
-  absl::Status Work(const Policy* policy, const SolveOptions& options,
-                    ApproximateOptions& approximate, Job& job) {
-    if (!hidden()) {
-      ASSIGN_OR_RETURN(found_, AnswerWith(*model_, policy, options, approximate, job));
-      return absl::OkStatus();
-    }
-    const bool exact = approximate.features.empty();
-    if ((policy != nullptr && !exact) || approximate.lambda || !approximate.weighting.empty() ||
-        approximate.state_weights || approximate.feature_model) {
-      return Error(kBadOption,
-                   "a POMDP's policy is evaluated by simulation; for features, use a session");
-    }
-    approximate.features.pomdp = model_;
-    ASSIGN_OR_RETURN(hidden_, policy != nullptr ? EvaluateBySimulation(*model_, *policy, options,
-                                                                       question_.episodes(),
-                                                                       question_.seed(), job)
-                              : exact           ? SolvePomdp(*model_, options, job)
-                                      : SolveOnBeliefs(approximate.features, options, job));
-    found_.solution = std::move(hidden_->solution);
-    found_.weights = std::move(hidden_->weights);
-    found_.features = hidden_->features;
-    return absl::OkStatus();
+  void Keep(criteria::Solution solution) { found_.solution = std::move(solution); }
+  void Keep(approximate::Approximation approximation) { found_ = std::move(approximation); }
+  void Keep(pomdp::PomdpSolution hidden) {
+    hidden_ = std::move(hidden);
+    found_ = {std::move(hidden_->solution), std::move(hidden_->weights), hidden_->features};
   }
 
   Host& host_;
@@ -226,8 +224,8 @@ class Exchange {
   TableUpload feature_table_{"feature_table"};
   TableUpload state_weights_{"state_weights"};
   std::shared_ptr<const Model> model_;
-  Approximation found_;
-  std::optional<PomdpSolution> hidden_;
+  approximate::Approximation found_;
+  std::optional<pomdp::PomdpSolution> hidden_;
 };
 
 class SolverService final : public v1::SolverService::Service {

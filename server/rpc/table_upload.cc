@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/rpc/columns.h"
 
 namespace markval {
@@ -26,7 +26,7 @@ absl::Status TableUpload::Add(const v1::NumberTable& chunk) {
   return status.ok() ? status : Prefixed(name_, status);
 }
 
-absl::StatusOr<FeatureTable> TableUpload::FromColumns() {
+absl::StatusOr<features::FeatureTable> TableUpload::FromColumns() {
   SparseRows& rows = table_.rows;
   const int32_t columns = table_.columns;
   if (file_) return Error(kBadOption, "it must come either as a file or as columns");
@@ -50,10 +50,11 @@ absl::StatusOr<FeatureTable> TableUpload::FromColumns() {
   return std::move(table_);
 }
 
-absl::StatusOr<std::shared_ptr<const FeatureTable>> TableUpload::Finish() && {
+absl::StatusOr<std::shared_ptr<const features::FeatureTable>> TableUpload::Finish() && {
   const bool has_columns = table_.columns != 0 || !table_.rows.value.empty() || !entries_.empty();
   if (!has_columns && !file_) return nullptr;
-  absl::StatusOr<FeatureTable> table = has_columns ? FromColumns() : std::move(*file_).Finish();
+  absl::StatusOr<features::FeatureTable> table =
+      has_columns ? FromColumns() : std::move(*file_).Finish();
   if (!table.ok()) return Prefixed(name_, table.status());
   for (int32_t row = 0; row < table->rows.size(); ++row) {
     for (const uint32_t e : table->rows.entries(row)) {
@@ -63,7 +64,7 @@ absl::StatusOr<std::shared_ptr<const FeatureTable>> TableUpload::Finish() && {
                    row, table->rows.value[e]);
     }
   }
-  return std::make_shared<const FeatureTable>(*std::move(table));
+  return std::make_shared<const features::FeatureTable>(*std::move(table));
 }
 
 }  // namespace markval

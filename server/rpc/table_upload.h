@@ -16,14 +16,14 @@ class TableUpload {
 
   absl::Status Add(const v1::NumberTable& chunk);
   // Null if no chunk held anything.
-  absl::StatusOr<std::shared_ptr<const FeatureTable>> Finish() &&;
+  absl::StatusOr<std::shared_ptr<const features::FeatureTable>> Finish() &&;
 
  private:
-  absl::StatusOr<FeatureTable> FromColumns();
+  absl::StatusOr<features::FeatureTable> FromColumns();
 
   const char* name_;
   std::optional<NumberTable> file_;
-  FeatureTable table_;
+  features::FeatureTable table_;
   Array<int32_t> entries_;
 };
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 
 namespace markval {
 

@@ -1,6 +1,6 @@
 #include "markval/v1/workspace.grpc.pb.h"
 #include "proto/chunks.h"
-#include "server/core/memory.h"
+#include "server/core/base/memory.h"
 #include "server/host/backup.h"
 #include "server/rpc/call.h"
 #include "server/rpc/services.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/core/archive.h"
+#include "server/core/base/archive.h"
 
 // The byte strings of the stored format, which docs/storage.md describes.
 namespace markval {

@@ -8,7 +8,7 @@
 #include <variant>
 
 #include "absl/functional/function_ref.h"
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

@@ -1,6 +1,6 @@
 #include "server/store/journal.h"
 
-#include "server/core/counters.h"
+#include "server/core/base/counters.h"
 
 namespace markval {
 namespace {

@@ -6,7 +6,7 @@ namespace markval {
 namespace {
 
 template <typename Visit>
-void ForEachColumn(std::string_view& producer, View<uint64_t>& sequence, Batch& b,
+void ForEachColumn(std::string_view& producer, View<uint64_t>& sequence, learn::Batch& b,
                    const Visit& visit) {
   std::apply([&](auto&... column) { (visit(column), ...); },
              std::tie(producer, sequence, b.state.index, b.state.numbers, b.action, b.reward,

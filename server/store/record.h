@@ -13,7 +13,7 @@ namespace markval {
 struct BatchRecord {
   std::string_view producer;
   uint64_t sequence = 0;
-  Batch batch;
+  learn::Batch batch;
 };
 
 std::string Encode(BatchRecord record);

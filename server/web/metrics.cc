@@ -6,7 +6,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include "server/core/counters.h"
+#include "server/core/base/counters.h"
 #include "server/pool/machine.h"
 
 namespace markval {

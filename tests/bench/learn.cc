@@ -20,17 +20,17 @@ int Main(const std::vector<std::string>& arguments) {
   Spaces spaces{Labels(states), Labels(std::stoi(arguments[5]))};
   if (states == 0) spaces.box = {{0, 0}, {1, 1}};
   const size_t dimension = spaces.box.dimension();
-  const Batch batch{{columns.state, columns.state_vector, dimension},
-                    columns.action,
-                    columns.reward,
-                    {columns.next_state, columns.next_state_vector, dimension},
-                    columns.terminated};
+  const learn::Batch batch{{columns.state, columns.state_vector, dimension},
+                           columns.action,
+                           columns.reward,
+                           {columns.next_state, columns.next_state_vector, dimension},
+                           columns.terminated};
   Pool pool(2);
-  const LearnerOptions options{.method = arguments[2],
-                               .gamma = 0.99,
-                               .features = {arguments[3]},
-                               .lambda = std::stod(arguments[4])};
-  const auto trainer = Trainer::Create({options, spaces}, pool).value();
+  const learn::LearnerOptions options{.method = arguments[2],
+                                      .gamma = 0.99,
+                                      .features = {arguments[3]},
+                                      .lambda = std::stod(arguments[4])};
+  const auto trainer = learn::Trainer::Create({options, spaces}, pool).value();
 
   const auto start = std::chrono::steady_clock::now();
   absl::Status status;

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "tests/fuzz/target.h"
 
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {

@@ -57,7 +57,7 @@ void Try(std::string_view input) {
   Read(policy, input);
   for (Spaces spaces :
        {Spaces{Labels(), Labels()}, Spaces{Labels(), Labels(2), {{0, 0}, {1, 1}}}}) {
-    LogTable log(spaces, {}, [](const Batch&) { return absl::OkStatus(); });
+    LogTable log(spaces, {}, [](const learn::Batch&) { return absl::OkStatus(); });
     Read(log, input);
   }
 }

@@ -123,5 +123,44 @@ def test_cli_criteria(tmp_path):
 
     assert answer("solve", "-", "--average", input=table)["gain"] == pytest.approx(2)
     assert answer("solve", "-", "--gamma", 1, input=table)["values"]["a"] == "Infinity"
-    refused = run("solve", "-", "--average", "--minimize", input=table, status=2)
-    assert "depends on where one starts" in refused.stderr
+    least = answer("solve", "-", "--average", "--minimize", input=table)
+    assert least["gains"] == pytest.approx({"a": 1, "b": 2}) and "gain" not in least
+
+
+def load(client, tmp_path, rows, **options):
+    (tmp_path / "model.csv").write_text(HEADER + rows)
+    return client.load_model(tmp_path / "model.csv", **options)
+
+
+def test_each_state_has_its_own_gain(client, tmp_path):
+    rows = "new,try,rich,0.25,0\nnew,try,poor,0.75,0\nnew,quit,poor,1,9\n"
+    rows += "rich,on,rich,1,5\npoor,on,poor,1,1\n"
+    best = load(client, tmp_path, rows, start="new").solve(average=True)
+    assert best.converged and best.gains == pytest.approx([2, 5, 1])
+    assert best.gain == pytest.approx(2) and best.actions[best.policy[0]] == "try"
+    assert list(best.to_pandas()) == ["action", "gain", "bias"]
+
+
+def test_a_small_probability_has_a_bound_of_its_own(client, tmp_path):
+    rows = "".join(f"{i},go,{i - 1},0.9,0\n{i},go,{i + 1},0.1,0\n" for i in range(1, 30))
+    exact = 8 / (9**30 - 1)
+    found = load(client, tmp_path, rows, start="1").solve(target="30", reach=True)
+    assert abs(found.start_value - exact) <= found.start_error_bound <= 1e-6 * exact
+    text = run("solve", tmp_path / "model.csv", "--start", 1, "--target", 30, "--reach").stdout
+    assert f"start value         {exact:.4g}" in text and "start error bound" in text
+
+
+def test_a_solve_explains_itself(client):
+    rng = np.random.default_rng(0)
+    best = client.create_model(rng.dirichlet(np.ones(90), (90, 2)), rng.random((90, 2))).solve(
+        gamma=0.9
+    )
+    assert best.phases[0].name == "backup" and all(phase.work > 0 for phase in best.phases)
+    assert sum(phase.steps for phase in best.phases) == best.iterations
+    assert best.phases[0].error_bound == best.error_bound
+    table = HEADER + "a,go,b,1,1\nb,go,a,1,0\n"
+    text = run("solve", "-", "--gamma", 0.9, "--explain", input=table).stdout
+    assert "phase" in text and "elimination" in text
+    assert (
+        answer("solve", "-", "--gamma", 0.9, "--explain", input=table)["phase_steps"]["backup"] > 0
+    )

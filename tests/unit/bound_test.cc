@@ -3,12 +3,16 @@
 #include <hwy/targets.h>
 
 #include <array>
+#include <bitset>
 #include <cmath>
 
 #include "tests/unit/oracle.h"
 
 namespace markval {
 namespace {
+
+// Powers of a matrix leave this much where a total is exactly 0.
+constexpr double kOracleError = 1e-17;
 
 class BoundProperty : public testing::Test {
  protected:
@@ -72,7 +76,15 @@ class BoundProperty : public testing::Test {
       ASSERT_EQ(found.stop_reason, StopReason::kConverged);
     }
     ASSERT_NE(found.stop_reason, StopReason::kStalled);
-    methods_ |= found.methods;
+    for (const engine::Phase& phase : found.phases) methods_.set(static_cast<size_t>(phase.method));
+  }
+
+  std::vector<std::string> Unused() const {
+    std::vector<std::string> names;
+    for (size_t m = 0; m < methods_.size(); ++m) {
+      if (!methods_[m]) names.emplace_back(NameOf(static_cast<Method>(m)));
+    }
+    return names;
   }
 
   SolveOptions AnyEffort(double gamma) {
@@ -82,7 +94,7 @@ class BoundProperty : public testing::Test {
   }
 
   std::mt19937_64 random_{1};
-  Methods methods_;
+  std::bitset<engine::kMethods> methods_;
 };
 
 TEST_F(BoundProperty, Discounted) {
@@ -104,7 +116,7 @@ TEST_F(BoundProperty, DiscountedByEveryMethodAndKernel) {
     Check(RandomInstance(recipe, random_), AnyEffort(OneOf({0.9, 0.999, 0.999999})));
   }
   hwy::SetSupportedTargetsForTest(0);
-  EXPECT_TRUE(methods_.all()) << methods_;
+  EXPECT_THAT(Unused(), testing::ElementsAre("graph"));
 }
 
 TEST_F(BoundProperty, DiscountedInParallelBlocksAndReordered) {
@@ -117,7 +129,7 @@ TEST_F(BoundProperty, DiscountedInParallelBlocksAndReordered) {
   }
   std::ranges::stable_sort(instance.pairs, {}, &Pair::state);
   Check(instance, {.gamma = 0.9999});
-  EXPECT_TRUE(methods_[static_cast<size_t>(Method::kMultigrid)]);
+  EXPECT_THAT(Unused(), testing::Not(testing::Contains("modified-ilu")));
 }
 
 TEST_F(BoundProperty, TotalOnLargeModels) {
@@ -130,7 +142,6 @@ TEST_F(BoundProperty, TotalOnLargeModels) {
     }
     Check(instance, AnyEffort(1));
   }
-  EXPECT_TRUE(methods_.all()) << methods_;
 }
 
 TEST_F(BoundProperty, TotalWithCyclesAndInfinities) {
@@ -144,7 +155,7 @@ TEST_F(BoundProperty, TotalWithCyclesAndInfinities) {
     const auto given = Evaluated(model, instance.AsPolicy(weights), {.gamma = 1});
     ASSERT_EQ(given.ok(), !mixed.hasNaN()) << given.status();
     if (given.ok()) {
-      ASSERT_LE(Distance(given->values, mixed), given->error_bound);
+      ASSERT_LE(Distance(given->values, mixed), given->error_bound + kOracleError);
     }
 
     Exact optimal = Exact::Constant(instance.states, -HUGE_VALL);
@@ -162,11 +173,119 @@ TEST_F(BoundProperty, TotalWithCyclesAndInfinities) {
       continue;
     }
     CheckStop(*best, {});
-    ASSERT_LE(Distance(best->values, optimal), best->error_bound);
+    ASSERT_LE(Distance(best->values, optimal), best->error_bound + kOracleError);
     ASSERT_LE(Distance(best->values, LongRunOf(instance, instance.Taking(best->policy)).total),
-              best->error_bound);
+              best->error_bound + kOracleError);
   }
   EXPECT_THAT(seen, testing::Each(testing::Gt(0)));
+  EXPECT_THAT(Unused(), testing::Not(testing::Contains("graph")));
+}
+
+// What a policy earns on its way to state 0, and the chance that it gets there.
+std::pair<Exact, Exact> UntilStateZero(Instance instance, const std::vector<double>& weights) {
+  Instance paying = instance;
+  for (size_t k = 0; k < weights.size(); ++k) {
+    paying.pairs[k].reward = instance.pairs[k].state == 0 ? 1 : 0;
+    if (instance.pairs[k].state != 0) continue;
+    instance.pairs[k] = {0, instance.pairs[k].action, 0, {}, 1};
+    paying.pairs[k] = {0, instance.pairs[k].action, 1, {}, 1};
+  }
+  const Exact chance = LongRunOf(paying, weights).total;
+  return {(chance.array() > 1 - 1e-14L).select(LongRunOf(instance, weights).total, HUGE_VALL),
+          chance};
+}
+
+TEST_F(BoundProperty, Targets) {
+  for (int trial = 0; trial < Trials(1200) && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    const Instance instance = Small(5, {{0.1, 1}});
+    const Model model = Build(instance.states, instance.pairs).value();
+    const std::vector<double> weights = RandomWeights(instance, random_);
+    for (const bool reach : {false, true}) {
+      const auto exact = [&](const std::vector<double>& policy) {
+        const auto [reward, chance] = UntilStateZero(instance, policy);
+        return reach ? chance : reward;
+      };
+      Exact least = exact(weights);
+      Exact most = least;
+      const Solution given =
+          Evaluated(model, instance.AsPolicy(weights), {.targets = {"0"}, .reach = reach}).value();
+      ASSERT_LE(Distance(given.values, least), given.error_bound + kOracleError);
+      for (const std::vector<double>& policy : AllPolicies(instance)) {
+        least = least.cwiseMin(exact(policy));
+        most = most.cwiseMax(exact(policy));
+      }
+      for (const bool minimize : {false, true}) {
+        const Solution best =
+            Solved(model, {.minimize = minimize, .targets = {"0"}, .reach = reach}).value();
+        CheckStop(best, {});
+        ASSERT_LE(Distance(best.values, minimize ? least : most), best.error_bound + kOracleError);
+        ASSERT_LE(Distance(best.values, exact(instance.Taking(best.policy))),
+                  best.error_bound + kOracleError);
+      }
+    }
+  }
+}
+
+// A walk on a strip, against a drift. Its far end is reached with a chance of 1e-10 to 1e-100.
+TEST_F(BoundProperty, SmallProbabilitiesOnLargeModels) {
+  for (int trial = 0; trial < Trials(12) && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    const int32_t length = OneOf({30, 100});
+    const int32_t width = OneOf({1, 5, 60});
+    const std::vector<double> ups = trial % 3 == 0 ? std::vector{0.1} : std::vector{0.05, 0.15};
+    std::vector<Pair> pairs;
+    SolveOptions options{.minimize = trial % 2 == 0, .reach = true};
+    for (int32_t s = width; s < length * width; ++s) {
+      const int32_t aside = s / width * width + static_cast<int32_t>(random_() % width);
+      for (int32_t a = 0; a < std::ssize(ups); ++a)
+        pairs.push_back({s, a, 0, {{s + width, ups[a]}, {s - width, 0.5 - ups[a]}, {aside, 0.5}}});
+    }
+    for (int32_t s = 0; s < width; ++s)
+      options.targets.push_back(std::to_string(length * width + s));
+    std::vector<double> start((length + 1) * width, 0);
+    start[width] = 1;
+    const Solution found =
+        Solved(Build((length + 1) * width, pairs, start).value(), options).value();
+    const long double up = options.minimize ? ups.front() : ups.back();
+    const long double odds = (0.5 - static_cast<double>(up)) / up;
+    const long double exact = (odds - 1) / (std::pow(odds, length) - 1);
+    CheckStop(found, options);
+    ASSERT_LE(std::abs(*found.start_value - exact), *found.start_error_bound);
+    ASSERT_LE(*found.start_error_bound, 1e-6 * exact);
+  }
+}
+
+// Policies that tie for best can linger for ages on a slippery lake.
+TEST_F(BoundProperty, SlipperyLakesAreLargeModels) {
+  constexpr int32_t kSide = 24;
+  constexpr int32_t kGoal = kSide * kSide - 1;
+  for (int trial = 0; trial < Trials(8) && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    Instance lake{kGoal + 1};
+    for (int32_t s = 0; s < kGoal; ++s) {
+      if (s > 0 && random_() % 10 == 0) continue;
+      const int32_t x = s % kSide;
+      const std::array<int32_t, 4> to = {x > 0 ? s - 1 : s, s + kSide <= kGoal ? s + kSide : s,
+                                         x + 1 < kSide ? s + 1 : s, s >= kSide ? s - kSide : s};
+      for (int32_t a = 0; a < 4; ++a) {
+        Pair& pair = lake.pairs.emplace_back(Pair{s, a, 0});
+        for (const int32_t slip : {3, 0, 1}) {
+          pair.successors.emplace_back(to[(a + slip) % 4], 1.0 / 3);
+          pair.reward += to[(a + slip) % 4] == kGoal ? 1.0 / 3 : 0;
+        }
+      }
+    }
+    const Solution found = Solved(Build(lake.states, lake.pairs).value(), {.gamma = 1}).value();
+    ASSERT_LE(found.error_bound, 1e-6);
+    // A discounted optimum can be no better, and the policy must earn what is claimed.
+    const std::vector<double> policy = lake.Taking(found.policy);
+    const Exact values = Eigen::VectorXd::Map(found.values.data(), lake.states).cast<long double>();
+    ASSERT_LE((OptimalValues(lake, policy, 1 - 1e-11L) - values).maxCoeff(),
+              found.error_bound + 1e-12);
+    ASSERT_LE(Distance(found.values, PolicyValues(lake, policy, 1 - 1e-17L)),
+              found.error_bound + 1e-8);
+  }
 }
 
 TEST_F(BoundProperty, FiniteHorizon) {
@@ -204,7 +323,7 @@ TEST_F(BoundProperty, FiniteHorizon) {
 }
 
 TEST_F(BoundProperty, Average) {
-  int refused = 0;
+  int several = 0;  // Answers whose gain depends on the state.
   for (int trial = 0; trial < Trials(2000) && !HasFailure(); ++trial) {
     SCOPED_TRACE(trial);
     const Instance instance = Small(5, {{-1, 1}, {0, 1e6}});
@@ -218,25 +337,17 @@ TEST_F(BoundProperty, Average) {
       const auto found =
           control ? Solved(model, options) : Evaluated(model, instance.AsPolicy(weights), options);
       const Exact gain = control ? optimal : LongRunOf(instance, weights).gain;
-      if (!found.ok()) {
-        ASSERT_THAT(found, Fails(kNoAnswer, "depends on where one starts"));
-        ASSERT_GT(gain.maxCoeff() -
-                      (model.dynamics.leaks ? std::min(0.0L, gain.minCoeff()) : gain.minCoeff()),
-                  1e-9);
-        ++refused;
-        continue;
-      }
-      CheckStop(*found, options);
-      const std::vector same(instance.states, *found->gain);
+      CheckStop(found.value(), options);
       const LongRun run = LongRunOf(instance, control ? instance.Taking(found->policy) : weights);
-      ASSERT_LE(Distance(same, gain), found->error_bound);
-      ASSERT_LE(Distance(same, run.gain), found->tolerance);
+      ASSERT_LE(Distance(found->gains, gain), found->error_bound);
+      ASSERT_LE(Distance(found->gains, run.gain), found->tolerance);
+      several += found->gain ? 0 : 1;
       for (const Pair& pair : instance.pairs) {
         ASSERT_NEAR(found->occupancy[pair.state], run.shares.col(pair.state).mean(), 1e-9);
       }
     }
   }
-  EXPECT_GT(refused, 0);
+  EXPECT_GT(several, 0);
 }
 
 TEST_F(BoundProperty, AverageOnLargeModels) {
@@ -258,7 +369,6 @@ TEST_F(BoundProperty, AverageOnLargeModels) {
     ASSERT_NEAR(*found.gain, 1e-6 * OptimalValues(instance, instance.Taking(found.policy), 1)[0],
                 found.error_bound);
   }
-  EXPECT_TRUE(methods_.all()) << methods_;
 }
 
 TEST_F(BoundProperty, Occupancy) {

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "server/core/belief/belief_maps.h"
+#include "server/core/pomdp/belief_maps.h"
 #include "server/formats/files.h"
 #include "tests/unit/support.h"
 
@@ -103,18 +103,18 @@ TEST(BeliefGridProperty, EachBeliefIsTheMeanOfItsAnchors) {
   std::mt19937 random(1);
   for (int trial = 0; trial < Trials(500); ++trial) {
     const int32_t states = 1 + trial % 7;
-    const auto grid =
-        std::static_pointer_cast<const BeliefMap>(MakeBeliefGrid(states, 2 + trial % 5).value());
+    const auto grid = std::static_pointer_cast<const pomdp::BeliefMap>(
+        pomdp::MakeBeliefGrid(states, 2 + trial % 5).value());
     std::vector<double> point(states);
     for (double& chance : point) chance = trial % 2 == 0 ? random() % 3 : random() % 1000;
     point[random() % states] += 1;
-    Belief::Of(point).Spread(point);
-    Encoded rows;
+    pomdp::Belief::Of(point).Spread(point);
+    features::Encoded rows;
     grid->Encode({{}, point, point.size()}, rows);
     std::vector<double> mean(states);
     rows[0].ForEach([&](int32_t node, double share) {
       ASSERT_TRUE(share >= 0 && node < grid->traits().size);
-      const Belief anchor = grid->Anchor(node);
+      const pomdp::Belief anchor = grid->Anchor(node);
       for (size_t k = 0; k < anchor.size(); ++k) mean[anchor.state[k]] += share * anchor.chance[k];
     });
     EXPECT_THAT(mean, Near(point, 1e-11));

@@ -101,7 +101,8 @@ TEST(PolicyTable, ReadsChancesAndPassesOverTerminalStates) {
 
 TEST(LogTable, AnErrorFromTheLearnerGetsItsLine) {
   Spaces spaces;
-  LogTable log(spaces, {}, [&](const Batch& batch) { return CheckBatch(batch, spaces); });
+  LogTable log(spaces, {},
+               [&](const learn::Batch& batch) { return learn::CheckBatch(batch, spaces); });
   ASSERT_EQ(log.Feed("s,a,r,sp,p\nx,0,1,y,1\n\ny,0,1,x,0\n"), absl::OkStatus());
   EXPECT_THAT(std::move(log).Finish(), Fails(kBadBatch, "line 4: probability is 0"));
 }

@@ -40,7 +40,7 @@ struct Log {
     }
   }
 
-  Batch All() const {
+  learn::Batch All() const {
     return {{{}, state, 2}, action, reward, {{}, next_state, 2}, terminated, truncated, lane};
   }
 
@@ -49,21 +49,21 @@ struct Log {
   std::array<bool, kSize> terminated, truncated;
 };
 
-std::unique_ptr<Trainer> NewTrainer(const LearnerOptions& options) {
-  return Trainer::Create({options, Square()}, TestPool()).value();
+std::unique_ptr<learn::Trainer> NewTrainer(const learn::LearnerOptions& options) {
+  return learn::Trainer::Create({options, Square()}, TestPool()).value();
 }
 
-std::shared_ptr<const Estimate> EstimateOf(const Trainer& trainer) {
-  if (const Estimate* current = trainer.learner().current()) return {current, [](auto) {}};
+std::shared_ptr<const learn::Estimate> EstimateOf(const learn::Trainer& trainer) {
+  if (const learn::Estimate* current = trainer.learner().current()) return {current, [](auto) {}};
   Job job(TestPool());
   return trainer.learner().BeginFit()(job).value();
 }
 
-std::vector<double> Values(const Trainer& trainer, const States& states) {
-  std::vector<Knowledge> known(states.size());
+std::vector<double> Values(const learn::Trainer& trainer, const States& states) {
+  std::vector<learn::Knowledge> known(states.size());
   EstimateOf(trainer)->Assess(states, /*exploring=*/false, known, {});
   std::vector<double> values(known.size());
-  std::ranges::transform(known, values.begin(), &Knowledge::value);
+  std::ranges::transform(known, values.begin(), &learn::Knowledge::value);
   return values;
 }
 
@@ -91,7 +91,7 @@ TEST(Learners, CutsQueriesAndSnapshotsChangeNoBit) {
                                                 {"interpolated-q", "nearest:3"},
                                                 {"soft-aggregation", "soft:3"}}) {
     SCOPED_TRACE(std::string(method) + " " + features);
-    const LearnerOptions options{
+    const learn::LearnerOptions options{
         .method = method, .gamma = 0.9, .features = {features}, .lambda = lambda};
     const auto whole = NewTrainer(options);
     ASSERT_EQ(whole->Apply(0, log.All()), absl::OkStatus());
@@ -111,11 +111,11 @@ TEST(Learners, CutsQueriesAndSnapshotsChangeNoBit) {
 }
 
 // TD(lambda) as the textbook has it, with a whole trace for each lane.
-std::vector<double> TextbookTd(const Log& log, const Setup& setup) {
-  const Batch batch = log.All();
+std::vector<double> TextbookTd(const Log& log, const learn::Setup& setup) {
+  const learn::Batch batch = log.All();
   const size_t size = setup.map().traits().size;
   const auto features = [&](const States& states, size_t i) {
-    Encoded rows;
+    features::Encoded rows;
     setup.map().Encode(states.Part(i, 1), rows);
     Eigen::VectorXd x = Eigen::VectorXd::Zero(size);
     rows[0].ForEach([&](int32_t k, double value) { x[k] += value; });
@@ -156,22 +156,22 @@ TEST(Td, MatchesTheTextbookWithATraceForEachLane) {
 }
 
 TEST(Network, GradientMatchesDifferences) {
-  markval::Setup setup;
-  setup.representation = MakeRepresentation({"mlp:5,4"}, Square()).value();
+  learn::Setup setup;
+  setup.representation = features::MakeRepresentation({"mlp:5,4"}, Square()).value();
   std::mt19937 random(2);
   const auto parameters = std::make_shared<Array<double>>(3 * 5 + 6 * 4 + 5 * 2);
   for (double& parameter : *parameters) parameter = std::normal_distribution(0.3, 1.0)(random);
   setup.initial_weights = parameters;
   const auto make = [&] {
-    Network network(setup, /*controls=*/true);
+    learn::Network network(setup, /*controls=*/true);
     EXPECT_EQ(network.Grow(2, 2), absl::OkStatus());
     return network;
   };
   const Log log(1);
-  Encoded rows;
+  features::Encoded rows;
   setup.map().Encode(log.All().state, rows);
   for (size_t i = 0; i < 200; i += 10) {
-    const Row row = rows.Pair(i, log.action[i], 2);
+    const features::Row row = rows.Pair(i, log.action[i], 2);
     std::vector<double> slopes;
     for (double& parameter : *parameters) {
       const double kept = std::exchange(parameter, parameter + 1e-6);
@@ -189,7 +189,7 @@ TEST(Network, GradientMatchesDifferences) {
 template <typename Check>
 void ForPoints(const std::string& spec, const Check& check) {
   const Box box{{-1, 0, 10}, {1, 1e-3, 30}};
-  const auto features = MakeRepresentation({spec}, {Labels(), Labels(1), box})->features;
+  const auto features = features::MakeRepresentation({spec}, {Labels(), Labels(1), box})->features;
   std::mt19937 random(4);
   for (int trial = 0; trial < Trials(500); ++trial) {
     std::array<double, 3> unit;
@@ -198,7 +198,7 @@ void ForPoints(const std::string& spec, const Check& check) {
       unit[j] = trial < 8 ? trial >> j & 1 : std::uniform_real_distribution()(random);
       point[j] = std::lerp(box.low[j], box.high[j], unit[j]);
     }
-    Encoded rows;
+    features::Encoded rows;
     features->Encode({{}, point, 3}, rows);
     std::vector<double> row(features->traits().size);
     rows[0].ForEach([&](int32_t k, double value) { row.at(k) += value; });
@@ -262,7 +262,7 @@ TEST(FeaturesProperty, AMangledSpecIsRefusedOrUsable) {
     spec.replace(random() % spec.size(), random() % 2, random() % 2,
                  letters[random() % letters.size()]);
     const auto trainer =
-        Trainer::Create({{.method = "td", .features = {spec}}, Square()}, TestPool());
+        learn::Trainer::Create({{.method = "td", .features = {spec}}, Square()}, TestPool());
     if (!trainer.ok()) {
       EXPECT_THAT(ReasonOf(trainer.status()), testing::AnyOf("BAD_OPTION", "OVER_LIMIT")) << spec;
       continue;

@@ -150,11 +150,28 @@ Exact Backup(const Instance& instance, long double gamma, const Exact& values,
 
 Exact PolicyValues(const Instance& instance, const std::vector<double>& weights,
                    long double gamma) {
+  const Eigen::SparseMatrix<long double> chain = Chain(instance, weights);
   Eigen::SparseMatrix<long double> matrix(instance.states, instance.states);
   matrix.setIdentity();
-  matrix -= gamma * Chain(instance, weights);
+  matrix -= gamma * chain;
   const Eigen::SparseLU<Eigen::SparseMatrix<long double>> factors(matrix);
-  return factors.solve(Backup(instance, 0, Exact::Zero(instance.states), weights));
+  const Exact reward = Backup(instance, 0, Exact::Zero(instance.states), weights);
+  Exact values = factors.solve(reward);
+
+  // One step of refinement, with a residual that is made of differences and so keeps its digits.
+  Instance endings = instance;
+  for (Pair& pair : endings.pairs) pair.reward = pair.termination;
+  const Exact ending = Backup(endings, 0, Exact::Zero(instance.states), weights);
+  Exact stopping = 1 - gamma + gamma * ending.array();
+  Exact residual = reward;
+  const Exact moving = chain * Exact::Ones(instance.states);
+  for (int32_t next = 0; next < instance.states; ++next) {
+    if (moving[next] == 0) stopping[next] = 1;
+    residual[next] -= stopping[next] * values[next];
+    for (Eigen::SparseMatrix<long double>::InnerIterator entry(chain, next); entry; ++entry)
+      residual[entry.row()] += gamma * entry.value() * (values[next] - values[entry.row()]);
+  }
+  return values + factors.solve(residual);
 }
 
 Exact OptimalValues(const Instance& instance, std::vector<double> weights, long double gamma) {

@@ -3,8 +3,8 @@
 #include <latch>
 #include <stdexcept>
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/pool/job.h"
 #include "server/pool/machine.h"
 #include "tests/unit/support.h"

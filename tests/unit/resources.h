@@ -3,9 +3,9 @@
 
 #include <array>
 
-#include "server/core/belief/solve_pomdp.h"
 #include "server/formats/cassandra.h"
 #include "server/host/stored.h"
+#include "tests/unit/asking.h"
 
 // Small resources of every stored kind, for the tests and the fuzzer that change them.
 namespace markval {
@@ -39,7 +39,7 @@ inline Model SmallPomdp() {
 }
 
 inline std::shared_ptr<Session> NewStoredSession(const StoredKind& kind) {
-  Trainer::Definition made;
+  learn::Trainer::Definition made;
   made.options.method = kind.method;
   made.options.gamma = 0.96;
   made.options.features.spec = kind.features;
@@ -51,16 +51,16 @@ inline std::shared_ptr<Session> NewStoredSession(const StoredKind& kind) {
   return Session::Create({made}, ResourcePool()).value();
 }
 
-inline Batch SomeSteps(const Session& session) {
+inline learn::Batch SomeSteps(const Session& session) {
   static constexpr std::array kIndices = {0, 1, 1, 0, 1, 0};
   static constexpr std::array kNumbers = {0.1, 0.9, 0.4, 0.3, 0.8, 0.6};
   static constexpr std::array kEnds = {false, false, true, false, false};
   static constexpr std::array kLanes = {0, 0, 0, 1, 2};
   const View<int32_t> indices = View<int32_t>(kIndices).first(5);
-  Batch batch{.action = indices,
-              .reward = View<double>(kNumbers).first(5),
-              .terminated = kEnds,
-              .lane = kLanes};
+  learn::Batch batch{.action = indices,
+                     .reward = View<double>(kNumbers).first(5),
+                     .terminated = kEnds,
+                     .lane = kLanes};
   const States path = session.dimension() == 0 ? States{kIndices} : States{{}, kNumbers, 1};
   if (session.dimension() > 1) {
     batch.observation = indices;
@@ -79,7 +79,9 @@ inline std::vector<std::pair<Kind, Store::Contents>> StoredResources() {
   std::vector<std::pair<Kind, Store::Contents>> all = {{Kind::kModel, ContentsOf(model)}};
   all.emplace_back(
       Kind::kPolicy,
-      ContentsOf(MakeVectorPolicy(SolvePomdp(model, {}, job)->vectors, Labels()).value()));
+      ContentsOf(pomdp::MakeVectorPolicy(
+                     std::get<pomdp::PomdpSolution>(*Asked(model, {}, job)).vectors, Labels())
+                     .value()));
   model.sensor.reset();
   all.emplace_back(Kind::kModel, ContentsOf(model));
   for (const StoredKind& kind : kStoredKinds) {
@@ -100,13 +102,10 @@ inline bool RestoreAndUse(Kind kind, const Store::Contents& contents) {
   std::shared_ptr<Session> session;
   if (kind == Kind::kModel) {
     if (!Restore(contents, ResourcePool(), model).ok()) return false;
-    const SolveOptions options{.time_limit = 0.01};
-    (model->sensor ? SolvePomdp(*model, options, job).status()
-                   : Solve(*model, options, job).status())
-        .IgnoreError();
+    Asked(*model, {.time_limit = 0.01}, job).IgnoreError();
   } else if (kind == Kind::kPolicy) {
     if (!Restore(contents, ResourcePool(), policy).ok()) return false;
-    Evaluate(SmallPomdp(), *policy, {}, job).IgnoreError();
+    Asked(SmallPomdp(), {.policy = policy.get(), .episodes = 100}, job).IgnoreError();
     const std::vector<double> point(policy->rule ? policy->spaces->box.dimension() : 0, 0.5);
     int32_t action = 0;
     if (policy->rule) policy->rule->Act({{}, point, point.size()}, &action);

@@ -13,12 +13,12 @@ namespace {
 
 using testing::ElementsAre;
 
-std::shared_ptr<Session> NewSession(const LearnerOptions& learner, int32_t states = 2) {
+std::shared_ptr<Session> NewSession(const learn::LearnerOptions& learner, int32_t states = 2) {
   return Session::Create({{learner, {Labels(states), Labels(states == 0 ? 0 : 2)}}}, TestPool())
       .value();
 }
 
-std::vector<Knowledge> Known(Session& session) {
+std::vector<learn::Knowledge> Known(Session& session) {
   Job job(TestPool());
   return session.Query({.all_states = true}, job).value().states;
 }
@@ -39,7 +39,7 @@ struct Walk {
     }
   }
 
-  Batch Part(size_t begin, size_t size) const {
+  learn::Batch Part(size_t begin, size_t size) const {
     const auto part = [&](const auto& all) { return std::span(all).subspan(begin, size); };
     return {{part(state)}, part(action), part(reward), {part(next_state)}};
   }
@@ -50,7 +50,7 @@ struct Walk {
 
 class EveryMethod : public testing::TestWithParam<std::string> {
  protected:
-  const LearnerOptions options_{.method = GetParam(), .gamma = 0.9};
+  const learn::LearnerOptions options_{.method = GetParam(), .gamma = 0.9};
 };
 INSTANTIATE_TEST_SUITE_P(Session, EveryMethod, testing::Values("td", "model"));
 
@@ -137,7 +137,7 @@ TEST(Session, TruncationBootstrapsAndTerminationDoesNot) {
 TEST(Session, CountsNeverPreferAnUntriedActionAndReportWhatIsMissing) {
   const auto session = NewSession({.method = "model", .gamma = 0.5}, 0);
   ASSERT_EQ(Import(*session, "s,a,r,sp\nx,left,-1,x\ny,right,-3,z\n"), absl::OkStatus());
-  const std::vector<Knowledge> known = Known(*session);
+  const std::vector<learn::Knowledge> known = Known(*session);
   EXPECT_NEAR(known[0].value, -2, 1e-6);
   EXPECT_THAT((std::array{known[0].action, known[1].action, known[2].action}),
               ElementsAre(0, 1, -1));

@@ -53,16 +53,18 @@ TEST(Solve, TheAnswerDoesNotDependOnTheWorkers) {
   const Model model = Build(instance.states, instance.pairs).value();
   Pool one(1);
   Job alone(one);
-  EXPECT_EQ(Solve(model, {.gamma = 0.999}, alone)->values, Solved(model, {.gamma = 0.999})->values);
+  EXPECT_EQ(criteria::Solve(model, {criteria::Discounted{0.999}}, alone)->values,
+            Solved(model, {.gamma = 0.999})->values);
 }
 
 TEST(Solve, ReportsProgressAndStopsWhenCancelled) {
   const Model model = Build(1, {{0, 0, 1, {{0, 1}}}}).value();
   int64_t iterations = 0;
   Job job(TestPool(), [&] { return iterations > 0; });
-  const SolveOptions endless{.horizon = 2'000'000'000,
-                             .progress = [&](const Progress& now) { iterations = now.iterations; }};
-  EXPECT_THROW(Solve(model, endless, job).IgnoreError(), Cancelled);
+  engine::Monitor monitor(
+      {.progress = [&](const engine::Progress& now) { iterations = now.iterations; }}, job);
+  EXPECT_THROW(criteria::Solve(model, {criteria::Horizon{2'000'000'000}}, monitor).IgnoreError(),
+               Cancelled);
 }
 
 TEST(Total, RandomWalkOfNineteenStates) {
@@ -116,12 +118,13 @@ TEST(Total, ACancellingCycleDoesNotMatterWhereTheTotalIsInfinite) {
   EXPECT_THAT(Solved(model, {.gamma = 1}).value().values, testing::Each(HUGE_VAL));
 }
 
-TEST(Total, ACycleTooCheapToProveAnythingAboutStillEnds) {
+TEST(Total, ACycleThatCostsLessThanRoundingIsLeft) {
   const Model model =
       Build(2, {{0, 0, -1e-20, {{1, 1}}}, {1, 0, -1e-20, {{0, 1}}}, {1, 1, -5, {}, 1}}).value();
   const Solution solution = Solved(model, {.gamma = 1}).value();
   EXPECT_LE(std::abs(solution.values[0] + 5), solution.error_bound);
-  EXPECT_EQ(solution.stop_reason, StopReason::kRounding);
+  EXPECT_EQ(solution.stop_reason, StopReason::kConverged);
+  EXPECT_THAT(solution.policy, ElementsAre(0, 1));
 }
 
 TEST(Average, APeriodicChainHasGainBiasAndShares) {
@@ -143,11 +146,14 @@ TEST(Average, AnExitThatIsNeverTakenIsNoClass) {
   EXPECT_NEAR(*Evaluated(model, stay, {.average = true}).value().gain, 1.5, 1e-6);
 }
 
-TEST(Average, ClassesThatDifferAreNamed) {
-  const Model model =
-      Build(3, {{0, 0, 1, {{0, 1}}}, {1, 0, 3, {{2, 1}}}, {2, 0, 1, {{1, 1}}}}).value();
-  EXPECT_THAT(Solved(model, {.average = true}),
-              Fails(kNoAnswer, "state '1' (2 in all) and the class of state '0' (1 in all)"));
+TEST(Average, ClassesThatDifferHaveTheirOwnGains) {
+  const std::vector<Pair> pairs = {{0, 0, 1, {{0, 1}}}, {1, 0, 3, {{2, 1}}}, {2, 0, 1, {{1, 1}}}};
+  const Solution solution = Solved(Build(3, pairs).value(), {.average = true}).value();
+  EXPECT_THAT(solution.gains, Near({1, 2, 2}, 1e-9));
+  EXPECT_NEAR(solution.values[1] - solution.values[2], 1, 1e-8);
+  EXPECT_FALSE(solution.gain);
+  EXPECT_NEAR(*Solved(Build(3, pairs, {0.75, 0.25, 0}).value(), {.average = true})->gain, 1.25,
+              1e-9);
 }
 
 TEST(Horizon, ThePolicyChangesWithTheStage) {

@@ -113,11 +113,12 @@ TEST_F(FailingDisk, ARestoreThatFailsAtAnyWriteLeavesNothing) {
 
 TEST(Store, ACountThatWouldOverflowIsRefused) {
   const auto session = NewStoredSession(kStoredKinds[0]);
-  const auto trainer = Trainer::Create(session->options().trainer, ResourcePool()).value();
+  const auto trainer = learn::Trainer::Create(session->options().trainer, ResourcePool()).value();
   Snapshot snapshot = Archive::Save(*trainer);
   ASSERT_TRUE(trainer->Restored(snapshot).ok());
   constexpr int64_t kLargest = INT64_MAX;
-  std::memcpy(snapshot.at("totals").data() + offsetof(Trainer::Totals, episodes), &kLargest, 8);
+  std::memcpy(snapshot.at("totals").data() + offsetof(learn::Trainer::Totals, episodes), &kLargest,
+              8);
   EXPECT_THAT(trainer->Restored(snapshot), Fails(kDamaged, "totals"));
 }
 

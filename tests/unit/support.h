@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "server/core/model/builder.h"
-#include "server/core/solve/solve.h"
+#include "tests/unit/asking.h"
 
 namespace markval {
 
@@ -50,15 +50,21 @@ inline Pool& TestPool() {
   return pool;
 }
 
-inline absl::StatusOr<Solution> Solved(const Model& model, const SolveOptions& options) {
+using criteria::Solution;
+using engine::Method;
+using engine::StopReason;
+
+template <typename Found = Solution>
+absl::StatusOr<Found> Solved(const Model& model, const SolveOptions& options) {
   Job job(TestPool());
-  return Solve(model, options, job);
+  ASSIGN_OR_RETURN(question::Result result, Asked(model, options, job));
+  return std::get<Found>(std::move(result));
 }
 
-inline absl::StatusOr<Solution> Evaluated(const Model& model, const Policy& policy,
-                                          const SolveOptions& options) {
-  Job job(TestPool());
-  return Evaluate(model, policy, options, job);
+template <typename Found = Solution>
+absl::StatusOr<Found> Evaluated(const Model& model, const Policy& policy, SolveOptions options) {
+  options.policy = &policy;
+  return Solved<Found>(model, options);
 }
 
 // A count of random trials, times MARKVAL_TRIALS for a longer run.

@@ -5,7 +5,7 @@ with markval.connect() as client:
     print(best.values, best.policy, best.error_bound)
 """
 
-from markval.answer import Answer, Approximation, Progress, RunningSolve
+from markval.answer import Answer, Approximation, Phase, Progress, RunningSolve
 from markval.client import Client, connect
 from markval.environments import Score, Training
 from markval.errors import (
@@ -45,6 +45,7 @@ __all__ = [
     "NotConvergedWarning",
     "NotFoundError",
     "Period",
+    "Phase",
     "Policy",
     "Progress",
     "RunningSolve",

@@ -54,20 +54,22 @@ class Answer(_message.Message):
     def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., columns: _Optional[_Union[AnswerColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
 
 class AnswerColumns(_message.Message):
-    __slots__ = ["occupancy", "policy", "q", "q_action", "q_state", "values"]
+    __slots__ = ["gains", "occupancy", "policy", "q", "q_action", "q_state", "values"]
+    GAINS_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
     Q_ACTION_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
     Q_STATE_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    gains: bytes
     occupancy: bytes
     policy: bytes
     q: bytes
     q_action: bytes
     q_state: bytes
     values: bytes
-    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., q_state: _Optional[bytes] = ..., q_action: _Optional[bytes] = ..., q: _Optional[bytes] = ..., occupancy: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., q_state: _Optional[bytes] = ..., q_action: _Optional[bytes] = ..., q: _Optional[bytes] = ..., occupancy: _Optional[bytes] = ..., gains: _Optional[bytes] = ...) -> None: ...
 
 class Approximation(_message.Message):
     __slots__ = ["bound", "error", "least_error", "rank"]
@@ -566,6 +568,18 @@ class Period(_message.Message):
     transitions: int
     def __init__(self, transitions: _Optional[int] = ..., mean_return: _Optional[float] = ..., td_error: _Optional[float] = ...) -> None: ...
 
+class Phase(_message.Message):
+    __slots__ = ["error_bound", "name", "steps", "work"]
+    ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    WORK_FIELD_NUMBER: _ClassVar[int]
+    error_bound: float
+    name: str
+    steps: int
+    work: float
+    def __init__(self, name: _Optional[str] = ..., steps: _Optional[int] = ..., work: _Optional[float] = ..., error_bound: _Optional[float] = ...) -> None: ...
+
 class Policy(_message.Message):
     __slots__ = ["box", "deterministic", "features", "name", "states", "vectors"]
     BOX_FIELD_NUMBER: _ClassVar[int]
@@ -976,7 +990,7 @@ class StreamResponse(_message.Message):
     def __init__(self, safe_sequence: _Optional[int] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., belief: _Optional[bytes] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ["action", "actions", "approximation", "error_bound", "gain", "interval", "iterations", "lower_bound", "occupancy_error", "seconds", "start_value", "states", "stop_reason", "tolerance", "upper_bound"]
+    __slots__ = ["action", "actions", "approximation", "error_bound", "gain", "interval", "iterations", "lower_bound", "occupancy_error", "phases", "seconds", "start_error_bound", "start_value", "states", "stop_reason", "tolerance", "upper_bound"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     APPROXIMATION_FIELD_NUMBER: _ClassVar[int]
@@ -986,7 +1000,9 @@ class Summary(_message.Message):
     ITERATIONS_FIELD_NUMBER: _ClassVar[int]
     LOWER_BOUND_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_ERROR_FIELD_NUMBER: _ClassVar[int]
+    PHASES_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    START_ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
     START_VALUE_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
@@ -1001,13 +1017,15 @@ class Summary(_message.Message):
     iterations: int
     lower_bound: float
     occupancy_error: float
+    phases: _containers.RepeatedCompositeFieldContainer[Phase]
     seconds: float
+    start_error_bound: float
     start_value: float
     states: int
     stop_reason: StopReason
     tolerance: float
     upper_bound: float
-    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ..., lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., action: _Optional[int] = ..., interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
+    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., start_error_bound: _Optional[float] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ..., lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., action: _Optional[int] = ..., interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
 
 class Transitions(_message.Message):
     __slots__ = ["action", "lane", "next_state", "next_state_vector", "observation", "probability", "reward", "state", "state_vector", "terminated", "truncated"]

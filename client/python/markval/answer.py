@@ -26,6 +26,20 @@ class Progress(_display.Row):
 
 
 @dataclass(frozen=True, repr=False)
+class Phase(_display.Row):
+    """What one of the solver's methods did, over all its turns.
+
+    `work` is counted in units of about one entry of a sparse product. `error_bound` is the first
+    bound that was proven after its last turn.
+    """
+
+    name: str
+    steps: int
+    work: float
+    error_bound: float
+
+
+@dataclass(frozen=True, repr=False)
 class RunningSolve(_display.Row):
     """A solve or evaluation that has no answer yet, as of its latest report."""
 
@@ -56,10 +70,12 @@ class Answer:
         policy: From ``solve``, the index of the action to take, shaped like `values`; -1 in a
             terminal state. Empty from ``evaluate``. For a POMDP it is alpha vectors.
         error_bound: A proven bound on the error of every finite value, rounding included. Under
-            average reward it bounds the error of `gain`.
+            average reward it bounds the error of each gain.
         stop_reason: ``"converged"``, ``"time_limit"``, ``"rounding"`` or ``"stalled"``.
         start_value: The mean value over the model's start distribution, if it has one.
-        gain: The long-run reward of a step, with ``average=True``.
+        start_error_bound: A proven bound on its error, which can be far below `error_bound`.
+        gains: With ``average=True``, each state's long-run reward of a step.
+        gain: The start's gain. With no start, it is the one that all states share, if they do.
         occupancy: With ``occupancy=True``, the expected discounted visits to each state, or under
             average reward its long-run share of steps.
         occupancy_error: See ``Summary`` in ``solve.proto``.
@@ -71,6 +87,7 @@ class Answer:
             value at the start belief. The policy earns `start_value`, the worse of them.
         action: For a POMDP, the first action.
         interval: From a POMDP's ``evaluate``, a 95% interval around `start_value`.
+        phases: The methods that the solver used, in the order of their first use.
         seconds: The time that the server took.
     """
 
@@ -79,7 +96,9 @@ class Answer:
     error_bound: float
     stop_reason: str
     start_value: float | None
+    start_error_bound: float | None
     gain: float | None
+    gains: Floats | None
     lower_bound: float | None
     upper_bound: float | None
     action: int | None
@@ -91,6 +110,7 @@ class Answer:
     occupancy_error: float | None
     tolerance: float
     iterations: int
+    phases: list[Phase]
     seconds: float
     _shape: tuple[int, int]
     _pairs: tuple[Indices, Indices, Floats]
@@ -132,7 +152,7 @@ class Answer:
         """A DataFrame, by default of the first of these tables that the answer has.
 
         - ``"values"``: for each state, or stage and state, its `action`, `value` (under average
-          reward, `bias`) and `occupancy`.
+          reward, `gain` and `bias`) and `occupancy`.
         - ``"vectors"``: a POMDP's policy; see `Vectors.to_pandas`.
         - ``"summary"``: one row, of the numbers that are about the whole model.
         - ``"q"``: a row for each state, and a column for each action.
@@ -165,7 +185,8 @@ class Answer:
         policy = self.policy.ravel()
         columns = {
             "action": _display.labelled(policy, labels.actions) if policy.size else None,
-            "value" if self.gain is None else "bias": self.values.ravel(),
+            "gain": self.gains,
+            "value" if self.gains is None else "bias": self.values.ravel(),
             "occupancy": self.occupancy,
         }
         return _display.frame(columns, index)
@@ -206,6 +227,7 @@ def gather(
     weights, model, vectors = given("weights"), given("feature_model"), given("vectors")
     shape = (-1, summary.states) if stages else (-1,)
     occupancy = _columns.join(parts, "columns.occupancy", np.float64)
+    gains = _columns.join(parts, "columns.gains", np.float64)
     cost = optional(summary, "approximation")
     interval = optional(summary, "interval")
     return Answer(
@@ -216,7 +238,9 @@ def gather(
         error_bound=summary.error_bound,
         stop_reason=wire.StopReason.Name(summary.stop_reason).removeprefix("STOP_REASON_").lower(),
         start_value=optional(summary, "start_value"),
+        start_error_bound=optional(summary, "start_error_bound"),
         gain=optional(summary, "gain"),
+        gains=gains if len(gains) else None,
         lower_bound=optional(summary, "lower_bound"),
         upper_bound=optional(summary, "upper_bound"),
         action=optional(summary, "action"),
@@ -231,6 +255,7 @@ def gather(
         occupancy_error=optional(summary, "occupancy_error"),
         tolerance=summary.tolerance,
         iterations=summary.iterations,
+        phases=[Phase(p.name, p.steps, p.work, p.error_bound) for p in summary.phases],
         seconds=summary.seconds,
         _shape=(summary.states, summary.actions),
         _pairs=(

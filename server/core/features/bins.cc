@@ -5,7 +5,7 @@
 
 #include "server/core/features/maps.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 // The anchor of a cell is its centre. With a `shift` of a half, the centres are the lattice's
@@ -59,4 +59,4 @@ MadeMap Make(Lattice lattice, double shift) {
 MadeMap MakeBins(const MapOptions& options) { return Make(Lattice(options, 0, 0), 0); }
 MadeMap MakeNearestNode(const MapOptions& options) { return Make(Lattice(options, 0, -1), 0.5); }
 
-}  // namespace markval
+}  // namespace markval::features

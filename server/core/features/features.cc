@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace markval {
+namespace markval::features {
 
 void Encoded::Shape(size_t rows, int32_t width, size_t feature_step, size_t value_step) {
   features_.resize(std::max<size_t>(rows * feature_step, width) + kSlack);
@@ -44,4 +44,4 @@ void Encoded::Rows(const SparseRows& matrix, int32_t per_state, View<int32_t> st
   rows_per_state_ = per_state;
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -8,7 +8,7 @@
 #include "server/core/model/model.h"
 #include "server/core/model/states.h"
 
-namespace markval {
+namespace markval::features {
 
 // The features of one state or pair that may be other than zero. One may be listed twice.
 struct Row {
@@ -153,6 +153,6 @@ void EncodeRuns(const Features& features, const States& states, const Visit& vis
   }
 }
 
-}  // namespace markval
+}  // namespace markval::features
 
 #endif  // MARKVAL_SERVER_CORE_FEATURES_FEATURES_H_

@@ -6,7 +6,7 @@
 
 #include "server/core/features/maps.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 constexpr size_t kMostGridAxes = 16;
@@ -105,4 +105,4 @@ MadeMap MakeSimplex(const MapOptions& options) {
   return Make<Simplex>(options, static_cast<int32_t>(options.counts.size()) + 1);
 }
 
-}  // namespace markval
+}  // namespace markval::features

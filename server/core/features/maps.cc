@@ -1,8 +1,8 @@
 #include "server/core/features/maps.h"
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 
-namespace markval {
+namespace markval::features {
 
 absl::StatusOr<int32_t> CountFeatures(double count) {
   if (count <= static_cast<double>(limits().features)) return static_cast<int32_t>(count);
@@ -22,4 +22,4 @@ Lattice::Lattice(const MapOptions& options, int32_t more_nodes, int32_t more_ste
   }
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -7,7 +7,7 @@
 #include "server/core/features/spec.h"
 
 // What the feature maps share. Each is registered in spec.cc.
-namespace markval {
+namespace markval::features {
 
 // The parts of a spec such as `tiles:8x8,16:hash=4096`, for a box with finite sides.
 struct MapOptions {
@@ -69,6 +69,6 @@ void WithDimension(size_t dimension, const Body& body) {
   body(dimension);
 }
 
-}  // namespace markval
+}  // namespace markval::features
 
 #endif  // MARKVAL_SERVER_CORE_FEATURES_MAPS_H_

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <utility>
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/core/model/look_alikes.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 constexpr double kSlack = 1e-9;  // How far a peak or a sum may miss 1.
@@ -231,4 +231,4 @@ absl::StatusOr<Array<double>> DenseRows(const SparseRows& rows, size_t columns) 
   return numbers;
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -7,7 +7,7 @@
 #include "server/core/features/spec.h"
 
 // Features of finite states.
-namespace markval {
+namespace markval::features {
 
 // One feature for each state, however many there come to be.
 std::shared_ptr<const Features> MakeTable();
@@ -40,6 +40,6 @@ absl::StatusOr<std::shared_ptr<const Features>> MakeMatrix(Matrix matrix, const 
 // All the entries of a matrix, row by row.
 absl::StatusOr<Array<double>> DenseRows(const SparseRows& rows, size_t columns);
 
-}  // namespace markval
+}  // namespace markval::features
 
 #endif  // MARKVAL_SERVER_CORE_FEATURES_MATRIX_H_

@@ -8,7 +8,7 @@
 #include "server/core/features/matrix.h"
 #include "server/core/features/point_index.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 class Nearest final : public Features {
@@ -74,4 +74,4 @@ MadeMap MakeNearest(const MapOptions& options) {
   return std::make_shared<Nearest>(options.box, States{{}, anchors, dimension});
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -3,7 +3,7 @@
 #include <nanoflann.hpp>
 #include <utility>
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 // NOLINTBEGIN(readability-identifier-naming): nanoflann's names.
@@ -41,4 +41,4 @@ size_t PointIndex::Find(const double* point, std::span<uint32_t> found, double* 
   return tree_->tree.knnSearch(point, found.size(), found.data(), squares);
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "server/core/array.h"
+#include "server/core/base/array.h"
 
-namespace markval {
+namespace markval::features {
 
 // Finds the nearest of some fixed points, by Euclidean distance. Thread-safe.
 class PointIndex {
@@ -23,6 +23,6 @@ class PointIndex {
   const std::unique_ptr<const Tree> tree_;
 };
 
-}  // namespace markval
+}  // namespace markval::features
 
 #endif  // MARKVAL_SERVER_CORE_FEATURES_POINT_INDEX_H_

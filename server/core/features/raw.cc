@@ -4,7 +4,7 @@
 
 #include "server/core/features/maps.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 class Raw final : public Features {
@@ -44,4 +44,4 @@ std::shared_ptr<const Features> MakeRaw(const Box& box, bool centred) {
   return std::make_shared<Raw>(box, centred);
 }
 
-}  // namespace markval
+}  // namespace markval::features

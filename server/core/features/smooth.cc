@@ -5,10 +5,10 @@
 #include <numbers>
 #include <utility>
 
+#include "server/core/base/limits.h"
 #include "server/core/features/maps.h"
-#include "server/core/limits.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 // Multiplies each of the first `size` entries of `row` by each of `factors`, which run fastest.
@@ -173,4 +173,4 @@ MadeMap MakePolynomial(const MapOptions& options) {
   return std::make_shared<Polynomial>(std::move(traits), Lattice(options, 0, 0));
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -7,12 +7,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "server/core/belief/belief_maps.h"
+#include "server/core/base/limits.h"
 #include "server/core/features/maps.h"
 #include "server/core/features/matrix.h"
-#include "server/core/limits.h"
+#include "server/core/pomdp/belief_maps.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 struct Maker {
@@ -181,8 +181,8 @@ MadeMap MapBeliefs(const Spec& spec, const Box& box, const FeatureSource& source
         kBadOption,
         "on beliefs, the forms are belief, grid:N and visited:N, with N at least 2 and no table");
   }
-  if (spec.name == "visited") return MakeVisitedBeliefs(*source.pomdp, box, spec.numbers[0]);
-  return MakeBeliefGrid(source.pomdp->dynamics.states(), corners ? 2 : spec.numbers[0]);
+  if (spec.name == "visited") return pomdp::MakeVisitedBeliefs(*source.pomdp, box, spec.numbers[0]);
+  return pomdp::MakeBeliefGrid(source.pomdp->dynamics.states(), corners ? 2 : spec.numbers[0]);
 }
 
 absl::StatusOr<Representation> Make(const FeatureSource& source, const Spaces& spaces) {
@@ -222,4 +222,4 @@ absl::StatusOr<Representation> MakeRepresentation(const FeatureSource& source,
                   made.status());
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 #include "server/core/features/features.h"
 
-namespace markval {
+namespace markval::features {
 
 // Numbers that a user supplies for features: a row for each state, pair or anchor.
 struct FeatureTable {
@@ -44,6 +44,6 @@ struct Representation {
 absl::StatusOr<Representation> MakeRepresentation(const FeatureSource& source,
                                                   const Spaces& spaces);
 
-}  // namespace markval
+}  // namespace markval::features
 
 #endif  // MARKVAL_SERVER_CORE_FEATURES_SPEC_H_

@@ -9,7 +9,7 @@
 #include "absl/container/fixed_array.h"
 #include "server/core/features/maps.h"
 
-namespace markval {
+namespace markval::features {
 namespace {
 
 constexpr int32_t kMostTilings = 4096;
@@ -117,4 +117,4 @@ MadeMap MakeTiles(const MapOptions& options) {
       std::move(lattice), hash.has_value());
 }
 
-}  // namespace markval
+}  // namespace markval::features

@@ -1,12 +1,12 @@
 #include "server/core/learn/anchor_table.h"
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 
-namespace markval {
+namespace markval::learn {
 
 absl::Status AnchorTable::Grow(int32_t features, int32_t new_actions) {
-  const Features& map = setup->map();
+  const features::Features& map = setup->map();
   RETURN_IF_ERROR(ReserveWeights(1.0 * features * map.Copies(new_actions), 28));
   Widen(anchors, map.Copies(actions), features, map.Copies(new_actions));
   actions = new_actions;
@@ -16,11 +16,12 @@ absl::Status AnchorTable::Grow(int32_t features, int32_t new_actions) {
 void AnchorTable::Assess(const States& states, bool /*exploring*/, std::span<Knowledge> known,
                          std::span<double> q) const {
   AssessActions(setup->map(), states, actions, setup->sign(), known, q,
-                [&](const Encoded& rows, size_t i, std::span<double> values) {
+                [&](const features::Encoded& rows, size_t i, std::span<double> values) {
                   double coverage = 0;
                   for (int32_t action = 0; action < actions; ++action) {
-                    const Row row = rows.Pair(i, action, actions);
-                    values[action] = row.size == 0 ? NAN : Interpolate(row, anchors.data());
+                    const features::Row row = rows.Pair(i, action, actions);
+                    values[action] =
+                        row.size == 0 ? NAN : approximate::Interpolate(row, anchors.data());
                     coverage += Support(row, [&](int32_t k) { return anchors[k].known(); });
                   }
                   return coverage / actions;
@@ -39,7 +40,7 @@ absl::StatusOr<Weights> AnchorTable::weights() const {
 
 absl::Status CheckMemberships(const Setup& setup) {
   RETURN_IF_ERROR(CheckPerState(setup));
-  const Features::Traits& traits = setup.map().traits();
+  const features::Features::Traits& traits = setup.map().traits();
   if (traits.memberships) return absl::OkStatus();
   return Error(
       kBadOption,
@@ -48,4 +49,4 @@ absl::Status CheckMemberships(const Setup& setup) {
       setup.method, traits.finite ? "tabular or a partition" : "grid:21 or soft:9");
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -3,10 +3,10 @@
 
 #include <vector>
 
+#include "server/core/approximate/anchor_values.h"
 #include "server/core/learn/learner.h"
-#include "server/core/linear/anchor_values.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Action values that are interpolated between anchors.
 struct AnchorTable final : Estimate {
@@ -23,12 +23,12 @@ struct AnchorTable final : Estimate {
 
   std::shared_ptr<const Setup> setup;
   int32_t actions = 0;
-  Array<Anchor> anchors;  // For each feature and action.
+  Array<approximate::Anchor> anchors;  // For each feature and action.
 };
 
 // Refuses features that are not a soft partition of the states.
 absl::Status CheckMemberships(const Setup& setup);
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_ANCHOR_TABLE_H_

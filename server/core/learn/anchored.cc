@@ -14,14 +14,14 @@
 #include <cmath>
 #include <utility>
 
+#include "server/core/approximate/row_buffer.h"
+#include "server/core/base/limits.h"
 #include "server/core/features/maps.h"
 #include "server/core/learn/anchor_table.h"
 #include "server/core/learn/dead_ends.h"
 #include "server/core/learn/level.h"
-#include "server/core/limits.h"
-#include "server/core/linear/row_buffer.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 enum class Form : uint8_t { kShrinking, kPublished, kFixed, kSoft };
@@ -69,13 +69,13 @@ class Anchored final : public Learner {
     }
     dead_ends_.Widen(old_copies, setup().map().Copies(actions));
     if (setup().lambda > 0) place_.resize(table_.anchors.size(), 0);
-    for (RowBuffer& trace : traces_)
+    for (approximate::RowBuffer& trace : traces_)
       WidenIndices(trace.index, old_copies, setup().map().Copies(actions));
     return absl::OkStatus();
   }
 
   void Learn(const Steps& steps, Health& health) override {
-    const Features& features = setup().map();
+    const features::Features& features = setup().map();
     const bool shrinks = form_ == Form::kShrinking || form_ == Form::kPublished;
     shrinks ? features.Closeness(steps.state, near_) : features.Encode(steps.state, near_);
     if (form_ == Form::kPublished || setup().lambda > 0 || borrows_ || level_.active())
@@ -83,14 +83,15 @@ class Anchored final : public Learner {
     features.Encode(steps.next_state, next_rows_);
     const bool plain = form_ != Form::kPublished && form_ != Form::kSoft && setup().lambda == 0 &&
                        !setup().step_size;
-    const Features::Traits& traits = features.traits();
+    const features::Features::Traits& traits = features.traits();
     dead_ends_.Hide();
     if (!plain || borrows_) {
       Run(steps, health);
     } else if (traits.table) {
       RunPlain</*kTable=*/true>(steps, health, std::integral_constant<size_t, 1>());
     } else {
-      WithDimension(traits.width, [&](auto width) { RunPlain<false>(steps, health, width); });
+      features::WithDimension(traits.width,
+                              [&](auto width) { RunPlain<false>(steps, health, width); });
     }
     dead_ends_.Show();
   }
@@ -106,7 +107,8 @@ class Anchored final : public Learner {
     archive.Added("rewards", rewards_);
     archive.Added("noise", noise_);
     archive.Require(level_.valid() && !rewards_.empty(), "level");
-    for (const RowBuffer& trace : traces_) archive.Within(trace.index, place_.size(), "traces");
+    for (const approximate::RowBuffer& trace : traces_)
+      archive.Within(trace.index, place_.size(), "traces");
   }
 
  private:
@@ -123,7 +125,7 @@ class Anchored final : public Learner {
   }
 
   // The best value in the state of row i, or NaN if no action is known there.
-  double Best(const Encoded& rows, size_t i, double sign) const {
+  double Best(const features::Encoded& rows, size_t i, double sign) const {
     double best = -HUGE_VAL;
     for (int32_t action = 0; action < table_.actions; ++action) {
       const double value =
@@ -135,7 +137,7 @@ class Anchored final : public Learner {
 
   // For a step whose next state has no known action: the feature to charge it by, or -1.
   int32_t EnterDeadEnd(const Steps& steps, size_t i) {
-    const Row next = next_rows_[i];
+    const features::Row next = next_rows_[i];
     if (steps.Terminated(i) || table_.actions == 1 || next.size == 0 ||
         setup().map().traits().per_pair)
       return -1;
@@ -176,7 +178,7 @@ class Anchored final : public Learner {
                     level_.loss() * std::min(2 * noise_.errors / noise_.changes, 1.0), 0.1)};
     const auto [shift, growth] = level_.Take(table_.anchors.size());
     const Range possible = ReturnsOf(rewards_, setup().gamma);
-    for (Anchor& anchor : table_.anchors) {
+    for (approximate::Anchor& anchor : table_.anchors) {
       Range allowed = possible;
       allowed.Include(anchor.value);
       if (anchor.value != 0)
@@ -185,13 +187,13 @@ class Anchored final : public Learner {
   }
 
   // The mean over a state's clusters of each one's best value.
-  double MeanBest(const Row& row, double sign) const {
+  double MeanBest(const features::Row& row, double sign) const {
     double sum = 0;
     double known = 0;
     row.ForEach([&](int32_t cluster, double share) {
       double best = -HUGE_VAL;
-      for (const Anchor& anchor :
-           View<Anchor>(table_.anchors)
+      for (const approximate::Anchor& anchor :
+           View<approximate::Anchor>(table_.anchors)
                .subspan(size_t{1} * cluster * table_.actions, table_.actions)) {
         if (anchor.known()) best = std::max(best, sign * anchor.value);
       }
@@ -204,9 +206,9 @@ class Anchored final : public Learner {
 
   // Watkins's rule: the earlier steps of an episode share this one's error while all since them
   // were greedy.
-  RowBuffer& PassBack(const Steps& steps, size_t i, double error, bool greedy) {
+  approximate::RowBuffer& PassBack(const Steps& steps, size_t i, double error, bool greedy) {
     if (std::ssize(traces_) <= steps.slot[i]) traces_.resize(steps.slot[i] + 1);
-    RowBuffer& trace = traces_[steps.slot[i]];
+    approximate::RowBuffer& trace = traces_[steps.slot[i]];
     trace.Decay(greedy && !steps.fresh[i] ? setup().gamma * setup().lambda : 0);
     trace.Locate(place_);
     trace.row().ForEach([&](int32_t k, double z) { table_.anchors[k].value += z * error; });
@@ -214,7 +216,8 @@ class Anchored final : public Learner {
   }
 
   double Own(const Steps& steps, size_t i) const {
-    return Interpolate(rows_.Pair(i, steps.action[i], table_.actions), table_.anchors.data());
+    return approximate::Interpolate(rows_.Pair(i, steps.action[i], table_.actions),
+                                    table_.anchors.data());
   }
 
   // The kernel at a closeness. It has no branch, since it is 0 about half of the time.
@@ -243,14 +246,14 @@ class Anchored final : public Learner {
     const double gamma = setup().gamma;
     const double sign = setup().sign();
     const size_t actions = table_.actions;
-    Anchor* const anchors = table_.anchors.data();
-    const Row nears = near_[0];  // The rows follow one another.
+    approximate::Anchor* const anchors = table_.anchors.data();
+    const features::Row nears = near_[0];  // The rows follow one another.
     const size_t near_step = near_[1].value - nears.value;
     double sharpness = Sharpness(steps.first);
     double squared_errors = 0;
     // As for Best, in the state of row i, and the value there of the action that was taken.
-    const auto assess = [&](const Encoded& encoded, size_t i) {
-      const Row row = encoded[i];
+    const auto assess = [&](const features::Encoded& encoded, size_t i) {
+      const features::Row row = encoded[i];
       double best = -HUGE_VAL;
       double all = 0;
       double taken = 0;
@@ -281,7 +284,7 @@ class Anchored final : public Learner {
       WeightedSum near;
       for (size_t k = 0; k < width; ++k) {
         const int32_t at = nears.feature[i * width + k] * actions + steps.action[i];
-        Anchor& anchor = anchors[at];
+        approximate::Anchor& anchor = anchors[at];
         const double w = kTable ? 1 : Tent(nears.value[i * near_step + k], sharpness);
         const bool known = anchor.known();
         if (!known) [[unlikely]] {
@@ -306,10 +309,10 @@ class Anchored final : public Learner {
   // An anchor that its kernel has never reached learns meanwhile from all that its feature covers,
   // and counts those visits below zero.
   void Borrow(const Steps& steps, size_t i, double target, double sharpness, int32_t dead_end) {
-    const Row near = near_.Pair(i, steps.action[i], table_.actions);
-    const Row row = rows_.Pair(i, steps.action[i], table_.actions);
+    const features::Row near = near_.Pair(i, steps.action[i], table_.actions);
+    const features::Row row = rows_.Pair(i, steps.action[i], table_.actions);
     for (int32_t k = 0; k < row.size; ++k) {
-      Anchor& anchor = table_.anchors[row.index(k)];
+      approximate::Anchor& anchor = table_.anchors[row.index(k)];
       if (anchor.visits > 0 || row.value[k] <= 0 || Tent(near.value[k], sharpness) > 0) continue;
       const bool known = anchor.known();
       const double step = DefaultStep(row.value[k], -anchor.visits, Slowing());
@@ -340,14 +343,15 @@ class Anchored final : public Learner {
         health.diverged = true;
         return;
       }
-      RowBuffer* const trace = s.lambda > 0 ? &PassBack(steps, i, own_error, greedy) : nullptr;
+      approximate::RowBuffer* const trace =
+          s.lambda > 0 ? &PassBack(steps, i, own_error, greedy) : nullptr;
       if (borrows_) Borrow(steps, i, target, sharpness, dead_end);
       WeightedSum near;
       near_.Pair(i, steps.action[i], table_.actions).ForEach([&](int32_t at, double closeness) {
         double w = Tent(closeness, sharpness);
         if (published) w = std::pow(w * (2 - w), 2);
         if (w == 0) return;
-        Anchor& anchor = table_.anchors[at];
+        approximate::Anchor& anchor = table_.anchors[at];
         if (anchor.visits < 0) anchor = {};
         const double step =
             s.step_size ? w * s.Step(count) : DefaultStep(w, anchor.visits, Slowing());
@@ -377,7 +381,7 @@ class Anchored final : public Learner {
   const double gamma_ = setup().gamma;
   const Form form_;
   AnchorTable table_;
-  std::vector<RowBuffer> traces_;
+  std::vector<approximate::RowBuffer> traces_;
   Runaway runaway_;
   DeadEnds dead_ends_{table_};
   Level level_{setup(), setup().map().traits().table || setup().map().traits().memberships,
@@ -391,7 +395,7 @@ class Anchored final : public Learner {
     double changes;
   } noise_{};
 
-  Encoded near_, rows_, next_rows_;
+  features::Encoded near_, rows_, next_rows_;
   Array<uint32_t> place_;
 };
 
@@ -403,7 +407,7 @@ MadeLearner MakeAnchored(const std::shared_ptr<const Setup>& setup) {
     RETURN_IF_ERROR(CheckMemberships(*setup));
     return std::make_unique<Anchored>(setup, Form::kSoft);
   }
-  if (const absl::Status status = CheckAnchored(setup->map(), user); !status.ok()) {
+  if (const absl::Status status = approximate::CheckAnchored(setup->map(), user); !status.ok()) {
     return Error(kBadOption, "{}; semi-gradient q takes these, but can diverge",
                  std::string(status.message()));
   }
@@ -412,4 +416,4 @@ MadeLearner MakeAnchored(const std::shared_ptr<const Setup>& setup) {
                                                                              : Form::kFixed);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -5,13 +5,13 @@
 #include <numeric>
 #include <utility>
 
-#include "server/core/belief/belief.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
+#include "server/core/base/scramble.h"
 #include "server/core/learn/batch.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
-#include "server/core/scramble.h"
+#include "server/core/pomdp/belief.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 absl::StatusOr<Array<double>> StartChances(View<double> given, size_t states) {
@@ -67,7 +67,7 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
     inquiry.states = {all = AllStates(*spaces)};
   }
   RETURN_IF_ERROR(CheckStates("state", inquiry.states, *spaces));
-  if (options.features.pomdp) RETURN_IF_ERROR(CheckBeliefs(inquiry.states));
+  if (options.features.pomdp) RETURN_IF_ERROR(pomdp::CheckBeliefs(inquiry.states));
   Array<double> copy;
   const States states = spaces->box.Clamp(inquiry.states, copy);
   RETURN_IF_ERROR(CheckAllowed(inquiry.allowed, states.size(), actions));
@@ -95,7 +95,7 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
                    if (known.action < 0 || inquiry.allowed[i * actions + known.action]) return;
                    for (size_t a = 0; a < actions; ++a)
                      open[a] = inquiry.allowed[i * actions + a] ? q[a] : NAN;
-                   answers.states[i].action = markval::Greedy(open, options.sign(), 0).action;
+                   answers.states[i].action = learn::Greedy(open, options.sign(), 0).action;
                  });
   }
   if (inquiry.weights) {
@@ -133,7 +133,7 @@ absl::StatusOr<std::vector<Choice>> Learned::Act(const States& given, View<bool>
                                                  std::mt19937_64& random) const {
   const size_t actions = spaces->actions.size();
   RETURN_IF_ERROR(CheckStates("state", given, *spaces));
-  if (options.features.pomdp) RETURN_IF_ERROR(CheckBeliefs(given));
+  if (options.features.pomdp) RETURN_IF_ERROR(pomdp::CheckBeliefs(given));
   RETURN_IF_ERROR(CheckAllowed(allowed, given.size(), actions));
   if (!controls && options.policy)
     return markval::Act(*options.policy, given, *spaces, allowed, random);
@@ -181,4 +181,4 @@ absl::StatusOr<Policy> Learned::Greedy() const {
   return policy;
 }
 
-}  // namespace markval
+}  // namespace markval::learn

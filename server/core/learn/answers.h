@@ -11,7 +11,7 @@
 #include "server/core/learn/lanes.h"
 
 // What can be had from an estimate: answers, actions and a policy.
-namespace markval {
+namespace markval::learn {
 
 // The fields mean what they do in QueryRequest, in session.proto.
 struct Inquiry {
@@ -32,7 +32,7 @@ struct Answers {
   std::vector<Knowledge> states;
   Array<double> q;
   std::optional<Weights> weights;
-  std::optional<FeatureModel> feature_model;
+  std::optional<approximate::FeatureModel> feature_model;
   std::optional<MeanValue> mean;
   std::string warning;
   bool controls = false;
@@ -57,6 +57,6 @@ struct Learned {
   absl::StatusOr<Policy> Greedy() const;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_ANSWERS_H_

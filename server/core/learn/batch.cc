@@ -4,10 +4,10 @@
 #include <array>
 #include <limits>
 
-#include "server/core/compiler.h"
-#include "server/core/limits.h"
+#include "server/core/base/compiler.h"
+#include "server/core/base/limits.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // The usual case, in which all is well, is one loop with no early exit, which is vectorised.
@@ -136,4 +136,4 @@ absl::Status CheckObservations(const Batch& batch, const Spaces& spaces, bool ne
                    {});
 }
 
-}  // namespace markval
+}  // namespace markval::learn

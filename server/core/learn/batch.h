@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 #include "server/core/model/labels.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Transitions, with the columns and meaning of Transitions in session.proto.
 struct Batch {
@@ -36,6 +36,6 @@ absl::Status CheckObservations(const Batch& batch, const Spaces& spaces, bool ne
 // Checks that the column `name` holds states of `spaces`. Points may lie outside its box.
 absl::Status CheckStates(const char* name, const States& states, const Spaces& spaces);
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_BATCH_H_

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace markval {
+namespace markval::learn {
 
 Behaviour::Behaviour(const LearnerOptions& options, int64_t transitions, bool greedy)
     : sign_(options.sign()) {
@@ -48,4 +48,4 @@ void Behaviour::Chances(View<double> q, int32_t best, View<bool> allowed,
   }
 }
 
-}  // namespace markval
+}  // namespace markval::learn

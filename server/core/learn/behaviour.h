@@ -3,7 +3,7 @@
 
 #include "server/core/learn/options.h"
 
-namespace markval {
+namespace markval::learn {
 
 // How a learner of the optimal policy acts, after some number of transitions.
 class Behaviour {
@@ -20,6 +20,6 @@ class Behaviour {
   double temperature_ = 0;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_BEHAVIOUR_H_

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <utility>
 
-#include "server/core/limits.h"
-#include "server/core/solve/graph.h"
-#include "server/core/solve/occupancy.h"
-#include "server/core/solve/solve.h"
+#include "server/core/base/limits.h"
+#include "server/core/bellman/graph.h"
+#include "server/core/criteria/occupancy.h"
+#include "server/core/criteria/solve.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 absl::StatusOr<Model> ModelOf(const Samples& samples, const Following& following, double fill) {
@@ -26,8 +26,8 @@ absl::StatusOr<Model> ModelOf(const Samples& samples, const Following& following
 // Makes untried the states of the cycles that Chain describes, and says whether there were any.
 bool ForgetDoubtfulCycles(const Samples& samples, const Model& model, Range possible,
                           Following& following, Job& job) {
-  const Graph graph(model.dynamics, job);
-  const Components classes = graph.ClosedClasses(graph.AllPairs());
+  const bellman::Graph graph(model.dynamics, job);
+  const bellman::Components classes = graph.ClosedClasses(graph.AllPairs());
   Flags doubtful(classes.count, 0);
   for (int32_t state = 0; state < samples.states(); ++state) {
     const double reward = model.reward[state];
@@ -46,8 +46,9 @@ bool ForgetDoubtfulCycles(const Samples& samples, const Model& model, Range poss
   return std::ranges::count(doubtful, 1) > 0;
 }
 
-absl::StatusOr<Solution> ValuesOf(const Model& model, double gamma, Job& job) {
-  return Evaluate(model, {.uniform = true}, {.gamma = gamma}, job);
+absl::StatusOr<criteria::Solution> ValuesOf(const Model& model, double gamma, Job& job) {
+  const Policy only{.uniform = true};
+  return criteria::Solve(model, {criteria::Discounted{gamma}, &only}, job);
 }
 
 // Sets all of a chain but `reported`, from its `following`.
@@ -58,7 +59,7 @@ absl::Status Solve(const Samples& samples, const LearnerOptions& options, Chain&
       ForgetDoubtfulCycles(samples, chain.model, options.Possible(), chain.following, job)) {
     ASSIGN_OR_RETURN(chain.model, ModelOf(samples, chain.following, chain.fill));
   }
-  ASSIGN_OR_RETURN(Solution solution, ValuesOf(chain.model, options.gamma, job));
+  ASSIGN_OR_RETURN(criteria::Solution solution, ValuesOf(chain.model, options.gamma, job));
   chain.values = std::move(solution.values);
   chain.error_bound = solution.error_bound;
   return absl::OkStatus();
@@ -70,7 +71,7 @@ absl::Status FindCoverage(Chain& chain, double gamma, Job& job) {
   if (std::ranges::count(untried, 0) == std::ssize(untried)) return absl::OkStatus();
   // Paying 1 for each untried action gives the discounted chance of reaching one.
   chain.model.reward.swap(untried);
-  const absl::StatusOr<Solution> missing = ValuesOf(chain.model, gamma, job);
+  const absl::StatusOr<criteria::Solution> missing = ValuesOf(chain.model, gamma, job);
   chain.model.reward.swap(untried);
   RETURN_IF_ERROR(missing.status());
   std::ranges::transform(missing->values, chain.coverage.begin(), [&](double chance) {
@@ -147,11 +148,12 @@ absl::StatusOr<Chain> Chain::Of(const Samples& samples, Following following,
 }
 
 Array<double> Chain::Visits(View<double> start, double gamma, Job& job) const {
-  const SolveOptions unlimited;
-  Monitor monitor(unlimited, job);
+  engine::Monitor monitor({}, job);
   const Array<double> always(values.size(), 1);
-  Array<double> visits = ExpectedVisits(model.dynamics, {{}, always}, start, gamma, monitor).states;
-  const Flags reached = Reached(PolicyRows(model.dynamics, {{}, always}, {}, {}, job), start);
+  Array<double> visits =
+      criteria::ExpectedVisits(model.dynamics, {{}, always}, start, gamma, monitor).states;
+  const Flags reached =
+      numeric::Reached(bellman::PolicyRows(model.dynamics, {{}, always}, {}, {}, job), start);
   for (size_t s = 0; s < visits.size(); ++s) {
     const bool counts = gamma == 0 ? start[s] > 0 : reached[s] && !std::isinf(visits[s]);
     visits[s] = counts ? std::max(visits[s], 1e-300) : 0;
@@ -159,4 +161,4 @@ Array<double> Chain::Visits(View<double> start, double gamma, Job& job) const {
   return visits;
 }
 
-}  // namespace markval
+}  // namespace markval::learn

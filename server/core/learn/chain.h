@@ -5,7 +5,7 @@
 #include "server/core/learn/samples.h"
 #include "server/pool/job.h"
 
-namespace markval {
+namespace markval::learn {
 
 // A way of acting, as the chance that it gives to each sample of a state.
 struct Following {
@@ -43,6 +43,6 @@ struct Chain {
   Array<double> reported;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_CHAIN_H_

@@ -4,7 +4,7 @@
 #include "server/core/learn/chain.h"
 #include "server/core/learn/estimate.h"
 
-namespace markval {
+namespace markval::learn {
 
 // A mean value to be estimated from samples of real states.
 struct ChainQuestion {
@@ -26,6 +26,6 @@ struct ChainQuestion {
 // be worth anything that the declared ranges allow.
 absl::StatusOr<MeanValue> MeanOfChain(const Chain& chain, const ChainQuestion& question, Job& job);
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_CHAIN_MEAN_H_

@@ -6,11 +6,11 @@
 #include <random>
 #include <utility>
 
-#include "server/core/limits.h"
-#include "server/core/scramble.h"
-#include "server/core/solve/solve.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/scramble.h"
+#include "server/core/criteria/solve.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 constexpr int kFolds = 5;
@@ -50,8 +50,10 @@ absl::StatusOr<Optimum> Optimize(const Samples& samples, const Count& count, con
   }
   ASSIGN_OR_RETURN(const Model model, columns.Build(samples.states()));
   ASSIGN_OR_RETURN(
-      Solution solution,
-      Solve(model, {.gamma = options.gamma, .minimize = options.minimize, .q = true}, job));
+      criteria::Solution solution,
+      criteria::Solve(model,
+                      {criteria::Discounted{options.gamma, /*q=*/true}, nullptr, options.minimize},
+                      job));
   Optimum optimum{Array<int32_t>(samples.states(), -1), std::move(solution.values),
                   Array<double>(samples.pairs.size(), NAN)};
   for (int32_t state = 0; state < samples.states(); ++state) {
@@ -335,4 +337,4 @@ absl::StatusOr<Judgement> Judgement::OfAnchors(const Samples& samples, const Opt
   return judgement;
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -1,11 +1,11 @@
 #ifndef MARKVAL_SERVER_CORE_LEARN_CHOOSING_H_
 #define MARKVAL_SERVER_CORE_LEARN_CHOOSING_H_
 
+#include "server/core/bellman/graph.h"
 #include "server/core/learn/chain.h"
-#include "server/core/solve/graph.h"
 
 // Choosing a policy from samples, and judging it on samples that did not choose it.
-namespace markval {
+namespace markval::learn {
 
 // The solution of a model that samples estimate.
 struct Optimum {
@@ -58,6 +58,6 @@ struct Judgement {
   Array<double> doubt;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_CHOOSING_H_

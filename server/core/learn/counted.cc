@@ -3,13 +3,13 @@
 #include <cmath>
 #include <utility>
 
+#include "server/core/base/limits.h"
+#include "server/core/bellman/problem.h"
 #include "server/core/learn/anchor_table.h"
 #include "server/core/learn/chain_mean.h"
 #include "server/core/learn/choosing.h"
-#include "server/core/limits.h"
-#include "server/core/solve/rows.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 using Made = absl::StatusOr<std::shared_ptr<const Estimate>>;
@@ -30,7 +30,7 @@ class ChainValues final : public Estimate {
       : data_(std::move(data)), chain_(std::move(chain)), doubt_(std::move(doubt)) {}
 
   // Between anchors, those with data stand in for the others.
-  double Reported(const Row& row) const {
+  double Reported(const features::Row& row) const {
     double sum = 0;
     double known = 0;
     row.ForEach([&](int32_t i, double x) {
@@ -40,7 +40,9 @@ class ChainValues final : public Estimate {
     });
     return known == 0 ? chain_.fill : std::isnan(sum) ? -HUGE_VAL : sum / known;
   }
-  double Coverage(const Row& row) const { return std::min(row.Times(chain_.coverage.data()), 1.0); }
+  double Coverage(const features::Row& row) const {
+    return std::min(row.Times(chain_.coverage.data()), 1.0);
+  }
 
   void Assess(const States& states, bool /*exploring*/, std::span<Knowledge> known,
               std::span<double> /*q*/) const override {
@@ -63,10 +65,10 @@ class ChainValues final : public Estimate {
   absl::StatusOr<Weights> weights() const override {
     return Weights{chain_.reported, data_->samples.states()};
   }
-  absl::StatusOr<FeatureModel> feature_model(Job& job) const override {
+  absl::StatusOr<approximate::FeatureModel> feature_model(Job& job) const override {
     const Array<double> always(chain_.values.size(), 1);
-    return FeatureModel{chain_.model.reward,
-                        PolicyRows(chain_.model.dynamics, {{}, always}, {}, {}, job)};
+    return approximate::FeatureModel{
+        chain_.model.reward, bellman::PolicyRows(chain_.model.dynamics, {{}, always}, {}, {}, job)};
   }
   absl::StatusOr<Model> model(Job& /*job*/) const override { return data_->samples.Tried(); }
 
@@ -214,7 +216,7 @@ class Chosen final : public Estimate {
   }
 
   absl::StatusOr<Weights> weights() const override { return rules_->cautious.weights(); }
-  absl::StatusOr<FeatureModel> feature_model(Job& job) const override {
+  absl::StatusOr<approximate::FeatureModel> feature_model(Job& job) const override {
     return fitted_->feature_model(job);
   }
   absl::StatusOr<Model> model(Job& /*job*/) const override { return data_.samples.Tried(); }
@@ -268,4 +270,4 @@ Made FitBehaviour(std::shared_ptr<const Setup> setup, Samples samples, int32_t a
   return ValuesOf(data, Following::Pooling(data->samples), job);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

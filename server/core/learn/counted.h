@@ -6,7 +6,7 @@
 #include "server/core/learn/learner.h"
 #include "server/core/learn/samples.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Counts step i, which is between real states.
 inline void AddOutcome(const Steps& steps, size_t i, TallyTable& tallies) {
@@ -26,6 +26,6 @@ absl::StatusOr<std::shared_ptr<const Estimate>> FitBehaviour(std::shared_ptr<con
                                                              Samples samples, int32_t actions,
                                                              Job& job);
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_COUNTED_H_

@@ -4,12 +4,12 @@
 #include <numeric>
 #include <utility>
 
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/core/learn/anchor_table.h"
 #include "server/core/learn/counted.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 class Counts final : public Learner {
@@ -62,7 +62,7 @@ class Counts final : public Learner {
     setup().map().Encode(steps.next_state, next_rows_);
     if (setup().policy) setup().policy->Chances(steps.state, actions_, chances_);
     for (size_t i = 0; i < steps.size(); ++i) {
-      const Row next = next_rows_[i];
+      const features::Row next = next_rows_[i];
       rows_[i].ForEach([&](int32_t from, double share) {
         if (share < kNegligible) return;
         const auto add = [&](int32_t to, double part) {
@@ -97,7 +97,7 @@ class Counts final : public Learner {
   TallyTable tallies_;
   std::vector<double> intended_;
 
-  Encoded rows_, next_rows_;
+  features::Encoded rows_, next_rows_;
   SparseRows chances_;
 };
 
@@ -108,4 +108,4 @@ MadeLearner MakeCounts(const std::shared_ptr<const Setup>& setup) {
   return std::make_unique<Counts>(setup);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -7,7 +7,7 @@
 
 #include "server/core/learn/samples.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // The worst reward is taken as a little worse than seen, so that it seldom has to change.
@@ -24,7 +24,7 @@ double DeadEnds::Price() const {
 }
 
 void DeadEnds::Reprice(Debt& debt, double price) {
-  Anchor& anchor = table_.anchors[debt.anchor];
+  approximate::Anchor& anchor = table_.anchors[debt.anchor];
   // Steps only shrink, so later visits have left at least this much of the charge, and no more is
   // paid back than remains. An anchor whose visits have changed sign has started afresh.
   const double left = anchor.visits * debt.visits < 0
@@ -43,8 +43,9 @@ void DeadEnds::Worsen(double reward) {
 
 bool DeadEnds::HasData(int32_t feature) const {
   const auto actions = static_cast<size_t>(table_.actions);
-  return std::ranges::any_of(View<Anchor>(table_.anchors).subspan(feature * actions, actions),
-                             &Anchor::known);
+  return std::ranges::any_of(
+      View<approximate::Anchor>(table_.anchors).subspan(feature * actions, actions),
+      &approximate::Anchor::known);
 }
 
 bool DeadEnds::IsUnmarkedEnd(int32_t feature) const {
@@ -136,4 +137,4 @@ void DeadEnds::Exchange(Archive& archive) {
   for (const Held& charge : held) held_.emplace(charge.slot, charge);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

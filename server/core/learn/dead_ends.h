@@ -6,7 +6,7 @@
 
 #include "server/core/learn/anchor_table.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Keeps a state from looking good to Q-learning because it has no data.
 //
@@ -79,6 +79,6 @@ class DeadEnds {
   std::multimap<int64_t, Held> held_;  // By slot.
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_DEAD_ENDS_H_

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 constexpr int64_t kFirstStop = 8;
@@ -86,4 +86,4 @@ void Drift::Exchange(Archive& archive) {
   archive.Require(!archive.loading() || archive.spaces->box.Holds(states_.numbers), "states");
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -6,7 +6,7 @@
 
 #include "server/core/learn/learner.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Follows the values of a few states each time that the data doubles, to tell how far a learner
 // that takes steps still has to go. Noise moves them back and forth, and a value that is far from
@@ -39,6 +39,6 @@ class Drift {
   std::array<std::vector<double>, 3> past_;  // At the last three doublings, the earliest first.
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_DRIFT_H_

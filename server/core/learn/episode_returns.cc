@@ -5,7 +5,7 @@
 
 #include "server/core/learn/margins.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // Steps that are discounted further are left to the allowance for cut episodes.
@@ -91,4 +91,4 @@ void EpisodeReturns::Exchange(Archive& archive) {
   archive("sums", sums_);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -6,7 +6,7 @@
 
 #include "server/core/learn/learner.h"
 
-namespace markval {
+namespace markval::learn {
 
 // The discounted returns of the episodes in the data. Their mean is the value of the behaviour
 // where it starts, whatever the features, and even if the states are not Markov.
@@ -42,6 +42,6 @@ class EpisodeReturns {
   Sums sums_;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_EPISODE_RETURNS_H_

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace markval {
+namespace markval::learn {
 
 absl::StatusOr<MeanValue> Estimate::Mean(const Start& start, Baseline against, Job& /*job*/) const {
   if (against) {
@@ -27,7 +27,7 @@ absl::StatusOr<Weights> Estimate::weights() const {
   return Error(kNoAnswer, "the session keeps samples, and has no weights");
 }
 
-absl::StatusOr<FeatureModel> Estimate::feature_model(Job& /*job*/) const {
+absl::StatusOr<approximate::FeatureModel> Estimate::feature_model(Job& /*job*/) const {
   return Error(kNoAnswer, "only model, and lstd with lambda 0, estimate a feature-level model");
 }
 
@@ -45,4 +45,4 @@ Knowledge Greedy(View<double> q, double sign, double coverage) {
   return best;
 }
 
-}  // namespace markval
+}  // namespace markval::learn

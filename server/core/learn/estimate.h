@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "server/core/approximate/equations.h"
 #include "server/core/learn/options.h"
-#include "server/core/linear/equations.h"
 
-namespace markval {
+namespace markval::learn {
 
 // What has been learned about one state. The fields mean what they do in QueryResponse.
 struct Knowledge {
@@ -78,7 +78,7 @@ class Estimate {
   virtual absl::StatusOr<MeanValue> Mean(const Start& start, Baseline against, Job& job) const;
 
   virtual absl::StatusOr<Weights> weights() const;
-  virtual absl::StatusOr<FeatureModel> feature_model(Job& job) const;
+  virtual absl::StatusOr<approximate::FeatureModel> feature_model(Job& job) const;
   // The finite model that the data estimates.
   virtual absl::StatusOr<Model> model(Job& job) const;
 };
@@ -89,32 +89,36 @@ Knowledge Greedy(View<double> q, double sign, double coverage);
 // Assesses states for a learner of the optimal policy. `values(rows, i, q)` fills in the action
 // values of the state that is row i, and returns its coverage.
 template <typename Values>
-void AssessActions(const Features& features, const States& states, int32_t actions, double sign,
-                   std::span<Knowledge> known, std::span<double> q, const Values& values) {
+void AssessActions(const features::Features& features, const States& states, int32_t actions,
+                   double sign, std::span<Knowledge> known, std::span<double> q,
+                   const Values& values) {
   std::vector<double> scratch(q.empty() ? actions : 0);
-  EncodeRuns(features, states, [&](size_t first, const Encoded& rows, size_t count) {
-    for (size_t i = 0; i < count; ++i) {
-      const std::span<double> row = q.empty() ? scratch : q.subspan((first + i) * actions, actions);
-      const double coverage = values(rows, i, row);
-      known[first + i] = Greedy(row, sign, coverage);
-    }
-  });
+  features::EncodeRuns(features, states,
+                       [&](size_t first, const features::Encoded& rows, size_t count) {
+                         for (size_t i = 0; i < count; ++i) {
+                           const std::span<double> row =
+                               q.empty() ? scratch : q.subspan((first + i) * actions, actions);
+                           const double coverage = values(rows, i, row);
+                           known[first + i] = Greedy(row, sign, coverage);
+                         }
+                       });
 }
 
 // Assesses states by a `function` that gives the Reported value and the Coverage of a row.
 template <typename Function>
-void AssessValues(const Features& features, const Function& function, const States& states,
-                  std::span<Knowledge> known) {
-  EncodeRuns(features, states, [&](size_t first, const Encoded& rows, size_t count) {
-    for (size_t i = 0; i < count; ++i) {
-      known[first + i] = {function.Reported(rows[i]), -1, function.Coverage(rows[i])};
-    }
-  });
+void AssessValues(const features::Features& features, const Function& function,
+                  const States& states, std::span<Knowledge> known) {
+  features::EncodeRuns(
+      features, states, [&](size_t first, const features::Encoded& rows, size_t count) {
+        for (size_t i = 0; i < count; ++i) {
+          known[first + i] = {function.Reported(rows[i]), -1, function.Coverage(rows[i])};
+        }
+      });
 }
 
 // The share of a row, by absolute size, whose weights `seen` accepts.
 template <typename Seen>
-double Support(const Row& row, const Seen& seen) {
+double Support(const features::Row& row, const Seen& seen) {
   double part = 0;
   double all = 0;
   row.ForEach([&](int32_t i, double x) {
@@ -124,6 +128,6 @@ double Support(const Row& row, const Seen& seen) {
   return all == 0 ? 1 : part / all;
 }
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_ESTIMATE_H_

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <utility>
 
-#include "server/core/belief/belief.h"
 #include "server/core/learn/counted.h"
+#include "server/core/pomdp/belief.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // Shares past which an estimate has a warning.
@@ -99,7 +99,8 @@ void Evidence::Exchange(Archive& archive) {
     archive.Require(tallies_.Within(features_, actions_), "tallies");
   archive("returns", returns_);
   archive("drift", drift_);
-  if (archive.loading() && setup_->features.pomdp) archive.Require(CheckBeliefs(drift_.states()));
+  if (archive.loading() && setup_->features.pomdp)
+    archive.Require(pomdp::CheckBeliefs(drift_.states()));
 }
 
 absl::StatusOr<MeanValue> Evidence::Copy::FromTallies(const Start& start, Baseline against,
@@ -205,4 +206,4 @@ absl::StatusOr<MeanValue> Evidence::Copy::Mean(const Estimate& estimate, const S
   return mean;
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -8,7 +8,7 @@
 #include "server/core/learn/episode_returns.h"
 #include "server/core/learn/tally_table.h"
 
-namespace markval {
+namespace markval::learn {
 
 // What is kept beside a learner, to say how far its estimate can be trusted.
 class Evidence {
@@ -65,6 +65,6 @@ class Evidence {
   Drift drift_;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_EVIDENCE_H_

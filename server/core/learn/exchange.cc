@@ -1,9 +1,9 @@
 #include "server/core/learn/exchange.h"
 
-#include "server/core/belief/vectors.h"
 #include "server/core/learn/greedy_rule.h"
+#include "server/core/pomdp/vectors.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // All but the policy.
@@ -60,13 +60,14 @@ void ExchangeTable(Archive& archive, Policy& policy) {
 }
 
 void ExchangeVectors(Archive& archive, Policy& policy) {
-  Vectors vectors = archive.loading() ? Vectors() : VectorsOf(policy)->vectors();
+  pomdp::Vectors vectors =
+      archive.loading() ? pomdp::Vectors() : pomdp::VectorsOf(policy)->vectors();
   archive("states", vectors.states);
   archive("values", vectors.values);
   archive("action", vectors.action);
   archive("stage", vectors.stage);
   if (archive.loading() && archive.Require(policy.spaces != nullptr, "spaces"))
-    Take(archive, MakeVectorPolicy(std::move(vectors), policy.spaces->actions), policy);
+    Take(archive, pomdp::MakeVectorPolicy(std::move(vectors), policy.spaces->actions), policy);
 }
 
 absl::StatusOr<Policy> RestoreRule(Trainer::Definition definition, const Snapshot& state,
@@ -102,7 +103,11 @@ void Trainer::Definition::Exchange(Archive& archive) {
   archive("policy", options.policy);
 }
 
-void Exchange(Archive& archive, FeatureTable& table) {
+}  // namespace markval::learn
+
+namespace markval {
+
+void Exchange(Archive& archive, features::FeatureTable& table) {
   archive("rows", table.rows);
   archive("columns", table.columns);
   archive("state", table.state);
@@ -121,12 +126,14 @@ void Exchange(Archive& archive, FeatureTable& table) {
 }
 
 void Exchange(Archive& archive, Policy& policy) {
-  std::string kind = !policy.rule ? "table" : VectorsOf(policy) != nullptr ? "vectors" : "rule";
+  std::string kind = !policy.rule                          ? "table"
+                     : pomdp::VectorsOf(policy) != nullptr ? "vectors"
+                                                           : "rule";
   archive("kind", kind);
-  if (kind == "rule") return ExchangeRule(archive, policy);
+  if (kind == "rule") return learn::ExchangeRule(archive, policy);
   archive("spaces", policy.spaces);
   if (!archive.Require(kind == "table" || kind == "vectors", "kind")) return;
-  kind == "table" ? ExchangeTable(archive, policy) : ExchangeVectors(archive, policy);
+  kind == "table" ? learn::ExchangeTable(archive, policy) : learn::ExchangeVectors(archive, policy);
 }
 
 }  // namespace markval

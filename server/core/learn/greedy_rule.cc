@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 struct GreedyRule final : Rule {
@@ -54,4 +54,4 @@ const Trainer* TrainerOf(const Policy& policy) {
   return rule == nullptr ? nullptr : rule->trainer.get();
 }
 
-}  // namespace markval
+}  // namespace markval::learn

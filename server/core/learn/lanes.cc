@@ -6,11 +6,11 @@
 #include <numeric>
 #include <utility>
 
+#include "server/core/base/limits.h"
+#include "server/core/base/scramble.h"
 #include "server/core/features/maps.h"
-#include "server/core/limits.h"
-#include "server/core/scramble.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 constexpr size_t kMostStartNumbers = 1 << 17;
@@ -67,7 +67,7 @@ void Lanes::Follow(int32_t producer, const Batch& batch, int32_t* slots, bool* f
       for (size_t i = begin + 1, stop = end; i < stop; ++i) fresh[i] = state[i] != next[i - 1];
     } else {
       double* const kept = &last_points_[slot * dimension];
-      WithDimension(dimension, [&](auto axes) {
+      features::WithDimension(dimension, [&](auto axes) {
         const double* const points = batch.state.numbers.data();
         const double* const next = batch.next_state.numbers.data();
         const double* last = kept;
@@ -191,4 +191,4 @@ void Lanes::Exchange(Archive& archive) {
   archive.Require(std::ssize(starts_) <= archive.spaces->states.size() && started_ >= 0, "starts");
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -10,7 +10,7 @@
 #include "server/core/learn/batch.h"
 #include "server/core/model/exchange.h"
 
-namespace markval {
+namespace markval::learn {
 
 // The episodes that ended within some transitions.
 struct Endings {
@@ -72,6 +72,6 @@ class Lanes {
   int64_t breaks_ = 0;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_LANES_H_

@@ -3,10 +3,10 @@
 #include <array>
 #include <cmath>
 
+#include "server/core/base/limits.h"
 #include "server/core/learn/near_data.h"
-#include "server/core/limits.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // The options that only some methods take.
@@ -144,4 +144,4 @@ MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup) {
   return WithPlanning(setup, KeepingNearData(setup, std::move(learner)));
 }
 
-}  // namespace markval
+}  // namespace markval::learn

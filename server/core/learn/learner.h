@@ -10,15 +10,15 @@
 #include "server/core/learn/estimate.h"
 #include "server/core/model/exchange.h"
 
-namespace markval {
+namespace markval::learn {
 
 // All that a learner is made from. It never changes.
 struct Setup : LearnerOptions {
-  Representation representation;
+  features::Representation representation;
   Pool* pool = nullptr;
   Box box;  // Empty for finite states.
 
-  const Features& map() const { return *representation.features; }
+  const features::Features& map() const { return *representation.features; }
 };
 
 // A short run of checked transitions, whose points lie within the box.
@@ -135,6 +135,6 @@ MadeLearner MakeLstd(const std::shared_ptr<const Setup>& setup);
 MadeLearner MakeMonteCarlo(const std::shared_ptr<const Setup>& setup);
 MadeLearner MakeTd(const std::shared_ptr<const Setup>& setup);
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_LEARNER_H_

@@ -1,29 +1,29 @@
 #include "server/core/learn/least_squares.h"
 
-#include "server/core/solve/occupancy.h"
-#include "server/core/solve/rows.h"
+#include "server/core/bellman/problem.h"
+#include "server/core/criteria/occupancy.h"
 
 #include <utility>
 
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/core/learn/samples.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 class Solved final : public Estimate {
  public:
-  Solved(std::shared_ptr<const Setup> setup, Moments moments, LeastSquaresOptions options,
-         Array<double> weights, Array<double> missing)
+  Solved(std::shared_ptr<const Setup> setup, approximate::Moments moments,
+         LeastSquaresOptions options, Array<double> weights, Array<double> missing)
       : setup_(std::move(setup)),
         moments_(std::move(moments)),
         options_(options),
         weights_(std::move(weights)),
         missing_(std::move(missing)) {}
 
-  double Reported(const Row& row) const { return row.Times(weights_.data()); }
-  double Coverage(const Row& row) const {
+  double Reported(const features::Row& row) const { return row.Times(weights_.data()); }
+  double Coverage(const features::Row& row) const {
     const double beyond = missing_.empty() ? 0 : std::clamp(row.Times(missing_.data()), 0.0, 1.0);
     return Support(row, [&](int32_t i) { return moments_.squares[i] > 0; }) *
            (beyond < 1e-9 ? 1 : 1 - beyond);
@@ -33,17 +33,18 @@ class Solved final : public Estimate {
               std::span<double> /*q*/) const override {
     if (options_.actions == 0) return AssessValues(setup_->map(), *this, states, known);
     SparseRows chances;
-    EncodeRuns(setup_->map(), states, [&](size_t first, const Encoded& rows, size_t count) {
-      setup_->policy->Chances(states.Part(first, count), options_.actions, chances);
-      for (size_t i = 0; i < count; ++i) {
-        Knowledge& state = known[first + i] = {};
-        for (const uint32_t e : chances.entries(i)) {
-          const Row row = rows.Pair(i, chances.column[e], options_.actions);
-          state.value += chances.value[e] * Reported(row);
-          state.coverage = std::min(1.0, state.coverage + chances.value[e] * Coverage(row));
-        }
-      }
-    });
+    features::EncodeRuns(
+        setup_->map(), states, [&](size_t first, const features::Encoded& rows, size_t count) {
+          setup_->policy->Chances(states.Part(first, count), options_.actions, chances);
+          for (size_t i = 0; i < count; ++i) {
+            Knowledge& state = known[first + i] = {};
+            for (const uint32_t e : chances.entries(i)) {
+              const features::Row row = rows.Pair(i, chances.column[e], options_.actions);
+              state.value += chances.value[e] * Reported(row);
+              state.coverage = std::min(1.0, state.coverage + chances.value[e] * Coverage(row));
+            }
+          }
+        });
   }
 
   absl::StatusOr<Weights> weights() const override {
@@ -51,13 +52,13 @@ class Solved final : public Estimate {
     return Weights{weights_, static_cast<int32_t>(weights_.size() / copies)};
   }
 
-  absl::StatusOr<FeatureModel> feature_model(Job& job) const override {
-    return options_.has_model ? ModelOf(moments_, job) : Estimate::feature_model(job);
+  absl::StatusOr<approximate::FeatureModel> feature_model(Job& job) const override {
+    return options_.has_model ? approximate::ModelOf(moments_, job) : Estimate::feature_model(job);
   }
 
  private:
   const std::shared_ptr<const Setup> setup_;
-  const Moments moments_;
+  const approximate::Moments moments_;
   const LeastSquaresOptions options_;
   const Array<double> weights_;
   // Those of the discounted chance of reaching features with no data.
@@ -65,8 +66,8 @@ class Solved final : public Estimate {
 };
 
 // The sums for a reward of 1 on reaching features with no data. Empty if none is reached.
-Array<double> ReachesUnseen(const Moments& moments, const Features::Traits& traits,
-                            double discount) {
+Array<double> ReachesUnseen(const approximate::Moments& moments,
+                            const features::Features::Traits& traits, double discount) {
   if (!traits.binary && !traits.memberships) return {};
   Array<double> sums(moments.squares.size(), 0);
   for (int32_t i = 0; i < moments.next.size(); ++i) {
@@ -79,7 +80,7 @@ Array<double> ReachesUnseen(const Moments& moments, const Features::Traits& trai
 }
 
 // On a table, treats as unseen the states that are seldom seen and never seen to end.
-void ForgetEndless(Moments& moments, Job& job) {
+void ForgetEndless(approximate::Moments& moments, Job& job) {
   Array<double> leaks(moments.squares.size(), 0);
   for (int32_t i = 0; i < moments.own.size(); ++i) {
     double entered = 0;
@@ -89,7 +90,7 @@ void ForgetEndless(Moments& moments, Job& job) {
       kept += moments.squares[moments.next.column[e]] > 0 ? moments.next.value[e] : 0;
     leaks[i] = entered - kept > 1e-9 * entered ? 1 : 0;
   }
-  const Flags ends = Reached(Transpose(moments.next, job), leaks);
+  const Flags ends = numeric::Reached(numeric::Transpose(moments.next, job), leaks);
   for (size_t i = 0; i < ends.size(); ++i) {
     if (!ends[i] && moments.squares[i] < kVisitsToTrust) moments.squares[i] = 0;
   }
@@ -98,22 +99,22 @@ void ForgetEndless(Moments& moments, Job& job) {
 }  // namespace
 
 absl::Status GrowSums(const Setup& setup, double weights, bool symmetric,
-                      std::unique_ptr<MomentSums>& sums) {
+                      std::unique_ptr<approximate::MomentSums>& sums) {
   RETURN_IF_ERROR(ReserveWeights(weights, 100));
   const auto size = static_cast<int32_t>(weights);
   if (!sums) {
-    ASSIGN_OR_RETURN(sums,
-                     MomentSums::Make(size, setup.map().traits().dense, symmetric, *setup.pool));
+    ASSIGN_OR_RETURN(sums, approximate::MomentSums::Make(size, setup.map().traits().dense,
+                                                         symmetric, *setup.pool));
   }
   sums->Grow(size);
   return absl::OkStatus();
 }
 
-Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, Moments moments,
+Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, approximate::Moments moments,
                         LeastSquaresOptions options) {
   return [setup = std::move(setup), moments = std::move(moments),
           options](Job& job) mutable -> absl::StatusOr<std::shared_ptr<const Estimate>> {
-    std::optional<Equations> equations(std::in_place, moments, options.discount, job);
+    std::optional<approximate::Equations> equations(std::in_place, moments, options.discount, job);
     absl::StatusOr<Array<double>> solved = equations->Solve(moments.reward);
     if (!solved.ok() && options.discount == 1 && setup->map().traits().table) {
       ForgetEndless(moments, job);
@@ -128,4 +129,4 @@ Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, Moments moments,
   };
 }
 
-}  // namespace markval
+}  // namespace markval::learn

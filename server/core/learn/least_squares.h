@@ -3,11 +3,11 @@
 
 #include "server/core/learn/learner.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Makes `sums`, or makes room in them, for so many weights.
 absl::Status GrowSums(const Setup& setup, double weights, bool symmetric,
-                      std::unique_ptr<MomentSums>& sums);
+                      std::unique_ptr<approximate::MomentSums>& sums);
 
 struct LeastSquaresOptions {
   double discount;
@@ -17,9 +17,9 @@ struct LeastSquaresOptions {
 };
 
 // The fit that solves the equations of some moments.
-Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, Moments moments,
+Learner::Fit FitMoments(std::shared_ptr<const Setup> setup, approximate::Moments moments,
                         LeastSquaresOptions options);
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_LEAST_SQUARES_H_

@@ -8,7 +8,7 @@
 
 #include "server/core/learn/options.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Learns apart the parts of the values that steps towards targets are slow to find.
 //
@@ -165,6 +165,6 @@ class Level {
   int64_t total_ = 0;  // The steps before this stretch.
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_LEVEL_H_

@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <vector>
 
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 #include "server/core/learn/learner.h"
 #include "server/core/learn/level.h"
 #include "server/core/learn/traced_weights.h"
-#include "server/core/limits.h"
-#include "server/core/memory.h"
 
-namespace markval {
+namespace markval::learn {
 
 // One move of a function's value at a row, and along a slot's trace, towards a target.
 struct Update {
@@ -63,7 +63,7 @@ class LinearFunction {
   bool learns_level() const { return level_.active(); }
 
   // With the latest weights.
-  double Value(const Row& row) const {
+  double Value(const features::Row& row) const {
     double sum = 0;
     const auto weight = weights_.Reader<kTraced>();
     for (int32_t k = 0; k < row.size; ++k) sum += row.value[k] * weight(row.index(k));
@@ -71,20 +71,20 @@ class LinearFunction {
   }
 
   // Starts to fetch what a row will need, from a table too large for the cache.
-  void Prefetch(const Row& row) const {
+  void Prefetch(const features::Row& row) const {
     for (int32_t k = 0; k < row.size; ++k) {
       weights_.Prefetch(row.index(k));
       __builtin_prefetch(&paces_[row.index(k)]);
     }
   }
 
-  double Reported(const Row& row) const {
+  double Reported(const features::Row& row) const {
     double sum = 0;
     row.ForEach([&](int32_t i, double x) { sum += x * Reported(i); });
     return sum;
   }
 
-  double Coverage(const Row& row) const {
+  double Coverage(const features::Row& row) const {
     return Support(row, [&](int32_t i) { return paces_[i].share < kUnseen; });
   }
 
@@ -96,7 +96,8 @@ class LinearFunction {
     return all;
   }
 
-  void Learn(const Row& row, const Update& update, const Runaway& runaway, Health& health) {
+  void Learn(const features::Row& row, const Update& update, const Runaway& runaway,
+             Health& health) {
     bool sane = true;
     if constexpr (kTraced)
       sane = weights_.Begin(update.slot, update.decay * update.ratio, row.size);
@@ -178,7 +179,7 @@ class LinearFunction {
 
   // Takes note of a row that may be longer than any before. A feature that passes its peak has its
   // weight shrunk to match (Ross, Mineiro and Langford 2013). Returns the fall in the row's value.
-  double Rescale(const Row& row) {
+  double Rescale(const features::Row& row) {
     double length = 0;
     double fall = 0;
     row.ForEach([&](int32_t i, double x) {
@@ -197,7 +198,7 @@ class LinearFunction {
 
   // Weights that have had no data move too, where they share their states with ones that have.
   [[gnu::noinline]] void MoveAll(Level::Move move) {
-    const Features::Traits& traits = setup_.map().traits();
+    const features::Features::Traits& traits = setup_.map().traits();
     const double shift = move.shift / (traits.binary ? traits.width : 1);
     for (size_t i = 0; i < paces_.size(); ++i) {
       if (weights_[i] == 0 && (traits.width == 1 || paces_[i].share < kUnseen)) continue;
@@ -229,6 +230,6 @@ class LinearFunction {
   double inverse_length_ = 1;  // Of the longest row so far, in units of the peaks.
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_LINEAR_FUNCTION_H_

@@ -1,10 +1,10 @@
 // LSTD(lambda) (Boyan 2002). To evaluate a given policy it is LSTDQ (Lagoudakis and Parr 2003), on
 // features of pairs, which needs no behaviour probabilities.
 
+#include "server/core/approximate/row_buffer.h"
 #include "server/core/learn/least_squares.h"
-#include "server/core/linear/row_buffer.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 class Lstd final : public Learner {
@@ -49,13 +49,14 @@ class Lstd final : public Learner {
   void Exchange(Archive& archive) override {
     archive("sums", *sums_);
     archive("traces", traces_);
-    for (const RowBuffer& trace : traces_) archive.Within(trace.index, place_.size(), "traces");
+    for (const approximate::RowBuffer& trace : traces_)
+      archive.Within(trace.index, place_.size(), "traces");
   }
 
  private:
-  Row Trace(const Steps& steps, size_t i) {
+  features::Row Trace(const Steps& steps, size_t i) {
     if (std::ssize(traces_) <= steps.slot[i]) traces_.resize(steps.slot[i] + 1);
-    RowBuffer& trace = traces_[steps.slot[i]];
+    approximate::RowBuffer& trace = traces_[steps.slot[i]];
     trace.Decay(steps.fresh[i] ? 0 : setup().gamma * setup().lambda);
     trace.Locate(place_);
     trace.Add(rows_[i], 1, place_);
@@ -72,19 +73,19 @@ class Lstd final : public Learner {
           next_.Append(weight, chances_.value[e] * x);
         });
       }
-      const Row row = rows_.Pair(i, steps.action[i], actions_);
+      const features::Row row = rows_.Pair(i, steps.action[i], actions_);
       sums_->Add({row, row, next_.row(), steps.reward[i], steps.Terminated(i) ? 0.0 : 1.0});
     }
   }
 
   int32_t actions_ = 0;  // Where the weights are of pairs.
-  std::unique_ptr<MomentSums> sums_;
-  std::vector<RowBuffer> traces_;
+  std::unique_ptr<approximate::MomentSums> sums_;
+  std::vector<approximate::RowBuffer> traces_;
 
-  Encoded rows_, next_rows_;
+  features::Encoded rows_, next_rows_;
   Array<uint32_t> place_;
   SparseRows chances_;
-  RowBuffer next_;
+  approximate::RowBuffer next_;
 };
 
 }  // namespace
@@ -99,4 +100,4 @@ MadeLearner MakeLstd(const std::shared_ptr<const Setup>& setup) {
   return std::make_unique<Lstd>(setup);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

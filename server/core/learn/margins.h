@@ -6,7 +6,7 @@
 
 #include "server/core/learn/range.h"
 
-namespace markval {
+namespace markval::learn {
 
 // The error of an estimate, as a sum of independent terms with means of 0, one for each sample.
 //
@@ -54,6 +54,6 @@ struct Margins {
   }
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_MARGINS_H_

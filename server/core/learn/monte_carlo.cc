@@ -9,10 +9,10 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/core/base/limits.h"
 #include "server/core/learn/regression.h"
-#include "server/core/limits.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 class MonteCarlo final : public Learner {
@@ -107,17 +107,18 @@ class MonteCarlo final : public Learner {
   };
 
   // Whether the value at a cut will rest on data. With a discount, the episode's own may serve.
-  bool Grounded(const States& visited, const Row& cut) {
+  bool Grounded(const States& visited, const features::Row& cut) {
     if (regression_->Knows(cut)) return true;
     if (setup().gamma == 1 || current() != nullptr) return setup().gamma < 1;
     absl::flat_hash_set<int32_t> seen;
-    EncodeRuns(setup().map(), visited, [&](size_t /*first*/, const Encoded& rows, size_t count) {
-      for (size_t i = 0; i < count; ++i) {
-        rows[i].ForEach([&](int32_t feature, double x) {
-          if (x != 0) seen.insert(feature);
-        });
-      }
-    });
+    features::EncodeRuns(setup().map(), visited,
+                         [&](size_t /*first*/, const features::Encoded& rows, size_t count) {
+                           for (size_t i = 0; i < count; ++i) {
+                             rows[i].ForEach([&](int32_t feature, double x) {
+                               if (x != 0) seen.insert(feature);
+                             });
+                           }
+                         });
     return Support(cut, [&](int32_t feature) { return seen.contains(feature); }) > 0.99;
   }
 
@@ -148,12 +149,14 @@ class MonteCarlo final : public Learner {
       }
       regression_->CutAt(cut_[0]);
       visits_.clear();
-      EncodeRuns(setup().map(), visited, [&](size_t first, const Encoded& rows, size_t count) {
-        for (size_t i = 0; i < count && !health.diverged; ++i) {
-          if (!setup().every_visit && !FirstVisit(visited.Part(first + i, 1))) continue;
-          regression_->Add({rows[i], returns_[first + i].sum, returns_[first + i].carry}, health);
-        }
-      });
+      features::EncodeRuns(
+          setup().map(), visited, [&](size_t first, const features::Encoded& rows, size_t count) {
+            for (size_t i = 0; i < count && !health.diverged; ++i) {
+              if (!setup().every_visit && !FirstVisit(visited.Part(first + i, 1))) continue;
+              regression_->Add({rows[i], returns_[first + i].sum, returns_[first + i].carry},
+                               health);
+            }
+          });
     } else {
       totals_.dropped += static_cast<double>(size);
     }
@@ -175,7 +178,7 @@ class MonteCarlo final : public Learner {
     double dropped;
   } totals_{};
 
-  Encoded cut_;
+  features::Encoded cut_;
   std::vector<Return> returns_;
   absl::flat_hash_set<std::string_view> visits_;
 };
@@ -194,4 +197,4 @@ MadeLearner MakeMonteCarlo(const std::shared_ptr<const Setup>& setup) {
   return std::make_unique<MonteCarlo>(setup);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -5,7 +5,7 @@
 
 #include "server/core/learn/trials.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // An estimate whose greedy actions are near their data.
@@ -44,7 +44,7 @@ class NearData final : public Estimate {
   }
 
   absl::StatusOr<Weights> weights() const override { return estimate_->weights(); }
-  absl::StatusOr<FeatureModel> feature_model(Job& job) const override {
+  absl::StatusOr<approximate::FeatureModel> feature_model(Job& job) const override {
     return estimate_->feature_model(job);
   }
   absl::StatusOr<Model> model(Job& job) const override { return estimate_->model(job); }
@@ -113,4 +113,4 @@ std::unique_ptr<Learner> KeepingNearData(const std::shared_ptr<const Setup>& set
   return std::make_unique<Keeper>(setup, std::move(learner));
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -3,12 +3,12 @@
 #include <cmath>
 #include <utility>
 
+#include "server/core/base/limits.h"
+#include "server/core/base/scramble.h"
 #include "server/core/features/point_index.h"
 #include "server/core/learn/regression.h"
-#include "server/core/limits.h"
-#include "server/core/scramble.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // Past this many numbers, a uniform choice of the samples is kept (Vitter's algorithm R).
@@ -28,7 +28,7 @@ struct Samples {
   Array<double> sums, carries;
 };
 
-void Spread(const Row& row, std::span<double> point) {
+void Spread(const features::Row& row, std::span<double> point) {
   std::ranges::fill(point, 0);
   row.ForEach([&](int32_t i, double x) { point[i] += x; });
 }
@@ -68,12 +68,12 @@ class Fitted final : public Estimate {
     }
   }
 
-  double Reported(const Row& row) const {
+  double Reported(const features::Row& row) const {
     std::vector<double> point(dimension_);
     Spread(row, point);
     return Mean(Find(point.data()));
   }
-  double Coverage(const Row& /*row*/) const {
+  double Coverage(const features::Row& /*row*/) const {
     return 1.0 * count_ / setup_->representation.neighbors;
   }
 
@@ -98,7 +98,7 @@ class Fitted final : public Estimate {
   const std::shared_ptr<const Setup> setup_;
   const size_t dimension_;
   const size_t count_;
-  const PointIndex index_;
+  const features::PointIndex index_;
   Array<double> returns_;
 };
 
@@ -110,8 +110,8 @@ class Neighbors final : public Regression {
     samples_.dimension = features;
     return absl::OkStatus();
   }
-  bool Knows(const Row& /*row*/) const override { return samples_.size() > 0; }
-  void CutAt(const Row& row) override { cut_ = row; }
+  bool Knows(const features::Row& /*row*/) const override { return samples_.size() > 0; }
+  void CutAt(const features::Row& row) override { cut_ = row; }
 
   void Add(const Sample& sample, Health& /*health*/) override {
     const size_t dimension = samples_.dimension;
@@ -156,7 +156,7 @@ class Neighbors final : public Regression {
   const std::shared_ptr<const Setup> setup_;
   Samples samples_;
   uint64_t seen_ = 0;
-  Row cut_{};
+  features::Row cut_{};
 };
 
 }  // namespace
@@ -165,4 +165,4 @@ std::unique_ptr<Regression> MakeNeighbors(const std::shared_ptr<const Setup>& se
   return std::make_unique<Neighbors>(setup);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -3,11 +3,11 @@
 #include <Eigen/Core>
 #include <random>
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
-#include "server/core/scramble.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
+#include "server/core/base/scramble.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 using Vector = Eigen::Map<Eigen::VectorXd>;
@@ -53,7 +53,7 @@ absl::Status Network::Grow(int32_t features, int32_t outputs) {
   return absl::OkStatus();
 }
 
-double Network::Forward(const Row& row, View<double> parameters) const {
+double Network::Forward(const features::Row& row, View<double> parameters) const {
   for (size_t l = 0; l < units_.size(); ++l) {
     Vector units = AsVector(units_[l]);
     const ConstMatrix layer(&parameters[first_[l]], units.size(),
@@ -73,7 +73,7 @@ double Network::Forward(const Row& row, View<double> parameters) const {
   return ConstVector(output, last.size()).dot(last) + output[last.size()];
 }
 
-View<double> Network::Gradient(const Row& row) {
+View<double> Network::Gradient(const features::Row& row) {
   value_ = Value(row);
   gradient_.assign(parameters_.size(), 0);
   const Vector last = AsVector(units_.back());
@@ -105,7 +105,8 @@ View<double> Network::Gradient(const Row& row) {
   return gradient_;
 }
 
-void Network::Learn(const Row& row, const Update& update, const Runaway& runaway, Health& health) {
+void Network::Learn(const features::Row& row, const Update& update, const Runaway& runaway,
+                    Health& health) {
   Gradient(row);
   const double error = update.target - value_;
   double length = AsVector(gradient_).squaredNorm();
@@ -155,4 +156,4 @@ void Network::Exchange(Archive& archive) {
   archive("typical_length", typical_length_);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -5,7 +5,7 @@
 
 #include "server/core/learn/linear_function.h"
 
-namespace markval {
+namespace markval::learn {
 
 // A small network of rectified linear units, with the members of LinearFunction. A row's features
 // are its input, and its offset picks an output. Not thread-safe, even to read.
@@ -19,24 +19,25 @@ class Network {
 
   absl::Status Grow(int32_t features, int32_t outputs);
 
-  double Value(const Row& row) const { return Forward(row, parameters_); }
+  double Value(const features::Row& row) const { return Forward(row, parameters_); }
   bool learns_level() const { return level_.active() && setup_.gamma < 1; }
-  void Prefetch(const Row& /*row*/) const {}
-  double Reported(const Row& row) const { return Forward(row, ReportedWeights()); }
+  void Prefetch(const features::Row& /*row*/) const {}
+  double Reported(const features::Row& row) const { return Forward(row, ReportedWeights()); }
   // 1 once the row's output has learned anything.
-  double Coverage(const Row& row) const { return trained_[row.offset]; }
+  double Coverage(const features::Row& row) const { return trained_[row.offset]; }
   const Array<double>& ReportedWeights() const { return setup_.step_size ? parameters_ : mean_; }
 
-  void Learn(const Row& row, const Update& update, const Runaway& runaway, Health& health);
+  void Learn(const features::Row& row, const Update& update, const Runaway& runaway,
+             Health& health);
   // The derivative of Value(row) by each parameter. It lasts until the next call.
-  View<double> Gradient(const Row& row);
+  View<double> Gradient(const features::Row& row);
 
   void Exchange(Archive& archive);
 
  private:
   // Layer l starts at first_[l], with the weights out of each input and then the biases. The last
   // layer has each output's weights and bias together instead, so that it can gain outputs.
-  double Forward(const Row& row, View<double> parameters) const;
+  double Forward(const features::Row& row, View<double> parameters) const;
 
   const Setup& setup_;
   int32_t inputs_ = 0;
@@ -54,6 +55,6 @@ class Network {
   double value_ = 0;  // From the last Gradient.
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_NETWORK_H_

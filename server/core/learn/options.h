@@ -10,13 +10,13 @@
 #include "server/core/learn/range.h"
 #include "server/core/model/policy.h"
 
-namespace markval {
+namespace markval::learn {
 
 // The fields mean what they do in SessionSpec, in session.proto.
 struct LearnerOptions {
   std::string method;
   double gamma = 0;
-  FeatureSource features;
+  features::FeatureSource features;
   double lambda = 0;
   bool replacing_traces = false;
   bool every_visit = false;
@@ -55,6 +55,6 @@ struct LearnerOptions {
   }
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_OPTIONS_H_

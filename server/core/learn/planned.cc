@@ -9,11 +9,11 @@
 #include <mutex>
 #include <utility>
 
-#include "server/core/belief/belief_maps.h"
-#include "server/core/belief/solve_pomdp.h"
 #include "server/core/learn/learner.h"
+#include "server/core/pomdp/belief_maps.h"
+#include "server/core/pomdp/solve_pomdp.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // About how many numbers planning may read. It is a count and not a time, so that a stored policy
@@ -22,23 +22,28 @@ constexpr double kPlanningWork = 1e9;
 constexpr int32_t kMostAnchorsToPlanAt = 500;
 
 struct Plan {
-  PomdpSolution fixed_point;
-  PomdpSolution found;
-  VectorTable vectors;
+  pomdp::PomdpSolution fixed_point;
+  pomdp::PomdpSolution found;
+  pomdp::VectorTable vectors;
 };
 
-absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const Setup& setup, const BeliefMap& map,
-                                                     Job& job) {
+absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const Setup& setup,
+                                                     const pomdp::BeliefMap& map, Job& job) {
   const Model& pomdp = *setup.features.pomdp;
-  const SolveOptions options{.gamma = setup.gamma, .minimize = setup.minimize};
-  ASSIGN_OR_RETURN(PomdpSolution fixed_point, SolveOnBeliefs(setup.features, options, job));
-  PomdpEffort effort{.work = kPlanningWork};
+  const bool minimize = setup.minimize || pomdp.costs;
+  constexpr double kMostSeconds = 60;
+  engine::Monitor limited({.time_limit = kMostSeconds}, job);
+  ASSIGN_OR_RETURN(
+      pomdp::PomdpSolution fixed_point,
+      Solve(pomdp, pomdp::AnchorQuery{setup.features, setup.gamma, minimize}, limited));
+  pomdp::BoundsQuery query{.gamma = setup.gamma, .minimize = minimize, .work = kPlanningWork};
   const int32_t size = map.traits().size;
   for (int32_t anchor = 0; anchor < size; anchor += 1 + size / kMostAnchorsToPlanAt)
-    effort.beliefs.push_back(map.Anchor(anchor));
-  ASSIGN_OR_RETURN(PomdpSolution found, SolvePomdp(pomdp, options, job, effort));
+    query.beliefs.push_back(map.Anchor(anchor));
+  engine::Monitor unlimited({}, job);
+  ASSIGN_OR_RETURN(pomdp::PomdpSolution found, Solve(pomdp, query, unlimited));
   const size_t states = pomdp.dynamics.states();
-  VectorTable vectors(states);
+  pomdp::VectorTable vectors(states);
   for (size_t i = 0; i < found.vectors.action.size(); ++i)
     vectors.Add(View<double>(found.vectors.values).subspan(i * states, states));
   return std::make_shared<const Plan>(
@@ -59,7 +64,7 @@ class Planned final : public Estimate {
               std::span<double> q) const override {
     const int32_t actions = pomdp_.spaces->actions.size();
     for (size_t i = 0; i < states.size(); ++i) {
-      const Belief belief = Belief::Of(states.Part(i, 1).numbers);
+      const pomdp::Belief belief = pomdp::Belief::Of(states.Part(i, 1).numbers);
       const auto [best, value] = plan_->vectors.Greatest(belief);
       known[i] = {setup_->sign() * value, plan_->found.vectors.action[best], 1};
       for (int32_t action = 0; !q.empty() && action < actions; ++action)
@@ -84,7 +89,7 @@ class Planned final : public Estimate {
   absl::StatusOr<Weights> weights() const override {
     return Weights{plan_->fixed_point.weights, plan_->fixed_point.features};
   }
-  absl::StatusOr<FeatureModel> feature_model(Job& job) const override {
+  absl::StatusOr<approximate::FeatureModel> feature_model(Job& job) const override {
     if (!counted_) return Estimate::feature_model(job);
     ASSIGN_OR_RETURN(const auto fit, counted_(job));
     ASSIGN_OR_RETURN(const auto judged, fit->Judged(job));
@@ -97,11 +102,11 @@ class Planned final : public Estimate {
   }
 
  private:
-  double LookAhead(const Belief& belief, int32_t action) const {
+  double LookAhead(const pomdp::Belief& belief, int32_t action) const {
     double later = 0;
-    for (const Branch& branch : Branches(pomdp_, belief, action))
+    for (const pomdp::Branch& branch : pomdp::Branches(pomdp_, belief, action))
       later += branch.chance * plan_->vectors.Greatest(branch.belief).value;
-    return ExpectedReward(pomdp_, belief, action) + setup_->gamma * setup_->sign() * later;
+    return pomdp::ExpectedReward(pomdp_, belief, action) + setup_->gamma * setup_->sign() * later;
   }
 
   const std::shared_ptr<const Setup> setup_;
@@ -113,7 +118,7 @@ class Planned final : public Estimate {
 // It passes the data on to the method's own learner, so that none is lost.
 class Planner final : public Learner {
  public:
-  Planner(const std::shared_ptr<const Setup>& setup, const BeliefMap& map,
+  Planner(const std::shared_ptr<const Setup>& setup, const pomdp::BeliefMap& map,
           std::unique_ptr<Learner> learner)
       : Learner(setup), map_(map), learner_(std::move(learner)) {}
 
@@ -149,7 +154,7 @@ class Planner final : public Learner {
     std::shared_ptr<const Plan> plan;
   };
 
-  const BeliefMap& map_;
+  const pomdp::BeliefMap& map_;
   const std::unique_ptr<Learner> learner_;
   const std::shared_ptr<Kept> kept_ = std::make_shared<Kept>();
 };
@@ -159,7 +164,7 @@ class Planner final : public Learner {
 MadeLearner WithPlanning(const std::shared_ptr<const Setup>& setup,
                          std::unique_ptr<Learner> learner) {
   const Setup& s = *setup;
-  const auto* const map = dynamic_cast<const BeliefMap*>(&s.map());
+  const auto* const map = dynamic_cast<const pomdp::BeliefMap*>(&s.map());
   const bool has_limit = learner->controls() && s.method != "sarsa" && !s.semi_gradient;
   const bool by_default = s.plans && s.caution != 0 && !s.step_size && !s.initial_weights;
   if (map == nullptr || !has_limit || s.sampled_rewards || s.gamma == 1 || !by_default)
@@ -167,4 +172,4 @@ MadeLearner WithPlanning(const std::shared_ptr<const Setup>& setup,
   return std::make_unique<Planner>(setup, *map, std::move(learner));
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace markval {
+namespace markval::learn {
 
 // The numbers from `low` to `high`.
 struct Range {
@@ -39,6 +39,6 @@ inline Range ReturnsOf(Range rewards, double gamma) {
           std::max(rewards.high, for_ever(rewards.high))};
 }
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_RANGE_H_

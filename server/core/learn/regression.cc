@@ -1,13 +1,13 @@
 #include "server/core/learn/regression.h"
 
-#include "server/core/scramble.h"
+#include "server/core/base/scramble.h"
 
 #include <utility>
 
 #include "server/core/learn/least_squares.h"
 #include "server/core/learn/network.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // The value at a cut is one more unknown of the equations.
@@ -18,10 +18,10 @@ class LeastSquares final : public Regression {
   absl::Status Grow(int32_t features) override {
     return GrowSums(*setup_, features, /*symmetric=*/true, sums_);
   }
-  bool Knows(const Row& row) const override {
+  bool Knows(const features::Row& row) const override {
     return Support(row, [&](int32_t i) { return sums_->squares()[i] > 0; }) > 0.99;
   }
-  void CutAt(const Row& row) override { cut_ = row; }
+  void CutAt(const features::Row& row) override { cut_ = row; }
   void Add(const Sample& sample, Health& /*health*/) override {
     sums_->Add({sample.row, sample.row, cut_, sample.sum, sample.carry});
   }
@@ -31,8 +31,8 @@ class LeastSquares final : public Regression {
 
  private:
   const std::shared_ptr<const Setup> setup_;
-  std::unique_ptr<MomentSums> sums_;
-  Row cut_{};
+  std::unique_ptr<approximate::MomentSums> sums_;
+  features::Row cut_{};
 };
 
 // An episode's returns share their noise, and steps that follow them in order are biased. So,
@@ -47,8 +47,8 @@ class Descent final : public Regression, public Estimate {
     inputs_ = features;
     return function_.Grow(features, 1);
   }
-  bool Knows(const Row& row) const override { return function_.Coverage(row) > 0.99; }
-  void CutAt(const Row& row) override { cut_value_ = function_.Reported(row); }
+  bool Knows(const features::Row& row) const override { return function_.Coverage(row) > 0.99; }
+  void CutAt(const features::Row& row) override { cut_value_ = function_.Reported(row); }
   void Add(const Sample& sample, Health& health) override {
     runaway_.See(sample.sum);
     const double target = sample.sum + sample.carry * cut_value_;
@@ -95,7 +95,7 @@ class Descent final : public Regression, public Estimate {
       archive("target", target);
     }
 
-    RowBuffer row;
+    approximate::RowBuffer row;
     double target = 0;
   };
 
@@ -116,4 +116,4 @@ std::unique_ptr<Regression> MakeRegression(const std::shared_ptr<const Setup>& s
   return std::make_unique<LeastSquares>(setup);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -3,11 +3,11 @@
 
 #include "server/core/learn/learner.h"
 
-namespace markval {
+namespace markval::learn {
 
 // A state's return: `sum`, plus `carry` times the value of the state where its episode was cut.
 struct Sample {
-  Row row;
+  features::Row row;
   double sum;
   double carry;
 };
@@ -19,9 +19,9 @@ class Regression {
 
   virtual absl::Status Grow(int32_t features) = 0;
   // Whether the samples so far give a row a value.
-  virtual bool Knows(const Row& row) const = 0;
+  virtual bool Knows(const features::Row& row) const = 0;
   // Sets where the episode of the samples that follow was cut. The row lasts until they are added.
-  virtual void CutAt(const Row& row) = 0;
+  virtual void CutAt(const features::Row& row) = 0;
   virtual void Add(const Sample& sample, Health& health) = 0;
 
   virtual const Estimate* current() const { return nullptr; }
@@ -34,6 +34,6 @@ std::unique_ptr<Regression> MakeNeighbors(const std::shared_ptr<const Setup>& se
 // Least squares on linear features or, for a network or a set step, stochastic gradient descent.
 std::unique_ptr<Regression> MakeRegression(const std::shared_ptr<const Setup>& setup);
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_REGRESSION_H_

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/core/model/builder.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // A central moment below this share of the raw one may be only the rounding of the sums.
@@ -108,4 +108,4 @@ absl::StatusOr<Model> PairColumns::Build(int32_t states) const {
   return std::move(builder).Finish();
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -7,7 +7,7 @@
 #include "server/core/learn/tally_table.h"
 #include "server/core/model/model.h"
 
-namespace markval {
+namespace markval::learn {
 
 // A cycle, or a state that is never left, is taken for what it seems once it is seen so often.
 inline constexpr double kVisitsToTrust = 10;
@@ -83,6 +83,6 @@ class PairColumns {
   Array<double> reward_, termination_, probability_;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_SAMPLES_H_

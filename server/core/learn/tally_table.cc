@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 Outcome Unpack(uint64_t key, int state_bits, int action_bits) {
@@ -124,4 +124,4 @@ void TallyTable::Exchange(Archive& archive) {
   Refill(slots, slots.size());
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "server/core/archive.h"
-#include "server/core/array.h"
+#include "server/core/base/archive.h"
+#include "server/core/base/array.h"
 #include "server/core/learn/range.h"
 
-namespace markval {
+namespace markval::learn {
 
 struct Outcome {
   static constexpr int32_t kEnd = -1;  // The next state of a transition that terminated.
@@ -100,6 +100,6 @@ class TallyTable {
   size_t queued_ = 0;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_TALLY_TABLE_H_

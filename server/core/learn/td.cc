@@ -7,7 +7,7 @@
 #include "server/core/learn/network.h"
 #include "server/core/learn/trials.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 // What all three share.
@@ -44,7 +44,7 @@ class SemiGradient : public Learner, public Estimate {
   Runaway runaway_;
   int32_t features_ = 0;
   int32_t actions_ = 0;
-  Encoded rows_, next_rows_;
+  features::Encoded rows_, next_rows_;
   // NOLINTEND(readability-identifier-naming)
 };
 
@@ -68,7 +68,7 @@ class Td final : public SemiGradient<Function> {
 
   void Learn(const Steps& steps, Health& health) override {
     this->Encode(steps);
-    const Features::Traits& traits = this->setup().map().traits();
+    const features::Features::Traits& traits = this->setup().map().traits();
     if (!traits.binary || (traits.width != 1 && traits.width != 8)) {
       return Run(
           steps, health, [&](size_t i) { return this->rows_[i]; },
@@ -77,9 +77,9 @@ class Td final : public SemiGradient<Function> {
     // The usual rows of ones are spelled out, so that their loops and products vanish.
     static constexpr std::array<double, 8> kOnes = {1, 1, 1, 1, 1, 1, 1, 1};
     const auto run = [&](auto width) {
-      const auto rows = [&](const Encoded& all) {
+      const auto rows = [&](const features::Encoded& all) {
         return [=, first = all[0].feature](size_t i) {
-          return Row{first + i * width, kOnes.data(), width};
+          return features::Row{first + i * width, kOnes.data(), width};
         };
       };
       Run(steps, health, rows(this->rows_), rows(this->next_rows_));
@@ -147,7 +147,7 @@ class Control : public SemiGradient<Function> {
               std::span<double> q) const override {
     size_t at = 0;
     AssessActions(this->setup().map(), states, this->actions_, this->setup().sign(), known, q,
-                  [&](const Encoded& rows, size_t i, std::span<double> values) {
+                  [&](const features::Encoded& rows, size_t i, std::span<double> values) {
                     const double coverage =
                         Values([&](int32_t a) { return rows.Pair(i, a, this->actions_); },
                                exploring, !exploring, values);
@@ -216,7 +216,7 @@ class SemiGradientQ final : public Control<Function> {
     this->Encode(steps);
     const Setup& s = this->setup();
     std::vector<double> q(this->actions_);
-    const auto best = [&](const Encoded& rows, const States& states, size_t i) {
+    const auto best = [&](const features::Encoded& rows, const States& states, size_t i) {
       this->Values([&](int32_t a) { return rows.Pair(i, a, this->actions_); }, true, true, q);
       this->Strike(states.Part(i, 1), q);
       return Greedy(q, s.sign(), 0);
@@ -339,7 +339,7 @@ class Sarsa final : public Control<Function> {
 
   std::vector<Waiting> waiting_;
   int64_t count_ = 0;
-  Encoded kept_rows_;
+  features::Encoded kept_rows_;
 };
 
 template <typename Function>
@@ -361,4 +361,4 @@ MadeLearner MakeTd(const std::shared_ptr<const Setup>& setup) {
   return Make<Network>(setup);
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -2,20 +2,20 @@
 
 #include <utility>
 
+#include "server/core/base/limits.h"
 #include "server/core/learn/learner.h"
-#include "server/core/limits.h"
 
-namespace markval {
+namespace markval::learn {
 
 void TracedWeights::Grow(int32_t old_columns, size_t rows, int32_t columns) {
   Widen(cells_, old_columns, rows, columns);
   if (old_columns == columns) return;
   WidenIndices(std::span(active_).first(count_), old_columns, columns);
-  for (RowBuffer& trace : parked_) WidenIndices(trace.index, old_columns, columns);
+  for (approximate::RowBuffer& trace : parked_) WidenIndices(trace.index, old_columns, columns);
 }
 
 void TracedWeights::Park() {
-  RowBuffer& trace = parked_[slot_];
+  approximate::RowBuffer& trace = parked_[slot_];
   trace.index.assign(active_.begin(), active_.begin() + count_);
   trace.value.resize(count_);
   const double sum = sum_;
@@ -29,7 +29,7 @@ void TracedWeights::Park() {
 }
 
 void TracedWeights::Resume() {
-  const RowBuffer& trace = parked_[slot_];
+  const approximate::RowBuffer& trace = parked_[slot_];
   count_ = trace.index.size();
   if (active_.size() < count_) active_.resize(2 * count_);
   std::ranges::copy(trace.index, active_.begin());
@@ -42,7 +42,7 @@ bool TracedWeights::Settle(int32_t slot, double decay) {
   Park();
   slot_ = slot;
   if (std::ssize(parked_) <= slot) parked_.resize(slot + 1);
-  RowBuffer& trace = parked_[slot];
+  approximate::RowBuffer& trace = parked_[slot];
   decay == 0 ? trace.Clear() : trace.Decay(decay);
   Resume();
   return decay <= 1 ||
@@ -60,7 +60,8 @@ void TracedWeights::Exchange(Archive& archive) {
   count_ = active_.size();
   archive.Require(static_cast<size_t>(slot_) < parked_.size(), "slot");
   archive.Within(active_, cells_.size(), "active");
-  for (const RowBuffer& trace : parked_) archive.Within(trace.index, cells_.size(), "parked");
+  for (const approximate::RowBuffer& trace : parked_)
+    archive.Within(trace.index, cells_.size(), "parked");
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <vector>
 
-#include "server/core/linear/row_buffer.h"
+#include "server/core/approximate/row_buffer.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Weights, and an eligibility trace for each slot, where a step of TD(lambda) costs only the
 // features that it adds. The selected slot's trace is scale * z, and the weights are base + sum *
@@ -44,7 +44,7 @@ class TracedWeights {
   // Adds `amount(k)` to the trace of the weight of each entry k of a row or, if `replacing`, raises
   // the trace to that size.
   template <typename Amount>
-  void Extend(const Row& row, const Amount& amount, bool replacing) {
+  void Extend(const features::Row& row, const Amount& amount, bool replacing) {
     Cell* const cells = cells_.data();
     int32_t* __restrict const active = active_.data();
     const double inverse = 1 / scale_;
@@ -89,9 +89,9 @@ class TracedWeights {
   std::vector<int32_t> active_;
   size_t count_ = 0;
   // The selected one has only its peaks.
-  std::vector<RowBuffer> parked_ = std::vector<RowBuffer>(1);
+  std::vector<approximate::RowBuffer> parked_ = std::vector<approximate::RowBuffer>(1);
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_TRACED_WEIGHTS_H_

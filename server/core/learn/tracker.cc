@@ -2,32 +2,32 @@
 
 #include <numeric>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/scramble.h"
 #include "server/core/model/exchange.h"
 #include "server/core/model/policy.h"
-#include "server/core/scramble.h"
 
-namespace markval {
+namespace markval::learn {
 
 Tracker::Tracker(const Model& pomdp, bool sampled_rewards)
     : pomdp_(pomdp),
       sampled_rewards_(sampled_rewards),
       states_(pomdp.dynamics.states()),
-      start_(Belief::Of(pomdp.start)) {}
+      start_(pomdp::Belief::Of(pomdp.start)) {}
 
-const Belief& Tracker::belief(int32_t producer, int32_t lane) const {
+const pomdp::Belief& Tracker::belief(int32_t producer, int32_t lane) const {
   const auto found = beliefs_.find({producer, lane});
   return found == beliefs_.end() ? start_ : found->second;
 }
 
 absl::Status Tracker::Check(int32_t producer, const Batch& batch) const {
   RETURN_IF_ERROR(CheckObservations(batch, *pomdp_.spaces, sampled_rewards_));
-  std::map<int32_t, Belief> moved;  // With no states where the episode has ended.
+  std::map<int32_t, pomdp::Belief> moved;  // With no states where the episode has ended.
   for (size_t i = 0; i < batch.size(); ++i) {
     const auto [entry, first] = moved.try_emplace(batch.Lane(i));
-    Belief& now = entry->second;
+    pomdp::Belief& now = entry->second;
     if (now.size() == 0) now = first ? belief(producer, batch.Lane(i)) : start_;
-    const auto chance = CheckedObserve(pomdp_, batch.action[i], batch.observation[i], now);
+    const auto chance = pomdp::CheckedObserve(pomdp_, batch.action[i], batch.observation[i], now);
     if (!chance.ok()) return AtRow(i, chance.status());
     if (batch.Terminated(i) || batch.Truncated(i)) now = {};
   }
@@ -40,10 +40,11 @@ Batch Tracker::Follow(int32_t producer, const Batch& run) {
   rewards_.resize(run.size());
   for (size_t i = 0; i < run.size(); ++i) {
     const auto lane = beliefs_.try_emplace({producer, run.Lane(i)}, start_).first;
-    Belief& now = lane->second;
+    pomdp::Belief& now = lane->second;
     now.Spread({&points_[i * states_], states_});
-    rewards_[i] = sampled_rewards_ ? run.reward[i] : ExpectedReward(pomdp_, now, run.action[i]);
-    Observe(pomdp_, run.action[i], run.observation[i], now);
+    rewards_[i] =
+        sampled_rewards_ ? run.reward[i] : pomdp::ExpectedReward(pomdp_, now, run.action[i]);
+    pomdp::Observe(pomdp_, run.action[i], run.observation[i], now);
     now.Spread({&next_points_[i * states_], states_});
     if (run.Terminated(i) || run.Truncated(i)) beliefs_.erase(lane);
   }
@@ -54,23 +55,24 @@ Batch Tracker::Follow(int32_t producer, const Batch& run) {
   return steps;
 }
 
-void Tracker::MoveToAnchors(const BeliefMap& map, const Batch& run, int64_t first) {
+void Tracker::MoveToAnchors(const pomdp::BeliefMap& map, const Batch& run, int64_t first) {
   map.Encode(run.state, rows_);
   std::vector<double> chances;
   for (size_t i = 0; i < run.size(); ++i) {
-    const Row row = rows_[i];
+    const features::Row row = rows_[i];
     chances.assign(row.size, 0);
     for (int32_t k = 0; k < row.size; ++k) {
       if (row.value[k] == 0) continue;
-      Belief anchor = map.Anchor(row.feature[k]);
+      pomdp::Belief anchor = map.Anchor(row.feature[k]);
       chances[k] = row.value[k] * Observe(pomdp_, run.action[i], run.observation[i], anchor);
     }
     const double total = std::reduce(chances.begin(), chances.end());
     if (total == 0) continue;
-    Belief anchor = map.Anchor(row.feature[Draw(chances, total * Fraction(Scramble(first + i)))]);
+    pomdp::Belief anchor =
+        map.Anchor(row.feature[Draw(chances, total * Fraction(Scramble(first + i)))]);
     anchor.Spread({&points_[i * states_], states_});
-    rewards_[i] = ExpectedReward(pomdp_, anchor, run.action[i]);
-    Observe(pomdp_, run.action[i], run.observation[i], anchor);
+    rewards_[i] = pomdp::ExpectedReward(pomdp_, anchor, run.action[i]);
+    pomdp::Observe(pomdp_, run.action[i], run.observation[i], anchor);
     anchor.Spread({&next_points_[i * states_], states_});
   }
 }
@@ -102,4 +104,4 @@ void Tracker::Exchange(Archive& archive) {
   }
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <utility>
 
-#include "server/core/belief/vectors.h"
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
+#include "server/core/pomdp/vectors.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 absl::Status CheckSpaces(const Spaces& spaces) {
@@ -59,12 +59,12 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
   if (const Model* pomdp = options.features.pomdp.get()) {
     if (!pomdp->sensor)
       return Error(kBadOption, "the model is not a POMDP; give states and actions instead");
-    spaces = BeliefSpaces(pomdp->dynamics.states(), pomdp->spaces->actions);
+    spaces = pomdp::BeliefSpaces(pomdp->dynamics.states(), pomdp->spaces->actions);
   }
   RETURN_IF_ERROR(CheckSpaces(spaces));
   const bool finite = spaces.box.dimension() == 0;
   const bool open = spaces.actions.size() == 0;
-  const FeatureTable* table = options.features.table.get();
+  const features::FeatureTable* table = options.features.table.get();
   for (const Spaces* known : {table != nullptr ? table->spaces.get() : nullptr,
                               options.policy ? options.policy->spaces.get() : nullptr}) {
     if (known == nullptr || !open) continue;
@@ -72,14 +72,15 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
     Adopt(known->actions, spaces.actions);
   }
   if (options.policy) {
-    if (const VectorRule* rule = VectorsOf(*options.policy);
+    if (const pomdp::VectorRule* rule = pomdp::VectorsOf(*options.policy);
         rule != nullptr && rule->horizon() > 0) {
       return Error(kBadPolicy, "the policy changes with time, and a session has no horizon");
     }
     ASSIGN_OR_RETURN(Policy matched, Translate(*options.policy, spaces));
     options.policy = std::make_shared<Policy>(std::move(matched));
   }
-  ASSIGN_OR_RETURN(Representation representation, MakeRepresentation(options.features, spaces));
+  ASSIGN_OR_RETURN(features::Representation representation,
+                   features::MakeRepresentation(options.features, spaces));
   std::unique_ptr<Trainer> trainer(new Trainer);
   trainer->definition_ = std::make_shared<Definition>(std::move(definition));
   trainer->setup_ = std::make_shared<Setup>(
@@ -103,7 +104,7 @@ absl::Status Trainer::Start() {
       static_cast<size_t>(std::max(std::min<double>(1e9 / trace, definition_->most_lanes), 1.0));
   if (s.features.pomdp) {
     tracker_ = std::make_unique<Tracker>(*s.features.pomdp, s.sampled_rewards);
-    const auto* map = dynamic_cast<const BeliefMap*>(&s.map());
+    const auto* map = dynamic_cast<const pomdp::BeliefMap*>(&s.map());
     if (map != nullptr && map->interpolates() && learner_->learns_anchors() && !s.sampled_rewards)
       anchors_ = map;
   }
@@ -190,7 +191,7 @@ absl::Status Trainer::Check(int32_t producer, const Batch& batch) const {
   }
   const Policy* policy = setup_->policy.get();
   const bool tabled = policy != nullptr && !policy->uniform && !policy->rule;
-  const Features& features = setup_->map();
+  const features::Features& features = setup_->map();
   const bool listed = features.traits().finite && !features.traits().table;
   const std::optional<Range>& range = setup_->reward_range;
   for (size_t i = 0; (tabled || listed || range) && i < batch.size(); ++i) {
@@ -339,4 +340,4 @@ std::string Trainer::Warning() const {
   return learner_->warning();
 }
 
-}  // namespace markval
+}  // namespace markval::learn

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "server/core/base/limits.h"
 #include "server/core/learn/evidence.h"
 #include "server/core/learn/lanes.h"
 #include "server/core/learn/learner.h"
 #include "server/core/learn/tracker.h"
-#include "server/core/limits.h"
 
-namespace markval {
+namespace markval::learn {
 
 // A learner with all that its batches have changed. It checks them, follows their episodes, and
 // keeps the diagnostics, which mean what they do in Session, in session.proto. Not thread-safe.
@@ -100,7 +100,7 @@ class Trainer {
   std::unique_ptr<Evidence> evidence_;
   std::pair<int32_t, int32_t> grown_ = {-1, -1};  // The features and actions that it has room for.
   std::unique_ptr<Tracker> tracker_;
-  const BeliefMap* anchors_ = nullptr;  // Those that steps are moved to, if any.
+  const pomdp::BeliefMap* anchors_ = nullptr;  // Those that steps are moved to, if any.
   Lanes lanes_;
   size_t most_lanes_ = 0;
   Totals totals_;
@@ -113,6 +113,6 @@ class Trainer {
   SparseRows chances_;
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_TRAINER_H_

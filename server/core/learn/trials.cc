@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "server/core/memory.h"
+#include "server/core/base/memory.h"
 
-namespace markval {
+namespace markval::learn {
 namespace {
 
 constexpr size_t kMostGridAxes = 16;
@@ -116,4 +116,4 @@ void Trials::Exchange(Archive& archive) {
   archive.Require(actions_ == 0 ? counts_.empty() : counts_.size() % actions_ == 0, "counts");
 }
 
-}  // namespace markval
+}  // namespace markval::learn

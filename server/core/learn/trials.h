@@ -5,7 +5,7 @@
 
 #include "server/core/learn/learner.h"
 
-namespace markval {
+namespace markval::learn {
 
 // Where each action has been tried, for features that cannot tell, since data from anywhere gives
 // them a value everywhere.
@@ -42,6 +42,6 @@ class Trials {
   std::vector<Range> reach_;    // For each axis and action.
 };
 
-}  // namespace markval
+}  // namespace markval::learn
 
 #endif  // MARKVAL_SERVER_CORE_LEARN_TRIALS_H_

@@ -5,10 +5,10 @@
 #include <numeric>
 #include <utility>
 
-#include "server/core/limits.h"
-#include "server/core/memory.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 // The most that a hint reserves. A larger model grows from there.
@@ -297,4 +297,4 @@ absl::StatusOr<Model> ModelBuilder::Finish() && {
   return std::move(model_);
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

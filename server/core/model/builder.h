@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <optional>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 #include "server/core/model/model.h"
 #include "server/core/model/row_store.h"
 
-namespace markval {
+namespace markval::inline model {
 
 // A chunk of a model, with the columns and meaning of ModelColumns in model.proto.
 struct ModelChunk {
@@ -67,6 +67,6 @@ class ModelBuilder {
   Array<double> waiting_probability_;
 };
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_BUILDER_H_

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 #include "server/core/model/sensor.h"
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 bool Increasing(View<int32_t> indices) {
@@ -175,4 +175,4 @@ void Exchange(Archive& archive, Model& model) {
   if (valid && model.sensor) archive.Require(CheckedSensor(*model.sensor, model).status());
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

@@ -1,11 +1,11 @@
 #ifndef MARKVAL_SERVER_CORE_MODEL_EXCHANGE_H_
 #define MARKVAL_SERVER_CORE_MODEL_EXCHANGE_H_
 
-#include "server/core/archive.h"
+#include "server/core/base/archive.h"
 #include "server/core/model/model.h"
 
 // The stored forms of a model and its parts.
-namespace markval {
+namespace markval::inline model {
 
 void Exchange(Archive& archive, SparseRows& rows);
 void Exchange(Archive& archive, StateList& states);
@@ -15,6 +15,6 @@ void Exchange(Archive& archive, Spaces& spaces);
 void Exchange(Archive& archive, Sensor& sensor);
 void Exchange(Archive& archive, Model& model);
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_EXCHANGE_H_

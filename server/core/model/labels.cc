@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 // The integer of which `label` is the usual spelling.
@@ -111,4 +111,4 @@ absl::StatusOr<Array<double>> PointsOfLabels(const Labels& states) {
   return numbers;
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 #include "server/core/model/states.h"
 
-namespace markval {
+namespace markval::inline model {
 
 // An append-only dictionary between text and indices. While every label is its own index in
 // decimal, nothing is stored.
@@ -64,6 +64,6 @@ struct Spaces {
   std::string Name(int32_t state, int32_t action) const;
 };
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_LABELS_H_

@@ -11,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 bool IsOneLetter(std::string_view label) {
@@ -109,4 +109,4 @@ std::string LookAlikeHint(const Labels& labels, std::string_view unknown) {
                      Quote(labels[*alike]));
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

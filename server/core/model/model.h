@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_MODEL_MODEL_H_
 #define MARKVAL_SERVER_CORE_MODEL_MODEL_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -8,27 +9,13 @@
 #include <string>
 #include <vector>
 
-#include "server/core/array.h"
+#include "server/core/base/array.h"
 #include "server/core/model/labels.h"
+#include "server/core/numeric/sparse_rows.h"
 
-namespace markval {
+namespace markval::inline model {
 
-// A matrix in compressed sparse rows. The columns of a row are distinct, and in a Model they
-// increase.
-struct SparseRows {
-  Array<uint32_t> begin = {0};
-  Array<int32_t> column;
-  Array<double> value;
-
-  int32_t size() const { return static_cast<int32_t>(begin.size()) - 1; }
-  auto entries(size_t row) const { return std::views::iota(begin[row], begin[row + 1]); }
-  View<int32_t> columns(size_t row) const {
-    return {column.data() + begin[row], column.data() + begin[row + 1]};
-  }
-  View<double> values(size_t row) const {
-    return {value.data() + begin[row], value.data() + begin[row + 1]};
-  }
-};
+using numeric::SparseRows;
 
 // Where each state-action pair leads. Pairs are sorted by state, and a state with none is terminal.
 struct Dynamics {
@@ -52,6 +39,13 @@ struct Dynamics {
   View<int32_t> successors(size_t pair) const { return rows.columns(row(pair)); }
   View<double> chances(size_t pair) const { return rows.values(row(pair)); }
   double ending(size_t pair) const { return termination.empty() ? 0 : termination[row(pair)]; }
+  // Whether so many pairs share their rows that it pays to work row by row.
+  bool SharesRows() const { return 3 * rows.column.size() < 2 * transitions; }
+  // Whether some state has more than one pair.
+  bool HasChoices() const {
+    const auto several = [](uint32_t first, uint32_t next) { return next - first > 1; };
+    return std::ranges::adjacent_find(first_pair, several) != first_pair.end();
+  }
 };
 
 // What is seen of the hidden state of a POMDP.
@@ -96,6 +90,6 @@ inline absl::Status CheckRewards(const Model& model, bool needed) {
   return problem.empty() ? absl::OkStatus() : Error(kBadOption, "{}", problem);
 }
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_MODEL_H_

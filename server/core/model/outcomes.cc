@@ -5,9 +5,9 @@
 #include <tuple>
 #include <utility>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 
-namespace markval {
+namespace markval::inline model {
 
 absl::Status OutcomeBuilder::Add(View<Transition> rows) {
   const Transition& first = rows[0];
@@ -117,4 +117,4 @@ Transition PairOutcomes::Draw(double drawn) const {
   return (*this)[i];
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

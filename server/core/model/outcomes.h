@@ -6,7 +6,7 @@
 #include "server/core/model/builder.h"
 
 // A model as a list of transitions, each with its own reward.
-namespace markval {
+namespace markval::inline model {
 
 struct Transition {
   int32_t state;
@@ -61,6 +61,6 @@ class PairOutcomes {
   double ending_ = 0;
 };
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_OUTCOMES_H_

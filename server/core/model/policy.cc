@@ -6,11 +6,11 @@
 #include <tuple>
 #include <utility>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
+#include "server/core/base/scramble.h"
 #include "server/core/model/look_alikes.h"
-#include "server/core/scramble.h"
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 using Entry = Policy::Entry;
@@ -302,4 +302,4 @@ absl::StatusOr<Array<double>> PairWeights(const Policy& policy, const Model& mod
   return weights;
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "server/core/error.h"
+#include "server/core/base/error.h"
 #include "server/core/model/model.h"
 
-namespace markval {
+namespace markval::inline model {
 
 // Chooses an action at each point of a box.
 class Rule {
@@ -95,6 +95,6 @@ absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces);
 // The chance with which `policy` takes each pair of `model` when in its state.
 absl::StatusOr<Array<double>> PairWeights(const Policy& policy, const Model& model);
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_POLICY_H_

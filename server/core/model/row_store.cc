@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 // Looking a row up costs a cache miss once the table is large. Past kFreeRows stored rows, narrow
@@ -101,4 +101,4 @@ Dynamics RowStore::Finish(Array<uint32_t> first_pair, View<uint32_t> order) && {
   return result;
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

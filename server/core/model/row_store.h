@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/core/model/model.h"
 
-namespace markval {
+namespace markval::inline model {
 
 // One pair's successors as given, and what a single pass over them shows. Columns may come in any
 // order and may repeat, and weights may be zero.
@@ -93,6 +93,6 @@ class RowStore {
   Array<double> clean_weights_;
 };
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_ROW_STORE_H_

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "server/core/limits.h"
+#include "server/core/base/limits.h"
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 absl::Status CheckHidden(const Model& model) {
@@ -81,4 +81,4 @@ absl::Status AddSensor(Sensor sensor, Model& model) {
   return absl::OkStatus();
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace markval {
+namespace markval::inline model {
 
 absl::Status SimulateOptions::Check() const {
   if (episodes >= 1 && max_steps >= 1) return absl::OkStatus();
@@ -54,4 +54,4 @@ Simulator::Step Simulator::Next() {
   return step;
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

@@ -4,11 +4,11 @@
 #include <random>
 #include <vector>
 
+#include "server/core/base/scramble.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/model/policy.h"
-#include "server/core/scramble.h"
 
-namespace markval {
+namespace markval::inline model {
 
 // The fields mean what they do in SimulateRequest, in model.proto.
 struct SimulateOptions {
@@ -54,6 +54,6 @@ class Simulator {
   int32_t state_ = 0;
 };
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_SIMULATOR_H_

@@ -7,9 +7,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "server/core/compiler.h"
+#include "server/core/base/compiler.h"
 
-namespace markval {
+namespace markval::inline model {
 namespace {
 
 // Few axes are compared several points at a time, so that the loop vectorises.
@@ -67,4 +67,4 @@ bool AppendPoint(std::string_view text, Array<double>& numbers) {
   return numbers.size() > before;
 }
 
-}  // namespace markval
+}  // namespace markval::inline model

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "server/core/array.h"
+#include "server/core/base/array.h"
 
-namespace markval {
+namespace markval::inline model {
 
 // A column of states: indices, or else points of `dimension` numbers each.
 struct States {
@@ -58,6 +58,6 @@ struct Box {
 // anything else.
 bool AppendPoint(std::string_view text, Array<double>& numbers);
 
-}  // namespace markval
+}  // namespace markval::inline model
 
 #endif  // MARKVAL_SERVER_CORE_MODEL_STATES_H_

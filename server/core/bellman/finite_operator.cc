@@ -1,0 +1,226 @@
+#include "server/core/bellman/finite_operator.h"
+
+#include <cmath>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace markval::bellman {
+namespace {
+
+using numeric::Change;
+
+constexpr double kWidestJoined = 128;  // Longer sums would loosen the bound on rounding.
+constexpr double kWorkToMergeAnEntry = 8;
+
+// Whether the rows of some pairs lie one after another.
+bool AdjacentRows(const Dynamics& dynamics, size_t first, size_t count) {
+  if (count == 0 || dynamics.row_of_pair.empty()) return count > 0;
+  const uint32_t* const row = &dynamics.row_of_pair[first];
+  uint32_t gaps = 0;
+  for (size_t i = 1; i < count; ++i) gaps |= row[i] - row[i - 1] - 1;
+  return gaps == 0;
+}
+
+// About how many entries are left when each state's rows are merged into one, from a sample.
+size_t MergedEntries(const Dynamics& dynamics) {
+  constexpr size_t kSampled = 2039;  // Entries. A prime, so that the states do not line up.
+  const auto step = static_cast<int32_t>(1 + dynamics.transitions / kSampled);
+  size_t merged = 0;
+  size_t all = 1;
+  absl::flat_hash_set<int32_t> next;
+  for (int32_t state = std::min(step, dynamics.states()) / 2;
+       state < dynamics.states() && all < 2 * kSampled; state += step) {
+    next.clear();
+    for (const uint32_t pair : dynamics.pairs(state)) {
+      next.insert(dynamics.successors(pair).begin(), dynamics.successors(pair).end());
+      all += dynamics.successors(pair).size();
+    }
+    merged += next.size();
+  }
+  return dynamics.transitions * merged / all;
+}
+
+}  // namespace
+
+// Only pairs near a state's maximum can affect it, and their rewards are no larger than the values,
+// so a prohibitive reward costs no accuracy. A mean over n pairs counts as n more terms, and rounds
+// the rewards too.
+FiniteOperator::FiniteOperator(const Problem& problem, Job& job)
+    : problem_(problem), dynamics_(problem.dynamics), job_(job) {
+  if (dynamics_.SharesRows()) future_.resize(dynamics_.rows.size());
+  double terms = dynamics_.terms;
+  if (problem.control()) {
+    choice_.resize(size());
+    chooses_ = dynamics_.HasChoices();
+    if (Screen::Pays(dynamics_)) screen_.emplace(problem);
+  } else {
+    const double pairs = AverageRewards();
+    joined_ = uniform_ && future_.empty() && terms * pairs <= kWidestJoined;
+    terms = pairs + (joined_ ? terms * pairs : terms);
+  }
+  relative_rounding_ = numeric::RelativeRounding(terms);
+}
+
+double FiniteOperator::AverageRewards() {
+  struct Survey {
+    size_t most_pairs = 0;
+    double largest_reward = 0;
+    bool uniform = true;
+
+    Survey operator+(const Survey& other) const {
+      return {std::max(most_pairs, other.most_pairs),
+              std::max(largest_reward, other.largest_reward), uniform && other.uniform};
+    }
+  };
+  const View<double> weights = problem_.weights;
+  mean_reward_.resize(dynamics_.states());
+  const size_t grain = numeric::Grain(dynamics_.states(), dynamics_.pair_count());
+  const Survey all = job_.Sum(dynamics_.states(), grain, [&](size_t begin, size_t end) {
+    Survey part;
+    for (size_t state = begin; state < end; ++state) {
+      Survey own{dynamics_.pairs(state).size()};
+      double mean = 0;
+      for (const uint32_t k : dynamics_.pairs(state)) {
+        mean += weights[k] * problem_.reward[k];
+        own.largest_reward += weights[k] * std::abs(problem_.reward[k]);
+        own.uniform &= weights[k] == weights[dynamics_.first_pair[state]];
+      }
+      mean_reward_[state] = mean;
+      part = part + own;
+    }
+    return part;
+  });
+  largest_mean_reward_ = all.largest_reward;
+  uniform_ = all.uniform;
+  return static_cast<double>(all.most_pairs);
+}
+
+double FiniteOperator::work() const {
+  const size_t pairs = dynamics_.pair_count();
+  if (future_.empty()) return ProductWork(joined_ ? size() : size() + pairs, dynamics_.transitions);
+  return ProductWork(size() + future_.size(), pairs + dynamics_.rows.column.size());
+}
+
+size_t FiniteOperator::Grain() const {
+  return numeric::Grain(size(),
+                        dynamics_.pair_count() + (future_.empty() ? dynamics_.transitions : 0));
+}
+
+void FiniteOperator::MultiplySharedRows(const double* v) {
+  if (v != nullptr && !future_.empty())
+    numeric::Multiply(dynamics_.rows, {v, size()}, future_, job_);
+}
+
+numeric::Pairs FiniteOperator::Futures(double gamma, const double* v, size_t begin,
+                                       size_t end) const {
+  const uint32_t* const first_pair = &dynamics_.first_pair[begin];
+  if (v != nullptr && !future_.empty())
+    return {first_pair, end - begin, dynamics_.row_of_pair.data(), future_.data(), gamma};
+  thread_local Array<double> own;
+  const SparseRows& rows = dynamics_.rows;
+  const size_t first = first_pair[0];
+  own.resize(dynamics_.first_pair[end] - first);
+  if (v == nullptr) {
+    std::ranges::fill(own, 0);
+  } else if (AdjacentRows(dynamics_, first, own.size())) {
+    numeric::MultiplyRows(&rows.begin[dynamics_.row(first)], nullptr, own.size(),
+                          rows.column.data(), rows.value.data(), v, own.data());
+  } else if (!own.empty()) {
+    numeric::MultiplyRows(rows.begin.data(), &dynamics_.row_of_pair[first], own.size(),
+                          rows.column.data(), rows.value.data(), v, own.data());
+  }
+  return {first_pair, end - begin, nullptr, own.data(), gamma};
+}
+
+Change FiniteOperator::Mean(const double* v, double* out, Transitions::Finish finish) {
+  MultiplySharedRows(v);
+  const SparseRows& rows = dynamics_.rows;
+  return job_.Sum(size(), Grain(), [&](size_t begin, size_t end) {
+    const uint32_t* const first_pair = dynamics_.first_pair.data();
+    const size_t first = first_pair[begin];
+    if (v == nullptr) {
+      std::fill(out + begin, out + end, 0);
+    } else if (joined_ && AdjacentRows(dynamics_, first, first_pair[end] - first)) {
+      thread_local Array<uint32_t> joined;
+      joined.resize(end - begin + 1);
+      const uint32_t* const row_begin = &rows.begin[dynamics_.row(first)];
+      for (size_t s = begin; s <= end; ++s) joined[s - begin] = row_begin[first_pair[s] - first];
+      numeric::MultiplyRows(joined.data(), nullptr, end - begin, rows.column.data(),
+                            rows.value.data(), v, out + begin);
+      for (size_t s = begin; s < end; ++s)
+        out[s] /= std::max(static_cast<int32_t>(first_pair[s + 1] - first_pair[s]), 1);
+    } else {
+      numeric::MeanPairs(Futures(1, v, begin, end), uniform_ ? nullptr : problem_.weights.data(),
+                         out + begin);
+    }
+    return finish(begin, end);
+  });
+}
+
+Residual FiniteOperator::Apply(double gamma, View<double> v, std::span<double> out, double slack) {
+  const double* const from = v.empty() ? nullptr : v.data();
+  const auto compare = [&](size_t begin, size_t end) {
+    return numeric::Compare(v.empty() ? nullptr : &v[begin], &out[begin], end - begin);
+  };
+  Change change;
+  if (problem_.control()) {
+    MultiplySharedRows(from);
+    if (screen_) screen_->Begin(gamma, v, slack, relative_rounding_, job_);
+    change = job_.Sum(size(), Grain(), [&](size_t begin, size_t end) {
+      if (screen_ && from != nullptr &&
+          screen_->BackUp(begin, end, from, &out[begin], &choice_[begin]))
+        return compare(begin, end);
+      const numeric::Pairs pairs = Futures(gamma, from, begin, end);
+      numeric::BestPairs(pairs, problem_.reward.data(), slack, &out[begin], &choice_[begin]);
+      if (screen_) screen_->Record(pairs, &out[begin]);
+      return compare(begin, end);
+    });
+  } else {
+    change = Mean(from, out.data(), [&](size_t begin, size_t end) {
+      for (size_t s = begin; s < end; ++s) out[s] = mean_reward_[s] + gamma * out[s];
+      return compare(begin, end);
+    });
+  }
+  return {change,
+          relative_rounding_ * (change.magnitude + largest_mean_reward_) + problem_.reward_error};
+}
+
+bool FiniteOperator::Patch(SparseRows& rows) {
+  const size_t misfits = job_.Sum(size(), numeric::Grain(size(), 0), [&](size_t begin, size_t end) {
+    for (size_t s = begin; s < end; ++s) {
+      if (choice_[s] != linearized_[s] &&
+          dynamics_.successors(choice_[s]).size() != rows.columns(s).size())
+        return size_t{1};
+    }
+    for (size_t s = begin; s < end; ++s) {
+      if (choice_[s] == linearized_[s]) continue;
+      std::ranges::copy(dynamics_.successors(choice_[s]), rows.column.begin() + rows.begin[s]);
+      std::ranges::copy(dynamics_.chances(choice_[s]), rows.value.begin() + rows.begin[s]);
+      linearized_[s] = choice_[s];
+    }
+    return size_t{0};
+  });
+  return misfits == 0;
+}
+
+Transitions FiniteOperator::Linearize() {
+  const auto rows = [this] {
+    return PolicyRows(dynamics_, {choice_, problem_.weights}, {}, {}, job_);
+  };
+  if (problem_.control()) {
+    std::shared_ptr<SparseRows> own = policy_rows_.lock();
+    if (own == nullptr || !Patch(*own)) {
+      if (own == nullptr) policy_rows_ = own = std::make_shared<SparseRows>();
+      *own = {};
+      *own = rows();
+      linearized_ = choice_;
+    }
+    return {own, !leaks(), job_};
+  }
+  return {{size(), MergedEntries(dynamics_), std::bind_front(&FiniteOperator::Mean, this), work(),
+           rows, kWorkToMergeAnEntry * static_cast<double>(dynamics_.transitions)},
+          !leaks(),
+          job_};
+}
+
+}  // namespace markval::bellman

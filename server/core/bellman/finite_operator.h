@@ -1,0 +1,59 @@
+#ifndef MARKVAL_SERVER_CORE_BELLMAN_FINITE_OPERATOR_H_
+#define MARKVAL_SERVER_CORE_BELLMAN_FINITE_OPERATOR_H_
+
+#include <memory>
+#include <optional>
+
+#include "server/core/bellman/operator.h"
+#include "server/core/bellman/screen.h"
+
+namespace markval::bellman {
+
+// (Tv)(s) = the greatest or mean over a of r(s, a) + gamma * sum over y of P(y | s, a) v(y). Its
+// choice is a pair for each state, or -1 in a terminal one, and is empty for a given policy.
+class FiniteOperator final : public Operator {
+ public:
+  FiniteOperator(const Problem& problem, Job& job);
+
+  size_t size() const override { return dynamics_.states(); }
+  bool leaks() const override { return dynamics_.leaks; }
+  bool chooses() const override { return chooses_; }
+  double work() const override;
+  Residual Apply(double gamma, View<double> v, std::span<double> out, double slack) override;
+  const Array<int32_t>& choice() const override { return choice_; }
+  Transitions Linearize() override;
+  const Problem* problem() const override { return &problem_; }
+
+ private:
+  // Prepares for a policy, and returns the most pairs of a state.
+  double AverageRewards();
+  // The products with v of the rows of some states' pairs, in a buffer that lasts until this
+  // thread's next call. A null `v` is zero. REQUIRES: MultiplySharedRows.
+  numeric::Pairs Futures(double gamma, const double* v, size_t begin, size_t end) const;
+  void MultiplySharedRows(const double* v);
+  // out = P v, for a given policy.
+  numeric::Change Mean(const double* v, double* out, Transitions::Finish finish);
+  size_t Grain() const;
+  // Brings `rows` from `linearized_` to the choice, unless a row would change its length.
+  bool Patch(SparseRows& rows);
+
+  const Problem problem_;
+  const Dynamics& dynamics_;
+  Job& job_;
+  bool chooses_ = false;
+  double relative_rounding_;
+  Array<double> mean_reward_;
+  double largest_mean_reward_ = 0;  // Of their magnitudes.
+  bool uniform_ = false;
+  bool joined_ = false;   // A state's rows, where adjacent, are multiplied as one.
+  Array<double> future_;  // The product of each row with v, where enough of them are shared.
+  Array<int32_t> choice_;
+  std::optional<Screen> screen_;
+  std::weak_ptr<SparseRows>
+      policy_rows_;  // From the last Linearize, with the choice that they are of.
+  Array<int32_t> linearized_;
+};
+
+}  // namespace markval::bellman
+
+#endif  // MARKVAL_SERVER_CORE_BELLMAN_FINITE_OPERATOR_H_

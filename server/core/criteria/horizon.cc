@@ -1,0 +1,77 @@
+// A finite horizon, by backward induction. Each backup passes on the error before it, times gamma,
+// and adds its own rounding.
+
+#include "server/core/criteria/horizon.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/core/bellman/finite_operator.h"
+#include "server/core/criteria/discounted.h"
+
+namespace markval::criteria {
+namespace {
+
+// Moves values that are of too few stages into the range that the rewards allow for `stages`.
+void Clamp(const numeric::Change& rewards, const numeric::Change& last, double gamma,
+           int32_t stages, std::span<double> values) {
+  const double fade = std::pow(gamma, stages);
+  const double steps = gamma == 1 ? stages : (1 - fade) / (1 - gamma);
+  for (double& value : values) {
+    value = std::clamp(value, steps * rewards.low + fade * last.low,
+                       steps * rewards.high + fade * last.high);
+  }
+}
+
+}  // namespace
+
+Solution SolveHorizon(const bellman::Problem& problem, double gamma, int32_t horizon,
+                      bool all_stages, Array<double>& next, engine::Monitor& monitor) {
+  bellman::FiniteOperator bellman(problem, monitor.job());
+  const size_t states = next.size();
+  Solution solution;
+  solution.values.resize(states * (all_stages ? horizon : 1));
+  solution.policy.resize(problem.control() ? solution.values.size() : 0);
+  Array<double> v = next;
+  const numeric::Change rewards = RewardRange(problem, monitor.job());
+  const numeric::Change last = numeric::Compare(nullptr, v.data(), states) +
+                               (problem.dynamics.leaks ? numeric::Change{0, 0} : numeric::Change());
+  bellman::Residual residual;
+  double magnitude = 0;
+  bool settled = false;  // No further backup would change anything.
+  for (int32_t stage = horizon; stage-- > 0;) {
+    if (!settled) {
+      next.swap(v);
+      residual = bellman.Apply(gamma, next, v, residual.rounding);
+      magnitude = std::max(magnitude, residual.magnitude);
+      solution.error_bound =
+          std::max(solution.error_bound, gamma * solution.error_bound + residual.rounding);
+      monitor.Spend(engine::Method::kBackup, bellman.work());
+      if (residual.norm() == 0) {
+        settled = true;
+        solution.error_bound += residual.rounding * std::min<double>(stage, 1 / (1 - gamma));
+      } else if (stage > 0 && monitor.OutOfTime()) {
+        settled = true;
+        solution.stop_reason = engine::StopReason::kTimeLimit;
+      }
+    }
+    if (settled && !all_stages) stage = 0;
+    if (stage == 0 || all_stages) {
+      monitor.job().Poll();
+      std::ranges::copy(v, &solution.values[stage * states]);
+      if (solution.stop_reason == engine::StopReason::kTimeLimit)
+        Clamp(rewards, last, gamma, horizon - stage, {&solution.values[stage * states], states});
+      if (problem.control()) std::ranges::copy(bellman.choice(), &solution.policy[stage * states]);
+    }
+  }
+  solution.tolerance = monitor.Tolerance(solution.error_bound, magnitude);
+  if (solution.stop_reason == engine::StopReason::kTimeLimit) {
+    solution.error_bound = HUGE_VAL;
+  } else if (solution.error_bound > solution.tolerance) {
+    solution.stop_reason = engine::StopReason::kRounding;
+  }
+  monitor.Proved(solution.error_bound, solution.tolerance);
+  return solution;
+}
+
+}  // namespace markval::criteria

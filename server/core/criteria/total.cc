@@ -1,0 +1,236 @@
+// The total reward, one strongly connected component at a time, each after those that it leads to.
+// Leaving a component ends its episode, and pays the value of the state entered. That happens at
+// most once, so a component's values inherit no more than the largest error among those states or,
+// where all have one sign, the largest relative error.
+
+#include "server/core/criteria/total.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "server/core/bellman/derived.h"
+
+namespace markval::criteria {
+namespace {
+
+using Accuracy = TotalRules::Accuracy;
+
+constexpr double kWorkOfATransition = 20;
+// A component's errors are made this much smaller than its largest value needs, so that most of its
+// smaller ones are accurate too.
+constexpr double kHeadroom = 0.01;
+
+// The share of a tolerance that a component may use, where so much of it is `used`. Along any chain
+// of components these add up to less than 1, and the nth is about 8 / n^2.
+double Share(double used) { return std::pow(std::max(1 - used, 0.0), 2) / 8; }
+
+class Pass {
+ public:
+  Pass(const bellman::Problem& problem, const TotalRules& rules, StateNames names,
+       engine::Monitor& monitor)
+      : problem_(problem),
+        dynamics_(problem.dynamics),
+        rules_(rules),
+        names_(names),
+        monitor_(monitor),
+        tolerance_(rules.tightening * monitor.Tolerance(0, 0)),
+        rounding_(2 * numeric::RelativeRounding(dynamics_.terms)),
+        endless_(rules.endless == Endless::kItsRewards ? 0
+                 : rules.endless == Endless::kInfinity ? HUGE_VAL
+                                                       : -HUGE_VAL) {
+    values_.resize(dynamics_.states());
+    errors_.assign(dynamics_.states(), kUnsolved);
+    policy_.resize(dynamics_.states());
+    for (size_t s = 0; s < rules.target.size(); ++s) {
+      if (rules.target[s]) Set(s, rules.at_target, 0, FirstPair(s));
+    }
+  }
+
+  absl::StatusOr<Solution> Solve() && {
+    absl::Status status;
+    const auto visit = [&](View<int32_t> states) {
+      if (states.size() == 1 && SolveAlone(states[0])) return true;
+      status = states.size() == 1 ? RisksBothInfinities(names_(states[0])) : SolveComponent(states);
+      return status.ok() && !monitor_.OutOfTime();
+    };
+    monitor_.Spend(engine::Method::kComponents,
+                   kWorkOfATransition * static_cast<double>(dynamics_.transitions));
+    monitor_.Interruptibly([&] {
+      bellman::ForEachComponent(dynamics_, {{}, rules_.target}, monitor_.job(), visit);
+    });
+    RETURN_IF_ERROR(status);
+
+    double magnitude = 0;
+    for (int32_t s = 0; s < dynamics_.states(); ++s) {
+      if (errors_[s] == kUnsolved) Guess(s);
+      solution_.error_bound = std::max(solution_.error_bound, errors_[s]);
+      if (std::isfinite(values_[s])) magnitude = std::max(magnitude, std::abs(values_[s]));
+    }
+    solution_.tolerance = monitor_.Tolerance(0, 0);
+    if (solution_.error_bound > solution_.tolerance && !stalled_ && !monitor_.OutOfTime())
+      solution_.tolerance = monitor_.Tolerance(solution_.error_bound, magnitude);
+    solution_.Conclude(monitor_,
+                       stalled_ ? engine::StopReason::kStalled : engine::StopReason::kRounding);
+    return std::move(solution_);
+  }
+
+ private:
+  static constexpr double kUnsolved = -1;  // As an error.
+
+  // What a component inherits from the states that it leads to.
+  struct Boundary {
+    double error = 0;
+    double relative_error = 0;
+    double magnitude = 0;
+  };
+
+  int32_t FirstPair(size_t state) const {
+    return dynamics_.terminal(state) ? -1 : static_cast<int32_t>(dynamics_.first_pair[state]);
+  }
+  void Set(size_t state, double value, double error, int32_t pair) {
+    values_[state] = value;
+    errors_[state] = std::isfinite(value) ? error : 0;
+    policy_[state] = pair;
+  }
+  // For a state that time did not allow.
+  void Guess(int32_t state) {
+    const int32_t pair = FirstPair(state);
+    const bool pays = pair >= 0 && std::isfinite(problem_.reward[pair]);
+    Set(state, pays ? problem_.reward[pair] : 0, HUGE_VAL, pair);
+  }
+
+  // For a component of one state. Returns false if its total is undefined.
+  bool SolveAlone(int32_t state) {
+    const SparseRows& rows = dynamics_.rows;
+    double best = dynamics_.terminal(state) ? endless_ : -HUGE_VAL;
+    double best_error = 0;
+    int32_t choice = FirstPair(state);
+    bool may_win = false;
+    for (const uint32_t pair : dynamics_.pairs(state)) {
+      const double reward = problem_.reward[pair];
+      double leaving = dynamics_.ending(pair);
+      double future = 0;
+      double error = problem_.reward_error + rounding_ * std::abs(reward);
+      for (const uint32_t entry : rows.entries(dynamics_.row(pair))) {
+        const int32_t next = rows.column[entry];
+        if (next == state) continue;
+        leaving += rows.value[entry];
+        future += rows.value[entry] * values_[next];
+        error += rows.value[entry] * (errors_[next] + rounding_ * std::abs(values_[next]));
+      }
+      double value = (reward + future) / leaving;
+      error = error * (1 + rounding_) / leaving;
+      if (leaving == 0) value = endless_ != 0 || reward == 0 ? endless_ : reward * HUGE_VAL;
+      if (leaving == 0 || !std::isfinite(value)) error = 0;
+      may_win |= std::isnan(value);
+      if (!(value > -HUGE_VAL) || best == HUGE_VAL) continue;
+      // The true best is at most the greatest of value + error, and at least that of value - error.
+      const double gain = value - best;
+      if (gain > rounding_ * std::abs(value) || value == HUGE_VAL) {
+        best_error = std::fmax(error, best_error - gain);
+        best = value;
+        choice = static_cast<int32_t>(pair);
+      } else {
+        best_error = std::max(best_error, error + gain);
+      }
+    }
+    Set(state, best, best_error, choice);
+    return !may_win || best == HUGE_VAL || rules_.endless != Endless::kItsRewards;
+  }
+
+  // Small values may need several rounds. Each keeps the states that are accurate enough, and
+  // solves the others again, on their own scale.
+  absl::Status SolveComponent(View<int32_t> found) {
+    Array<int32_t> states(found.begin(), found.end());
+    std::ranges::sort(states);
+    for (size_t before = SIZE_MAX; !states.empty() && states.size() < before;) {
+      before = states.size();
+      ASSIGN_OR_RETURN(states, SolveStates(states));
+      if (monitor_.OutOfTime()) break;
+    }
+    return absl::OkStatus();
+  }
+
+  // Returns those that need another round.
+  absl::StatusOr<Array<int32_t>> SolveStates(const Array<int32_t>& states) {
+    rank_.resize(dynamics_.states(), -1);
+    for (size_t i = 0; i < states.size(); ++i) rank_[states[i]] = static_cast<int32_t>(i);
+    const Boundary boundary = Survey(states);
+    const bellman::Derived part = bellman::Restrict(
+        problem_, states, rank_, {.outside = values_, .skip_loops = true}, monitor_.job());
+    for (const int32_t state : states) rank_[state] = -1;
+
+    const auto names = [&](int32_t i) { return names_(states[i]); };
+    ASSIGN_OR_RETURN(const Totals totals, SolveWithCycles(part.problem(), rules_.endless,
+                                                          Allowance(boundary), names, monitor_));
+    stalled_ |= totals.stalled;
+    const double enough = tolerance_ * Share(boundary.relative_error / tolerance_);
+    Array<int32_t> inaccurate;
+    for (size_t i = 0; i < states.size(); ++i) {
+      const double size = std::abs(totals.values[i]);
+      const double own = totals.errors[i];
+      const double inherited =
+          rules_.accuracy == Accuracy::kAbsolute
+              ? boundary.error
+              : std::fmin(boundary.error, boundary.relative_error * (size + own));
+      Set(states[i], totals.values[i], (own + inherited) * numeric::kOutward,
+          part.origin[totals.policy[i]]);
+      if (rules_.accuracy == Accuracy::kRelative && own > enough * size)
+        inaccurate.push_back(states[i]);
+    }
+    return inaccurate;
+  }
+
+  // Adding up what leaving pays is as if those values were rounded once more.
+  Boundary Survey(View<int32_t> states) const {
+    Boundary boundary;
+    for (const int32_t state : states) {
+      monitor_.job().PollAt(state + 1);
+      for (const uint32_t pair : dynamics_.pairs(state)) {
+        boundary.magnitude = std::max(boundary.magnitude, std::abs(problem_.reward[pair]));
+        for (const int32_t next : dynamics_.successors(pair)) {
+          if (rank_[next] >= 0 || !std::isfinite(values_[next])) continue;
+          const double size = std::abs(values_[next]);
+          const double error = errors_[next] + 2 * rounding_ * size;
+          boundary.error = std::max(boundary.error, error);
+          if (error > boundary.relative_error * size) boundary.relative_error = error / size;
+          boundary.magnitude = std::max(boundary.magnitude, size);
+        }
+      }
+    }
+    return boundary;
+  }
+
+  double Allowance(const Boundary& boundary) const {
+    if (rules_.accuracy == Accuracy::kAbsolute)
+      return tolerance_ * Share(boundary.error / tolerance_);
+    if (rules_.accuracy == Accuracy::kRelative || boundary.magnitude == 0) return 0;
+    const double tolerance = tolerance_ * boundary.magnitude;
+    return kHeadroom * tolerance * Share(boundary.error / tolerance);
+  }
+
+  const bellman::Problem& problem_;
+  const Dynamics& dynamics_;
+  const TotalRules& rules_;
+  const StateNames names_;
+  engine::Monitor& monitor_;
+  const double tolerance_;
+  const double rounding_;  // Of one pair's value, relative to its terms.
+  const double endless_;
+  Solution solution_;
+  Array<double>& values_ = solution_.values;
+  Array<double>& errors_ = solution_.errors;
+  Array<int32_t>& policy_ = solution_.policy;
+  Array<int32_t> rank_;  // Within the component at hand, and -1 elsewhere.
+  bool stalled_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<Solution> SolveTotal(const bellman::Problem& problem, const TotalRules& rules,
+                                    StateNames names, engine::Monitor& monitor) {
+  return Pass(problem, rules, names, monitor).Solve();
+}
+
+}  // namespace markval::criteria

@@ -1,0 +1,301 @@
+#include "server/core/engine/engine.h"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+#include "server/core/engine/core_states.h"
+#include "server/core/engine/in_order.h"
+#include "server/core/engine/sweeps.h"
+#include "server/core/engine/tuning.h"
+
+namespace markval::engine {
+namespace {
+
+// A residual this far below the allowance for rounding proves nothing more.
+constexpr double kBelowRounding = 1.0 / 16;
+
+// Tells when the radius of the residual has stopped falling.
+class StallDetector {
+ public:
+  void See(double radius) {
+    if (!(radius < mark_ / 2)) return;
+    mark_ = radius;
+    idle_ = setbacks_ = 0;
+  }
+  // REQUIRES: the radius is within the allowance for rounding. Returns true once two calls in a row
+  // fail to reduce it by 10%.
+  bool AtFloor(double radius) {
+    tries_at_floor_ = radius < 0.9 * floor_ ? 0 : tries_at_floor_ + 1;
+    floor_ = std::min(floor_, radius);
+    return tries_at_floor_ > 1;
+  }
+
+  void Spend(int steps) { idle_ += steps; }
+  // Starts to count again, and returns how many setbacks there have been since the radius halved.
+  int SetBack() {
+    idle_ = 0;
+    return ++setbacks_;
+  }
+  int idle() const { return idle_; }
+  bool stalled() const { return idle_ > Tuning::kPolicyPatience << setbacks_; }
+  bool hopeless() const { return setbacks_ > Tuning::kMostSetbacks; }
+
+ private:
+  double mark_ = HUGE_VAL;  // The radius as of its last halving.
+  int idle_ = 0;
+  int setbacks_ = 0;
+  double floor_ = HUGE_VAL;
+  int tries_at_floor_ = 0;
+};
+
+}  // namespace
+
+// One run of the engine. Each method starts from Tv, in `next_`, and leaves its values there.
+class Engine::Search {
+ public:
+  Search(Engine& engine, bellman::Operator& bellman, double gamma, Array<double> v, Target target)
+      : engine_(engine),
+        monitor_(engine.monitor_),
+        job_(monitor_.job()),
+        bellman_(bellman),
+        problem_(bellman.problem()),
+        gamma_(gamma),
+        target_(target),
+        cold_(v.empty()),
+        v_(std::move(v)) {}
+
+  Result Run() {
+    for (;;) {
+      BackUp();
+      if (goal_ > 0 && radius_ <= goal_) return Finish(StopReason::kConverged);
+      stalls_.See(radius_);
+      if (radius_ <= residual_.rounding &&
+          (stalls_.AtFloor(radius_) || (goal_ <= 0 && radius_ <= Finest())))
+        return Finish(StopReason::kRounding);
+      if (monitor_.OutOfTime() || stalls_.hopeless() ||
+          !monitor_.Interruptibly([&] { Improve(); })) {
+        if (best_radius_ < radius_) v_ = std::move(best_);
+        BackUp();
+        return Finish(monitor_.OutOfTime() ? StopReason::kTimeLimit : StopReason::kStalled);
+      }
+      if (radius_ < best_radius_) {
+        best_.swap(v_);
+        best_radius_ = radius_;
+      }
+      v_.swap(next_);
+    }
+  }
+
+ private:
+  // The radius to aim for.
+  double Finest() const { return std::max(goal_ / 2, kBelowRounding * residual_.rounding); }
+  // Actions closer than this tie. Choosing any of them costs no more than the goal allows.
+  double Slack() const { return std::max(gamma_ * goal_ / 4, kBelowRounding * residual_.rounding); }
+
+  void BackUp() {
+    const double slack = Slack();
+    next_.resize(bellman_.size());
+    residual_ = bellman_.Apply(gamma_, v_, next_, slack);
+    monitor_.Spend(Method::kBackup, bellman_.work());
+    radius_ = residual_.Radius(bellman_.leaks());
+    goal_ = target_(residual_);
+    // The goal can shrink with the values, and the last policy must be chosen under the last goal.
+    if (bellman_.chooses() && slack > 2 * Slack() && radius_ <= goal_) BackUp();
+  }
+
+  Result Finish(StopReason reason) { return {std::move(next_), residual_, reason}; }
+
+  void Improve() {
+    if (stalls_.stalled()) return Retreat();
+    if (problem_ != nullptr && next_.size() > Tuning::kSmall) {
+      if (const size_t largest = ComponentLimit(); largest > 0 && SolveComponents(largest)) return;
+      if (SweepsMayPay()) {
+        engine_.sweeps_lost_ =
+            SpreadsFast(problem_->dynamics) || Order().depth <= Tuning::kShortWay;
+        if (!engine_.sweeps_lost_) return Sweep(Tuning::kSweepPatience);
+      }
+    }
+    EvaluatePolicy();
+  }
+
+  // The work still to do, at the pace so far, or at worst by plain iteration of the policy.
+  double Forecast() const {
+    if (!solver_) return 0;
+    const double pace =
+        (monitor_.work() - began_) / std::max(std::log(first_radius_ / radius_), 0.0);
+    return std::min(pace, solver_->product_work() / (1 - gamma_)) * std::log(radius_ / Finest());
+  }
+
+  // Whether to try a method that may finish with so much work for each transition.
+  bool WorthTrying(double hope) const {
+    return Scheduler::WorthTrying(hope * static_cast<double>(problem_->dynamics.transitions),
+                                  Forecast(), monitor_.work() - began_);
+  }
+
+  // The largest component to accept in a search now, or 0 for no search.
+  size_t ComponentLimit() const {
+    if (!engine_.largest_component_) return 0;
+    const size_t last = *engine_.largest_component_;
+    if (engine_.components_won_) return solved_components_ ? 0 : last;
+    if (last == 0) return Tuning::kLargestAtFirst;
+    const auto later =
+        static_cast<size_t>(Tuning::kLargestLater * static_cast<double>(next_.size()));
+    return later > last && WorthTrying(Tuning::kComponentsHope) ? later : 0;
+  }
+
+  bool SolveComponents(size_t largest) {
+    engine_.largest_component_ = largest;
+    auto values = SolveInOrder(*problem_, gamma_, largest, Finest(), monitor_);
+    solved_components_ = engine_.components_won_ = values.has_value();
+    if (!values) return false;
+    next_ = *std::move(values);
+    cold_ = false;
+    return true;
+  }
+
+  // Sweeps start afresh, so they come too late once the residual has fallen far.
+  bool SweepsMayPay() {
+    constexpr double kTooLate = 0.01;
+    return !engine_.sweeps_lost_ && !swept_ && !solved_components_ && bellman_.chooses() &&
+           problem_->dynamics.pair_count() <= Tuning::kMostPairsToSweep * next_.size() &&
+           (!core_ || 2 * core_->states().size() > next_.size()) &&
+           radius_ > kTooLate * first_radius_ && WorthTrying(Tuning::kSweepsHope) &&
+           (!solver_->Diffuses() || WorthTrying(Tuning::kSweepsHopeInADiffusion));
+  }
+
+  const engine::Order& Order() {
+    if (!engine_.order_) engine_.order_ = OutwardOrder(*problem_, gamma_, monitor_);
+    return *engine_.order_;
+  }
+
+  void Sweep(int patience) {
+    solver_.reset();
+    swept_ = true;
+    if (std::exchange(cold_, false)) std::ranges::fill(next_, PessimisticValue(*problem_, gamma_));
+    engine_.sweeps_lost_ =
+        !SweepInOrder(*problem_, gamma_, Order(), Finest(), patience, next_, monitor_);
+  }
+
+  // Policy iteration is getting nowhere. Value iteration cannot fail, only be slow.
+  void Retreat() {
+    if (best_radius_ < radius_ && !best_.empty()) next_ = best_;
+    const int patience = Tuning::kSweepPatience << 2 * stalls_.SetBack();
+    engine_.budget_ = HUGE_VAL;
+    if (problem_ != nullptr && bellman_.chooses()) return Sweep(patience);
+    solver_.reset();
+    Array<double> before(next_.size());
+    for (int i = 0; i < patience; ++i) {
+      before.swap(next_);
+      bellman_.Apply(gamma_, before, next_, 0);
+      monitor_.Spend(Method::kBackup, bellman_.work());
+    }
+  }
+
+  // The core is sought while there is one or evaluations are dear, and otherwise ever more seldom.
+  void BeginPolicy() {
+    choice_ = bellman_.choice();
+    const bool seek = (core_ || policies_ == next_core_search_ ||
+                       evaluation_products_ > Tuning::kProductsToSeekACore) &&
+                      problem_ != nullptr && problem_->control() && next_.size() > Tuning::kSmall;
+    if (policies_++ == next_core_search_) next_core_search_ = 3 * policies_;
+    core_ = seek ? Core::Find(problem_->dynamics, choice_, job_) : std::nullopt;
+    if (core_) {
+      SparseRows rows = core_->Rows(problem_->dynamics, choice_, job_);
+      solver_.emplace(bellman::Transitions(std::move(rows), !bellman_.leaks(), job_), gamma_,
+                      engine_.memory_, monitor_);
+      const Dynamics& dynamics = problem_->dynamics;
+      const size_t entries = dynamics.transitions * next_.size() / dynamics.pair_count();
+      monitor_.Spend(Method::kCore, 3 * bellman::ProductWork(next_.size(), entries));
+    } else {
+      solver_.emplace(bellman_.Linearize(), gamma_, engine_.memory_, monitor_);
+    }
+    if (!choice_.empty()) monitor_.Spend(Method::kBackup, 2 * solver_->product_work(), 0);
+    engine_.memory_.scheduler.Charge(bellman_.work());
+  }
+
+  // How well to evaluate the greedy policy, and at what cost. This follows Eisenstat and Walker
+  // (1996): what the last evaluation left of its residual is compared with what the backup found.
+  LinearSolver::Goal EvaluationGoal(bool same_policy) {
+    if (!bellman_.chooses()) return {Finest()};
+    double& budget = engine_.budget_;
+    budget = std::max({budget, Tuning::kFirstBackups * bellman_.work(),
+                       Tuning::kFirstProducts * solver_->product_work()});
+    const bool limited = same_policy || left_ >= Tuning::kLimitingShare * radius_;
+    if (limited && cut_short_) budget *= Tuning::kBudgetGrowth;
+    const bool settling = !cut_short_ && radius_ <= 2 * forcing_ * last_radius_;
+    last_radius_ = radius_;
+    forcing_ = settling ? std::max(forcing_ * forcing_, Tuning::kLeastForcing) : Tuning::kForcing;
+    const double tightening =
+        std::pow(Tuning::kTightening, std::max(stalls_.idle() - Tuning::kLoosePolicies, 0));
+    const bool exact = (same_policy && !cut_short_) || solver_->size() <= Tuning::kSmall;
+    return {std::max(Finest(), exact ? 0 : tightening * forcing_ * radius_), Finest(), !exact,
+            budget, bellman_.work() + 2 * solver_->product_work()};
+  }
+
+  // A step of Newton's method: the policy's equations give the change in v that cancels the
+  // residual.
+  void EvaluatePolicy() {
+    if (policies_ == 0) first_radius_ = radius_;
+    const bool same_policy = solver_ && choice_ == bellman_.choice();
+    if (!same_policy) BeginPolicy();
+    const LinearSolver::Goal goal = EvaluationGoal(same_policy);
+    const auto state = [&](size_t i) { return core_ ? core_->states()[i] : i; };
+    const auto value = [&](size_t s) { return v_.empty() ? 0 : v_[s]; };
+    Array<double> residual(solver_->size());
+    numeric::ForEach(residual.size(), job_,
+                     [&](size_t i) { residual[i] = next_[state(i)] - value(state(i)); });
+    const double before = monitor_.work();
+    const LinearSolver::Result step = solver_->Solve(std::move(residual), goal);
+    numeric::ForEach(step.x.size(), job_,
+                     [&](size_t i) { next_[state(i)] = value(state(i)) + step.x[i]; });
+    if (core_) core_->Complete(*problem_, gamma_, choice_, next_, job_);
+
+    evaluation_products_ = (monitor_.work() - before) / solver_->product_work();
+    left_ = step.size;
+    cut_short_ = !step.reached;
+    stalls_.Spend(step.gave_up ? Tuning::kPolicyPatience / 2 : 1);
+  }
+
+  Engine& engine_;
+  Monitor& monitor_;
+  Job& job_;
+  bellman::Operator& bellman_;
+  const bellman::Problem* const problem_;
+  const double gamma_;
+  const Target target_;
+  const double began_ = monitor_.work();
+  bool cold_;  // No values were given, and no method has made any that are worth keeping.
+
+  Array<double> v_;  // Empty for zero.
+  Array<double> next_;
+  bellman::Residual residual_;
+  double radius_ = HUGE_VAL;
+  double goal_ = 0;
+  double first_radius_ = 0;
+  Array<double> best_;  // The earlier v with the least radius.
+  double best_radius_ = HUGE_VAL;
+  StallDetector stalls_;
+  bool solved_components_ = false;
+  bool swept_ = false;
+
+  // The latest policy, and how its evaluation went.
+  int64_t policies_ = 0;
+  int64_t next_core_search_ = 0;
+  Array<int32_t> choice_;
+  std::optional<Core> core_;
+  std::optional<LinearSolver> solver_;
+  double forcing_ = Tuning::kForcing;
+  double last_radius_ = 0;
+  double evaluation_products_ = 0;  // Its work, in products of its matrix.
+  double left_ = 0;
+  bool cut_short_ = false;
+};
+
+Engine::Result Engine::Run(bellman::Operator& bellman, double gamma, Array<double> v,
+                           Target target) {
+  assert(gamma >= 0 && gamma < 1 && (v.empty() || v.size() == bellman.size()));
+  return Search(*this, bellman, gamma, std::move(v), target).Run();
+}
+
+}  // namespace markval::engine

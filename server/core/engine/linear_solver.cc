@@ -1,0 +1,392 @@
+#include "server/core/engine/linear_solver.h"
+
+#include <algorithm>
+#include <numbers>
+#include <utility>
+
+#include "server/core/engine/tuning.h"
+#include "server/core/numeric/rounding.h"
+
+namespace markval::engine {
+namespace {
+
+using numeric::Change;
+
+// The share of the fill that modified ILU moves to the diagonal. All of it is best for a pure
+// diffusion, but fragile where there is also a flow.
+constexpr double kCompensation = 0.97;
+
+}  // namespace
+
+LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memory& memory,
+                           Monitor& monitor)
+    : transitions_(std::move(transitions)),
+      gamma_(gamma),
+      memory_(memory),
+      monitor_(monitor),
+      job_(monitor.job()) {}
+
+void LinearSolver::Look() {
+  if (survey_) return;
+  const numeric::SparseRows& rows = transitions_.rows();
+  survey_ = {numeric::NumberedLocally(rows), numeric::Separable(rows), numeric::Reversibility(rows),
+             numeric::Dominance(rows)};
+}
+
+bool LinearSolver::Diffuses() {
+  Look();
+  return survey_->reversibility > 0.5 && survey_->dominance < 0.6;
+}
+
+// The costs are fitted to timings on two cores, and the hopes are what each method usually does on
+// a matrix that suits it.
+Scheduler::Offers LinearSolver::Offers() const {
+  const auto n = static_cast<double>(transitions_.size());
+  const auto entries = static_cast<double>(transitions_.entries());
+  const Survey survey = survey_.value_or(Survey{true, true, 1, 1});
+  const double product = transitions_.product_work();
+  const double assembly = transitions_.assembly_work();
+  const double vectors = 4 * n;
+  const double sweeps = entries + 10 * n;
+  const double serial_sweeps = 2 * sweeps;
+  const bool serial = splitting_ || multigrid_ ? ordering_.parts.size() == 2 : !survey.separable;
+  const double split = assembly + 6 * entries + 25 * n;
+  const double step = (serial ? serial_sweeps : sweeps) + vectors;
+  const bool diffuses = survey.reversibility > 0.5;
+  const double cycle = 2.2 * (multigrid_ ? multigrid_->complexity() : 2) * (step - vectors);
+  const double factors = elimination_ ? static_cast<double>(elimination_->entries()) : entries;
+
+  Scheduler::Offers offers;
+  const auto offer = [&](Method method, double setup, double each, double hope,
+                         int trial) -> auto& {
+    return offers[static_cast<size_t>(method)] = {setup, method == prepared_, each, hope,
+                                                  trial, trial / 3.0};
+  };
+  Scheduler::Offer& iteration = offer(Method::kIteration, 0, product + n, 10, 4);
+  iteration.most_steps = std::numbers::ln10 / (1 - gamma_);
+  // BiCGStab seldom takes more products than plain iteration, so it risks only its work on vectors.
+  const double plain = memory_.scheduler.StepsToADigit(Method::kIteration, iteration);
+  offer(Method::kKrylov, vectors, product + vectors, std::min(0.5 * plain + 0.3, 8.0), 10).risk =
+      std::min(3 * vectors / (product + vectors), 1.0);
+  offer(Method::kGaussSeidel, split, step, diffuses ? 12 : 6, 14);
+  offer(Method::kModifiedIlu, split, step, diffuses ? 6 : 20, 14);
+  offer(Method::kFlowOrder, split + 10 * entries + 100 * n, serial_sweeps + vectors,
+        survey.dominance > 0.85 ? 1 : 10, 6);
+  offer(Method::kMultigrid, 4 * split, cycle + vectors, 4, 10);
+  offer(Method::kElimination, assembly + 300 * entries * (entries > 3 * n ? 20 : 2),
+        10 * factors + 40 * n + product + vectors, 0.5, 4);
+  for (const Method method : {Method::kGaussSeidel, Method::kModifiedIlu}) {
+    offers[static_cast<size_t>(method)].ready =
+        prepared_ == Method::kGaussSeidel || prepared_ == Method::kModifiedIlu;
+  }
+  return offers;
+}
+
+void LinearSolver::Spend(Method method, double work, int64_t steps) {
+  monitor_.Spend(method, work + transitions_.TakeWork(), steps);
+}
+
+numeric::Ordering LinearSolver::LocalOrder() {
+  const numeric::SparseRows& rows = transitions_.rows();
+  if (survey_->local) return numeric::Dissect(rows, {}, job_);
+  if (memory_.local_order.rows.size() != transitions_.size())
+    memory_.local_order = numeric::BreadthFirst(rows, job_);
+  return numeric::Dissect(rows, memory_.local_order, job_);
+}
+
+// Exact elimination is kept where it makes little fill. Each later trial drops less.
+void LinearSolver::Eliminate(const numeric::MMatrix& matrix) {
+  const auto size = static_cast<double>(transitions_.entries() + transitions_.size());
+  const int trials = std::min(memory_.scheduler.trials(), 3);
+  constexpr double kWorkOfASmallSystem = 1e6;
+  const double work = std::pow(30, trials) * std::min(size, 1e5) + 10 * size + kWorkOfASmallSystem;
+  elimination_.emplace(matrix, numeric::Elimination::Limits{.work = work}, job_);
+  if (elimination_->finished()) return;
+  elimination_.emplace(
+      matrix, numeric::Elimination::Limits{std::pow(1e-3, trials), size_t{4} << 2 * trials}, job_);
+}
+
+void LinearSolver::Prepare(Method method) {
+  const Scheduler::Offer offer = Offers()[static_cast<size_t>(method)];
+  if (std::exchange(prepared_, method) == method) return;
+  if (!offer.ready) {
+    splitting_.reset();
+    multigrid_.reset();
+    elimination_.reset();
+    ordering_ = {};
+  }
+  if (method == Method::kIteration || method == Method::kKrylov) return;
+  const double work = offer.ready ? offer.step : offer.setup - transitions_.assembly_work();
+  const numeric::MMatrix matrix{transitions_.rows(), gamma_};
+  if (method == Method::kElimination) {
+    Eliminate(matrix);
+  } else if (method == Method::kMultigrid) {
+    multigrid_.emplace(matrix, ordering_ = LocalOrder(), job_);
+  } else {
+    if (!splitting_) {
+      ordering_ =
+          method == Method::kFlowOrder ? numeric::FlowOrder(matrix.rates, job_) : LocalOrder();
+      splitting_.emplace(matrix, ordering_, job_);
+      scratch_.assign(transitions_.size(), 0);
+    }
+    splitting_->Factorize(method == Method::kModifiedIlu ? kCompensation : 0);
+  }
+  Spend(method, work, 0);
+  memory_.scheduler.Charge(work);
+}
+
+void LinearSolver::Multiply(const double* x, double shift, double* product) {
+  transitions_.Multiply(x, product, [=, gamma = gamma_](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) product[i] = x[i] - gamma * product[i] + shift;
+    return Change();
+  });
+}
+
+// With no preconditioner, a stochastic P is first deflated. Adding gamma x[0] to the product moves
+// the eigenvalue 1 - gamma of a constant x to 1, and leaves the others (Brauer 1952).
+const double* LinearSolver::Precondition(const double* b, double* room, double* product) {
+  if (splitting_) {
+    splitting_->Precondition(b, room, product, scratch_.data());
+  } else if (multigrid_) {
+    multigrid_->Apply(b, room, product);
+  } else if (elimination_) {
+    elimination_->Solve(b, room);
+    Multiply(room, 0, product);
+  } else {
+    Multiply(b, transitions_.stochastic() ? gamma_ * b[0] : 0, product);
+    return b;
+  }
+  return room;
+}
+
+// One call of Solve.
+class LinearSolver::Run {
+ public:
+  Run(LinearSolver& solver, Array<double> b, const Goal& goal)
+      : solver_(solver),
+        scheduler_(solver.memory_.scheduler),
+        monitor_(solver.monitor_),
+        job_(solver.job_),
+        goal_(goal),
+        gamma_(solver.gamma_),
+        from_zero_(!solver.transitions_.stochastic()),
+        b_(std::move(b)),
+        x_(b_.size()),
+        residual_(b_.size()) {
+    spread_ = job_.Sum(b_.size(), numeric::Grain(b_.size(), 0), [&](size_t begin, size_t end) {
+      std::fill(&x_[begin], x_.data() + end, 0);
+      std::copy(&b_[begin], b_.data() + end, &residual_[begin]);
+      return numeric::Compare(nullptr, &b_[begin], end - begin);
+    });
+    size_ = mark_ = spread_.Radius(from_zero_);
+    wanted_ = std::log10(size_ / goal.size);
+  }
+
+  Result Solve() && {
+    monitor_.Interruptibly([&] {
+      while (!Done() && !monitor_.OutOfTime()) {
+        const Method method = Choose();
+        solver_.Prepare(method);
+        method == Method::kIteration ? Iterate() : Accelerate(method);
+        if (!Done()) Measure();
+      }
+    });
+    RemoveConstant(nullptr);
+    return {std::move(x_), size_, Reached(), Fruitless()};
+  }
+
+ private:
+  double Target() const { return std::max(goal_.size, floor_); }
+  bool OverBudget() const {
+    return monitor_.work() - began_ >=
+           goal_.budget * (scheduler_.current() == Method::kIteration ? 1 : 4);
+  }
+  bool Fruitless() const {
+    double round = 0;
+    for (const Scheduler::Offer& offer : solver_.Offers())
+      round += offer.setup + offer.step * offer.trial_steps;
+    return monitor_.work() - marked_ > Tuning::kFruitlessRounds * round;
+  }
+  // A rough solve is judged by the residual's mass. A peak is soon spread thin, while the error
+  // that it stands for remains.
+  bool Reached() const {
+    if (!goal_.more_systems) return !(size_ > Target());
+    return gained_ >= wanted_ || !(size_ > std::max(goal_.last_size, floor_));
+  }
+  // What a Krylov method leaves has either sign, and misleads the next policy. So it goes on while
+  // that costs less than a new policy does.
+  bool WorthPolishing() const {
+    return goal_.more_systems && scheduler_.current() != Method::kIteration &&
+           stepped_ < goal_.overhead + setup_ && gained_ < wanted_ + Tuning::kMostPolishing &&
+           size_ > std::max(goal_.last_size, floor_);
+  }
+  bool Done() const { return (Reached() && !WorthPolishing()) || OverBudget() || Fruitless(); }
+
+  Scheduler::Task Task() const {
+    const double digits = std::clamp(std::log10(size_ / goal_.last_size), 0.3, 16.0);
+    return {digits, goal_.more_systems ? 1 + Tuning::kPoliciesToADigit * digits : 1, goal_.budget,
+            monitor_.work() == began_};
+  }
+
+  Method Choose() {
+    Method method = solver_.memory_.only.value_or(Method::kElimination);
+    if (!solver_.memory_.only && b_.size() > Tuning::kSmall) {
+      if (solver_.transitions_.assembled() && scheduler_.current() != Method::kIteration)
+        solver_.Look();
+      Scheduler draft = scheduler_;
+      if (!solver_.survey_ && draft.Choose(solver_.Offers(), Task()) > Method::kKrylov)
+        solver_.Look();
+      method = scheduler_.Choose(solver_.Offers(), Task());
+    }
+    if (method > Method::kKrylov) solver_.Look();
+    return method;
+  }
+
+  // Counts a step that took a measure of the residual from `before` to `after`, and says whether
+  // the method should take another.
+  bool Continue(Method method, double before, double after) {
+    const double step = solver_.Offers()[static_cast<size_t>(method)].step;
+    const bool multiplies = !solver_.splitting_ && !solver_.multigrid_;
+    solver_.Spend(method, step - (multiplies ? solver_.product_work() : 0), 1);
+    const double digits = after > 0 && before > after ? std::log10(before / after) : 0;
+    scheduler_.Record(digits, step);
+    gained_ += digits;
+    stepped_ += step;
+    setup_ = solver_.Offers()[static_cast<size_t>(method)].setup;
+    if (size_ < mark_ / 2) {
+      mark_ = size_;
+      marked_ = monitor_.work();
+    }
+    return !Done() && Choose() == method;
+  }
+
+  void Measure() {
+    spread_ =
+        solver_.transitions_.Multiply(x_.data(), residual_.data(), [&](size_t begin, size_t end) {
+          for (size_t i = begin; i < end; ++i) residual_[i] = b_[i] + gamma_ * residual_[i] - x_[i];
+          Change change = numeric::Compare(nullptr, &residual_[begin], end - begin);
+          change.magnitude = numeric::Compare(nullptr, &x_[begin], end - begin).magnitude;
+          return change;
+        });
+    size_ = spread_.Radius(from_zero_);
+    floor_ = 4 * numeric::kUnitRoundoff * spread_.magnitude;
+  }
+
+  // For a stochastic P, the part of the residual that all entries share comes from a constant error
+  // in x. Removes that, and updates a copy of the residual if there is one.
+  void RemoveConstant(Array<double>* residual) {
+    const double common = from_zero_ ? 0 : std::clamp(0.0, spread_.low, spread_.high);
+    if (common == 0) return;
+    numeric::ForEach(x_.size(), job_, [&, shift = common / (1 - gamma_)](size_t i) {
+      x_[i] += shift;
+      if (residual != nullptr) (*residual)[i] -= common;
+    });
+    spread_ = {spread_.low - common, spread_.high - common};
+  }
+
+  // x = b + gamma P x. The change is the residual of the x before, and the new one is taken to have
+  // shrunk at the same rate again.
+  void Iterate() {
+    Array<double>& next = residual_;
+    double before = 0;
+    double radius = size_;
+    const auto count = static_cast<double>(x_.size());
+    double centre = from_zero_ ? 0 : spread_.sum / count;
+    double least = job_.Sum(x_.size(), numeric::Grain(x_.size(), 0), [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) x_[i] += residual_[i];
+      return numeric::Compare(nullptr, &residual_[begin], end - begin, centre).mass;
+    });
+    do {
+      centre *= gamma_;
+      const Change change =
+          solver_.transitions_.Multiply(x_.data(), next.data(), [&](size_t begin, size_t end) {
+            for (size_t i = begin; i < end; ++i) next[i] = b_[i] + gamma_ * next[i];
+            return numeric::Compare(&x_[begin], &next[begin], end - begin, centre);
+          });
+      x_.swap(next);
+      spread_ = {gamma_ * change.low, gamma_ * change.high};
+      floor_ = 4 * numeric::kUnitRoundoff * change.magnitude;
+      centre = from_zero_ ? 0 : change.sum / count;
+      const double last = std::exchange(radius, change.Radius(from_zero_));
+      size_ = radius * std::min(radius / last, 1.0);
+      before = std::exchange(least, std::min(least, change.mass));
+    } while (Continue(Method::kIteration, before, least));
+  }
+
+  // BiCGStab on the residual, in the method's order. With a splitting, it sees the residual after a
+  // forward sweep.
+  void Accelerate(Method method) {
+    RemoveConstant(&residual_);
+    const numeric::Ordering& order = solver_.ordering_;
+    const numeric::Splitting* const splitting = solver_.splitting_ ? &*solver_.splitting_ : nullptr;
+    Array<double> right(b_.size());
+    numeric::ForEach(right.size(), job_, [&](size_t i) { right[i] = residual_[order.Row(i)]; });
+    if (splitting != nullptr) {
+      splitting->Forward(right.data(), residual_.data());
+      right.swap(residual_);
+    }
+    const auto precondition = std::bind_front(&LinearSolver::Precondition, &solver_);
+    numeric::BiCgStab krylov(precondition, std::move(right), job_);
+
+    const double first_size = size_;
+    const double first_gained = gained_;
+    const double first = krylov.norms().mass;
+    double least = first;
+    double scale = spread_.norm() / krylov.norms().largest;  // From its residual to the true one.
+    monitor_.Interruptibly([&] {
+      for (double before = 0;;) {
+        krylov.Step();
+        const auto [largest, mass] = krylov.norms();
+        if (splitting != nullptr && scale * largest <= Target() && largest > 0)
+          scale = splitting->ForwardNorm(krylov.residual().data()) / largest;
+        size_ = scale * largest;
+        before = std::exchange(least, std::min(least, mass));
+        if (mass == HUGE_VAL) {
+          scheduler_.Fail();
+          return solver_.Spend(method, solver_.Offers()[static_cast<size_t>(method)].step, 1);
+        }
+        if (!Continue(method, before, least)) return;
+      }
+    });
+    // A run that has lost ground is taken back.
+    if (!(krylov.norms().mass < first || size_ <= Target())) {
+      size_ = first_size;
+      gained_ = first_gained;
+      return;
+    }
+    gained_ = first_gained + std::log10(first / krylov.norms().mass);
+    const Array<double>& step = krylov.x();
+    const bool deflated = method == Method::kKrylov && !from_zero_;
+    const double shift = deflated ? gamma_ / (1 - gamma_) * step[0] : 0;
+    numeric::ForEach(x_.size(), job_, [&](size_t i) { x_[order.Row(i)] += step[i] + shift; });
+    spread_ = {-size_, size_};
+  }
+
+  LinearSolver& solver_;
+  Scheduler& scheduler_;
+  Monitor& monitor_;
+  Job& job_;
+  const Goal goal_;
+  const double gamma_;
+  const bool from_zero_;
+  const Array<double> b_;
+  Array<double> x_;
+  Array<double> residual_;  // Of x, between methods.
+  Change spread_;           // Its extremes.
+  double size_;
+  double wanted_;  // Digits, and those gained.
+  double gained_ = 0;
+  double stepped_ = 0;  // The work of all steps, and of setting up the latest method.
+  double setup_ = 0;
+  double floor_ = 0;  // What rounding leaves of the size.
+  const double began_ = monitor_.work();
+  double mark_;             // The size as of its last halving,
+  double marked_ = began_;  // and the work by then.
+};
+
+LinearSolver::Result LinearSolver::Solve(Array<double> b, const Goal& goal) {
+  if (b.empty()) return {};
+  return Run(*this, std::move(b), goal).Solve();
+}
+
+}  // namespace markval::engine

@@ -1,0 +1,91 @@
+#ifndef MARKVAL_SERVER_CORE_ENGINE_LINEAR_SOLVER_H_
+#define MARKVAL_SERVER_CORE_ENGINE_LINEAR_SOLVER_H_
+
+#include <optional>
+
+#include "server/core/bellman/transitions.h"
+#include "server/core/engine/monitor.h"
+#include "server/core/engine/scheduler.h"
+#include "server/core/numeric/krylov.h"
+#include "server/core/numeric/multigrid.h"
+
+namespace markval::engine {
+
+// Solves (I - gamma P) x = b, by whichever methods the scheduler picks. The size of a residual is
+// its largest magnitude or, for a stochastic P, half its span.
+class LinearSolver {
+ public:
+  // What carries over from one system to the next like it.
+  struct Memory {
+    Scheduler scheduler;
+    numeric::Ordering local_order;  // For a matrix whose own numbering scatters neighbours.
+    std::optional<Method> only;     // The one method to use, for tests.
+  };
+
+  struct Goal {
+    double size;              // Of the residual.
+    double last_size = size;  // That the systems after this one will have to reach.
+    bool more_systems = false;
+    double budget = HUGE_VAL;  // Of work.
+    double overhead = 0;       // The work of moving on to the next system.
+  };
+
+  struct Result {
+    Array<double> x;
+    double size;   // About that of its residual.
+    bool reached;  // The goal.
+    bool gave_up;  // No method was gaining.
+  };
+
+  LinearSolver(bellman::Transitions transitions, double gamma, Memory& memory, Monitor& monitor);
+
+  size_t size() const { return transitions_.size(); }
+  double product_work() const { return transitions_.product_work(); }
+
+  // Whether the matrix is more like a diffusion than a flow.
+  bool Diffuses();
+
+  // Returns the best x so far if time runs out.
+  Result Solve(Array<double> b, const Goal& goal);
+
+ private:
+  class Run;
+
+  void Look();
+  Scheduler::Offers Offers() const;
+  // Sets up a method, in place of the one before.
+  void Prepare(Method method);
+  numeric::Ordering LocalOrder();
+  void Eliminate(const numeric::MMatrix& matrix);
+  // A BiCgStab::Preconditioned for the method that is set up.
+  const double* Precondition(const double* b, double* room, double* product);
+  // Sets product = (I - gamma P) x + shift.
+  void Multiply(const double* x, double shift, double* product);
+  void Spend(Method method, double work, int64_t steps);
+
+  bellman::Transitions transitions_;
+  const double gamma_;
+  Memory& memory_;
+  Monitor& monitor_;
+  Job& job_;
+
+  // What the matrix looks like, once it is assembled and plain iteration has proved slow.
+  struct Survey {
+    bool local;
+    bool separable;
+    double reversibility;
+    double dominance;
+  };
+  std::optional<Survey> survey_;
+
+  Method prepared_ = Method::kIteration;
+  numeric::Ordering ordering_;
+  std::optional<numeric::Splitting> splitting_;
+  std::optional<numeric::Multigrid> multigrid_;
+  std::optional<numeric::Elimination> elimination_;
+  Array<double> scratch_;
+};
+
+}  // namespace markval::engine
+
+#endif  // MARKVAL_SERVER_CORE_ENGINE_LINEAR_SOLVER_H_

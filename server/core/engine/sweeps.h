@@ -1,0 +1,20 @@
+#ifndef MARKVAL_SERVER_CORE_ENGINE_SWEEPS_H_
+#define MARKVAL_SERVER_CORE_ENGINE_SWEEPS_H_
+
+#include "server/core/engine/monitor.h"
+#include "server/core/engine/order.h"
+
+namespace markval::engine {
+
+// Gauss-Seidel value iteration in `order`, which revisits only the states whose successors have
+// changed. It suits models in which value flows from a goal, where policy iteration needs a step
+// for every few layers of states.
+//
+// Returns true once no backup would move any of `v` by more than `threshold`. Returns false when
+// time is up, or when `patience` sweeps in a row have made little progress.
+bool SweepInOrder(const bellman::Problem& problem, double gamma, const Order& order,
+                  double threshold, int patience, Array<double>& v, Monitor& monitor);
+
+}  // namespace markval::engine
+
+#endif  // MARKVAL_SERVER_CORE_ENGINE_SWEEPS_H_

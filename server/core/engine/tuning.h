@@ -1,0 +1,75 @@
+#ifndef MARKVAL_SERVER_CORE_ENGINE_TUNING_H_
+#define MARKVAL_SERVER_CORE_ENGINE_TUNING_H_
+
+#include <cstddef>
+
+namespace markval::engine {
+
+// The engine's constants. They change how long a solve takes, and never what it proves.
+struct Tuning {
+  // Up to so many unknowns, elimination costs less than finding out what else would work.
+  static constexpr size_t kSmall = 64;
+  // The first search for components gives up at one larger than this, so that on a model with long
+  // cycles it costs next to nothing.
+  static constexpr size_t kLargestAtFirst = 8;
+  // The second gives up at one with more than this share of the states.
+  static constexpr double kLargestLater = 0.125;
+  // A policy's core is worth solving apart if it has at most this share of the states.
+  static constexpr double kLargestCore = 0.7;
+  static constexpr double kProductsToSeekACore = 20;  // The search costs about one.
+
+  // A policy that will change again is evaluated until its residual falls by this factor.
+  static constexpr double kForcing = 0.15;
+  // Where the next residual shows nearly all of that gain, the factor is squared, down to this.
+  static constexpr double kLeastForcing = 1e-4;
+  // A Krylov method may gain so many more digits, if they are cheap.
+  static constexpr double kMostPolishing = 2;
+  // After so many policies in a row that fail to halve the residual, the factor shrinks with each.
+  // The errors of the evaluations then have a finite sum, so that policies cannot circle for ever.
+  static constexpr int kLoosePolicies = 8;
+  static constexpr double kTightening = 0.8;
+  // The work that a policy gets at first: so many backups, and at least so many of its own
+  // products.
+  static constexpr double kFirstBackups = 1.5;
+  static constexpr double kFirstProducts = 6;
+  // It grows by this factor whenever a policy ran out of work, and still accounts for this share of
+  // the next residual.
+  static constexpr double kBudgetGrowth = 2;
+  static constexpr double kLimitingShare = 0.5;
+  // About how many policies it takes to gain a digit.
+  static constexpr double kPoliciesToADigit = 2;
+
+  // A method that may finish with work h is tried once (work so far) * (work forecast) exceeds this
+  // many times h^2: at once where the forecast is dire, and late where it is only somewhat worse.
+  static constexpr double kReluctance = 1.5;
+  // That work for ordered sweeps and for solving by components, for each transition.
+  static constexpr double kSweepsHope = 300;
+  static constexpr double kSweepsHopeInADiffusion = 5000;
+  static constexpr double kComponentsHope = 100;
+  // Sweeps need a copy of each pair, which is too dear with more than so many to a state.
+  static constexpr size_t kMostPairsToSweep = 16;
+  // Over fewer steps than this, the order of sweeps hardly matters.
+  static constexpr int kShortWay = 32;
+
+  // Steps in a row that may fail to halve the residual. Policy iteration can need many.
+  static constexpr int kPolicyPatience = 40;
+  static constexpr int kSweepPatience = 8;
+  // Retreats to value iteration without progress, each with more patience, before giving up.
+  static constexpr int kMostSetbacks = 5;
+
+  // A rival takes over if its forecast is below this share of the current method's.
+  static constexpr double kSwitchingGain = 0.7;
+  // A method that has lost may be tried again once all the work has grown by this factor.
+  static constexpr double kStaleAfter = 3;
+  // It keeps only this share of the credit that it had for what was hoped of it.
+  static constexpr double kLosersCredit = 0.25;
+  // All goes badly when the forecast is this many times the work so far.
+  static constexpr double kDire = 4;
+  // A linear solve gives up after this many times the work of a trial of every method, if its
+  // residual has not halved meanwhile.
+  static constexpr double kFruitlessRounds = 4;
+};
+
+}  // namespace markval::engine
+
+#endif  // MARKVAL_SERVER_CORE_ENGINE_TUNING_H_

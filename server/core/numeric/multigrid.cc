@@ -1,0 +1,70 @@
+#include "server/core/numeric/multigrid.h"
+
+#include <utility>
+
+#include "server/core/numeric/aggregation.h"
+
+namespace markval::numeric {
+namespace {
+
+constexpr size_t kMostFactorized = 64;
+constexpr double kLeastShrinking =
+    0.9;  // A level must have fewer rows than this share of the last.
+// A level with less than this share of the last one's work is visited twice, as in a W-cycle.
+constexpr double kCheapLevel = 0.45;
+
+double Work(const Splitting& level) {
+  return static_cast<double>(level.entries() + 4 * level.size());
+}
+
+}  // namespace
+
+Multigrid::Multigrid(const MMatrix& matrix, const Ordering& ordering, Job& job) : job_(job) {
+  levels_.emplace_back().sweeps.emplace(matrix, ordering, job);
+  for (double visits = 1; levels_.back().sweeps;) {
+    Level& fine = levels_.back();
+    fine.x.assign(fine.sweeps->size(), 0);
+    Aggregation coarser(*fine.sweeps, job);
+    const size_t size = coarser.row_sums.size();
+    if (size == 0 ||
+        static_cast<double>(size) > kLeastShrinking * static_cast<double>(fine.x.size()))
+      break;
+    fine.group = std::move(coarser.group);
+    Level& coarse = levels_.emplace_back();
+    for (Array<double>* vector : {&coarse.b, &coarse.y, &coarse.product}) vector->assign(size, 0);
+    if (size <= kMostFactorized) {
+      coarse.factors.emplace(coarser.matrix(), Elimination::Limits(), job);
+      break;
+    }
+    coarse.sweeps.emplace(coarser.matrix(), coarser.ordering, job);
+    coarse.twice = Work(*coarse.sweeps) < kCheapLevel * Work(*fine.sweeps);
+    visits *= coarse.twice ? 2 : 1;
+    complexity_ += visits * Work(*coarse.sweeps) / Work(*levels_[0].sweeps);
+  }
+}
+
+void Multigrid::Cycle(size_t depth, const double* b, double* y, double* product) {
+  Level& level = levels_[depth];
+  if (level.factors) return level.factors->Solve(b, y);
+  double* const x = level.x.data();
+  level.sweeps->Forward(b, x);
+  if (depth + 1 < levels_.size()) {
+    Level& coarse = levels_[depth + 1];
+    std::ranges::fill(coarse.b, 0);
+    level.sweeps->Restrict(x, level.group.data(), coarse.b.data());
+    Cycle(depth + 1, coarse.b.data(), coarse.y.data(),
+          coarse.twice ? coarse.product.data() : nullptr);
+    if (coarse.twice) {
+      ForEach(coarse.b.size(), job_, [&](size_t i) { coarse.b[i] -= coarse.product[i]; });
+      Cycle(depth + 1, coarse.b.data(), coarse.product.data(), nullptr);
+      ForEach(coarse.y.size(), job_, [&](size_t i) { coarse.y[i] += coarse.product[i]; });
+    }
+    const int32_t* const group = level.group.data();
+    const double* const correction = coarse.y.data();
+    ForEach(level.x.size(), job_,
+            [=](size_t i) { x[i] += group[i] >= 0 ? correction[group[i]] : 0; });
+  }
+  level.sweeps->Backward(b, x, y, product);
+}
+
+}  // namespace markval::numeric

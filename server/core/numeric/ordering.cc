@@ -1,0 +1,198 @@
+#include "server/core/numeric/ordering.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+namespace markval::numeric {
+namespace {
+
+// Calls `visit(row, column, value)` for the entries off the diagonal in some evenly spread rows.
+template <typename Visit>
+void Sample(const SparseRows& matrix, const Visit& visit) {
+  constexpr size_t kEntries = 1021;  // A prime, so that the rows do not line up on a grid.
+  const auto step = static_cast<int32_t>(1 + matrix.column.size() / kEntries);
+  for (int32_t row = std::min(step, matrix.size()) / 2; row < matrix.size(); row += step) {
+    for (const uint32_t entry : matrix.entries(row)) {
+      if (matrix.column[entry] != row) visit(row, matrix.column[entry], matrix.value[entry]);
+    }
+  }
+}
+
+void Invert(Ordering& ordering, Job& job) {
+  ordering.rank.resize(ordering.rows.size());
+  ForEach(ordering.rows.size(), job,
+          [&](size_t place) { ordering.rank[ordering.rows[place]] = static_cast<int32_t>(place); });
+}
+
+}  // namespace
+
+bool NumberedLocally(const SparseRows& matrix) {
+  int64_t near = 0;
+  int64_t all = 0;
+  Sample(matrix, [&](int32_t row, int32_t column, double /*value*/) {
+    ++all;
+    near += std::abs(column - row) <= matrix.size() / 16 ? 1 : 0;
+  });
+  return 3 * near >= all;  // One in eight would be near by chance.
+}
+
+bool Separable(const SparseRows& matrix) {
+  constexpr int64_t kEntriesToACrossing = 40;
+  const int32_t half = matrix.size() / 2;
+  int64_t crossing = 0;
+  int64_t all = 0;
+  Sample(matrix, [&](int32_t row, int32_t column, double /*value*/) {
+    ++all;
+    crossing += (row < half) != (column < half) ? 1 : 0;
+  });
+  return crossing * kEntriesToACrossing <= all;
+}
+
+double Reversibility(const SparseRows& matrix) {
+  // Walks of two or three steps count as leading back.
+  constexpr size_t kWidestSearched = 8;
+  const auto leads = [&](int32_t from, int32_t to) {
+    return std::ranges::count(matrix.columns(from), to) > 0;
+  };
+  double back = 0;
+  double all = 0;
+  Sample(matrix, [&](int32_t row, int32_t column, double value) {
+    const View<int32_t> next = matrix.columns(column);
+    all += value;
+    if (leads(column, row) || (next.size() <= kWidestSearched &&
+                               std::ranges::any_of(next, [&](int32_t y) { return leads(y, row); })))
+      back += value;
+  });
+  return all > 0 ? back / all : 0;
+}
+
+double Dominance(const SparseRows& matrix) {
+  int32_t last_row = -1;
+  double largest = 0;
+  double sum = 0;
+  double all = 0;
+  Sample(matrix, [&](int32_t row, int32_t /*column*/, double value) {
+    if (row != std::exchange(last_row, row)) largest = 0;
+    sum += std::max(value - largest, 0.0);
+    largest = std::max(largest, value);
+    all += value;
+  });
+  return all > 0 ? sum / all : 1;
+}
+
+Ordering BreadthFirst(const SparseRows& matrix, Job& job) {
+  const int32_t size = matrix.size();
+  const Lists entering = GroupBy(size, [&](const auto& add) {
+    for (int32_t row = 0; row < size; ++row) {
+      job.PollAt(row);
+      for (const int32_t column : matrix.columns(row)) add(column, row);
+    }
+  });
+  Ordering ordering{Array<int32_t>(size), Array<int32_t>(size, -1), {0, entering.begin.size() - 1}};
+  int32_t placed = 0;
+  const auto place = [&](int32_t row) {
+    if (ordering.rank[row] < 0) ordering.rows[ordering.rank[row] = placed++] = row;
+  };
+  // A row with the fewest neighbours is likely to be a corner, from which the layers are thinnest.
+  place(std::ranges::min(std::views::iota(0, size), {}, [&](int32_t row) {
+    return entering[row].size() + matrix.columns(row).size();
+  }));
+  for (int32_t done = 0, root = 0; done < size; ++done) {
+    job.PollAt(done);
+    while (done == placed) place(root++);
+    std::ranges::for_each(entering[ordering.rows[done]], place);
+    std::ranges::for_each(matrix.columns(ordering.rows[done]), place);
+  }
+  return ordering;
+}
+
+Ordering Dissect(const SparseRows& matrix, const Ordering& whole, Job& job) {
+  constexpr size_t kLeastRows = 1 << 13;  // Fewer are swept before a second thread could start.
+  constexpr size_t kRowsToAPart = 1 << 18;
+  constexpr size_t kMostParts = 16;
+  constexpr size_t kRowsToASeparator = 8;
+  const size_t size = matrix.size();
+  const auto uncut = [&] { return Ordering{whole.rows, whole.rank, {0, size}}; };
+  if (size < kLeastRows) return uncut();
+  const size_t parts = std::bit_floor(std::clamp<size_t>(size / kRowsToAPart, 2, kMostParts));
+  const size_t length = (size + parts - 1) / parts;
+
+  Flags separates(size, 0);  // For each place, whether an entry of another part leads to it.
+  job.For(size, Grain(size, matrix.column.size()), [&](size_t begin, size_t end) {
+    for (size_t place = begin, first = begin / length * length; place < end; ++place) {
+      if (place == first + length) first = place;
+      for (const int32_t column : matrix.columns(whole.Row(place))) {
+        const size_t other = whole.Place(column);
+        if (other - first >= length)
+          std::atomic_ref(separates[other]).store(1, std::memory_order_relaxed);
+      }
+    }
+  });
+  const size_t separator = std::ranges::count(separates, 1);
+  if (separator * kRowsToASeparator > size) return uncut();
+
+  Ordering cut{Array<int32_t>(size), {}, {0}};
+  size_t ends[2] = {0, size - separator};
+  for (size_t part = 0; part < parts; ++part) {
+    const size_t first = part * length;
+    const size_t last = std::min(size, first + length);
+    for (size_t i = first; i < last; ++i) {
+      const size_t place = part % 2 == 0 ? i : first + last - 1 - i;
+      cut.rows[separates[place] ? ends[1]++ : ends[0]++] = whole.Row(place);
+    }
+    cut.parts.push_back(ends[0]);
+  }
+  Invert(cut, job);
+  return cut;
+}
+
+Ordering FlowOrder(const SparseRows& matrix, Job& job) {
+  constexpr double kLarge = 0.3;  // As a share of the row's largest entry.
+  struct Frame {
+    int32_t row;
+    uint32_t entry;  // The next to follow.
+    double large;
+  };
+  const size_t size = matrix.size();
+  Ordering ordering{.parts = {0, size}};
+  ordering.rows.reserve(size);
+  Flags seen(size, 0);
+  Array<Frame> path;
+  // Follows largest entries from a row for as long as they lead to new rows.
+  const auto descend = [&](int32_t row) {
+    while (!std::exchange(seen[row], 1)) {
+      job.PollAt(row);
+      int32_t next = row;
+      double largest = 0;
+      for (const uint32_t entry : matrix.entries(row)) {
+        const double value = matrix.column[entry] == row ? 0 : matrix.value[entry];
+        next = value > largest ? matrix.column[entry] : next;
+        largest = std::max(largest, value);
+      }
+      path.push_back({row, matrix.begin[row], kLarge * largest});
+      row = next;
+    }
+  };
+  for (int32_t root = 0; root < matrix.size(); ++root) {
+    for (descend(root); !path.empty();) {
+      Frame& top = path.back();
+      const uint32_t end = matrix.begin[top.row + 1];
+      while (top.entry < end &&
+             (matrix.value[top.entry] < top.large || seen[matrix.column[top.entry]]))
+        ++top.entry;
+      if (top.entry < end) {
+        descend(matrix.column[top.entry]);
+      } else {
+        ordering.rows.push_back(top.row);
+        path.pop_back();
+      }
+    }
+  }
+  Invert(ordering, job);
+  return ordering;
+}
+
+}  // namespace markval::numeric

@@ -1,0 +1,50 @@
+#ifndef MARKVAL_SERVER_CORE_NUMERIC_ORDERING_H_
+#define MARKVAL_SERVER_CORE_NUMERIC_ORDERING_H_
+
+#include <vector>
+
+#include "server/core/numeric/sparse_rows.h"
+
+// Orders in which to sweep the rows of a square matrix.
+namespace markval::numeric {
+
+struct Ordering {
+  Array<int32_t> rows;  // The row at each place. Empty for the rows' own order.
+  Array<int32_t> rank;  // The inverse.
+  // Runs of places, as their starts and the end of the last, with no entry from one run to another.
+  // They can be swept at the same time. The places after them are the separator.
+  std::vector<size_t> parts;
+
+  int32_t Row(size_t place) const {
+    return rows.empty() ? static_cast<int32_t>(place) : rows[place];
+  }
+  int32_t Place(int32_t row) const { return rank.empty() ? row : rank[row]; }
+};
+
+// Whether most entries are near the diagonal, from a sample.
+bool NumberedLocally(const SparseRows& matrix);
+
+// Whether Dissect is likely to find parts in the rows' own order, from a sample.
+bool Separable(const SparseRows& matrix);
+
+// The share of the mass off the diagonal that has an entry leading straight back, from a sample. It
+// is near 1 for a diffusion and near 0 for a flow.
+double Reversibility(const SparseRows& matrix);
+
+// The share of the mass off the diagonal that is in each row's largest entry, from a sample.
+double Dominance(const SparseRows& matrix);
+
+// Breadth-first order (Cuthill and McKee 1969), in which neighbours get nearby places.
+Ordering BreadthFirst(const SparseRows& matrix, Job& job);
+
+// Cuts an order into parts, if a small separator will do. Every second part is reversed, so that
+// sweeps meet at the separator and lose little by it (a twisted factorisation; van der Vorst 1987).
+Ordering Dissect(const SparseRows& matrix, const Ordering& whole, Job& job);
+
+// Depth-first postorder along each row's large entries, the largest first. A row then comes after
+// those that it mostly depends on, except once in each cycle.
+Ordering FlowOrder(const SparseRows& matrix, Job& job);
+
+}  // namespace markval::numeric
+
+#endif  // MARKVAL_SERVER_CORE_NUMERIC_ORDERING_H_

@@ -1,0 +1,56 @@
+#ifndef MARKVAL_SERVER_CORE_QUESTION_QUESTION_H_
+#define MARKVAL_SERVER_CORE_QUESTION_QUESTION_H_
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "server/core/approximate/approximate.h"
+#include "server/core/criteria/solve.h"
+#include "server/core/pomdp/solve_pomdp.h"
+
+// What a user may ask of a model: its one validation, and its one dispatch.
+namespace markval::question {
+
+// A question as it arrives. The fields mean what they do in Question, in solve.proto.
+struct Options {
+  const Policy* policy = nullptr;  // To evaluate. Null asks for the best.
+  std::optional<double> gamma;
+  std::optional<int32_t> horizon;
+  bool average = false;
+  bool minimize = false;
+  std::optional<double> tolerance;
+  std::optional<double> time_limit;
+  bool q = false;
+  bool occupancy = false;
+  bool stages = false;
+  View<double> terminal_values;
+  std::vector<std::string> targets;
+  bool reach = false;
+  features::FeatureSource features;
+  std::optional<double> lambda;
+  std::string weighting;
+  std::shared_ptr<const features::FeatureTable> state_weights;
+  bool feature_model = false;
+  int32_t episodes = 0;
+  uint64_t seed = 0;
+};
+
+// A valid question. Each kind holds only the options that apply to it.
+using Question =
+    std::variant<criteria::Query, approximate::ProjectionQuery, approximate::AnchorQuery,
+                 pomdp::BoundsQuery, pomdp::AnchorQuery, pomdp::SimulationQuery>;
+
+// Refuses an option that is out of range, or that the kind of question does not take.
+absl::StatusOr<Question> Validate(const std::shared_ptr<const Model>& model,
+                                  const Options& options);
+
+using Result = std::variant<criteria::Solution, approximate::Approximation, pomdp::PomdpSolution>;
+
+absl::StatusOr<Result> Answer(const Model& model, const Question& question, engine::Effort effort,
+                              Job& job);
+
+}  // namespace markval::question
+
+#endif  // MARKVAL_SERVER_CORE_QUESTION_QUESTION_H_
