@@ -116,7 +116,7 @@ TEST_F(BoundProperty, DiscountedByEveryMethodAndKernel) {
     Check(RandomInstance(recipe, random_), AnyEffort(OneOf({0.9, 0.999, 0.999999})));
   }
   hwy::SetSupportedTargetsForTest(0);
-  EXPECT_THAT(Unused(), testing::ElementsAre("graph"));
+  EXPECT_THAT(Unused(), testing::ElementsAre("plain-sweeps", "graph"));
 }
 
 TEST_F(BoundProperty, DiscountedInParallelBlocksAndReordered) {
@@ -142,6 +142,7 @@ TEST_F(BoundProperty, TotalOnLargeModels) {
     }
     Check(instance, AnyEffort(1));
   }
+  EXPECT_THAT(Unused(), testing::Not(testing::Contains("plain-sweeps")));
 }
 
 TEST_F(BoundProperty, TotalWithCyclesAndInfinities) {

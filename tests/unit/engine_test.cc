@@ -165,7 +165,7 @@ TEST(Scheduler, FollowsWhatItMeasuresAndTakesAChoiceBack) {
   Scheduler::Offers offers;
   offers.fill({.setup = 1e12, .step = 1, .hoped_steps = 10, .trial_steps = 4, .credit = 1});
   offers[0].setup = offers[1].setup = 0;
-  Scheduler scheduler;
+  Scheduler scheduler(Method::kIteration);
   // The steps that plain iteration gets, where it and the Krylov method gain so many digits in
   // each.
   const auto share = [&](std::array<double, 2> gains) {

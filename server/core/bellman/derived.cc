@@ -186,6 +186,7 @@ Derived Restrict(const Problem& problem, View<int32_t> states, View<int32_t> ran
                   pairs * (1 + from.transitions / from.pair_count()), reduction);
   for (size_t i = 0; i < states.size(); ++i) {
     job.PollAt(i + 1);
+    FetchAhead(from, states, i);
     reducer.AddPairs(states[i]);
     reducer.EndNode();
   }

@@ -20,7 +20,9 @@ using bellman::Components;
 using bellman::Derived;
 using bellman::Problem;
 
-constexpr double kWorkOfATransition = 60;  // In all the searches of the graph.
+// For each transition.
+constexpr double kWorkToSweep = 10;
+constexpr double kWorkToSearch = 60;
 
 // The same total in every state, within rounding.
 Totals Constant(const Problem& problem, double value) {
@@ -66,14 +68,13 @@ class Cycles {
         states_(dynamics_.states()),
         endless_(endless),
         monitor_(monitor),
-        graph_(dynamics_, monitor.job()),
         safe_(dynamics_.pair_count()),
         winning_(states_, 0),
         open_(states_, 1),
         totals_{Array<double>(states_, 0), Array<double>(states_, 0), Array<int32_t>(states_, -1)} {
     std::ranges::transform(problem.reward, safe_.begin(), [](double r) { return r > -HUGE_VAL; });
     monitor.Spend(engine::Method::kGraph,
-                  kWorkOfATransition * static_cast<double>(dynamics_.transitions));
+                  kWorkToSweep * static_cast<double>(dynamics_.transitions));
   }
 
   absl::StatusOr<Totals> Solve(double allowance, StateNames names) && {
@@ -102,11 +103,23 @@ class Cycles {
   }
 
  private:
+  const bellman::Graph& graph() {
+    if (graph_) return *graph_;
+    monitor_.Spend(engine::Method::kGraph,
+                   kWorkToSearch * static_cast<double>(dynamics_.transitions));
+    return graph_.emplace(dynamics_, monitor_.job());
+  }
+
+  // Extends some states to those that may reach them, with the policy that does.
+  void Attract(const Flags& allowed, Flags& states) {
+    if (std::ranges::count(states, 1) > 0) graph().Attract(allowed, states, policy_);
+  }
+
   // Gives up the states from which no policy surely ends the episode or reaches `goal`.
   void DropLosing(const Flags& goal) {
     if (dynamics_.leaks && std::ranges::count(safe_, 0) == 0) return;
     Array<int32_t> unused(states_);
-    open_ = graph_.SurelyEnding(goal, safe_, unused);
+    open_ = graph().SurelyEnding(goal, safe_, unused);
     for (int32_t s = 0; s < states_; ++s) {
       if (open_[s]) continue;
       totals_.values[s] = -HUGE_VAL;
@@ -119,13 +132,20 @@ class Cycles {
     const bool all_win = endless_ == Endless::kInfinity;
     inside_ = safe_;
     for (size_t pair = 0; pair < inside_.size(); ++pair)
-      inside_[pair] &= all_win || problem_.reward[pair] >= 0;
-    idle_ = graph_.EndComponents(inside_);
+      inside_[pair] &= (all_win || problem_.reward[pair] >= 0) && dynamics_.ending(pair) == 0;
+    Array<int32_t> unused(states_);
+    const auto lasting = bellman::QuickInvariantSet(dynamics_, inside_, unused, monitor_.job());
+    if (lasting && std::ranges::count(*lasting, 1) == 0) {
+      std::ranges::fill(inside_, 0);
+      idle_.of.assign(states_, -1);
+      return;
+    }
+    idle_ = graph().EndComponents(inside_);
     if (idle_.count == 0) return;
     for (int32_t pair = 0; pair < std::ssize(inside_); ++pair) {
       if (inside_[pair] && (all_win || problem_.reward[pair] > 0)) Adopt(pair, winning_);
     }
-    graph_.Attract(inside_, winning_, policy_);
+    Attract(inside_, winning_);
   }
 
   // Finds the sets in which gains outweigh losses, and returns the states of those in which they
@@ -145,14 +165,14 @@ class Cycles {
     int32_t idlers = 0;
     const Derived merged =
         Quotient(problem_, Nodes(rest, idlers), {.allowed = SafeExits()}, monitor_.job());
-    const bellman::Graph graph(merged.dynamics, monitor_.job());
-    Flags staying = graph.AllPairs();
-    const Components cycles = graph.EndComponents(staying);
+    const bellman::Graph of_merged(merged.dynamics, monitor_.job());
+    Flags staying = of_merged.AllPairs();
+    const Components cycles = of_merged.EndComponents(staying);
     std::vector<int32_t> number(cycles.count, -1);  // Of those that have a gain in them.
     Components classes;
     for (size_t pair = 0; pair < staying.size(); ++pair) {
       if (!staying[pair] || merged.reward[pair] <= 0) continue;
-      if (int32_t& own = number[cycles.of[graph.StateOf(pair)]]; own < 0) own = classes.count++;
+      if (int32_t& own = number[cycles.of[of_merged.StateOf(pair)]]; own < 0) own = classes.count++;
     }
     if (classes.count == 0) return {};
     Components kept;
@@ -172,19 +192,21 @@ class Cycles {
       if (gain.low > gain.rounding) {
         Adopt(pair, winning_);
       } else if (gain.high >= -gain.rounding) {
-        undecided.push_back(graph_.StateOf(pair));
+        undecided.push_back(graph().StateOf(pair));
       }
     }
-    graph_.Attract(inside_, winning_, policy_);
+    Attract(inside_, winning_);
     return undecided;
   }
 
   // Extends `may_win` to all the states that have some chance of an infinite total.
-  void MarkChancesOfWinning(Flags& may_win) const {
-    for (size_t pair = 0; pair < safe_.size(); ++pair)
-      may_win[graph_.StateOf(pair)] |= !(problem_.reward[pair] < HUGE_VAL);
+  void MarkChancesOfWinning(Flags& may_win) {
+    for (size_t pair = 0; pair < safe_.size(); ++pair) {
+      if (!(problem_.reward[pair] < HUGE_VAL)) may_win[graph().StateOf(pair)] = 1;
+    }
+    if (std::ranges::count(may_win, 1) == 0) return;
     Array<int32_t> unused(states_);
-    graph_.Attract(graph_.AllPairs(), may_win, unused);
+    graph().Attract(graph().AllPairs(), may_win, unused);
   }
 
   // A state wins if it can take that chance at no risk of losing.
@@ -192,7 +214,7 @@ class Cycles {
     for (int32_t pair = 0; pair < std::ssize(safe_); ++pair) {
       if (safe_[pair] && problem_.reward[pair] == HUGE_VAL) Adopt(pair, winning_);
     }
-    graph_.Attract(safe_, winning_, policy_);
+    Attract(safe_, winning_);
     for (int32_t s = 0; s < states_; ++s) {
       if (winning_[s]) Close(s, HUGE_VAL);
     }
@@ -231,7 +253,12 @@ class Cycles {
     for (int32_t s = 0; may_idle && ceiling.value() == 0 && s < states_; ++s)
       goal[s] = open_[s] && idle_.of[s] >= 0;
     Array<int32_t> choice(states_, -1);
-    const Flags sure = graph_.SurelyEnding(goal, keeping, choice);
+    // With nowhere to idle, every policy of such pairs ends the episode.
+    std::optional<Flags> found;
+    if (idle_.count == 0)
+      found = bellman::QuickInvariantSet(dynamics_, keeping, choice, monitor_.job());
+    if (!found) std::ranges::fill(choice, -1);
+    const Flags sure = found ? *std::move(found) : graph().SurelyEnding(goal, keeping, choice);
     ceiling_error_ = 4 * numeric::RelativeRounding(dynamics_.terms) * std::abs(ceiling.value());
     for (int32_t s = 0; s < states_; ++s) {
       if (!sure[s]) continue;
@@ -263,10 +290,15 @@ class Cycles {
     solve(rest.problem());
     // Within an idle set, the policy walks to the way out; a merely greedy one could circle.
     Flags leaving(states_, 0);
-    for (const int32_t pair : found.policy) {
-      if (rest.origin[pair] >= 0) Adopt(rest.origin[pair], leaving);
+    for (int32_t s = 0; s < states_; ++s) {
+      const int32_t pair = open_[s] ? rest.origin[found.policy[nodes.of[s]]] : -1;
+      if (pair < 0 || std::cmp_less(pair, dynamics_.first_pair[s]) ||
+          std::cmp_greater_equal(pair, dynamics_.first_pair[s + 1]))
+        continue;
+      policy_[s] = pair;
+      leaving[s] = 1;
     }
-    if (idlers > 0) graph_.Attract(inside_, leaving, policy_);
+    if (idlers > 0) Attract(inside_, leaving);
     for (int32_t s = 0; s < states_; ++s) {
       if (!open_[s]) continue;
       totals_.values[s] = found.values[nodes.of[s]];
@@ -307,7 +339,7 @@ class Cycles {
 
   // Makes a pair its state's choice, and flags the state.
   void Adopt(int32_t pair, Flags& states) {
-    if (!std::exchange(states[graph_.StateOf(pair)], 1)) policy_[graph_.StateOf(pair)] = pair;
+    if (!std::exchange(states[graph().StateOf(pair)], 1)) policy_[graph().StateOf(pair)] = pair;
   }
 
   const Problem problem_;
@@ -315,7 +347,7 @@ class Cycles {
   const int32_t states_;
   const Endless endless_;
   engine::Monitor& monitor_;
-  const bellman::Graph graph_;
+  std::optional<bellman::Graph> graph_;
   Flags safe_;       // The pairs of open states that do not risk losing without limit.
   Components idle_;  // The sets that can be kept to without a loss; idle unless they are winning.
   Flags inside_;     // The pairs that keep to them.
@@ -342,8 +374,6 @@ absl::StatusOr<Totals> SolveWithCycles(const Problem& problem, Endless endless, 
   const Dynamics& dynamics = problem.dynamics;
   const double largest =
       numeric::Compare(nullptr, problem.reward.data(), problem.reward.size()).norm();
-  if (largest == 0 && problem.reward_error == 0 && endless == Endless::kItsRewards)
-    return Constant(problem, 0);
   const auto pairs = std::views::iota(size_t{0}, dynamics.pair_count());
   const auto may_circle_freely = [&](size_t pair) {
     return dynamics.ending(pair) == 0 &&

@@ -131,7 +131,7 @@ Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monit
   // A tolerance that has given way to one huge value would be far too loose for the other states.
   const double wanted = monitor.Tolerance(0, 0);
 
-  engine::Engine engine(monitor);
+  engine::Engine engine(monitor, {.breaks_ties = true});
   Solution solution;
   for (int round = 0;; ++round) {
     const auto target = [&](const bellman::Residual& residual) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "server/core/bellman/derived.h"
+#include "server/core/engine/tuning.h"
 
 namespace markval::criteria {
 namespace {
@@ -19,7 +20,7 @@ using Accuracy = TotalRules::Accuracy;
 constexpr double kWorkOfATransition = 20;
 // A component's errors are made this much smaller than its largest value needs, so that most of its
 // smaller ones are accurate too.
-constexpr double kHeadroom = 0.01;
+constexpr double kHeadroom = 0.1;
 
 // The share of a tolerance that a component may use, where so much of it is `used`. Along any chain
 // of components these add up to less than 1, and the nth is about 8 / n^2.
@@ -82,7 +83,8 @@ class Pass {
   struct Boundary {
     double error = 0;
     double relative_error = 0;
-    double magnitude = 0;
+    double magnitude = 0;  // Of the finite values, and of its own rewards.
+    bool finite = true;
   };
 
   int32_t FirstPair(size_t state) const {
@@ -143,7 +145,7 @@ class Pass {
   // solves the others again, on their own scale.
   absl::Status SolveComponent(View<int32_t> found) {
     Array<int32_t> states(found.begin(), found.end());
-    std::ranges::sort(states);
+    rank_.resize(dynamics_.states(), -1);
     for (size_t before = SIZE_MAX; !states.empty() && states.size() < before;) {
       before = states.size();
       ASSIGN_OR_RETURN(states, SolveStates(states));
@@ -152,11 +154,28 @@ class Pass {
     return absl::OkStatus();
   }
 
-  // Returns those that need another round.
-  absl::StatusOr<Array<int32_t>> SolveStates(const Array<int32_t>& states) {
-    rank_.resize(dynamics_.states(), -1);
+  void Rank(View<int32_t> states) {
     for (size_t i = 0; i < states.size(); ++i) rank_[states[i]] = static_cast<int32_t>(i);
+  }
+
+  // Returns those that need another round.
+  absl::StatusOr<Array<int32_t>> SolveStates(Array<int32_t>& states) {
+    Rank(states);
+    // Postorder suits a flow. A diffusion is better off in the user's order, which is often a
+    // grid's.
+    if (states.size() > engine::Tuning::kSmall &&
+        !bellman::NearlyAcyclic(dynamics_, states, rank_)) {
+      std::ranges::sort(states);
+      Rank(states);
+    }
     const Boundary boundary = Survey(states);
+    if (boundary.finite && boundary.magnitude == 0 && endless_ == 0 && problem_.reward_error == 0) {
+      for (const int32_t state : states) {
+        Set(state, 0, boundary.error, FirstPair(state));
+        rank_[state] = -1;
+      }
+      return Array<int32_t>();
+    }
     const bellman::Derived part = bellman::Restrict(
         problem_, states, rank_, {.outside = values_, .skip_loops = true}, monitor_.job());
     for (const int32_t state : states) rank_[state] = -1;
@@ -185,12 +204,18 @@ class Pass {
   // Adding up what leaving pays is as if those values were rounded once more.
   Boundary Survey(View<int32_t> states) const {
     Boundary boundary;
-    for (const int32_t state : states) {
-      monitor_.job().PollAt(state + 1);
+    for (size_t i = 0; i < states.size(); ++i) {
+      const int32_t state = states[i];
+      monitor_.job().PollAt(i + 1);
+      bellman::FetchAhead(dynamics_, states, i);
       for (const uint32_t pair : dynamics_.pairs(state)) {
         boundary.magnitude = std::max(boundary.magnitude, std::abs(problem_.reward[pair]));
         for (const int32_t next : dynamics_.successors(pair)) {
-          if (rank_[next] >= 0 || !std::isfinite(values_[next])) continue;
+          if (rank_[next] >= 0) continue;
+          if (!std::isfinite(values_[next])) {
+            boundary.finite = false;
+            continue;
+          }
           const double size = std::abs(values_[next]);
           const double error = errors_[next] + 2 * rounding_ * size;
           boundary.error = std::max(boundary.error, error);

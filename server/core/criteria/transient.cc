@@ -21,6 +21,7 @@
 #include <utility>
 
 #include "server/core/bellman/derived.h"
+#include "server/core/engine/plain_sweeps.h"
 #include "server/core/engine/relaxation.h"
 #include "server/core/engine/small.h"
 #include "server/core/engine/tuning.h"
@@ -33,9 +34,10 @@ using bellman::Problem;
 using bellman::Residual;
 using engine::Monitor;
 
-constexpr double kMargins = 3;       // The multiple of rho above.
-constexpr double kUsualSteps = 3e3;  // To the end. The first residual is small enough for so many.
-constexpr double kManySteps = 3e6;   // Past so many, other proofs are tried first.
+constexpr double kMargins = 3;  // The multiple of rho above.
+constexpr double kUsualSteps =
+    1.5e3;                          // To the end. The first residual is small enough for so many.
+constexpr double kManySteps = 3e6;  // Past so many, other proofs are tried first.
 constexpr double kManyMore = 64;
 constexpr double kEndlessSteps = 1e13;  // The margin would be the size of the values.
 constexpr double kLeastMargin = 1e-280;
@@ -47,10 +49,14 @@ double Largest(View<double> numbers) {
 // Values for a problem, which can be made more exact.
 class Estimate {
  public:
-  Estimate(const Problem& problem, Monitor& monitor, Array<double> start = {})
-      : relaxation_(problem, monitor) {
+  Estimate(const Problem& problem, Monitor& monitor, Array<double> start = {},
+           bool may_sweep = true)
+      : problem_(problem),
+        monitor_(monitor),
+        sweeps_pay_(may_sweep && !Small() && bellman::NearlyAcyclic(problem.dynamics)),
+        relaxation_(problem, monitor, sweeps_pay_) {
     constexpr double kNeverEnding = 1e30;  // Times the rewards.
-    if (static_cast<size_t>(problem.dynamics.states()) <= engine::Tuning::kSmall) {
+    if (Small()) {
       Array<double> exact = engine::SolveSmall(problem, 1, monitor);
       if (Largest(exact) <= kNeverEnding * Largest(problem.reward)) start = std::move(exact);
     }
@@ -59,6 +65,10 @@ class Estimate {
 
   // Goes on until the residual is within `goal` or rounding, or a value passes `limit`.
   void Refine(double goal, double limit = HUGE_VAL) {
+    if (sweeps_pay_) {
+      sweeps_pay_ = engine::SweepInPlace(problem_, goal, limit, values(), monitor_);
+      relaxation_.StartFrom(std::move(values()));
+    }
     relaxation_.Restart();
     for (;;) {
       residual_ = relaxation_.Measure(0);
@@ -90,6 +100,13 @@ class Estimate {
   bool AtRounding() const { return residual_.norm() <= 4 * residual_.rounding; }
 
  private:
+  bool Small() const {
+    return static_cast<size_t>(problem_.dynamics.states()) <= engine::Tuning::kSmall;
+  }
+
+  const Problem problem_;
+  Monitor& monitor_;
+  bool sweeps_pay_;
   engine::Relaxation relaxation_;
   Residual residual_;
 };
@@ -172,7 +189,7 @@ Array<double> MergedUpperBound(const Problem& problem, View<double> v, double fl
   }
   const bellman::Derived merged =
       bellman::Quotient(problem, plateaus, {.allowed = matters, .skip_loops = true}, monitor.job());
-  Estimate estimate(merged.problem(), monitor, std::move(start));
+  Estimate estimate(merged.problem(), monitor, std::move(start), /*may_sweep=*/false);
   estimate.Rise();
   Array<double> level =
       MergedUpperBound(merged.problem(), estimate.values(), flat, merges - 1, monitor);
@@ -288,7 +305,8 @@ class Enclosure {
     TakeUpper(Array<double>(upper_.size(), range.high + rounding * std::abs(range.high)));
     Estimate rising(
         problem_, monitor_,
-        std::isfinite(range.low) ? Array<double>(lower_.size(), range.low) : estimate_.values());
+        std::isfinite(range.low) ? Array<double>(lower_.size(), range.low) : estimate_.values(),
+        /*may_sweep=*/false);
     rising.Rise();
     TryLower(rising.values());
     // A plateau's edge must cost more than the margin of the steps that return from it. These are

@@ -6,6 +6,7 @@
 
 #include "server/core/engine/core_states.h"
 #include "server/core/engine/in_order.h"
+#include "server/core/engine/plain_sweeps.h"
 #include "server/core/engine/sweeps.h"
 #include "server/core/engine/tuning.h"
 
@@ -91,17 +92,29 @@ class Engine::Search {
   // The radius to aim for.
   double Finest() const { return std::max(goal_ / 2, kBelowRounding * residual_.rounding); }
   // Actions closer than this tie. Choosing any of them costs no more than the goal allows.
-  double Slack() const { return std::max(gamma_ * goal_ / 4, kBelowRounding * residual_.rounding); }
+  double Slack() const {
+    if (!engine_.options_.breaks_ties || !bellman_.chooses()) return 0;
+    return std::max(gamma_ * goal_ / 4, kBelowRounding * residual_.rounding);
+  }
 
+  // Policies that take a pair which is not quite the best can circle. So ties are broken only in a
+  // backup that is expected to be the last, and only a few times if that proves wrong.
   void BackUp() {
-    const double slack = Slack();
+    constexpr double kNearTheGoal = 4;
+    constexpr int kMostWrongGuesses = 2;
+    const bool last = left_ <= kNearTheGoal * goal_ && guesses_++ < kMostWrongGuesses;
+    const double slack = last ? Slack() : 0;
+    BackUp(slack);
+    // The goal can change with the values, and the last policy must be chosen under the last goal.
+    if (radius_ <= goal_ && (slack > 2 * Slack() || slack < Slack() / 2)) BackUp(Slack());
+  }
+
+  void BackUp(double slack) {
     next_.resize(bellman_.size());
     residual_ = bellman_.Apply(gamma_, v_, next_, slack);
     monitor_.Spend(Method::kBackup, bellman_.work());
     radius_ = residual_.Radius(bellman_.leaks());
     goal_ = target_(residual_);
-    // The goal can shrink with the values, and the last policy must be chosen under the last goal.
-    if (bellman_.chooses() && slack > 2 * Slack() && radius_ <= goal_) BackUp();
   }
 
   Result Finish(StopReason reason) { return {std::move(next_), residual_, reason}; }
@@ -117,6 +130,10 @@ class Engine::Search {
       }
     }
     EvaluatePolicy();
+    // A backup passes an improvement on by one step, and a sweep along a whole path.
+    for (int i = 0; engine_.options_.swept && bellman_.chooses() && i < Tuning::kSweepsToAPolicy;
+         ++i)
+      SweepOnce(*problem_, gamma_, next_, monitor_);
   }
 
   // The work still to do, at the pace so far, or at worst by plain iteration of the policy.
@@ -150,6 +167,7 @@ class Engine::Search {
     solved_components_ = engine_.components_won_ = values.has_value();
     if (!values) return false;
     next_ = *std::move(values);
+    left_ = 0;
     cold_ = false;
     return true;
   }
@@ -175,6 +193,7 @@ class Engine::Search {
     if (std::exchange(cold_, false)) std::ranges::fill(next_, PessimisticValue(*problem_, gamma_));
     engine_.sweeps_lost_ =
         !SweepInOrder(*problem_, gamma_, Order(), Finest(), patience, next_, monitor_);
+    left_ = engine_.sweeps_lost_ ? HUGE_VAL : 0;
   }
 
   // Policy iteration is getting nowhere. Value iteration cannot fail, only be slow.
@@ -220,7 +239,8 @@ class Engine::Search {
     if (!bellman_.chooses()) return {Finest()};
     double& budget = engine_.budget_;
     budget = std::max({budget, Tuning::kFirstBackups * bellman_.work(),
-                       Tuning::kFirstProducts * solver_->product_work()});
+                       Tuning::kFirstProducts * solver_->product_work() *
+                           (engine_.options_.swept ? Tuning::kFirstProducts : 1)});
     const bool limited = same_policy || left_ >= Tuning::kLimitingShare * radius_;
     if (limited && cut_short_) budget *= Tuning::kBudgetGrowth;
     const bool settling = !cut_short_ && radius_ <= 2 * forcing_ * last_radius_;
@@ -288,9 +308,18 @@ class Engine::Search {
   double forcing_ = Tuning::kForcing;
   double last_radius_ = 0;
   double evaluation_products_ = 0;  // Its work, in products of its matrix.
-  double left_ = 0;
+  double left_ = HUGE_VAL;          // About the residual that the last method left.
+  int guesses_ = 0;
   bool cut_short_ = false;
 };
+
+Engine::Engine(Monitor& monitor, Options options) : monitor_(monitor), options_(options) {
+  if (!options.connected && !options.swept) largest_component_ = 0;
+  if (!options.swept) return;
+  sweeps_lost_ = true;
+  memory_.in_flow_order = true;
+  memory_.scheduler = Scheduler(Method::kGaussSeidel);
+}
 
 Engine::Result Engine::Run(bellman::Operator& bellman, double gamma, Array<double> v,
                            Target target) {

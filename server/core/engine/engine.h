@@ -29,10 +29,14 @@ class Engine {
   // The radius of the residual that would be enough, given the latest one; 0 if none would.
   using Target = absl::FunctionRef<double(const bellman::Residual&)>;
 
-  // `connected` says that the states are known to be strongly connected.
-  explicit Engine(Monitor& monitor, bool connected = false)
-      : monitor_(monitor),
-        largest_component_(connected ? std::nullopt : std::optional<size_t>(0)) {}
+  struct Options {
+    bool connected = false;    // The states are known to be strongly connected.
+    bool breaks_ties = false;  // The last policy is to take the first of the pairs that nearly tie.
+    // Plain sweeps have been tried, in an order that suits them, and were too slow.
+    bool swept = false;
+  };
+
+  Engine(Monitor& monitor, Options options);
 
   // Starts from `v`, or from nothing if it is empty.
   Result Run(bellman::Operator& bellman, double gamma, Array<double> v, Target target);
@@ -41,6 +45,7 @@ class Engine {
   class Search;
 
   Monitor& monitor_;
+  const Options options_;
   LinearSolver::Memory memory_;
   double budget_ = 0;  // The work that a policy gets.
   std::optional<Order> order_;

@@ -107,7 +107,8 @@ class Pass {
     } else {
       bellman::FiniteOperator bellman(part.problem(), monitor_.job());
       const auto target = [&](const bellman::Residual& /*residual*/) { return goal_; };
-      Engine::Result result = Engine(monitor_, /*connected=*/true).Run(bellman, gamma_, {}, target);
+      Engine::Result result =
+          Engine(monitor_, {.connected = true}).Run(bellman, gamma_, {}, target);
       values = std::move(result.backed_up);
       const double shift = bellman.leaks() ? 0 : gamma_ / (1 - gamma_) * result.residual.middle();
       for (double& value : values) value += shift;

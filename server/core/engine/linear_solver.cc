@@ -1,6 +1,7 @@
 #include "server/core/engine/linear_solver.h"
 
 #include <algorithm>
+#include <bit>
 #include <numbers>
 #include <utility>
 
@@ -24,18 +25,23 @@ LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memor
       gamma_(gamma),
       memory_(memory),
       monitor_(monitor),
-      job_(monitor.job()) {}
+      job_(monitor.job()) {
+  if (std::has_single_bit(++memory.systems) && memory.survey && transitions_.assembled()) {
+    memory.survey.reset();
+    Look();
+  }
+}
 
 void LinearSolver::Look() {
-  if (survey_) return;
+  if (memory_.survey) return;
   const numeric::SparseRows& rows = transitions_.rows();
-  survey_ = {numeric::NumberedLocally(rows), numeric::Separable(rows), numeric::Reversibility(rows),
-             numeric::Dominance(rows)};
+  memory_.survey = {numeric::NumberedLocally(rows), numeric::Separable(rows),
+                    numeric::Reversibility(rows), numeric::Dominance(rows)};
 }
 
 bool LinearSolver::Diffuses() {
   Look();
-  return survey_->reversibility > 0.5 && survey_->dominance < 0.6;
+  return memory_.survey->reversibility > 0.5 && memory_.survey->dominance < 0.6;
 }
 
 // The costs are fitted to timings on two cores, and the hopes are what each method usually does on
@@ -43,7 +49,7 @@ bool LinearSolver::Diffuses() {
 Scheduler::Offers LinearSolver::Offers() const {
   const auto n = static_cast<double>(transitions_.size());
   const auto entries = static_cast<double>(transitions_.entries());
-  const Survey survey = survey_.value_or(Survey{true, true, 1, 1});
+  const Survey survey = memory_.survey.value_or(Survey{true, true, 1, 1});
   const double product = transitions_.product_work();
   const double assembly = transitions_.assembly_work();
   const double vectors = 4 * n;
@@ -71,7 +77,7 @@ Scheduler::Offers LinearSolver::Offers() const {
   offer(Method::kGaussSeidel, split, step, diffuses ? 12 : 6, 14);
   offer(Method::kModifiedIlu, split, step, diffuses ? 6 : 20, 14);
   offer(Method::kFlowOrder, split + 10 * entries + 100 * n, serial_sweeps + vectors,
-        survey.dominance > 0.85 ? 1 : 10, 6);
+        survey.dominance > 0.85 && !memory_.in_flow_order ? 1 : 10, 6);
   offer(Method::kMultigrid, 4 * split, cycle + vectors, 4, 10);
   offer(Method::kElimination, assembly + 300 * entries * (entries > 3 * n ? 20 : 2),
         10 * factors + 40 * n + product + vectors, 0.5, 4);
@@ -88,7 +94,7 @@ void LinearSolver::Spend(Method method, double work, int64_t steps) {
 
 numeric::Ordering LinearSolver::LocalOrder() {
   const numeric::SparseRows& rows = transitions_.rows();
-  if (survey_->local) return numeric::Dissect(rows, {}, job_);
+  if (memory_.survey->local) return numeric::Dissect(rows, {}, job_);
   if (memory_.local_order.rows.size() != transitions_.size())
     memory_.local_order = numeric::BreadthFirst(rows, job_);
   return numeric::Dissect(rows, memory_.local_order, job_);
@@ -118,6 +124,7 @@ void LinearSolver::Prepare(Method method) {
   if (method == Method::kIteration || method == Method::kKrylov) return;
   const double work = offer.ready ? offer.step : offer.setup - transitions_.assembly_work();
   const numeric::MMatrix matrix{transitions_.rows(), gamma_};
+  if (method != Method::kElimination) Look();
   if (method == Method::kElimination) {
     Eliminate(matrix);
   } else if (method == Method::kMultigrid) {
@@ -187,6 +194,7 @@ class LinearSolver::Run {
       while (!Done() && !monitor_.OutOfTime()) {
         const Method method = Choose();
         solver_.Prepare(method);
+        offers_ = solver_.Offers();
         method == Method::kIteration ? Iterate() : Accelerate(method);
         if (!Done()) Measure();
       }
@@ -196,29 +204,28 @@ class LinearSolver::Run {
   }
 
  private:
-  double Target() const { return std::max(goal_.size, floor_); }
+  double Target() const {
+    return std::max(goal_.more_systems ? goal_.last_size : goal_.size, floor_);
+  }
   bool OverBudget() const {
     return monitor_.work() - began_ >=
            goal_.budget * (scheduler_.current() == Method::kIteration ? 1 : 4);
   }
   bool Fruitless() const {
     double round = 0;
-    for (const Scheduler::Offer& offer : solver_.Offers())
+    for (const Scheduler::Offer& offer : offers_)
       round += offer.setup + offer.step * offer.trial_steps;
     return monitor_.work() - marked_ > Tuning::kFruitlessRounds * round;
   }
   // A rough solve is judged by the residual's mass. A peak is soon spread thin, while the error
   // that it stands for remains.
-  bool Reached() const {
-    if (!goal_.more_systems) return !(size_ > Target());
-    return gained_ >= wanted_ || !(size_ > std::max(goal_.last_size, floor_));
-  }
+  bool Reached() const { return !(size_ > Target()) || (goal_.more_systems && gained_ >= wanted_); }
   // What a Krylov method leaves has either sign, and misleads the next policy. So it goes on while
   // that costs less than a new policy does.
   bool WorthPolishing() const {
     return goal_.more_systems && scheduler_.current() != Method::kIteration &&
            stepped_ < goal_.overhead + setup_ && gained_ < wanted_ + Tuning::kMostPolishing &&
-           size_ > std::max(goal_.last_size, floor_);
+           size_ > Target();
   }
   bool Done() const { return (Reached() && !WorthPolishing()) || OverBudget() || Fruitless(); }
 
@@ -229,30 +236,29 @@ class LinearSolver::Run {
   }
 
   Method Choose() {
-    Method method = solver_.memory_.only.value_or(Method::kElimination);
-    if (!solver_.memory_.only && b_.size() > Tuning::kSmall) {
-      if (solver_.transitions_.assembled() && scheduler_.current() != Method::kIteration)
-        solver_.Look();
-      Scheduler draft = scheduler_;
-      if (!solver_.survey_ && draft.Choose(solver_.Offers(), Task()) > Method::kKrylov)
-        solver_.Look();
-      method = scheduler_.Choose(solver_.Offers(), Task());
+    if (solver_.memory_.only) return *solver_.memory_.only;
+    if (b_.size() <= Tuning::kSmall) return Method::kElimination;
+    const Scheduler::Task task = Task();
+    // What plain iteration shows changes the hopes. Other hopes need a survey, and so the entries.
+    if (scheduler_.current() == Method::kIteration) offers_ = solver_.Offers();
+    if (!solver_.memory_.survey && Scheduler(scheduler_).Choose(offers_, task) > Method::kKrylov) {
+      solver_.Look();
+      offers_ = solver_.Offers();
     }
-    if (method > Method::kKrylov) solver_.Look();
-    return method;
+    return scheduler_.Choose(offers_, task);
   }
 
   // Counts a step that took a measure of the residual from `before` to `after`, and says whether
   // the method should take another.
   bool Continue(Method method, double before, double after) {
-    const double step = solver_.Offers()[static_cast<size_t>(method)].step;
+    const double step = offers_[static_cast<size_t>(method)].step;
     const bool multiplies = !solver_.splitting_ && !solver_.multigrid_;
     solver_.Spend(method, step - (multiplies ? solver_.product_work() : 0), 1);
     const double digits = after > 0 && before > after ? std::log10(before / after) : 0;
     scheduler_.Record(digits, step);
     gained_ += digits;
     stepped_ += step;
-    setup_ = solver_.Offers()[static_cast<size_t>(method)].setup;
+    setup_ = offers_[static_cast<size_t>(method)].setup;
     if (size_ < mark_ / 2) {
       mark_ = size_;
       marked_ = monitor_.work();
@@ -343,7 +349,7 @@ class LinearSolver::Run {
         before = std::exchange(least, std::min(least, mass));
         if (mass == HUGE_VAL) {
           scheduler_.Fail();
-          return solver_.Spend(method, solver_.Offers()[static_cast<size_t>(method)].step, 1);
+          return solver_.Spend(method, offers_[static_cast<size_t>(method)].step, 1);
         }
         if (!Continue(method, before, least)) return;
       }
@@ -372,7 +378,8 @@ class LinearSolver::Run {
   const Array<double> b_;
   Array<double> x_;
   Array<double> residual_;  // Of x, between methods.
-  Change spread_;           // Its extremes.
+  Scheduler::Offers offers_ = solver_.Offers();
+  Change spread_;  // Its extremes.
   double size_;
   double wanted_;  // Digits, and those gained.
   double gained_ = 0;

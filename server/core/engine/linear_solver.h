@@ -15,9 +15,21 @@ namespace markval::engine {
 // its largest magnitude or, for a stochastic P, half its span.
 class LinearSolver {
  public:
+  // What a matrix looks like; see ordering.h.
+  struct Survey {
+    bool local;
+    bool separable;
+    double reversibility;
+    double dominance;
+  };
+
   // What carries over from one system to the next like it.
   struct Memory {
-    Scheduler scheduler;
+    Scheduler scheduler{Method::kIteration};
+    bool in_flow_order = false;  // The rows' own order is known to be one.
+    uint64_t systems = 0;
+    std::optional<Survey>
+        survey;  // From when plain iteration proved slow, renewed ever more seldom.
     numeric::Ordering local_order;  // For a matrix whose own numbering scatters neighbours.
     std::optional<Method> only;     // The one method to use, for tests.
   };
@@ -68,15 +80,6 @@ class LinearSolver {
   Memory& memory_;
   Monitor& monitor_;
   Job& job_;
-
-  // What the matrix looks like, once it is assembled and plain iteration has proved slow.
-  struct Survey {
-    bool local;
-    bool separable;
-    double reversibility;
-    double dominance;
-  };
-  std::optional<Survey> survey_;
 
   Method prepared_ = Method::kIteration;
   numeric::Ordering ordering_;

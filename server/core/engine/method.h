@@ -22,6 +22,7 @@ enum class Method : uint8_t {
   kComponents,
   kCore,
   kSweeps,
+  kPlainSweeps,
   kGraph,
 };
 inline constexpr size_t kLinearMethods = static_cast<size_t>(Method::kBackup);
@@ -29,8 +30,9 @@ inline constexpr size_t kMethods = static_cast<size_t>(Method::kGraph) + 1;
 
 inline const char* NameOf(Method method) {
   constexpr std::array<const char*, kMethods> kNames = {
-      "iteration",   "krylov", "gauss-seidel", "modified-ilu", "flow-order", "multigrid",
-      "elimination", "backup", "components",   "core",         "sweeps",     "graph"};
+      "iteration", "krylov",       "gauss-seidel", "modified-ilu", "flow-order",
+      "multigrid", "elimination",  "backup",       "components",   "core",
+      "sweeps",    "plain-sweeps", "graph"};
   return kNames[static_cast<size_t>(method)];
 }
 

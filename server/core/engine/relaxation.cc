@@ -8,18 +8,19 @@ namespace {
 
 // A smaller epsilon gains more in a step, but makes the step harder and its rounding larger.
 constexpr double kFirstEpsilon = 0x1p-20;
+constexpr double kEpsilonAfterSweeps = 0x1p-40;
 constexpr double kLeastEpsilon = 0x1p-44;
 
 }  // namespace
 
-Relaxation::Relaxation(const bellman::Problem& problem, Monitor& monitor)
+Relaxation::Relaxation(const bellman::Problem& problem, Monitor& monitor, bool swept)
     : problem_(problem),
       monitor_(monitor),
       bellman_(problem, monitor.job()),
-      engine_(monitor),
+      engine_(monitor, {.swept = swept}),
       v_(problem.dynamics.states(), 0),
       backed_up_(v_.size()),
-      epsilon_(kFirstEpsilon) {}
+      epsilon_(swept ? kEpsilonAfterSweeps : kFirstEpsilon) {}
 
 bellman::Residual Relaxation::Measure(double slack) {
   monitor_.Spend(Method::kBackup, bellman_.work());

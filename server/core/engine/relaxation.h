@@ -13,7 +13,9 @@ namespace markval::engine {
 // has, and the engine solves it. A step with a small epsilon does the work of 1 / epsilon backups.
 class Relaxation {
  public:
-  Relaxation(const bellman::Problem& problem, Monitor& monitor);
+  // `swept` is as in Engine::Options. Such a problem starts near its answer, and takes longer
+  // steps.
+  Relaxation(const bellman::Problem& problem, Monitor& monitor, bool swept = false);
 
   // Starts from these values, and not from zero.
   void StartFrom(Array<double> v) {

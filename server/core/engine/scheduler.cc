@@ -22,9 +22,14 @@ double Scheduler::StepsToADigit(Method method, const Offer& offer) const {
                   offer.most_steps);
 }
 
+double Scheduler::Penalty(Method method, const Task& task) const {
+  return method <= Method::kKrylov && task.systems > 1 && preconditioned_ ? Tuning::kShallowDigits
+                                                                          : 1;
+}
+
 double Scheduler::Forecast(Method method, const Offers& offers, const Task& task) const {
   const Offer& offer = offers[static_cast<size_t>(method)];
-  return Forecast(offer, StepsToADigit(method, offer), task);
+  return Forecast(offer, Penalty(method, task) * StepsToADigit(method, offer), task);
 }
 
 bool Scheduler::WorthTrying(double hope, double forecast, double spent, double risk) {
@@ -54,13 +59,18 @@ Method Scheduler::Choose(const Offers& offers, const Task& task) {
   const double spent = work_;
   for (size_t m = 0; m < kLinearMethods; ++m) {
     const History& history = histories_[m];
-    const double hope = Forecast(offers[m], offers[m].hoped_steps, task);
+    const double hope =
+        Forecast(offers[m], Penalty(static_cast<Method>(m), task) * offers[m].hoped_steps, task);
     if (!rival[m] || !WorthTrying(hope, least, spent, offers[m].risk)) continue;
     const bool due = (task.fresh && m == 0) || least > Tuning::kDire * (hope + spent);
     if (history.trials > 0 && !(due && spent >= history.stale_at)) continue;
     if (const std::tuple own(history.trials, hope, m); !trial || own < *trial) trial = own;
   }
-  if (!trial && best == current_) return current();
+  if (!trial && best == current_) {
+    preconditioned_ |=
+        current() > Method::kKrylov && histories_[current_].steps_in_a_row > 2 * window_;
+    return current();
+  }
   histories_[current_].stale_at = Tuning::kStaleAfter * spent;
   BeginTurn(trial ? std::get<size_t>(*trial) : best, offers, trial.has_value());
   return current();

@@ -13,7 +13,7 @@ namespace markval::engine {
 //
 // The method with the best forecast runs. Until a method has had a trial, its forecast is what
 // could be hoped of it. A measurement goes stale, so one that lost is tried again, at a share of
-// the work that falls each time. The first is plain iteration.
+// the work that falls each time.
 class Scheduler {
  public:
   // What a method would cost on the system at hand.
@@ -39,6 +39,8 @@ class Scheduler {
   // Whether to try a method that may finish with the work `hope`. Forecasts can be too gloomy, so
   // the current method first gets a part of that: less, the worse its forecast is.
   static bool WorthTrying(double hope, double forecast, double spent, double risk = 1);
+
+  explicit Scheduler(Method first = Method::kIteration) : current_(static_cast<size_t>(first)) {}
 
   Method Choose(const Offers& offers, const Task& task);
   double StepsToADigit(Method method, const Offer& offer) const;
@@ -67,10 +69,12 @@ class Scheduler {
   };
 
   static double Forecast(const Offer& offer, double steps_to_a_digit, const Task& task);
+  double Penalty(Method method, const Task& task) const;
   void BeginTurn(size_t method, const Offers& offers, bool trial);
 
   std::array<History, kLinearMethods> histories_;
-  size_t current_ = 0;
+  size_t current_;
+  bool preconditioned_ = current() > Method::kKrylov;  // Such a method has held its place.
   int window_ = 1;
   double work_ = 0;
 };

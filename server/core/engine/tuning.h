@@ -51,6 +51,12 @@ struct Tuning {
   // Over fewer steps than this, the order of sweeps hardly matters.
   static constexpr int kShortWay = 32;
 
+  // Plain sweeps are judged after every so many, and go on while their forecast is below what
+  // the other methods usually cost, in such sweeps.
+  static constexpr int kSweepsToAForecast = 8;
+  static constexpr double kMostPlainSweeps = 150;
+  static constexpr int kSweepsToAPolicy = 3;  // Once they have given way to policy iteration.
+
   // Steps in a row that may fail to halve the residual. Policy iteration can need many.
   static constexpr int kPolicyPatience = 40;
   static constexpr int kSweepPatience = 8;
@@ -59,6 +65,9 @@ struct Tuning {
 
   // A rival takes over if its forecast is below this share of the current method's.
   static constexpr double kSwitchingGain = 0.7;
+  // In a rough solve, a method with no preconditioner shrinks the residual far more than the error.
+  // Once one with a preconditioner has been needed, its digits count for this much less.
+  static constexpr double kShallowDigits = 4;
   // A method that has lost may be tried again once all the work has grown by this factor.
   static constexpr double kStaleAfter = 3;
   // It keeps only this share of the credit that it had for what was hoped of it.

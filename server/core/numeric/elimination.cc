@@ -46,8 +46,8 @@ class Elimination::Remainder {
   // Takes out the row of least fill, with its small entries dropped.
   std::pair<int32_t, Row> Pop() {
     for (;;) {
-      const auto [fill, k] = queue_.top();
-      queue_.pop();
+      const auto [fill, k] = in_order() ? Candidate(INT64_MAX, taken_++) : queue_.top();
+      if (!in_order()) queue_.pop();
       if (rows_[k].gone) continue;
       if (Fill(k) > fill) {
         Queue(k);
@@ -100,7 +100,14 @@ class Elimination::Remainder {
 
  private:
   int64_t Fill(int32_t k) const { return rows_[k].in_degree * std::ssize(rows_[k].entries); }
-  void Queue(int32_t k) { queue_.emplace(Fill(k), k); }
+  // So few rows make little fill in any order.
+  bool in_order() const {
+    constexpr size_t kFewRows = 64;
+    return rows_.size() <= kFewRows;
+  }
+  void Queue(int32_t k) {
+    if (!in_order()) queue_.emplace(Fill(k), k);
+  }
   void Link(int32_t from, int32_t to) {
     rows_[to].entering.push_back(from);
     ++rows_[to].in_degree;
@@ -128,6 +135,7 @@ class Elimination::Remainder {
       merged_into_;  // For each entry of that row, the last row that had its column.
   using Candidate = std::pair<int64_t, int32_t>;  // A fill, which may be out of date, and its row.
   std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue_;
+  int32_t taken_ = 0;
 };
 
 Elimination::Elimination(const MMatrix& matrix, const Limits& limits, Job& job) : job_(job) {
@@ -136,6 +144,11 @@ Elimination::Elimination(const MMatrix& matrix, const Limits& limits, Job& job) 
   Remainder remainder(matrix, limits, job);
   order_.reserve(matrix.size());
   pivot_.reserve(matrix.size());
+  for (SparseRows* factor : {&lower_, &upper_}) {
+    factor->begin.reserve(matrix.size() + 1);
+    factor->column.reserve(matrix.rates.column.size());
+    factor->value.reserve(matrix.rates.column.size());
+  }
   for (double next_poll = kWorkToAPoll; order_.size() < matrix.size();) {
     auto [k, row] = remainder.Pop();
     double pivot = row.sum;
