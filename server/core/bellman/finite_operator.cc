@@ -10,7 +10,7 @@ namespace {
 using numeric::Change;
 
 constexpr double kWidestJoined = 128;  // Longer sums would loosen the bound on rounding.
-constexpr double kWorkToMergeAnEntry = 8;
+constexpr double kWorkToMergeAnEntry = 5;
 
 // Whether the rows of some pairs lie one after another.
 bool AdjacentRows(const Dynamics& dynamics, size_t first, size_t count) {
@@ -21,24 +21,40 @@ bool AdjacentRows(const Dynamics& dynamics, size_t first, size_t count) {
   return gaps == 0;
 }
 
-// About how many entries are left when each state's rows are merged into one, from a sample.
-size_t MergedEntries(const Dynamics& dynamics) {
-  constexpr size_t kSampled = 2039;  // Entries. A prime, so that the states do not line up.
-  const auto step = static_cast<int32_t>(1 + dynamics.transitions / kSampled);
-  size_t merged = 0;
-  size_t all = 1;
-  absl::flat_hash_set<int32_t> next;
-  for (int32_t state = std::min(step, dynamics.states()) / 2;
-       state < dynamics.states() && all < 2 * kSampled; state += step) {
-    next.clear();
-    for (const uint32_t pair : dynamics.pairs(state)) {
-      next.insert(dynamics.successors(pair).begin(), dynamics.successors(pair).end());
-      all += dynamics.successors(pair).size();
+// What a sample of states shows of a policy's matrix.
+struct Preview {
+  explicit Preview(const Problem& problem) {
+    constexpr size_t kSampled = 2039;  // Entries. A prime, so that the states do not line up.
+    constexpr int32_t kLeastStates = 7;
+    const Dynamics& dynamics = problem.dynamics;
+    const int32_t step = 1 + std::min(static_cast<int32_t>(dynamics.transitions / kSampled),
+                                      dynamics.states() / kLeastStates);
+    size_t merged = 0;
+    size_t all = 1;
+    double moving = 0;
+    absl::flat_hash_set<int32_t> seen;
+    for (int32_t state = step / 2; state < dynamics.states(); state += step) {
+      seen.clear();
+      for (const uint32_t pair : dynamics.pairs(state)) {
+        const View<int32_t> next = dynamics.successors(pair);
+        seen.insert(next.begin(), next.end());
+        all += next.size();
+        for (size_t i = 0; i < next.size(); ++i) {
+          const double mass =
+              next[i] == state ? 0 : problem.weights[pair] * dynamics.chances(pair)[i];
+          upward_share += next[i] > state ? mass : 0;
+          moving += mass;
+        }
+      }
+      merged += seen.size();
     }
-    merged += next.size();
+    entries = dynamics.transitions * merged / all;
+    upward_share = moving > 0 ? upward_share / moving : 0;
   }
-  return dynamics.transitions * merged / all;
-}
+
+  size_t entries;
+  double upward_share = 0;
+};
 
 }  // namespace
 
@@ -55,6 +71,8 @@ FiniteOperator::FiniteOperator(const Problem& problem, Job& job)
     if (Screen::Pays(dynamics_)) screen_.emplace(problem);
   } else {
     const double pairs = AverageRewards();
+    if (pairs * static_cast<double>(size()) == static_cast<double>(dynamics_.pair_count()))
+      share_ = 1 / pairs;
     joined_ = uniform_ && future_.empty() && terms * pairs <= kWidestJoined;
     terms = pairs + (joined_ ? terms * pairs : terms);
   }
@@ -147,7 +165,10 @@ Change FiniteOperator::Mean(const double* v, double* out, Transitions::Finish fi
       for (size_t s = begin; s <= end; ++s) joined[s - begin] = row_begin[first_pair[s] - first];
       numeric::MultiplyRows(joined.data(), nullptr, end - begin, rows.column.data(),
                             rows.value.data(), v, out + begin);
-      for (size_t s = begin; s < end; ++s)
+      if (share_ > 0) {
+        for (size_t s = begin; s < end; ++s) out[s] *= share_;
+      }
+      for (size_t s = begin; share_ == 0 && s < end; ++s)
         out[s] /= std::max(static_cast<int32_t>(first_pair[s + 1] - first_pair[s]), 1);
     } else {
       numeric::MeanPairs(Futures(1, v, begin, end), uniform_ ? nullptr : problem_.weights.data(),
@@ -217,8 +238,9 @@ Transitions FiniteOperator::Linearize() {
     }
     return {own, !leaks(), job_};
   }
-  return {{size(), MergedEntries(dynamics_), std::bind_front(&FiniteOperator::Mean, this), work(),
-           rows, kWorkToMergeAnEntry * static_cast<double>(dynamics_.transitions)},
+  const Preview preview(problem_);
+  return {{size(), preview.entries, std::bind_front(&FiniteOperator::Mean, this), work(), rows,
+           kWorkToMergeAnEntry * static_cast<double>(dynamics_.transitions), preview.upward_share},
           !leaks(),
           job_};
 }

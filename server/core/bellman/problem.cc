@@ -9,6 +9,47 @@ namespace markval::bellman {
 
 using numeric::Grain;
 
+namespace {
+
+// Adds a state's rows by their weights. Many entries in a narrow band are summed in a dense array.
+void MergeRows(const Dynamics& dynamics, const Choices& choices, int32_t state,
+               numeric::RowSum& sum) {
+  constexpr int64_t kLeastEntries = 32;
+  int32_t low = INT32_MAX;
+  int32_t high = 0;
+  int64_t entries = 0;
+  choices.ForEach(dynamics, state, [&](uint32_t pair, double /*weight*/) {
+    const View<int32_t> next = dynamics.successors(pair);
+    assert(std::ranges::is_sorted(next));
+    if (next.empty()) return;
+    low = std::min(low, next.front());
+    high = std::max(high, next.back());
+    entries += std::ssize(next);
+  });
+  if (entries < kLeastEntries || high - low > entries) {
+    return choices.ForEach(dynamics, state, [&](uint32_t pair, double weight) {
+      sum.Add(dynamics.rows, dynamics.row(pair), weight);
+    });
+  }
+  thread_local Array<double> buffer;
+  buffer.assign(high - low + 1, 0);
+  double* const band = buffer.data();
+  choices.ForEach(dynamics, state, [&](uint32_t pair, double weight) {
+    const View<int32_t> next = dynamics.successors(pair);
+    const double* const chance = dynamics.chances(pair).data();
+    if (!next.empty() && next.back() - next.front() + 1 == std::ssize(next)) {
+      double* const run = band + (next.front() - low);
+      for (size_t i = 0; i < next.size(); ++i) run[i] += weight * chance[i];
+    } else {
+      for (size_t i = 0; i < next.size(); ++i) band[next[i] - low] += weight * chance[i];
+    }
+  });
+  sum.Reserve(buffer.size());
+  for (int32_t column = low; column <= high; ++column) sum.AddNew(column, band[column - low]);
+}
+
+}  // namespace
+
 SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int32_t> states,
                       View<int32_t> rank, Job& job) {
   const SparseRows& from = dynamics.rows;
@@ -16,12 +57,10 @@ SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int
   const auto state = [&](size_t i) { return states.empty() ? static_cast<int32_t>(i) : states[i]; };
   if (!choices.weights.empty()) {
     assert(states.empty());
-    return numeric::SumRows(
-        size, size, dynamics.transitions, job, [&](size_t i, numeric::RowSum& sum) {
-          choices.ForEach(dynamics, state(i), [&](uint32_t pair, double weight) {
-            sum.Add(from, dynamics.row(pair), weight);
-          });
-        });
+    const auto merge = [&](size_t i, numeric::RowSum& sum) {
+      MergeRows(dynamics, choices, state(i), sum);
+    };
+    return numeric::SumRows(size, size, dynamics.transitions, job, merge);
   }
 
   constexpr size_t kRowsAhead = 16;
@@ -74,7 +113,7 @@ double SolveState(const Problem& problem, double gamma, int32_t state, const dou
   double mean = 0;
   double mean_stay = 0;
   for (const uint32_t pair : dynamics.pairs(state)) {
-    const Onward onward(dynamics, state, pair, v);
+    const Onward onward(dynamics.rows, dynamics.row(pair), state, v);
     if (std::isnan(onward.future)) return NAN;
     if (problem.control()) {
       best = std::max(best, onward.Value(problem.reward[pair], gamma));

@@ -37,18 +37,18 @@ struct Choices {
 };
 
 // A policy's transition matrix. Row and column i stand for `states[i]`, and `rank` is the inverse;
-// if both are empty, for state i. REQUIRES: the policy does not lead out of `states`.
+// if both are empty, for state i. REQUIRES: the policy does not lead out of `states`. With weights,
+// those are empty and the columns of each row increase.
 SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int32_t> states,
                       View<int32_t> rank, Job& job);
 
 // The value of every pair, given those of the states that follow.
 Array<double> PairValues(const Problem& problem, double gamma, View<double> v, Job& job);
 
-// Where a pair of some state leads, with its self-loop set apart.
+// Where one row of a state leads, with its self-loop set apart.
 struct Onward {
-  Onward(const Dynamics& dynamics, size_t state, uint32_t pair, const double* v) {
-    const SparseRows& rows = dynamics.rows;
-    for (const uint32_t entry : rows.entries(dynamics.row(pair))) {
+  Onward(const SparseRows& rows, size_t row, size_t state, const double* v) {
+    for (const uint32_t entry : rows.entries(row)) {
       if (static_cast<size_t>(rows.column[entry]) == state) [[unlikely]] {
         stay = std::min(rows.value[entry], 1.0);
       } else {
@@ -57,7 +57,7 @@ struct Onward {
     }
   }
 
-  // The value of the state if it always takes the pair.
+  // The value of the state if it always takes that row.
   double Value(double reward, double gamma) const {
     return stay == 0 ? reward + gamma * future : (reward + gamma * future) / (1 - gamma * stay);
   }

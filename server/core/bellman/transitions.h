@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "server/core/numeric/kernels.h"
-#include "server/core/numeric/sparse_rows.h"
+#include "server/core/numeric/ordering.h"
 
 namespace markval::bellman {
 
@@ -32,6 +32,7 @@ class Transitions {
     double product_work;
     std::function<numeric::SparseRows()> assemble;
     double assembly_work;
+    double upward_share = 0.5;  // Of its mass off the diagonal, if that is known.
   };
 
   // `stochastic` says that each row sums to 1.
@@ -43,6 +44,9 @@ class Transitions {
   size_t entries() const { return implicit_.entries; }
   bool stochastic() const { return stochastic_; }
   bool assembled() const { return rows_ != nullptr; }
+  double UpwardShare() const {
+    return assembled() ? numeric::UpwardShare(*rows_) : implicit_.upward_share;
+  }
   double product_work() const;
   double assembly_work() const { return assembled() ? 0 : implicit_.assembly_work; }
   // Returns the work done since the last call.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <numeric>
 
 #include "server/core/engine/tuning.h"
@@ -9,102 +10,121 @@
 namespace markval::engine {
 namespace {
 
-size_t PolicyGrain(const Dynamics& dynamics) {
-  const size_t width = 1 + dynamics.transitions / dynamics.pair_count();
-  return numeric::Grain(dynamics.states(), dynamics.states() * width);
-}
-
-// A policy's rows are far apart where there are many choices, so a loop over states fetches ahead.
-void FetchAhead(const Dynamics& dynamics, View<int32_t> choice, size_t state) {
+// Calls `visit(state)` in parallel for the states from `first` to `last`, with the row of each
+// one's `choice` fetched ahead where such rows lie far apart.
+template <typename Visit>
+void ForEachRow(const Dynamics& dynamics, View<int32_t> choice, size_t first, size_t last, Job& job,
+                const Visit& visit) {
   constexpr size_t kAhead = 16;
-  const int32_t pair = choice[std::min(state + kAhead, choice.size() - 1)];
-  if (pair >= 0) dynamics.rows.Prefetch(dynamics.row(pair));
-}
-bool Scattered(const Dynamics& dynamics) {
-  constexpr size_t kEntriesToAState = 16;
-  return dynamics.rows.column.size() > kEntriesToAState * dynamics.states();
+  constexpr size_t kEntriesToAState = 8;  // With fewer, the rows are read nearly in order.
+  const bool scattered = dynamics.transitions > kEntriesToAState * choice.size();
+  const size_t width = 1 + dynamics.transitions / dynamics.pair_count();
+  job.For(last - first, numeric::Grain(1, width), [&](size_t begin, size_t end) {
+    for (size_t state = first + begin; state < first + end; ++state) {
+      if (scattered && state + 2 * kAhead < choice.size()) {
+        __builtin_prefetch(
+            &dynamics.rows.begin[dynamics.row(std::max(choice[state + 2 * kAhead], 0))]);
+        dynamics.rows.Prefetch(dynamics.row(std::max(choice[state + kAhead], 0)));
+      }
+      visit(state);
+    }
+  });
 }
 
 }  // namespace
 
-// Kahn's topological sort, as far as it goes, with its first round in parallel.
 std::optional<Core> Core::Find(const Dynamics& dynamics, View<int32_t> choice, Job& job) {
-  const auto for_each_successor = [&](size_t state, const auto& visit) {
+  const size_t size = choice.size();
+  Core core;
+  core.is_entered_.assign(size, 0);
+  uint8_t* const entered = core.is_entered_.data();
+  const auto mark = [&](size_t state) {
     if (choice[state] < 0) return;
     for (const int32_t next : dynamics.successors(choice[state])) {
-      if (static_cast<size_t>(next) != state) visit(next);
+      const std::atomic_ref flag(entered[next]);
+      if (flag.load(std::memory_order_relaxed) == 0 && static_cast<size_t>(next) != state)
+        flag.store(1, std::memory_order_relaxed);
     }
   };
-  const int32_t size = dynamics.states();
-  const bool scattered = Scattered(dynamics);
-  Core core;
-  Flags& entered = core.entered_;
-  entered.assign(size, 0);
   // Where there is no core, a few of the states often lead to most.
-  constexpr size_t kStages = 6;
-  int64_t count = 0;
-  for (size_t stage = 0; stage < kStages; ++stage) {
-    const size_t first = size * stage / kStages;
-    job.For(size * (stage + 1) / kStages - first, PolicyGrain(dynamics),
-            [&](size_t begin, size_t end) {
-              for (size_t state = first + begin; state < first + end; ++state) {
-                if (scattered) FetchAhead(dynamics, choice, state);
-                for_each_successor(state, [&](int32_t next) {
-                  const std::atomic_ref flag(entered[next]);
-                  if (flag.load(std::memory_order_relaxed) == 0)
-                    flag.store(1, std::memory_order_relaxed);
-                });
-              }
-            });
-    count = std::accumulate(entered.begin(), entered.end(), 0);
-    if (static_cast<double>(count) > Tuning::kLargestCore * size) return std::nullopt;
+  for (size_t done = 0, sixths = 1; done < size; sixths += 5) {
+    ForEachRow(dynamics, choice, done, size * sixths / 6, job, mark);
+    done = size * sixths / 6;
+    if (std::accumulate(entered, entered + size, 0) >
+        Tuning::kLargestCore * static_cast<double>(size))
+      return std::nullopt;
   }
 
-  Array<int32_t> entries(size);  // How many lead to each entered state, of those not yet removed.
-  core.states_.reserve(count);
-  for (int32_t state = 0; state < size; ++state) {
-    if (entered[state]) entries[core.states_.emplace_back(state)] = 0;
+  Array<int32_t> place(size);
+  for (const uint8_t* at = entered;
+       (at = static_cast<const uint8_t*>(std::memchr(at, 1, entered + size - at))); ++at) {
+    place[at - entered] = static_cast<int32_t>(core.entered_.size());
+    core.entered_.push_back(static_cast<int32_t>(at - entered));
   }
-  for (const int32_t state : core.states_) {
-    job.PollAt(state);
-    for_each_successor(state, [&](int32_t next) { ++entries[next]; });
-  }
-  std::ranges::copy_if(core.states_, std::back_inserter(core.tail_),
-                       [&](int32_t s) { return entries[s] == 0; });
-  for (size_t i = 0; i < core.tail_.size(); ++i) {
-    job.PollAt(i);
-    for_each_successor(core.tail_[i], [&](int32_t next) {
-      if (--entries[next] == 0) core.tail_.push_back(next);
-    });
-  }
-  std::erase_if(core.states_, [&](int32_t state) { return entries[state] == 0; });
+  if (!core.entered_.empty())
+    core.rows_ = bellman::PolicyRows(dynamics, {choice}, core.entered_, place, job);
+  core.Peel(job);
   return core;
 }
 
-SparseRows Core::Rows(const Dynamics& dynamics, View<int32_t> choice, Job& job) const {
-  if (states_.empty()) return {};
+// Kahn's topological sort, as far as it goes.
+void Core::Peel(Job& job) {
+  Array<int32_t> entries(entered_.size(), 0);  // How many lead to each, of those not yet removed.
+  for (int32_t place = 0; place < rows_.size(); ++place) {
+    job.PollAt(place);
+    for (const int32_t next : rows_.columns(place)) entries[next] += next != place ? 1 : 0;
+  }
+  const auto all = std::views::iota(0, rows_.size());
+  std::ranges::copy_if(all, std::back_inserter(tail_),
+                       [&](int32_t place) { return entries[place] == 0; });
+  for (size_t i = 0; i < tail_.size(); ++i) {
+    job.PollAt(i);
+    for (const int32_t next : rows_.columns(tail_[i])) {
+      if (next != tail_[i] && --entries[next] == 0) tail_.push_back(next);
+    }
+  }
+  std::ranges::copy_if(all, std::back_inserter(places_),
+                       [&](int32_t place) { return entries[place] > 0; });
+  for (const int32_t place : places_) states_.push_back(entered_[place]);
+}
+
+SparseRows Core::Rows() const {
+  if (tail_.empty()) return rows_;
   Array<int32_t> rank(entered_.size());
-  for (size_t i = 0; i < states_.size(); ++i) rank[states_[i]] = static_cast<int32_t>(i);
-  return bellman::PolicyRows(dynamics, {choice}, states_, rank, job);
+  for (size_t i = 0; i < places_.size(); ++i) rank[places_[i]] = static_cast<int32_t>(i);
+  SparseRows rows;
+  for (const int32_t place : places_) {
+    Append(rows.column, rows_.columns(place));
+    Append(rows.value, rows_.values(place));
+    rows.EndRow();
+  }
+  for (int32_t& column : rows.column) column = rank[column];
+  return rows;
 }
 
 void Core::Complete(const bellman::Problem& problem, double gamma, View<int32_t> choice,
                     Array<double>& v, Job& job) const {
-  const Dynamics& dynamics = problem.dynamics;
-  const auto solve = [&](size_t state) {
-    const int32_t pair = choice[state];
-    v[state] =
-        pair < 0
-            ? 0
-            : bellman::Onward(dynamics, state, pair, v.data()).Value(problem.reward[pair], gamma);
+  const auto reward = [&](size_t state) {
+    return choice[state] < 0 ? 0 : problem.reward[choice[state]];
   };
-  for (size_t i = tail_.size(); i-- > 0; job.PollAt(i)) solve(tail_[i]);
-  const bool scattered = Scattered(dynamics);
-  job.For(v.size(), PolicyGrain(dynamics), [&](size_t begin, size_t end) {
-    for (size_t state = begin; state < end; ++state) {
-      if (scattered) FetchAhead(dynamics, choice, state);
-      if (!entered_[state]) solve(state);
+  if (!tail_.empty()) {
+    // Each place of the tail holds its reward until it is solved.
+    Array<double> own(entered_.size());
+    numeric::ForEach(own.size(), job, [&](size_t place) { own[place] = reward(entered_[place]); });
+    for (const int32_t place : places_) own[place] = v[entered_[place]];
+    for (size_t i = tail_.size(); i-- > 0; job.PollAt(i)) {
+      const int32_t place = tail_[i];
+      own[place] = bellman::Onward(rows_, place, place, own.data()).Value(own[place], gamma);
     }
+    numeric::ForEach(own.size(), job, [&](size_t place) { v[entered_[place]] = own[place]; });
+  }
+  const Dynamics& dynamics = problem.dynamics;
+  ForEachRow(dynamics, choice, 0, v.size(), job, [&](size_t state) {
+    if (is_entered_[state]) return;
+    v[state] = choice[state] < 0
+                   ? 0
+                   : bellman::Onward(dynamics.rows, dynamics.row(choice[state]), state, v.data())
+                         .Value(reward(state), gamma);
   });
 }
 

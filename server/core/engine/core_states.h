@@ -17,15 +17,22 @@ class Core {
 
   const Array<int32_t>& states() const { return states_; }
   // The policy's matrix on those states.
-  SparseRows Rows(const Dynamics& dynamics, View<int32_t> choice, Job& job) const;
+  SparseRows Rows() const;
 
   // Sets the values of the other states from those of the core.
   void Complete(const bellman::Problem& problem, double gamma, View<int32_t> choice,
                 Array<double>& v, Job& job) const;
 
  private:
-  Flags entered_;        // Whether any other state leads to each.
-  Array<int32_t> tail_;  // Entered but outside the core; each leads only to the core or later ones.
+  void Peel(Job& job);
+
+  // The states that some other state leads to, and the policy's matrix on them. A place is a number
+  // in this list.
+  Flags is_entered_;
+  Array<int32_t> entered_;
+  SparseRows rows_;
+  Array<int32_t> tail_;    // The places outside the core; each leads only to it or to later ones.
+  Array<int32_t> places_;  // Those inside.
   Array<int32_t> states_;
 };
 

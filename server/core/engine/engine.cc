@@ -220,8 +220,7 @@ class Engine::Search {
     if (policies_++ == next_core_search_) next_core_search_ = 3 * policies_;
     core_ = seek ? Core::Find(problem_->dynamics, choice_, job_) : std::nullopt;
     if (core_) {
-      SparseRows rows = core_->Rows(problem_->dynamics, choice_, job_);
-      solver_.emplace(bellman::Transitions(std::move(rows), !bellman_.leaks(), job_), gamma_,
+      solver_.emplace(bellman::Transitions(core_->Rows(), !bellman_.leaks(), job_), gamma_,
                       engine_.memory_, monitor_);
       const Dynamics& dynamics = problem_->dynamics;
       const size_t entries = dynamics.transitions * next_.size() / dynamics.pair_count();

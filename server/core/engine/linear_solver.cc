@@ -26,10 +26,11 @@ LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memor
       memory_(memory),
       monitor_(monitor),
       job_(monitor.job()) {
-  if (std::has_single_bit(++memory.systems) && memory.survey && transitions_.assembled()) {
-    memory.survey.reset();
-    Look();
-  }
+  if (!std::has_single_bit(++memory.systems) || size() <= Tuning::kSmall) return;
+  memory.upward_share = transitions_.UpwardShare();
+  if (!memory.survey || !transitions_.assembled()) return;
+  memory.survey.reset();
+  Look();
 }
 
 void LinearSolver::Look() {
@@ -59,6 +60,7 @@ Scheduler::Offers LinearSolver::Offers() const {
   const double split = assembly + 6 * entries + 25 * n;
   const double step = (serial ? serial_sweeps : sweeps) + vectors;
   const bool diffuses = survey.reversibility > 0.5;
+  const bool one_way = std::abs(memory_.upward_share - 0.5) > 0.4;
   const double cycle = 2.2 * (multigrid_ ? multigrid_->complexity() : 2) * (step - vectors);
   const double factors = elimination_ ? static_cast<double>(elimination_->entries()) : entries;
 
@@ -72,9 +74,13 @@ Scheduler::Offers LinearSolver::Offers() const {
   iteration.most_steps = std::numbers::ln10 / (1 - gamma_);
   // BiCGStab seldom takes more products than plain iteration, so it risks only its work on vectors.
   const double plain = memory_.scheduler.StepsToADigit(Method::kIteration, iteration);
-  offer(Method::kKrylov, vectors, product + vectors, std::min(0.5 * plain + 0.3, 8.0), 10).risk =
-      std::min(3 * vectors / (product + vectors), 1.0);
-  offer(Method::kGaussSeidel, split, step, diffuses ? 12 : 6, 14);
+  // It gains most where only a few errors are slow, which is not so in a flow or a diffusion.
+  const bool many_slow = one_way || (memory_.survey && survey.local && diffuses);
+  Scheduler::Offer& krylov = offer(Method::kKrylov, vectors, product + vectors,
+                                   std::min(0.5 * plain + 0.3, many_slow ? 25.0 : 8.0), 10);
+  krylov.risk = std::min(3 * vectors / (product + vectors), 1.0);
+  krylov.credit = 2;
+  offer(Method::kGaussSeidel, split, step, one_way ? 3 : diffuses ? 12 : 6, 14);
   offer(Method::kModifiedIlu, split, step, diffuses ? 6 : 20, 14);
   offer(Method::kFlowOrder, split + 10 * entries + 100 * n, serial_sweeps + vectors,
         survey.dominance > 0.85 && !memory_.in_flow_order ? 1 : 10, 6);
@@ -241,7 +247,10 @@ class LinearSolver::Run {
     const Scheduler::Task task = Task();
     // What plain iteration shows changes the hopes. Other hopes need a survey, and so the entries.
     if (scheduler_.current() == Method::kIteration) offers_ = solver_.Offers();
-    if (!solver_.memory_.survey && Scheduler(scheduler_).Choose(offers_, task) > Method::kKrylov) {
+    // Only a policy that will change is worth waiting for.
+    offers_[0].credit = goal_.more_systems ? 1.3 : 0.4;
+    const Method unseen = solver_.transitions_.assembled() ? Method::kIteration : Method::kKrylov;
+    if (!solver_.memory_.survey && Scheduler(scheduler_).Choose(offers_, task) > unseen) {
       solver_.Look();
       offers_ = solver_.Offers();
     }

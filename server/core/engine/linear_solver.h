@@ -28,8 +28,9 @@ class LinearSolver {
     Scheduler scheduler{Method::kIteration};
     bool in_flow_order = false;  // The rows' own order is known to be one.
     uint64_t systems = 0;
-    std::optional<Survey>
-        survey;  // From when plain iteration proved slow, renewed ever more seldom.
+    double upward_share = 0.5;  // The share of probability that moves to later rows.
+    // From when plain iteration proved slow, renewed ever more seldom.
+    std::optional<Survey> survey;
     numeric::Ordering local_order;  // For a matrix whose own numbering scatters neighbours.
     std::optional<Method> only;     // The one method to use, for tests.
   };

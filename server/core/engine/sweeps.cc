@@ -218,7 +218,11 @@ bool SweepInOrder(const bellman::Problem& problem, double gamma, const Order& or
   // Progress is a wave of change that is still growing, one that is dying fast, or more ground that
   // it has left settled. A diffusion shows none of them.
   constexpr double kGrowing = 1.1;
-  constexpr size_t kMoreGround = 64;  // One part in so many.
+  constexpr double kMoreGround = 0.05;  // Of all.
+  constexpr int kLayersToASweep = 50;   // A wave takes longer to cross a deeper model.
+  const auto more_ground =
+      static_cast<size_t>(kMoreGround * static_cast<double>(v.size()) / kBlock);
+  patience = std::max(patience, order.depth / kLayersToASweep);
   Sweeper::Result now = sweep();
   Sweeper::Result mark = now;
   double peak = now.change;
@@ -226,7 +230,7 @@ bool SweepInOrder(const bellman::Problem& problem, double gamma, const Order& or
     for (int idle = 0; now.change > 0 && idle < patience; ++idle) {
       now = sweep();
       if (now.change > kGrowing * peak || now.change < mark.change / 2 ||
-          now.settled > mark.settled + mark.settled / kMoreGround) {
+          now.settled > mark.settled + more_ground) {
         mark = {.change = now.change, .settled = std::max(mark.settled, now.settled)};
         peak = std::max(peak, now.change);
         idle = -1;

@@ -69,6 +69,16 @@ double Reversibility(const SparseRows& matrix) {
   return all > 0 ? back / all : 0;
 }
 
+double UpwardShare(const SparseRows& matrix) {
+  double up = 0;
+  double all = 0;
+  Sample(matrix, [&](int32_t row, int32_t column, double value) {
+    up += column > row ? value : 0;
+    all += value;
+  });
+  return all > 0 ? up / all : 0;
+}
+
 double Dominance(const SparseRows& matrix) {
   int32_t last_row = -1;
   double largest = 0;

@@ -31,6 +31,9 @@ bool Separable(const SparseRows& matrix);
 // is near 1 for a diffusion and near 0 for a flow.
 double Reversibility(const SparseRows& matrix);
 
+// The share of the mass off the diagonal that is above it, from a sample.
+double UpwardShare(const SparseRows& matrix);
+
 // The share of the mass off the diagonal that is in each row's largest entry, from a sample.
 double Dominance(const SparseRows& matrix);
 

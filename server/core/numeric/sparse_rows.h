@@ -109,6 +109,12 @@ class RowSum {
     place_[column] = place;
     size_ += place == size_ ? 1 : 0;
   }
+  // The same for a column that the row will not get again. A value of 0 is left out.
+  void AddNew(int32_t column, double value) {
+    rows_.column[size_] = column;
+    rows_.value[size_] = value;
+    size_ += value != 0 ? 1 : 0;
+  }
   // Adds `scale` times one row of `from`.
   void Add(const SparseRows& from, size_t row, double scale) {
     Reserve(from.columns(row).size());

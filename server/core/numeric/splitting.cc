@@ -1,6 +1,7 @@
 #include "server/core/numeric/splitting.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -13,6 +14,20 @@ namespace {
 constexpr size_t kGrain = 2048;        // Rows. A multiple of the slice.
 constexpr size_t kLeastShared = 4096;  // Fewer rows are swept by one thread.
 constexpr uint32_t kWidestUnrolled = 6;
+
+// A row times x, in several sums that do not wait for each other.
+inline double WideTimes(const SparseRows& rows, size_t row, const double* x) {
+  const int32_t* const column = rows.column.data();
+  const double* const value = rows.value.data();
+  std::array<double, 4> sums{};
+  size_t entry = rows.begin[row];
+  const size_t end = rows.begin[row + 1];
+  for (; entry + sums.size() <= end; entry += sums.size()) {
+    for (size_t k = 0; k < sums.size(); ++k) sums[k] += value[entry + k] * x[column[entry + k]];
+  }
+  for (; entry < end; ++entry) sums[0] += value[entry] * x[column[entry]];
+  return sums[0] + sums[1] + (sums[2] + sums[3]);
+}
 
 }  // namespace
 
@@ -128,7 +143,7 @@ void Splitting::Walk(size_t begin, size_t end, const double* x, const Body& body
         const size_t k = kLower ? n : count - 1 - n;
         double far = 0;
         if constexpr (kWidth == kRagged) {
-          far = triangle.far.Times(first + k, x);
+          far = WideTimes(triangle.far, first + k, x);
         } else if constexpr (kWidth > 0) {
           const size_t entry = base + k * kWidth;
           far = value[entry] * x[column[entry]];
