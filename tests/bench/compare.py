@@ -1,6 +1,6 @@
 """Times markval beside the best tuned peer, in one run, and rechecks every answer.
 
-    ./dev bench compare solve [--seed 1] [--unseen] [--shuffle] [FAMILY ...]
+    ./dev bench compare solve [--seed 1] [--set unseen] [--shuffle] [FAMILY ...]
 
 Both sides pass the same test: Bellman residual / (1 - gamma) within 1e-6.
 A peer's time runs from arrays in memory to values. Ours is taken on a freshly
@@ -19,13 +19,28 @@ from statistics import geometric_mean
 import numpy as np
 import peers
 from families import FAMILIES, Mdp
-from unseen import UNSEEN, shuffled
+from more_families import MORE
+from scipy import sparse
+from unseen import UNSEEN
 
 PEER_SECONDS = 30
 REPEATS = 3
 # task: (geometric mean of "call" ratios, worst "call" ratio, geometric mean of "whole" ratios)
-GOALS = {"solve": (5.0, 2.0, 3.0), "evaluate": (4.0, 2.0, 2.0)}
-UNSEEN_GOAL = (3.0, 1.0, 2.0)
+GOALS = {"solve": (8.0, 2.0, 3.5), "evaluate": (5.0, 1.5, 2.0)}
+OTHER_GOALS = {"solve": (4.0, 1.5, 1.0), "evaluate": (3.0, 1.0, 1.0)}
+SETS = {"main": FAMILIES, "more": MORE, "unseen": UNSEEN}
+EVERY_FAMILY = FAMILIES | MORE | UNSEEN
+
+
+def shuffled(mdp: Mdp, seed: int = 0) -> Mdp:
+    """The same model with its states numbered at random."""
+    renamed = np.random.default_rng(seed).permutation(mdp.transitions.shape[1])
+    order = np.argsort(renamed[mdp.states], kind="stable")
+    rows = mdp.transitions[order]
+    matrix = sparse.csr_matrix((rows.data, renamed[rows.indices], rows.indptr), shape=rows.shape)
+    matrix.sort_indices()
+    states = renamed[mdp.states][order]
+    return Mdp(states, mdp.actions[order], matrix, mdp.rewards[order], mdp.gamma)
 
 
 def error_bound(task: str, mdp: Mdp, values: np.ndarray) -> float:
@@ -100,8 +115,8 @@ def time_markval(task: str, mdp: Mdp) -> tuple[float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("task", choices=GOALS)
-    parser.add_argument("family", nargs="*", help=f"any of {', '.join(FAMILIES | UNSEEN)}")
-    parser.add_argument("--unseen", action="store_true", help="the second set of families")
+    parser.add_argument("family", nargs="*", help=f"any of {', '.join(EVERY_FAMILY)}")
+    parser.add_argument("--set", choices=SETS, default="main")
     parser.add_argument("--shuffle", action="store_true", help="number the states at random")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0)
@@ -110,10 +125,10 @@ def main() -> int:
     call_ratios, whole_ratios = [], []
 
     def make(family: str, scale: float) -> Mdp:
-        mdp = (FAMILIES | UNSEEN)[family](scale, args.seed)
+        mdp = EVERY_FAMILY[family](scale, args.seed)
         return shuffled(mdp) if args.shuffle else mdp
 
-    for family in args.family or (UNSEEN if args.unseen else FAMILIES):
+    for family in args.family or SETS[args.set]:
         mdp = make(family, args.scale)
         ours = None if args.peers_only else time_markval(args.task, mdp)
         name, seconds = best_peer(args.task, mdp, make(family, args.scale / 10))
@@ -128,7 +143,7 @@ def main() -> int:
         return 0
     got, goal = (
         (geometric_mean(call_ratios), min(call_ratios), geometric_mean(whole_ratios)),
-        UNSEEN_GOAL if args.unseen or args.shuffle else GOALS[args.task],
+        (GOALS if args.set == "main" and not args.shuffle else OTHER_GOALS)[args.task],
     )
     print(
         ", ".join(

@@ -203,9 +203,129 @@ def forest(scale: float = 1, seed: int = 0) -> Mdp:
     return from_outcomes(successors, np.array([1 - fire, fire]), rewards / np.sqrt(n), 0.99)
 
 
+def three_queues(scale: float = 1, seed: int = 0) -> Mdp:
+    """One server chooses among three queues."""
+    side = int(55 * scale ** (1 / 3))
+    here, stride = np.arange(side**3), np.array([side * side, side, 1])
+    length = here[:, None] // stride % side
+    up = np.where(length < side - 1, here[:, None] + stride, here[:, None])
+    down = np.where(length > 0, here[:, None] - stride, here[:, None])
+    successors = np.concatenate(
+        [
+            np.repeat(up[:, None], 3, 1),
+            down[..., None],
+            np.broadcast_to(here[:, None, None], (len(here), 3, 1)),
+        ],
+        2,
+    )
+    arrive, serve = (
+        0.12 + 0.02 * np.random.default_rng(seed).random(3),
+        np.array([0.55, 0.45, 0.35]),
+    )
+    rates = np.column_stack([np.tile(arrive, (3, 1)), serve, 1 - arrive.sum() - serve])
+    return from_outcomes(
+        successors, rates, np.repeat(-(length @ [1, 1.3, 1.5])[:, None] / side, 3, 1), 0.998
+    )
+
+
+def pendulum(scale: float = 1, seed: int = 0) -> Mdp:
+    """A swing-up on a bilinear grid: fast mixing once the policy is good."""
+    side = int(300 * scale**0.5)
+    angle, speed = (
+        a.reshape(-1, 1)
+        for a in np.meshgrid(
+            np.arange(side) * 2 * np.pi / side - np.pi, np.linspace(-8, 8, side), indexing="ij"
+        )
+    )
+    torque = np.linspace(-2, 2, 5) * (1 - 0.1 * np.random.default_rng(seed).random())
+    speed2 = np.clip(speed + (15 * np.sin(angle) + 3 * torque) * 0.05, -8, 8)
+    ga, gs = (
+        (angle + 0.05 * speed2 + np.pi) / (2 * np.pi) * side % side,
+        (speed2 + 8) / 16 * (side - 1),
+    )
+    ia, js = ga.astype(int), np.minimum(gs.astype(int), side - 2)
+    fa, fs = ga - ia, gs - js
+    successors = np.stack([(ia + da) % side * side + js + ds for da in (0, 1) for ds in (0, 1)], -1)
+    weights = np.stack([(1 - fa) * (1 - fs), (1 - fa) * fs, fa * (1 - fs), fa * fs], -1)
+    return from_outcomes(
+        successors, weights, -(angle**2 + 0.1 * speed**2 + 0.001 * torque**2), 0.99
+    )
+
+
+def seat_pricing(scale: float = 1, seed: int = 0) -> Mdp:
+    """Acyclic: sell seats over a finite number of days."""
+    side, price = int(300 * scale**0.5), np.linspace(1, 3, 8)
+    day, seats = np.divmod(np.arange(side * side), side)
+    chance = stats.poisson.pmf(
+        np.arange(8), (4 + np.random.default_rng(seed).random()) * np.exp(-price)[:, None] * 2
+    )
+    chance /= chance.sum(1, keepdims=True)
+    sold = np.minimum(np.arange(8), seats[:, None]) * (day > 0)[:, None]
+    successors = np.repeat(
+        (np.maximum(day - 1, 0)[:, None] * side + seats[:, None] - sold)[:, None], 8, 1
+    )
+    return from_outcomes(successors, chance, sold @ chance.T * price, 0.999)
+
+
+def clusters(scale: float = 1, seed: int = 0) -> Mdp:
+    """Fifty random communities that rarely communicate: many slow modes."""
+    rng, size = np.random.default_rng(seed), int(2000 * scale)
+    n = 50 * size
+    successors = (np.arange(n) // size * size)[:, None, None] + rng.integers(size, size=(n, 4, 6))
+    successors[..., 5] = rng.integers(n, size=(n, 4))
+    weights = np.concatenate(
+        [rng.dirichlet(np.ones(5), (n, 4)) * 0.999, np.full((n, 4, 1), 0.001)], 2
+    )
+    return from_outcomes(
+        successors, weights, rng.random((n, 4)) + np.repeat(rng.random(50), size)[:, None], 0.995
+    )
+
+
+def perishable(scale: float = 1, seed: int = 0) -> Mdp:
+    """Stock of five ages, issued oldest first (De Moor et al., 2022): good policies cycle."""
+    levels = round(9 * scale ** (1 / 6.5))
+    stock = np.indices([levels] * 5).reshape(5, -1).T  # Youngest first.
+    demand = np.arange(2 * levels)
+    mean = levels * (0.35 + 0.03 * np.random.default_rng(seed).random())
+    chance = np.diff(stats.gamma(4, scale=mean / 4).cdf(np.r_[0, demand[:-1] + 0.5, np.inf]))
+    at_least_as_old = stock[:, ::-1].cumsum(axis=1)[:, ::-1]
+    left = np.clip(at_least_as_old[:, None] - demand[:, None], 0, stock[:, None])
+    short = np.maximum(demand - at_least_as_old[:, :1], 0)
+    cost = (5 * short + 10 * left[..., -1] + left[..., :-1].sum(axis=-1)) @ chance
+    aged, order = left[..., :-1] @ levels ** np.arange(3, -1, -1), np.arange(levels)
+    return from_outcomes(
+        aged[:, None] + levels**4 * order[:, None], chance, -cost[:, None] - 3 * order, 0.99
+    )
+
+
+def rare_moves(scale: float = 1, seed: int = 0) -> Mdp:
+    """Almost deterministic random moves: policies fall into short cycles that they seldom leave."""
+    rng, n = np.random.default_rng(seed), int(30_000 * scale)
+    return from_outcomes(
+        rng.integers(n, size=(n, 2, 2)),
+        np.array([1 - 1e-4, 1e-4]),
+        0.1 * rng.normal(size=(n, 2)),
+        0.9999,
+    )
+
+
 FAMILIES: dict[str, Callable[..., Mdp]] = {
     family.__name__: family
-    for family in (garnet, maze, tandem, inventory, savings, mountain_car, forest)
+    for family in (
+        garnet,
+        maze,
+        tandem,
+        inventory,
+        savings,
+        mountain_car,
+        forest,
+        three_queues,
+        pendulum,
+        seat_pricing,
+        clusters,
+        perishable,
+        rare_moves,
+    )
 }
 
 if __name__ == "__main__":

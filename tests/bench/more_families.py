@@ -1,0 +1,176 @@
+"""More families on which the solver was tuned, mostly from textbooks."""
+
+from __future__ import annotations
+
+import numpy as np
+from families import Mdp, from_outcomes
+from scipy import sparse, spatial, stats
+
+
+def engine(scale: float = 1, seed: int = 0) -> Mdp:
+    """Keep or replace an engine whose mileage creeps up, under a wandering price: very patient."""
+    miles, prices = int(5000 * scale), 40
+    x, p = np.divmod(np.arange(miles * prices), prices)
+    after = np.minimum(np.stack([x, 0 * x], axis=1)[..., None] + np.arange(3), miles - 1)
+    price = np.clip(p[:, None] + np.array([-1, 0, 1]), 0, prices - 1)
+    successors = (after[..., None] * prices + price[:, None, None, :]).reshape(len(x), 2, 9)
+    wear = np.random.default_rng(seed).dirichlet([30, 50, 10])
+    rewards = -np.column_stack([x / miles, 50 + 2.0 * p])
+    return from_outcomes(successors, np.outer(wear, [0.2, 0.6, 0.2]).ravel(), rewards, 0.9995)
+
+
+def roads(scale: float = 1, seed: int = 0) -> Mdp:
+    """Drive between scattered points to the nearest of a few depots, with wrong turns."""
+    rng, n = np.random.default_rng(seed), int(100_000 * scale)
+    points = rng.random((n, 2))
+    length, near = (a[:, 1:] for a in spatial.KDTree(points).query(points, 7))
+    successors = np.stack([near, np.roll(near, 1, axis=1), np.roll(near, 3, axis=1)], axis=2)
+    rewards = -length * n**0.5
+    successors[:5], rewards[:5] = np.arange(5)[:, None, None], 0
+    return from_outcomes(successors, np.array([0.85, 0.1, 0.05]), rewards, 0.995)
+
+
+def dense(scale: float = 1, seed: int = 0) -> Mdp:
+    """Every state can follow every other."""
+    rng, n = np.random.default_rng(seed), int(1000 * scale**0.5)
+    successors = np.tile(np.arange(n), (n, 8, 1))
+    return from_outcomes(successors, rng.dirichlet(np.ones(n), (n, 8)), rng.random((n, 8)), 0.95)
+
+
+def tauchen(size: int, persistence: float, deviation: float) -> tuple[np.ndarray, np.ndarray]:
+    """A grid and a chain that stand for an AR(1) process (Tauchen, 1986)."""
+    grid = np.linspace(-3, 3, size) * deviation / np.sqrt(1 - persistence**2)
+    edges = np.r_[-np.inf, (grid[1:] + grid[:-1]) / 2, np.inf]
+    chain = np.diff(stats.norm.cdf((edges - persistence * grid[:, None]) / deviation), axis=1)
+    chain[chain < 1e-9] = 0
+    return grid, chain / chain.sum(axis=1, keepdims=True)
+
+
+def job_search(scale: float = 1, seed: int = 0) -> Mdp:
+    """Accept or refuse persistent wage offers, in jobs that can be lost (McCall, 1970)."""
+    n = int(1500 * scale**0.5)
+    logs, chain = tauchen(n, 0.9, 0.2)
+    loss = 0.04 + 0.01 * np.random.default_rng(seed).random()
+    offers, stay = sparse.csr_matrix(chain), sparse.identity(n)
+    search = sparse.hstack([offers, sparse.csr_matrix((n, n))])
+    work = sparse.hstack([loss * offers, (1 - loss) * stay])
+    order = np.r_[np.arange(2 * n).reshape(2, n).T.ravel(), 2 * n + np.arange(n)]
+    rows = sparse.vstack([search, work, work]).tocsr()[order]
+    rewards = np.r_[np.full(n, 1.0), np.exp(logs), np.exp(logs)][order]
+    states = np.r_[np.repeat(np.arange(n), 2), n + np.arange(n)]
+    return Mdp(states, np.r_[np.tile([0, 1], n), np.zeros(n, int)], rows, rewards, 0.98)
+
+
+def reservoir(scale: float = 1, seed: int = 0) -> Mdp:
+    """Release water for power, with seasonal inflows (Little, 1955): the weeks form a cycle."""
+    levels, weeks = int(600 * scale), 52
+    week, level = np.divmod(np.arange(weeks * levels), levels)
+    release, inflow = np.arange(0, 24, 2), np.arange(24)
+    mean = 8 + (5 + np.random.default_rng(seed).random()) * np.sin(
+        2 * np.pi * np.arange(weeks) / weeks
+    )
+    chance = stats.poisson.pmf(inflow, mean[:, None])
+    chance /= chance.sum(axis=1, keepdims=True)
+    used = np.minimum(release, level[:, None])
+    after = np.minimum((level[:, None] - used)[..., None] + inflow, levels - 1)
+    price = 1 + 0.4 * np.cos(2 * np.pi * week / weeks)
+    rewards = price[:, None] * np.sqrt(used) * (1 + level[:, None] / levels) / 10
+    return from_outcomes(
+        ((week + 1) % weeks * levels)[:, None, None] + after, chance[week][:, None], rewards, 0.999
+    )
+
+
+def epidemic(scale: float = 1, seed: int = 0) -> Mdp:
+    """Choose how far to distance, in an epidemic with waning immunity (Lefevre, 1981)."""
+    size = int(600 * scale**0.5)
+    s, i = (a.ravel() for a in np.indices((size + 1, size + 1)))
+    s, i = s[s + i <= size], i[s + i <= size]
+    number = np.zeros((size + 2, size + 2), int)
+    number[s, i] = np.arange(len(s))
+    contact = (2.5 + 0.3 * np.random.default_rng(seed).random()) * np.array([1, 0.6, 0.3])
+    infect = contact * (s * (i + 0.1) / size)[:, None]
+    rates = np.stack(
+        [infect, 0 * infect + i[:, None], 0 * infect + 0.1 * (size - s - i)[:, None]], axis=2
+    ) / (1.6 * size)
+    rates = np.concatenate([rates, 1 - rates.sum(axis=2, keepdims=True)], axis=2)
+    to = np.stack(
+        [
+            number[np.maximum(s - 1, 0), i + 1],
+            number[s, np.maximum(i - 1, 0)],
+            number[s + 1, i],
+            number[s, i],
+        ],
+        axis=1,
+    )
+    rewards = -((i / size)[:, None] ** 2 * 20 + np.array([0, 0.1, 0.4]))
+    return from_outcomes(np.repeat(to[:, None], 3, axis=1), rates, rewards / 10, 0.9995)
+
+
+def machines(scale: float = 1, seed: int = 0) -> Mdp:
+    """Replace any of five parts that wear, with a shared cost of stopping (Ozekici, 1988)."""
+    ages, parts = round(8 * scale**0.2), 5
+    age = np.indices([ages] * parts).reshape(parts, -1).T
+    chosen = np.indices([2] * parts).reshape(parts, -1).T
+    kept = age[:, None] * (1 - chosen)
+    stride = ages ** np.arange(parts)[::-1]
+    wear = 0.08 + 0.08 * np.random.default_rng(seed).random(parts)
+    here = kept @ stride
+    successors = np.concatenate(
+        [here[..., None] + (kept < ages - 1) * stride, here[..., None]], axis=2
+    )
+    rewards = -((kept / ages) ** 3).sum(axis=2) - chosen.sum(axis=1) - 3 * chosen.any(axis=1)
+    return from_outcomes(successors, np.append(wear, 1 - wear.sum()), rewards, 0.99)
+
+
+def racetrack(scale: float = 1, seed: int = 0) -> Mdp:
+    """Accelerate round a bend, with controls that can fail (Barto, Bradtke and Singh, 1995)."""
+    side = int(50 * scale**0.5)
+    x, y, u, v = (a.reshape(-1, 1) for a in np.indices((side, side, 9, 9)))
+    push = np.indices((3, 3)).reshape(2, -1) - 1
+
+    def moved(du, dv):
+        u2, v2 = np.clip(u + du, 0, 8), np.clip(v + dv, 0, 8)
+        x2, y2 = x + u2 - 4, y + v2 - 4
+        on = (x2 >= 0) & (y2 >= 0) & (x2 < side) & (y2 < side) & (np.hypot(x2, y2) > 0.6 * side)
+        return np.where(
+            on, ((x2 * side + y2) * 9 + u2) * 9 + v2, ((side - 1) * side * 9 + 4) * 9 + 4
+        )
+
+    successors = np.stack([moved(*push), moved(0 * push[0], 0 * push[1])], axis=2)
+    done = np.flatnonzero((x < 3) & (y > 0.6 * side))
+    successors[done] = done[:, None, None]
+    rewards = np.full(successors.shape[:2], -1.0)
+    rewards[done] = 0
+    fail = 0.1 + 0.05 * np.random.default_rng(seed).random()
+    return from_outcomes(successors, np.array([1 - fail, fail]), rewards, 0.995)
+
+
+def investment(scale: float = 1, seed: int = 0) -> Mdp:
+    """Adjust capital at a cost, under shocks to demand (Cooper and Haltiwanger, 2006)."""
+    grid, levels = int(2000 * scale), 15
+    logs, chain = tauchen(levels, 0.88 + 0.02 * np.random.default_rng(seed).random(), 0.1)
+    k, z = np.divmod(np.arange(grid * levels), levels)
+    capital = np.exp(np.linspace(-1, 3, grid))
+    moves = np.r_[-20, -5, np.arange(0, 140, 10)]
+    after = np.clip(k[:, None] + moves - 10, 0, grid - 1)
+    spent = capital[after] - np.exp(-40 / grid) * capital[k, None]
+    rewards = (0.15 * np.exp(logs[z]) * capital[k] ** 0.6)[:, None] - spent - 0.01 * (moves != 0)
+    return from_outcomes(
+        after[..., None] * levels + np.arange(levels), chain[z][:, None], rewards, 0.96
+    )
+
+
+MORE = {
+    f.__name__: f
+    for f in (
+        engine,
+        roads,
+        dense,
+        job_search,
+        reservoir,
+        epidemic,
+        machines,
+        racetrack,
+        investment,
+    )
+}
