@@ -344,6 +344,11 @@ void AddServe(CLI::App& app, Arguments& a) {
       ->check(CLI::Range(1, 1024));
   serve.add_flag("--until-stdin-closes", a.until_stdin_closes,
                  "Stop when standard input ends, so as not to outlive a parent program");
+  serve
+      .add_option("--shared-memory", a.shared_memory,
+                  "An inherited file through which a parent program uploads models")
+      ->type_name("DESCRIPTOR")
+      ->check(CLI::NonNegativeNumber);
 }
 
 void AddModelTools(CLI::App& app, Arguments& a) {

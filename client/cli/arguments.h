@@ -95,6 +95,7 @@ struct Arguments {
   bool all_users = false;
   int workers = 0;
   bool until_stdin_closes = false;
+  int shared_memory = -1;
 };
 
 // Fills in `arguments`. Returns the exit status if there is no more to do, as after `--help`.

@@ -84,6 +84,7 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
   options.http = arguments.http;
   options.http_hosts = arguments.http_hosts;
   options.log_level = arguments.log_level;
+  options.shared_memory = arguments.shared_memory;
   const auto server = Server::Start(options);
   if (!server.ok()) return server.status();
   std::array<pollfd, 2> ends = {{{signalfd(-1, &stops, 0), POLLIN}, {STDIN_FILENO, POLLRDHUP}}};

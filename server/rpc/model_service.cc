@@ -111,14 +111,14 @@ void Encode(const pomdp::ChainReport& report, const Model& model,
 
 class ModelService final : public v1::ModelService::Service {
  public:
-  ModelService(Host& host, Gate& gate)
-      : host_(host), gate_(gate), models_(gate, host.models(), DescribeModel) {}
+  ModelService(Host& host, Gate& gate, const SharedMemory& memory)
+      : host_(host), gate_(gate), memory_(memory), models_(gate, host.models(), DescribeModel) {}
 
   grpc::Status CreateModel(ServerContext* context,
                            grpc::ServerReader<v1::CreateModelRequest>* reader,
                            v1::CreateModelResponse* response) override {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
-      ModelUpload upload(context, reader);
+      ModelUpload upload(context, reader, memory_);
       const v1::ModelSpec spec = upload.first().spec();
       RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), OriginOf(*context).request));
       ASSIGN_OR_RETURN(Model model, ReadModelUpload(spec, upload, host_.pool()));
@@ -216,6 +216,7 @@ class ModelService final : public v1::ModelService::Service {
  private:
   Host& host_;
   Gate& gate_;
+  const SharedMemory& memory_;
   Resources<const Model, v1::Model> models_;
 };
 
@@ -236,8 +237,9 @@ void DescribeModel(const std::string& name, const Model& model, v1::Model* messa
   message->mutable_notes()->Assign(model.notes.begin(), model.notes.end());
 }
 
-std::unique_ptr<grpc::Service> MakeModelService(Host& host, Gate& gate) {
-  return std::make_unique<ModelService>(host, gate);
+std::unique_ptr<grpc::Service> MakeModelService(Host& host, Gate& gate,
+                                                const SharedMemory& memory) {
+  return std::make_unique<ModelService>(host, gate, memory);
 }
 
 }  // namespace markval

@@ -138,6 +138,15 @@ absl::Status StartIn(const std::string& label, Model& model) {
 
 }  // namespace
 
+absl::Status ModelUpload::ForEach(absl::FunctionRef<absl::Status(const Request&)> handle) {
+  Request shared;
+  return requests_.ForEach([&](const Request& request) {
+    if (!request.has_shared()) return handle(request);
+    RETURN_IF_ERROR(memory_.Take(request.shared(), shared));
+    return handle(shared);
+  });
+}
+
 absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
   RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
   ASSIGN_OR_RETURN(Model model,

@@ -113,11 +113,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
                      const std::string& peer) { return CheckPeerIsOwner(peer, host, port); };
   }
   server->gate_ = std::make_unique<Gate>(std::move(tokens), std::move(check_peer));
-  for (const auto make : {MakeModelService, MakePolicyService, MakeSessionService,
-                          MakeSolverService, MakeWorkspaceService}) {
-    builder.RegisterService(
-        server->services_.emplace_back(make(*server->host_, *server->gate_)).get());
-  }
+  server->memory_ = std::make_unique<SharedMemory>();
+  if (options.shared_memory >= 0) RETURN_IF_ERROR(server->memory_->Map(options.shared_memory));
+  server->services_.push_back(MakeModelService(*server->host_, *server->gate_, *server->memory_));
+  for (const auto make :
+       {MakePolicyService, MakeSessionService, MakeSolverService, MakeWorkspaceService})
+    server->services_.push_back(make(*server->host_, *server->gate_));
+  for (const auto& service : server->services_) builder.RegisterService(service.get());
   server->server_ = Listen(builder, options);
   if (!server->server_) {
     return absl::UnavailableError(

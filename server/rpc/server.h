@@ -19,6 +19,7 @@ namespace markval {
 class Gate;
 class Host;
 class Metrics;
+class SharedMemory;
 class Site;
 
 struct ServerOptions {
@@ -45,6 +46,8 @@ struct ServerOptions {
   std::vector<std::string> http_hosts;
   // The lowest level to log, or empty for no log.
   std::string log_level;
+  // An open file through which models may be uploaded, or -1.
+  int shared_memory = -1;
 };
 
 // A running gRPC server with health and reflection, and all that it hosts.
@@ -71,6 +74,7 @@ class Server {
   std::unique_ptr<Host> host_;
   std::unique_ptr<Metrics> metrics_;
   std::unique_ptr<Gate> gate_;
+  std::unique_ptr<SharedMemory> memory_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<Site> site_;

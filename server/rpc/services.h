@@ -9,11 +9,12 @@
 #include "markval/v1/policy.pb.h"
 #include "server/host/host.h"
 #include "server/rpc/gate.h"
+#include "server/rpc/shared_memory.h"
 
 // The gRPC services, each in its own file. A handler decodes, calls the host, and encodes.
 namespace markval {
 
-std::unique_ptr<grpc::Service> MakeModelService(Host& host, Gate& gate);
+std::unique_ptr<grpc::Service> MakeModelService(Host& host, Gate& gate, const SharedMemory& memory);
 std::unique_ptr<grpc::Service> MakePolicyService(Host& host, Gate& gate);
 std::unique_ptr<grpc::Service> MakeSessionService(Host& host, Gate& gate);
 std::unique_ptr<grpc::Service> MakeSolverService(Host& host, Gate& gate);

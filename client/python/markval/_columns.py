@@ -17,6 +17,8 @@ from markval.errors import InputError
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Columns = dict[str, NDArray[Any]]
+Pieces = list[Any]
+"""Buffers of bytes, which make a message when they are joined."""
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 _WIRE_TYPES = {"b": "?", "i": "<i4", "f": "<f8"}
@@ -143,10 +145,10 @@ def chunks(columns: Columns) -> Iterable[dict[str, Any]]:
     return map(fields, cuts(columns))
 
 
-def serialize(request: Message, field: str, columns: Columns) -> bytes:
+def serialize(request: Message, field: str, columns: Columns) -> Pieces:
     """`request`, with columns from `cut` as the message in `field`.
 
-    This copies the data once, where filling in the message and serializing it would four times.
+    This copies no data, where filling in the message and serializing it would four times.
     """
     outer = request.DESCRIPTOR.fields_by_name[field]
     inner: Any = outer.message_type
@@ -155,7 +157,7 @@ def serialize(request: Message, field: str, columns: Columns) -> bytes:
         data = column.reshape(-1).view(np.uint8)
         parts += _heading(inner.fields_by_name[name].number, len(data)), data
     size = sum(map(len, parts))
-    return b"".join([request.SerializeToString(), _heading(outer.number, size), *parts])
+    return [request.SerializeToString(), _heading(outer.number, size), *parts]
 
 
 def _heading(number: int, size: int) -> bytes:

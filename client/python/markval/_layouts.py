@@ -45,7 +45,7 @@ class Pairs:
             self.matrix[kept], {name: column[kept] for name, column in self.by_pair.items()}
         )
 
-    def requests(self) -> Iterator[bytes]:
+    def requests(self) -> Iterator[_columns.Pieces]:
         """The upload, cut between rows where possible, which saves the server a copy."""
         first = self.matrix.indptr
         entries: _columns.Columns = {
@@ -79,7 +79,7 @@ class Outcomes:
         _check_none_stuck(self.columns["state"], kept, reward)
         return Outcomes(self.states, {name: column[kept] for name, column in self.columns.items()})
 
-    def requests(self) -> Iterator[bytes]:
+    def requests(self) -> Iterator[_columns.Pieces]:
         for part in _columns.cuts(self.columns):
             yield _columns.serialize(wire.CreateModelRequest(), "outcomes", part)
 

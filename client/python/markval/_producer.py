@@ -103,7 +103,7 @@ class Producer:
         if self._kept_bytes > _MOST_KEPT_BYTES:
             self.flush()
         request.sequence = self.sequence + 1
-        message = serialize(request, "transitions", transitions)
+        message = b"".join(serialize(request, "transitions", transitions))
         self.kept.append(_Batch(request.sequence, first_row, message, request.quiet))
         self.sequence += 1
         self._kept_bytes += len(message)

@@ -11,6 +11,7 @@ import warnings
 import weakref
 from typing import IO
 
+from markval._shared import SharedMemory
 from markval.errors import MarkvalError
 
 _MISSING = """\
@@ -36,13 +37,17 @@ class PrivateServer:
         folder = tempfile.mkdtemp(prefix="markval-", dir=usual if fits else "/tmp")
         self.address = f"unix:{folder}/socket"
         kept = "--in-memory" if data is None else f"--data={os.fspath(data)}"
-        process = subprocess.Popen(
-            [program, "serve", kept, "--until-stdin-closes", "--listen", self.address],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            errors="replace",
-            start_new_session=True,  # Ctrl-C is for the call in progress, not for the server.
-        )
+        self.memory = SharedMemory()
+        shared = f"--shared-memory={self.memory.file}"
+        with open(self.memory.file, "rb"):
+            process = subprocess.Popen(
+                [program, "serve", kept, shared, "--until-stdin-closes", "--listen", self.address],
+                stdin=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[self.memory.file],
+                errors="replace",
+                start_new_session=True,  # Ctrl-C is for the call in progress, not for the server.
+            )
         self.pid = process.pid
         self._finalizer = weakref.finalize(
             self, _stop, process, folder, data is not None, os.getpid()

@@ -102,7 +102,7 @@ class Box(_message.Message):
     def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
 
 class CreateModelRequest(_message.Message):
-    __slots__ = ["columns", "file", "frame", "labels", "labels_file", "nearby_files", "observations", "outcomes", "spec", "state_rewards_file", "state_rewards_frame", "transition_rewards_file", "transition_rewards_frame"]
+    __slots__ = ["columns", "file", "frame", "labels", "labels_file", "nearby_files", "observations", "outcomes", "shared", "spec", "state_rewards_file", "state_rewards_frame", "transition_rewards_file", "transition_rewards_frame"]
     class NearbyFilesEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -118,6 +118,7 @@ class CreateModelRequest(_message.Message):
     NEARBY_FILES_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     STATE_REWARDS_FILE_FIELD_NUMBER: _ClassVar[int]
     STATE_REWARDS_FRAME_FIELD_NUMBER: _ClassVar[int]
@@ -131,12 +132,13 @@ class CreateModelRequest(_message.Message):
     nearby_files: _containers.ScalarMap[str, bytes]
     observations: NumberTable
     outcomes: Outcomes
+    shared: SharedRequest
     spec: ModelSpec
     state_rewards_file: bytes
     state_rewards_frame: Frame
     transition_rewards_file: bytes
     transition_rewards_frame: Frame
-    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ..., state_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., transition_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., nearby_files: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ..., state_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., transition_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., nearby_files: _Optional[_Mapping[str, bytes]] = ..., shared: _Optional[_Union[SharedRequest, _Mapping]] = ...) -> None: ...
 
 class CreateModelResponse(_message.Message):
     __slots__ = ["model"]
@@ -912,6 +914,16 @@ class SessionSpec(_message.Message):
     step_size: float
     temperature: float
     def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., model: _Optional[str] = ..., sampled_rewards: bool = ..., method: _Optional[str] = ..., gamma: _Optional[float] = ..., features: _Optional[str] = ..., minimize: bool = ..., replacing_traces: bool = ..., every_visit: bool = ..., semi_gradient: bool = ..., step_size: _Optional[float] = ..., step_decay: _Optional[float] = ..., epsilon: _Optional[float] = ..., temperature: _Optional[float] = ..., exploration_decay: _Optional[float] = ..., seed: _Optional[int] = ..., reward_range: _Optional[_Union[Range, _Mapping]] = ..., return_range: _Optional[_Union[Range, _Mapping]] = ..., caution: _Optional[float] = ..., **kwargs) -> None: ...
+
+class SharedRequest(_message.Message):
+    __slots__ = ["offset", "size", "ticket"]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    offset: int
+    size: int
+    ticket: int
+    def __init__(self, offset: _Optional[int] = ..., size: _Optional[int] = ..., ticket: _Optional[int] = ...) -> None: ...
 
 class SimulateRequest(_message.Message):
     __slots__ = ["episodes", "max_steps", "model", "policy", "seed"]

@@ -4,7 +4,7 @@ import atexit
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import numpy as np
@@ -416,7 +416,8 @@ class Client:
         if start is not None:
             chances = {"start": _columns.floats("start", start, spec.states)}
             first += [wire.CreateModelRequest(columns=part) for part in _columns.chunks(chances)]
-        return self._upload(spec, lambda: itertools.chain(first, pairs.requests()))
+        with self._server.memory.upload() if self._server else nullcontext(b"".join) as carry:
+            return self._upload(spec, lambda: itertools.chain(first, map(carry, pairs.requests())))
 
     def _upload(self, spec: wire.ModelSpec, data: Callable[[], Iterable[Request]]) -> Model:
         def requests() -> Iterable[Request]:

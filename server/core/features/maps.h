@@ -18,8 +18,6 @@ struct MapOptions {
   const FeatureTable* table = nullptr;
 };
 
-using MadeMap = absl::StatusOr<std::shared_ptr<const Features>>;
-
 MadeMap MakeBins(const MapOptions& options);
 MadeMap MakeFourier(const MapOptions& options);
 MadeMap MakeGaussians(const MapOptions& options);

@@ -10,7 +10,6 @@
 #include "server/core/base/limits.h"
 #include "server/core/features/maps.h"
 #include "server/core/features/matrix.h"
-#include "server/core/pomdp/belief_maps.h"
 
 namespace markval::features {
 namespace {
@@ -171,7 +170,8 @@ MadeMap MapStates(const Spec& spec, const Spaces& spaces, const FeatureTable* ta
   return MakeMatrix(std::move(matrix), spaces, std::move(anchors));
 }
 
-MadeMap MapBeliefs(const Spec& spec, const Box& box, const FeatureSource& source) {
+MadeMap MapBeliefs(const Spec& spec, const Box& box, const FeatureSource& source,
+                   BeliefMaker make) {
   const bool corners = spec.name == "belief" || spec.name == "raw";
   if (!corners && spec.name != "grid" && spec.name != "simplex" && spec.name != "visited")
     return MapPoints(spec, box, source.table.get());
@@ -181,11 +181,11 @@ MadeMap MapBeliefs(const Spec& spec, const Box& box, const FeatureSource& source
         kBadOption,
         "on beliefs, the forms are belief, grid:N and visited:N, with N at least 2 and no table");
   }
-  if (spec.name == "visited") return pomdp::MakeVisitedBeliefs(*source.pomdp, box, spec.numbers[0]);
-  return pomdp::MakeBeliefGrid(source.pomdp->dynamics.states(), corners ? 2 : spec.numbers[0]);
+  return make(*source.pomdp, box, spec.name == "visited", corners ? 2 : spec.numbers[0]);
 }
 
-absl::StatusOr<Representation> Make(const FeatureSource& source, const Spaces& spaces) {
+absl::StatusOr<Representation> Make(const FeatureSource& source, const Spaces& spaces,
+                                    BeliefMaker on_beliefs) {
   const bool finite = spaces.box.dimension() == 0;
   const char* const usual = source.pomdp ? "visited:100" : source.table ? "raw" : "tabular";
   ASSIGN_OR_RETURN(const Spec spec, Parse(source.spec.empty() ? usual : source.spec));
@@ -206,7 +206,7 @@ absl::StatusOr<Representation> Make(const FeatureSource& source, const Spaces& s
   } else if ((spec.name == "raw" || spec.name == "tabular") && !spec.numbers.empty()) {
     return Error(kBadOption, "{} takes no numbers", spec.name);
   }
-  ASSIGN_OR_RETURN(made.features, source.pomdp ? MapBeliefs(spec, spaces.box, source)
+  ASSIGN_OR_RETURN(made.features, source.pomdp ? MapBeliefs(spec, spaces.box, source, on_beliefs)
                                   : finite     ? MapStates(spec, spaces, source.table.get())
                                                : MapPoints(spec, spaces.box, source.table.get()));
   return made;
@@ -214,9 +214,9 @@ absl::StatusOr<Representation> Make(const FeatureSource& source, const Spaces& s
 
 }  // namespace
 
-absl::StatusOr<Representation> MakeRepresentation(const FeatureSource& source,
-                                                  const Spaces& spaces) {
-  auto made = Make(source, spaces);
+absl::StatusOr<Representation> MakeRepresentation(const FeatureSource& source, const Spaces& spaces,
+                                                  BeliefMaker on_beliefs) {
+  auto made = Make(source, spaces, on_beliefs);
   if (made.ok()) return made;
   return Prefixed(source.spec.empty() ? "features" : "features " + Quote(source.spec),
                   made.status());

@@ -39,10 +39,14 @@ struct Representation {
   bool linear() const { return hidden.empty() && neighbors == 0; }
 };
 
+using MadeMap = absl::StatusOr<std::shared_ptr<const Features>>;
+// Makes a map of a POMDP's beliefs: on so many `visited` ones, or else on a grid of so many nodes.
+using BeliefMaker = MadeMap (*)(const Model& pomdp, const Box& box, bool visited, int32_t count);
+
 // Parses the spec and matches the table to `spaces`. A map that is too large is refused before it
-// is made.
-absl::StatusOr<Representation> MakeRepresentation(const FeatureSource& source,
-                                                  const Spaces& spaces);
+// is made. REQUIRES: `on_beliefs`, if the source has a POMDP.
+absl::StatusOr<Representation> MakeRepresentation(const FeatureSource& source, const Spaces& spaces,
+                                                  BeliefMaker on_beliefs = nullptr);
 
 }  // namespace markval::features
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/core/base/limits.h"
+#include "server/core/pomdp/belief_maps.h"
 #include "server/core/pomdp/vectors.h"
 
 namespace markval::learn {
@@ -80,7 +81,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
     options.policy = std::make_shared<Policy>(std::move(matched));
   }
   ASSIGN_OR_RETURN(features::Representation representation,
-                   features::MakeRepresentation(options.features, spaces));
+                   features::MakeRepresentation(options.features, spaces, pomdp::MakeBeliefMap));
   std::unique_ptr<Trainer> trainer(new Trainer);
   trainer->definition_ = std::make_shared<Definition>(std::move(definition));
   trainer->setup_ = std::make_shared<Setup>(

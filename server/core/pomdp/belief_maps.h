@@ -23,6 +23,13 @@ features::MadeMap MakeBeliefGrid(int32_t states, int32_t nodes);
 // visits.
 features::MadeMap MakeVisitedBeliefs(const Model& pomdp, const Box& box, int32_t count);
 
+// One of those two, as a features::BeliefMaker.
+inline features::MadeMap MakeBeliefMap(const Model& pomdp, const Box& box, bool visited,
+                                       int32_t count) {
+  return visited ? MakeVisitedBeliefs(pomdp, box, count)
+                 : MakeBeliefGrid(pomdp.dynamics.states(), count);
+}
+
 }  // namespace markval::pomdp
 
 #endif  // MARKVAL_SERVER_CORE_POMDP_BELIEF_MAPS_H_

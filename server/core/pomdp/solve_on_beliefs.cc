@@ -14,9 +14,9 @@ absl::StatusOr<PomdpSolution> Solve(const Model& pomdp, const AnchorQuery& query
                                     engine::Monitor& monitor) {
   const size_t states = pomdp.dynamics.states();
   const int32_t actions = pomdp.spaces->actions.size();
-  ASSIGN_OR_RETURN(
-      const features::Representation made,
-      features::MakeRepresentation(query.features, BeliefSpaces(states, pomdp.spaces->actions)));
+  ASSIGN_OR_RETURN(const features::Representation made,
+                   features::MakeRepresentation(
+                       query.features, BeliefSpaces(states, pomdp.spaces->actions), MakeBeliefMap));
   const auto* const map = dynamic_cast<const BeliefMap*>(made.features.get());
   if (map == nullptr)
     return Error(kBadOption, "solving a POMDP with features takes belief, grid:N or visited:N");
