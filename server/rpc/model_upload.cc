@@ -1,5 +1,7 @@
 #include "server/rpc/model_upload.h"
 
+#include <malloc.h>
+
 #include "server/core/base/limits.h"
 #include "server/core/model/look_alikes.h"
 #include "server/core/model/outcomes.h"
@@ -151,6 +153,9 @@ absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& up
   RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
   ASSIGN_OR_RETURN(Model model,
                    spec.states() == 0 ? FromFile(spec, upload, pool) : FromColumns(spec, upload));
+  // The transport's buffers for a large upload come to tens of megabytes, which no solve can reuse.
+  constexpr size_t kLargeUpload = 1 << 20;
+  if (model.dynamics.transitions > kLargeUpload) malloc_trim(0);
   if (spec.has_gamma()) model.gamma = spec.gamma();
   model.costs |= spec.costs();
   if (!spec.start().empty()) RETURN_IF_ERROR(StartIn(spec.start(), model));

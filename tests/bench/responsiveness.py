@@ -44,16 +44,22 @@ def small_solve():
     print(f"25 states: a solve takes {solve * 1e3:.2f} ms, a bare round trip {trip * 1e3:.2f} ms")
 
 
+def resident_peak(pid):
+    return 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
+
 def peak_memory(mdp):
     """The server's peak during a solve and an evaluation, as a share of what is allowed."""
     csr = mdp.transitions
     allowed = 2.5 * (csr.data.nbytes + csr.indices.nbytes + csr.indptr.nbytes) + 200 * csr.shape[1]
     with running(*MARKVAL) as (address, pid), markval.connect(address) as client:
+        idle = resident_peak(pid)
         model = upload(client, mdp)
         model.solve(gamma=mdp.gamma)
         model.evaluate("uniform", gamma=mdp.gamma)
-        peak = 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
-    return f"peak {peak / 1e6:5.0f} MB, {peak / allowed:4.0%} of the allowance"
+        peak = resident_peak(pid)
+    shares = f"{peak / allowed:4.0%} of the allowance, {(peak - idle) / allowed:4.0%} above idle"
+    return f"peak {peak / 1e6:5.0f} MB, {shares}"
 
 
 def cancellation(mdp):

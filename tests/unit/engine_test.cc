@@ -109,13 +109,18 @@ TEST_F(EngineTest, TheCoreOfAPolicyGivesAllItsValues) {
   Array<int32_t> choice(model_.dynamics.first_pair.begin() + 1, model_.dynamics.first_pair.end());
   std::vector<double> weights(model_.reward.size(), 0);
   for (int32_t& pair : choice) weights[--pair] = 1;
-  const Core core = Core::Find(model_.dynamics, choice, job_).value();
-  EXPECT_LT(core.states().size(), 50);
   const Exact exact = PolicyValues(instance_, weights, 0.9);
-  Array<double> v(500, NAN);
-  for (const int32_t state : core.states()) v[state] = static_cast<double>(exact[state]);
-  core.Complete(problem(), 0.9, choice, v, job_);
-  EXPECT_LE(Distance(v, exact), 1e-12);
+  const bellman::Problem own = problem();
+  const SparseRows matrix = bellman::PolicyRows(model_.dynamics, {choice}, {}, {}, job_);
+  for (const Core::Policy& policy :
+       {Core::Policy{own, choice}, Core::Policy{own, choice, &matrix}}) {
+    const Core core = Core::Find(policy, job_).value();
+    EXPECT_LT(core.states().size(), 50);
+    Array<double> v(500, NAN);
+    for (const int32_t state : core.states()) v[state] = static_cast<double>(exact[state]);
+    core.Complete(policy, 0.9, v, job_);
+    EXPECT_LE(Distance(v, exact), 1e-12);
+  }
 }
 
 TEST_F(EngineTest, ASmallProblemRecoversFromAPolicyThatNeverEnds) {

@@ -73,6 +73,7 @@ FiniteOperator::FiniteOperator(const Problem& problem, Job& job)
     const double pairs = AverageRewards();
     if (pairs * static_cast<double>(size()) == static_cast<double>(dynamics_.pair_count()))
       share_ = 1 / pairs;
+    scattered_ = future_.empty() && numeric::Scattered(PolicyMix(dynamics_, problem.weights));
     joined_ = uniform_ && future_.empty() && terms * pairs <= kWidestJoined;
     terms = pairs + (joined_ ? terms * pairs : terms);
   }
@@ -153,7 +154,9 @@ numeric::Pairs FiniteOperator::Futures(double gamma, const double* v, size_t beg
 Change FiniteOperator::Mean(const double* v, double* out, Transitions::Finish finish) {
   MultiplySharedRows(v);
   const SparseRows& rows = dynamics_.rows;
+  const numeric::Preload preload({v, scattered_ && v != nullptr ? size() : 0});
   return job_.Sum(size(), Grain(), [&](size_t begin, size_t end) {
+    preload();
     const uint32_t* const first_pair = dynamics_.first_pair.data();
     const size_t first = first_pair[begin];
     if (v == nullptr) {
@@ -239,10 +242,18 @@ Transitions FiniteOperator::Linearize() {
     return {own, !leaks(), job_};
   }
   const Preview preview(problem_);
-  return {{size(), preview.entries, std::bind_front(&FiniteOperator::Mean, this), work(), rows,
-           kWorkToMergeAnEntry * static_cast<double>(dynamics_.transitions), preview.upward_share},
-          !leaks(),
-          job_};
+  Transitions::Implicit implicit{size(),
+                                 preview.entries,
+                                 std::bind_front(&FiniteOperator::Mean, this),
+                                 work(),
+                                 rows,
+                                 kWorkToMergeAnEntry * static_cast<double>(dynamics_.transitions),
+                                 preview.upward_share};
+  // Written out, it would take much memory beside the model's.
+  constexpr size_t kLittle = 3;
+  if (future_.empty() && kLittle * preview.entries > dynamics_.transitions)
+    implicit.mix = PolicyMix(dynamics_, problem_.weights);
+  return {std::move(implicit), !leaks(), job_};
 }
 
 }  // namespace markval::bellman

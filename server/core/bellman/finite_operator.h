@@ -45,13 +45,14 @@ class FiniteOperator final : public Operator {
   Array<double> mean_reward_;
   double largest_mean_reward_ = 0;  // Of their magnitudes.
   bool uniform_ = false;
+  bool scattered_ = false;
   double share_ = 0;      // Of each pair under a uniform policy, if all states have as many.
   bool joined_ = false;   // A state's rows, where adjacent, are multiplied as one.
   Array<double> future_;  // The product of each row with v, where enough of them are shared.
   Array<int32_t> choice_;
   std::optional<Screen> screen_;
-  std::weak_ptr<SparseRows>
-      policy_rows_;  // From the last Linearize, with the choice that they are of.
+  // From the last Linearize, with the choice that they are of.
+  std::weak_ptr<SparseRows> policy_rows_;
   Array<int32_t> linearized_;
 };
 

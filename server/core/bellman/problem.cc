@@ -9,46 +9,9 @@ namespace markval::bellman {
 
 using numeric::Grain;
 
-namespace {
-
-// Adds a state's rows by their weights. Many entries in a narrow band are summed in a dense array.
-void MergeRows(const Dynamics& dynamics, const Choices& choices, int32_t state,
-               numeric::RowSum& sum) {
-  constexpr int64_t kLeastEntries = 32;
-  int32_t low = INT32_MAX;
-  int32_t high = 0;
-  int64_t entries = 0;
-  choices.ForEach(dynamics, state, [&](uint32_t pair, double /*weight*/) {
-    const View<int32_t> next = dynamics.successors(pair);
-    assert(std::ranges::is_sorted(next));
-    if (next.empty()) return;
-    low = std::min(low, next.front());
-    high = std::max(high, next.back());
-    entries += std::ssize(next);
-  });
-  if (entries < kLeastEntries || high - low > entries) {
-    return choices.ForEach(dynamics, state, [&](uint32_t pair, double weight) {
-      sum.Add(dynamics.rows, dynamics.row(pair), weight);
-    });
-  }
-  thread_local Array<double> buffer;
-  buffer.assign(high - low + 1, 0);
-  double* const band = buffer.data();
-  choices.ForEach(dynamics, state, [&](uint32_t pair, double weight) {
-    const View<int32_t> next = dynamics.successors(pair);
-    const double* const chance = dynamics.chances(pair).data();
-    if (!next.empty() && next.back() - next.front() + 1 == std::ssize(next)) {
-      double* const run = band + (next.front() - low);
-      for (size_t i = 0; i < next.size(); ++i) run[i] += weight * chance[i];
-    } else {
-      for (size_t i = 0; i < next.size(); ++i) band[next[i] - low] += weight * chance[i];
-    }
-  });
-  sum.Reserve(buffer.size());
-  for (int32_t column = low; column <= high; ++column) sum.AddNew(column, band[column - low]);
+numeric::RowMix PolicyMix(const Dynamics& dynamics, View<double> weights) {
+  return {dynamics.rows, dynamics.first_pair, dynamics.row_of_pair, weights, dynamics.transitions};
 }
-
-}  // namespace
 
 SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int32_t> states,
                       View<int32_t> rank, Job& job) {
@@ -57,10 +20,7 @@ SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int
   const auto state = [&](size_t i) { return states.empty() ? static_cast<int32_t>(i) : states[i]; };
   if (!choices.weights.empty()) {
     assert(states.empty());
-    const auto merge = [&](size_t i, numeric::RowSum& sum) {
-      MergeRows(dynamics, choices, state(i), sum);
-    };
-    return numeric::SumRows(size, size, dynamics.transitions, job, merge);
+    return PolicyMix(dynamics, choices.weights).Assemble(job);
   }
 
   constexpr size_t kRowsAhead = 16;

@@ -6,6 +6,7 @@
 
 #include "server/core/model/model.h"
 #include "server/core/numeric/rounding.h"
+#include "server/core/numeric/row_mix.h"
 
 namespace markval::bellman {
 
@@ -35,6 +36,10 @@ struct Choices {
     }
   }
 };
+
+// The transition matrix of the policy with these weights. REQUIRES: the columns of each row
+// increase.
+numeric::RowMix PolicyMix(const Dynamics& dynamics, View<double> weights);
 
 // A policy's transition matrix. Row and column i stand for `states[i]`, and `rank` is the inverse;
 // if both are empty, for state i. REQUIRES: the policy does not lead out of `states`. With weights,

@@ -28,7 +28,10 @@ numeric::Change Transitions::Multiply(const double* x, double* out, Finish finis
   if (!assembled() && (missed_savings_ += saving) > implicit_.assembly_work) rows();
   work_ += product_work();
   if (!assembled() || saving < 0) return implicit_.multiply(x, out, finish);
+  if (!scattered_) scattered_ = numeric::Scattered(numeric::RowMix(*rows_));
+  const numeric::Preload preload({x, *scattered_ ? size() : 0});
   return job_->Sum(size(), numeric::Grain(size(), entries()), [&](size_t begin, size_t end) {
+    preload();
     numeric::MultiplyRows(&rows_->begin[begin], nullptr, end - begin, rows_->column.data(),
                           rows_->value.data(), x, out + begin);
     return finish(begin, end);

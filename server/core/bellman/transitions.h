@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -32,7 +33,8 @@ class Transitions {
     double product_work;
     std::function<numeric::SparseRows()> assemble;
     double assembly_work;
-    double upward_share = 0.5;  // Of its mass off the diagonal, if that is known.
+    double upward_share = 0.5;           // Of its mass off the diagonal, if that is known.
+    std::optional<numeric::RowMix> mix;  // A way to read its entries without assembling it.
   };
 
   // `stochastic` says that each row sums to 1.
@@ -45,7 +47,7 @@ class Transitions {
   bool stochastic() const { return stochastic_; }
   bool assembled() const { return rows_ != nullptr; }
   double UpwardShare() const {
-    return assembled() ? numeric::UpwardShare(*rows_) : implicit_.upward_share;
+    return assembled() ? numeric::UpwardShare(numeric::RowMix(*rows_)) : implicit_.upward_share;
   }
   double product_work() const;
   double assembly_work() const { return assembled() ? 0 : implicit_.assembly_work; }
@@ -55,11 +57,17 @@ class Transitions {
   // Sets out = P x, and returns the sum of what `finish` does.
   numeric::Change Multiply(const double* x, double* out, Finish finish);
   const numeric::SparseRows& rows();
+  // Its entries, and whether they can be had without assembling it now.
+  numeric::RowMix Read() {
+    return assembled() || !readable() ? numeric::RowMix(rows()) : *implicit_.mix;
+  }
+  bool readable() const { return assembled() || implicit_.mix; }
 
  private:
   Implicit implicit_;
   std::shared_ptr<const numeric::SparseRows> rows_;
   bool stochastic_;
+  std::optional<bool> scattered_;
   Job* job_;
   double work_ = 0;
   double missed_savings_ = 0;

@@ -207,7 +207,9 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor) 
                                                    : static_cast<int32_t>(dynamics.first_pair[s]));
   }
   ASSIGN_OR_RETURN(Solution solution, std::move(found));
-  if (solution.values.empty()) RETURN_IF_ERROR(AddBias(problem, solution, monitor));
+  if (solution.values.empty() && !monitor.OutOfTime())
+    RETURN_IF_ERROR(AddBias(problem, solution, monitor));
+  solution.values.resize(dynamics.states(), 0);
 
   const numeric::Change rewards = RewardRange(problem, monitor.job());
   numeric::Change gains;

@@ -121,6 +121,7 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const bellman::Choices& choic
 Occupancy StationaryShares(const Dynamics& dynamics, const bellman::Choices& choices,
                            View<double> start, engine::Monitor& monitor) {
   const Absorption absorption(dynamics, choices, start, monitor);
+  if (monitor.OutOfTime()) return Occupancy::Unknown(start.size());
   const Array<int32_t>& of = absorption.classes.of;
   const std::vector<double> mass = absorption.Totals(absorption.visits.states);
   Occupancy shares{Array<double>(of.size(), 1), absorption.visits.error, absorption.visits.settled};

@@ -11,6 +11,8 @@ struct Occupancy {
   Array<double> states;
   double error = 0;
   bool settled = true;  // It balances about as well as rounding allows.
+
+  static Occupancy Unknown(size_t states) { return {Array<double>(states, 0), HUGE_VAL, false}; }
 };
 
 // The expected discounted visits to each state. At gamma = 1 they are infinite for a state that is

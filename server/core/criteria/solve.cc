@@ -41,9 +41,9 @@ class Maximiser {
     }
     if (asked.q) solution.q = bellman::PairValues(Given(), asked.gamma, solution.values, job_);
     if (asked.occupancy) {
-      Add(ExpectedVisits(model_.dynamics, {solution.policy, weights_}, Start(), asked.gamma,
-                         monitor_),
-          solution);
+      AddOccupancy(solution, [&](const bellman::Choices& choices) {
+        return ExpectedVisits(model_.dynamics, choices, Start(), asked.gamma, monitor_);
+      });
     }
     return solution;
   }
@@ -57,9 +57,11 @@ class Maximiser {
         for (const uint32_t pair : model_.dynamics.pairs(s)) solution.q[pair] -= solution.gains[s];
       }
     }
-    if (asked.occupancy)
-      Add(StationaryShares(model_.dynamics, {solution.policy, weights_}, Start(), monitor_),
-          solution);
+    if (asked.occupancy) {
+      AddOccupancy(solution, [&](const bellman::Choices& choices) {
+        return StationaryShares(model_.dynamics, choices, Start(), monitor_);
+      });
+    }
     return solution;
   }
 
@@ -98,7 +100,11 @@ class Maximiser {
     const int32_t states = model_.dynamics.states();
     return model_.start.empty() ? Array<double>(states, 1.0 / states) : model_.start;
   }
-  void Add(Occupancy occupancy, Solution& solution) const {
+  void AddOccupancy(Solution& solution,
+                    absl::FunctionRef<Occupancy(const bellman::Choices&)> find) const {
+    Occupancy occupancy = Occupancy::Unknown(solution.values.size());
+    if (!monitor_.OutOfTime())
+      monitor_.Interruptibly([&] { occupancy = find({solution.policy, weights_}); });
     solution.occupancy = std::move(occupancy.states);
     solution.occupancy_error = occupancy.error;
     if (occupancy.settled) return;

@@ -10,37 +10,38 @@
 namespace markval::engine {
 namespace {
 
-// Calls `visit(state)` in parallel for the states from `first` to `last`, with the row of each
-// one's `choice` fetched ahead where such rows lie far apart.
+// Calls `visit(state, rows, row)` in parallel, with the policy's row of each state from `first` to
+// `last` that is not terminal.
 template <typename Visit>
-void ForEachRow(const Dynamics& dynamics, View<int32_t> choice, size_t first, size_t last, Job& job,
+void ForEachRow(const Core::Policy& policy, size_t first, size_t last, Job& job,
                 const Visit& visit) {
-  constexpr size_t kAhead = 16;
-  constexpr size_t kEntriesToAState = 8;  // With fewer, the rows are read nearly in order.
-  const bool scattered = dynamics.transitions > kEntriesToAState * choice.size();
+  const Dynamics& dynamics = policy.problem.dynamics;
+  const int32_t* const choice = policy.choice.data();
   const size_t width = 1 + dynamics.transitions / dynamics.pair_count();
   job.For(last - first, numeric::Grain(1, width), [&](size_t begin, size_t end) {
     for (size_t state = first + begin; state < first + end; ++state) {
-      if (scattered && state + 2 * kAhead < choice.size()) {
-        __builtin_prefetch(
-            &dynamics.rows.begin[dynamics.row(std::max(choice[state + 2 * kAhead], 0))]);
-        dynamics.rows.Prefetch(dynamics.row(std::max(choice[state + kAhead], 0)));
-      }
-      visit(state);
+      if (choice[state] < 0) continue;
+      policy.matrix != nullptr ? visit(state, *policy.matrix, state)
+                               : visit(state, dynamics.rows, dynamics.row(choice[state]));
     }
   });
 }
 
 }  // namespace
 
-std::optional<Core> Core::Find(const Dynamics& dynamics, View<int32_t> choice, Job& job) {
+bool Core::WantsMatrix(const Dynamics& dynamics) {
+  constexpr size_t kEntriesToAState = 8;  // With fewer, the rows are read nearly in order.
+  return !dynamics.SharesRows() && dynamics.transitions > kEntriesToAState * dynamics.states();
+}
+
+std::optional<Core> Core::Find(const Policy& policy, Job& job) {
+  const View<int32_t> choice = policy.choice;
   const size_t size = choice.size();
   Core core;
   core.is_entered_.assign(size, 0);
   uint8_t* const entered = core.is_entered_.data();
-  const auto mark = [&](size_t state) {
-    if (choice[state] < 0) return;
-    for (const int32_t next : dynamics.successors(choice[state])) {
+  const auto mark = [entered](size_t state, const SparseRows& rows, size_t row) {
+    for (const int32_t next : rows.columns(row)) {
       const std::atomic_ref flag(entered[next]);
       if (flag.load(std::memory_order_relaxed) == 0 && static_cast<size_t>(next) != state)
         flag.store(1, std::memory_order_relaxed);
@@ -48,7 +49,7 @@ std::optional<Core> Core::Find(const Dynamics& dynamics, View<int32_t> choice, J
   };
   // Where there is no core, a few of the states often lead to most.
   for (size_t done = 0, sixths = 1; done < size; sixths += 5) {
-    ForEachRow(dynamics, choice, done, size * sixths / 6, job, mark);
+    ForEachRow(policy, done, size * sixths / 6, job, mark);
     done = size * sixths / 6;
     if (std::accumulate(entered, entered + size, 0) >
         Tuning::kLargestCore * static_cast<double>(size))
@@ -62,7 +63,7 @@ std::optional<Core> Core::Find(const Dynamics& dynamics, View<int32_t> choice, J
     core.entered_.push_back(static_cast<int32_t>(at - entered));
   }
   if (!core.entered_.empty())
-    core.rows_ = bellman::PolicyRows(dynamics, {choice}, core.entered_, place, job);
+    core.rows_ = bellman::PolicyRows(policy.problem.dynamics, {choice}, core.entered_, place, job);
   core.Peel(job);
   return core;
 }
@@ -102,10 +103,10 @@ SparseRows Core::Rows() const {
   return rows;
 }
 
-void Core::Complete(const bellman::Problem& problem, double gamma, View<int32_t> choice,
-                    Array<double>& v, Job& job) const {
+void Core::Complete(const Policy& policy, double gamma, Array<double>& v, Job& job) const {
+  const View<int32_t> choice = policy.choice;
   const auto reward = [&](size_t state) {
-    return choice[state] < 0 ? 0 : problem.reward[choice[state]];
+    return choice[state] < 0 ? 0 : policy.problem.reward[choice[state]];
   };
   if (!tail_.empty()) {
     // Each place of the tail holds its reward until it is solved.
@@ -118,13 +119,9 @@ void Core::Complete(const bellman::Problem& problem, double gamma, View<int32_t>
     }
     numeric::ForEach(own.size(), job, [&](size_t place) { v[entered_[place]] = own[place]; });
   }
-  const Dynamics& dynamics = problem.dynamics;
-  ForEachRow(dynamics, choice, 0, v.size(), job, [&](size_t state) {
+  ForEachRow(policy, 0, v.size(), job, [&](size_t state, const SparseRows& rows, size_t row) {
     if (is_entered_[state]) return;
-    v[state] = choice[state] < 0
-                   ? 0
-                   : bellman::Onward(dynamics.rows, dynamics.row(choice[state]), state, v.data())
-                         .Value(reward(state), gamma);
+    v[state] = bellman::Onward(rows, row, state, v.data()).Value(reward(state), gamma);
   });
 }
 

@@ -12,16 +12,24 @@ namespace markval::engine {
 // needs one backup.
 class Core {
  public:
-  // Nothing, unless many states are plainly outside it. `choice` has a pair for each state.
-  static std::optional<Core> Find(const Dynamics& dynamics, View<int32_t> choice, Job& job);
+  // A policy with a pair for each state. Its matrix, if given, is quicker to read than the model.
+  struct Policy {
+    const bellman::Problem& problem;
+    View<int32_t> choice;
+    const SparseRows* matrix = nullptr;
+  };
+  // Whether the model's rows are so many that a policy's matrix is worth writing out for that.
+  static bool WantsMatrix(const Dynamics& dynamics);
+
+  // Nothing, unless many states are plainly outside it.
+  static std::optional<Core> Find(const Policy& policy, Job& job);
 
   const Array<int32_t>& states() const { return states_; }
   // The policy's matrix on those states.
   SparseRows Rows() const;
 
-  // Sets the values of the other states from those of the core.
-  void Complete(const bellman::Problem& problem, double gamma, View<int32_t> choice,
-                Array<double>& v, Job& job) const;
+  // Sets the values of the other states from those of the core. REQUIRES: a terminal state has 0.
+  void Complete(const Policy& policy, double gamma, Array<double>& v, Job& job) const;
 
  private:
   void Peel(Job& job);

@@ -189,6 +189,7 @@ class Engine::Search {
 
   void Sweep(int patience) {
     solver_.reset();
+    matrix_.reset();
     swept_ = true;
     if (std::exchange(cold_, false)) std::ranges::fill(next_, PessimisticValue(*problem_, gamma_));
     engine_.sweeps_lost_ =
@@ -203,12 +204,17 @@ class Engine::Search {
     engine_.budget_ = HUGE_VAL;
     if (problem_ != nullptr && bellman_.chooses()) return Sweep(patience);
     solver_.reset();
+    matrix_.reset();
     Array<double> before(next_.size());
     for (int i = 0; i < patience; ++i) {
       before.swap(next_);
       bellman_.Apply(gamma_, before, next_, 0);
       monitor_.Spend(Method::kBackup, bellman_.work());
     }
+  }
+
+  Core::Policy CurrentPolicy() {
+    return {*problem_, choice_, matrix_ ? &matrix_->rows() : nullptr};
   }
 
   // The core is sought while there is one or evaluations are dear, and otherwise ever more seldom.
@@ -218,7 +224,9 @@ class Engine::Search {
                        evaluation_products_ > Tuning::kProductsToSeekACore) &&
                       problem_ != nullptr && problem_->control() && next_.size() > Tuning::kSmall;
     if (policies_++ == next_core_search_) next_core_search_ = 3 * policies_;
-    core_ = seek ? Core::Find(problem_->dynamics, choice_, job_) : std::nullopt;
+    const bool wanted = seek && Core::WantsMatrix(problem_->dynamics);
+    matrix_ = wanted ? std::optional(bellman_.Linearize()) : std::nullopt;
+    core_ = seek ? Core::Find(CurrentPolicy(), job_) : std::nullopt;
     if (core_) {
       solver_.emplace(bellman::Transitions(core_->Rows(), !bellman_.leaks(), job_), gamma_,
                       engine_.memory_, monitor_);
@@ -226,7 +234,7 @@ class Engine::Search {
       const size_t entries = dynamics.transitions * next_.size() / dynamics.pair_count();
       monitor_.Spend(Method::kCore, 3 * bellman::ProductWork(next_.size(), entries));
     } else {
-      solver_.emplace(bellman_.Linearize(), gamma_, engine_.memory_, monitor_);
+      solver_.emplace(matrix_ ? *matrix_ : bellman_.Linearize(), gamma_, engine_.memory_, monitor_);
     }
     if (!choice_.empty()) monitor_.Spend(Method::kBackup, 2 * solver_->product_work(), 0);
     engine_.memory_.scheduler.Charge(bellman_.work());
@@ -268,7 +276,7 @@ class Engine::Search {
     const LinearSolver::Result step = solver_->Solve(std::move(residual), goal);
     numeric::ForEach(step.x.size(), job_,
                      [&](size_t i) { next_[state(i)] = value(state(i)) + step.x[i]; });
-    if (core_) core_->Complete(*problem_, gamma_, choice_, next_, job_);
+    if (core_) core_->Complete(CurrentPolicy(), gamma_, next_, job_);
 
     evaluation_products_ = (monitor_.work() - before) / solver_->product_work();
     left_ = step.size;
@@ -302,6 +310,7 @@ class Engine::Search {
   int64_t policies_ = 0;
   int64_t next_core_search_ = 0;
   Array<int32_t> choice_;
+  std::optional<bellman::Transitions> matrix_;
   std::optional<Core> core_;
   std::optional<LinearSolver> solver_;
   double forcing_ = Tuning::kForcing;

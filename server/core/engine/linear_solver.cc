@@ -17,6 +17,12 @@ using numeric::Change;
 // diffusion, but fragile where there is also a flow.
 constexpr double kCompensation = 0.97;
 
+// These methods share one splitting.
+bool InLocalOrder(Method method) {
+  return method == Method::kGaussSeidel || method == Method::kModifiedIlu ||
+         method == Method::kMultigrid;
+}
+
 }  // namespace
 
 LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memory& memory,
@@ -28,14 +34,14 @@ LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memor
       job_(monitor.job()) {
   if (!std::has_single_bit(++memory.systems) || size() <= Tuning::kSmall) return;
   memory.upward_share = transitions_.UpwardShare();
-  if (!memory.survey || !transitions_.assembled()) return;
+  if (!memory.survey || !transitions_.readable()) return;
   memory.survey.reset();
   Look();
 }
 
 void LinearSolver::Look() {
   if (memory_.survey) return;
-  const numeric::SparseRows& rows = transitions_.rows();
+  const numeric::RowMix rows = transitions_.Read();
   memory_.survey = {numeric::NumberedLocally(rows), numeric::Separable(rows),
                     numeric::Reversibility(rows), numeric::Dominance(rows)};
 }
@@ -45,8 +51,7 @@ bool LinearSolver::Diffuses() {
   return memory_.survey->reversibility > 0.5 && memory_.survey->dominance < 0.6;
 }
 
-// The costs are fitted to timings on two cores, and the hopes are what each method usually does on
-// a matrix that suits it.
+// The multiples of rows and entries in these costs are fitted to timings on two cores.
 Scheduler::Offers LinearSolver::Offers() const {
   const auto n = static_cast<double>(transitions_.size());
   const auto entries = static_cast<double>(transitions_.entries());
@@ -56,8 +61,8 @@ Scheduler::Offers LinearSolver::Offers() const {
   const double vectors = 4 * n;
   const double sweeps = entries + 10 * n;
   const double serial_sweeps = 2 * sweeps;
-  const bool serial = splitting_ || multigrid_ ? ordering_.parts.size() == 2 : !survey.separable;
-  const double split = assembly + 6 * entries + 25 * n;
+  const bool serial = splitting_ ? ordering_.parts.size() == 2 : !survey.separable;
+  const double split = (splitting_ ? 0 : assembly) + 6 * entries + 25 * n;
   const double step = (serial ? serial_sweeps : sweeps) + vectors;
   const bool diffuses = survey.reversibility > 0.5;
   const bool one_way = std::abs(memory_.upward_share - 0.5) > 0.4;
@@ -67,29 +72,41 @@ Scheduler::Offers LinearSolver::Offers() const {
   Scheduler::Offers offers;
   const auto offer = [&](Method method, double setup, double each, double hope,
                          int trial) -> auto& {
-    return offers[static_cast<size_t>(method)] = {setup, method == prepared_, each, hope,
-                                                  trial, trial / 3.0};
+    return offers[static_cast<size_t>(method)] = {setup, method == prepared_,    each, hope,
+                                                  trial, Tuning::kCredit * trial};
   };
-  Scheduler::Offer& iteration = offer(Method::kIteration, 0, product + n, 10, 4);
+  Scheduler::Offer& iteration =
+      offer(Method::kIteration, 0, product + n, Tuning::kIterationHope, Tuning::kShortTrial);
+  iteration.credit = Tuning::kIterationCredit;
   iteration.most_steps = std::numbers::ln10 / (1 - gamma_);
   // BiCGStab seldom takes more products than plain iteration, so it risks only its work on vectors.
   const double plain = memory_.scheduler.StepsToADigit(Method::kIteration, iteration);
   // It gains most where only a few errors are slow, which is not so in a flow or a diffusion.
-  const bool many_slow = one_way || (memory_.survey && survey.local && diffuses);
-  Scheduler::Offer& krylov = offer(Method::kKrylov, vectors, product + vectors,
-                                   std::min(0.5 * plain + 0.3, many_slow ? 25.0 : 8.0), 10);
+  const bool many_slow = one_way || (memory_.survey && survey.local && diffuses &&
+                                     entries < Tuning::kWidestDiffusion * n);
+  Scheduler::Offer& krylov = offer(
+      Method::kKrylov, vectors, product + vectors,
+      std::min(plain / 2 + 0.3, many_slow ? Tuning::kKrylovHopeIfManySlow : Tuning::kKrylovHope),
+      Tuning::kTrial);
   krylov.risk = std::min(3 * vectors / (product + vectors), 1.0);
-  krylov.credit = 2;
-  offer(Method::kGaussSeidel, split, step, one_way ? 3 : diffuses ? 12 : 6, 14);
-  offer(Method::kModifiedIlu, split, step, diffuses ? 6 : 20, 14);
+  krylov.credit = Tuning::kKrylovCredit;
+  offer(Method::kGaussSeidel, split, step,
+        one_way    ? Tuning::kSeidelHopeOneWay
+        : diffuses ? Tuning::kSeidelHopeInADiffusion
+                   : Tuning::kSeidelHope,
+        Tuning::kLongTrial);
+  offer(Method::kModifiedIlu, split, step,
+        diffuses ? Tuning::kIluHopeInADiffusion : Tuning::kIluHope, Tuning::kLongTrial);
+  const bool flows = survey.dominance > Tuning::kNearlyCertain && !memory_.in_flow_order;
   offer(Method::kFlowOrder, split + 10 * entries + 100 * n, serial_sweeps + vectors,
-        survey.dominance > 0.85 && !memory_.in_flow_order ? 1 : 10, 6);
-  offer(Method::kMultigrid, 4 * split, cycle + vectors, 4, 10);
+        flows ? Tuning::kFlowHopeIfCertain : Tuning::kFlowHope, Tuning::kFlowTrial);
+  offer(Method::kMultigrid, 4 * split, cycle + vectors, Tuning::kMultigridHope, Tuning::kTrial);
   offer(Method::kElimination, assembly + 300 * entries * (entries > 3 * n ? 20 : 2),
-        10 * factors + 40 * n + product + vectors, 0.5, 4);
+        10 * factors + 40 * n + product + vectors, Tuning::kEliminationHope, Tuning::kShortTrial);
+  const bool slow = memory_.scheduler.StepsToADigit(Method::kKrylov, krylov) > Tuning::kSlowKrylov;
   for (const Method method : {Method::kGaussSeidel, Method::kModifiedIlu}) {
-    offers[static_cast<size_t>(method)].ready =
-        prepared_ == Method::kGaussSeidel || prepared_ == Method::kModifiedIlu;
+    offers[static_cast<size_t>(method)].ready = InLocalOrder(prepared_);
+    offers[static_cast<size_t>(method)].risk = slow ? Tuning::kSplittingRisk : 1;
   }
   return offers;
 }
@@ -99,7 +116,7 @@ void LinearSolver::Spend(Method method, double work, int64_t steps) {
 }
 
 numeric::Ordering LinearSolver::LocalOrder() {
-  const numeric::SparseRows& rows = transitions_.rows();
+  const numeric::RowMix rows = transitions_.Read();
   if (memory_.survey->local) return numeric::Dissect(rows, {}, job_);
   if (memory_.local_order.rows.size() != transitions_.size())
     memory_.local_order = numeric::BreadthFirst(rows, job_);
@@ -120,30 +137,35 @@ void LinearSolver::Eliminate(const numeric::MMatrix& matrix) {
 
 void LinearSolver::Prepare(Method method) {
   const Scheduler::Offer offer = Offers()[static_cast<size_t>(method)];
-  if (std::exchange(prepared_, method) == method) return;
-  if (!offer.ready) {
+  const Method before = std::exchange(prepared_, method);
+  if (before == method) return;
+  multigrid_.reset();
+  elimination_.reset();
+  scratch_ = Array<double>();
+  if (!InLocalOrder(before) || !InLocalOrder(method)) {
     splitting_.reset();
-    multigrid_.reset();
-    elimination_.reset();
     ordering_ = {};
   }
   if (method == Method::kIteration || method == Method::kKrylov) return;
-  const double work = offer.ready ? offer.step : offer.setup - transitions_.assembly_work();
-  const numeric::MMatrix matrix{transitions_.rows(), gamma_};
-  if (method != Method::kElimination) Look();
+  Spend(method, 0, 0);
   if (method == Method::kElimination) {
-    Eliminate(matrix);
+    Eliminate({transitions_.rows(), gamma_});
+  } else if (!splitting_) {
+    Look();
+    ordering_ =
+        method == Method::kFlowOrder ? numeric::FlowOrder(transitions_.rows(), job_) : LocalOrder();
+    splitting_.emplace(transitions_.Read(), gamma_, View<double>(), ordering_, job_);
   } else if (method == Method::kMultigrid) {
-    multigrid_.emplace(matrix, ordering_ = LocalOrder(), job_);
-  } else {
-    if (!splitting_) {
-      ordering_ =
-          method == Method::kFlowOrder ? numeric::FlowOrder(matrix.rates, job_) : LocalOrder();
-      splitting_.emplace(matrix, ordering_, job_);
-      scratch_.assign(transitions_.size(), 0);
-    }
-    splitting_->Factorize(method == Method::kModifiedIlu ? kCompensation : 0);
+    splitting_->ResetPivots();
   }
+  if (method == Method::kMultigrid) {
+    multigrid_.emplace(*splitting_, job_);
+  } else if (splitting_) {
+    splitting_->Factorize(method == Method::kModifiedIlu ? kCompensation : 0);
+    scratch_.assign(transitions_.size(), 0);
+  }
+  transitions_.TakeWork();  // The offer includes any assembly.
+  const double work = offer.ready ? offer.step : offer.setup;
   Spend(method, work, 0);
   memory_.scheduler.Charge(work);
 }
@@ -158,10 +180,10 @@ void LinearSolver::Multiply(const double* x, double shift, double* product) {
 // With no preconditioner, a stochastic P is first deflated. Adding gamma x[0] to the product moves
 // the eigenvalue 1 - gamma of a constant x to 1, and leaves the others (Brauer 1952).
 const double* LinearSolver::Precondition(const double* b, double* room, double* product) {
-  if (splitting_) {
-    splitting_->Precondition(b, room, product, scratch_.data());
-  } else if (multigrid_) {
+  if (multigrid_) {
     multigrid_->Apply(b, room, product);
+  } else if (splitting_) {
+    splitting_->Precondition(b, room, product, scratch_.data());
   } else if (elimination_) {
     elimination_->Solve(b, room);
     Multiply(room, 0, product);
@@ -215,7 +237,7 @@ class LinearSolver::Run {
   }
   bool OverBudget() const {
     return monitor_.work() - began_ >=
-           goal_.budget * (scheduler_.current() == Method::kIteration ? 1 : 4);
+           goal_.budget * (scheduler_.current() == Method::kIteration ? 1 : Tuning::kKrylovOverrun);
   }
   bool Fruitless() const {
     double round = 0;
@@ -245,11 +267,9 @@ class LinearSolver::Run {
     if (solver_.memory_.only) return *solver_.memory_.only;
     if (b_.size() <= Tuning::kSmall) return Method::kElimination;
     const Scheduler::Task task = Task();
-    // What plain iteration shows changes the hopes. Other hopes need a survey, and so the entries.
-    if (scheduler_.current() == Method::kIteration) offers_ = solver_.Offers();
-    // Only a policy that will change is worth waiting for.
-    offers_[0].credit = goal_.more_systems ? 1.3 : 0.4;
-    const Method unseen = solver_.transitions_.assembled() ? Method::kIteration : Method::kKrylov;
+    // What the plain methods show changes the hopes. Other hopes need a survey, and so the entries.
+    if (scheduler_.current() <= Method::kKrylov) offers_ = solver_.Offers();
+    const Method unseen = solver_.transitions_.readable() ? Method::kIteration : Method::kKrylov;
     if (!solver_.memory_.survey && Scheduler(scheduler_).Choose(offers_, task) > unseen) {
       solver_.Look();
       offers_ = solver_.Offers();
@@ -261,7 +281,7 @@ class LinearSolver::Run {
   // the method should take another.
   bool Continue(Method method, double before, double after) {
     const double step = offers_[static_cast<size_t>(method)].step;
-    const bool multiplies = !solver_.splitting_ && !solver_.multigrid_;
+    const bool multiplies = !solver_.splitting_;
     solver_.Spend(method, step - (multiplies ? solver_.product_work() : 0), 1);
     const double digits = after > 0 && before > after ? std::log10(before / after) : 0;
     scheduler_.Record(digits, step);
@@ -333,7 +353,8 @@ class LinearSolver::Run {
   void Accelerate(Method method) {
     RemoveConstant(&residual_);
     const numeric::Ordering& order = solver_.ordering_;
-    const numeric::Splitting* const splitting = solver_.splitting_ ? &*solver_.splitting_ : nullptr;
+    const numeric::Splitting* const splitting =
+        solver_.splitting_ && !solver_.multigrid_ ? &*solver_.splitting_ : nullptr;
     Array<double> right(b_.size());
     numeric::ForEach(right.size(), job_, [&](size_t i) { right[i] = residual_[order.Row(i)]; });
     if (splitting != nullptr) {

@@ -63,6 +63,38 @@ struct Tuning {
   // Retreats to value iteration without progress, each with more patience, before giving up.
   static constexpr int kMostSetbacks = 5;
 
+  // The steps that each method usually needs to gain a digit, on a matrix that suits it or not.
+  static constexpr double kIterationHope = 10;
+  static constexpr double kKrylovHope = 8;
+  static constexpr double kKrylovHopeIfManySlow = 60;
+  static constexpr double kSeidelHope = 6;
+  static constexpr double kSeidelHopeOneWay = 3;
+  static constexpr double kSeidelHopeInADiffusion = 18;
+  static constexpr double kIluHope = 20;
+  static constexpr double kIluHopeInADiffusion = 6;
+  static constexpr double kFlowHope = 25;
+  static constexpr double kFlowHopeIfCertain = 1;
+  static constexpr double kMultigridHope = 4;
+  static constexpr double kEliminationHope = 0.5;
+  static constexpr double kWidestDiffusion =
+      30;  // Entries to a row. With more, errors spread fast.
+  static constexpr double kNearlyCertain = 0.85;  // The mean chance of a row's likeliest move.
+  // The steps of a first trial. A Krylov method gains in bursts, so it needs more.
+  static constexpr int kShortTrial = 4;
+  static constexpr int kFlowTrial = 6;
+  static constexpr int kTrial = 10;
+  static constexpr int kLongTrial = 14;
+  // A hope counts as this share of a trial's evidence or, for the cheap methods, as so many steps.
+  static constexpr double kCredit = 0.33;
+  static constexpr double kKrylovCredit = 1;
+  static constexpr double kIterationCredit = 1.3;
+  // Where BiCGStab alone needs more steps than this to a digit, Gauss-Seidel and modified ILU
+  // seldom lose to it. A trial of one then risks only this share of the work that it would need.
+  static constexpr double kSlowKrylov = 10;
+  static constexpr double kSplittingRisk = 0.25;
+  // A Krylov method loses its space when it stops, so it may take so many times a policy's work.
+  static constexpr double kKrylovOverrun = 4;
+
   // A rival takes over if its forecast is below this share of the current method's.
   static constexpr double kSwitchingGain = 0.7;
   // In a rough solve, a method with no preconditioner shrinks the residual far more than the error.

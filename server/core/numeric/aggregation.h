@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_NUMERIC_AGGREGATION_H_
 #define MARKVAL_SERVER_CORE_NUMERIC_AGGREGATION_H_
 
+#include "server/core/numeric/m_matrix.h"
 #include "server/core/numeric/splitting.h"
 
 namespace markval::numeric {

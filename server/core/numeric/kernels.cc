@@ -77,11 +77,11 @@ HWY_INLINE void FetchAhead(const Product& p, size_t i, size_t width) {
   constexpr size_t kEntriesAhead = 256;
   const size_t first = kListed ? Ends<true>(p, std::min(i + kRowsAhead, p.count - 1))[0]
                                : Ends<false>(p, i)[0] + kEntriesAhead;
-  Prefetch(p.column + first, 0);
-  Prefetch(p.value + first, 0);
-  if (width > 8) Prefetch(p.value + first, 8);
-  if (kListed && width > 4) Prefetch(p.column + first, width - 1);
-  if (kListed && width > 4) Prefetch(p.value + first, width - 1);
+  Prefetch(p.column, first);
+  Prefetch(p.value, first);
+  if (width > 8) Prefetch(p.value, first + 8);
+  if (kListed && width > 4) Prefetch(p.column, first + width - 1);
+  if (kListed && width > 4) Prefetch(p.value, first + width - 1);
 }
 
 // Multiplies row i, which has `kWidth` entries, and those after it that have as many. Returns the

@@ -8,8 +8,8 @@ namespace markval::numeric {
 namespace {
 
 constexpr size_t kMostFactorized = 64;
-constexpr double kLeastShrinking =
-    0.9;  // A level must have fewer rows than this share of the last.
+// A level must have fewer rows than this share of the last.
+constexpr double kLeastShrinking = 0.9;
 // A level with less than this share of the last one's work is visited twice, as in a W-cycle.
 constexpr double kCheapLevel = 0.45;
 
@@ -19,9 +19,9 @@ double Work(const Splitting& level) {
 
 }  // namespace
 
-Multigrid::Multigrid(const MMatrix& matrix, const Ordering& ordering, Job& job) : job_(job) {
-  levels_.emplace_back().sweeps.emplace(matrix, ordering, job);
-  for (double visits = 1; levels_.back().sweeps;) {
+Multigrid::Multigrid(const Splitting& finest, Job& job) : job_(job) {
+  levels_.push_back({&finest});
+  for (double visits = 1;;) {
     Level& fine = levels_.back();
     fine.x.assign(fine.sweeps->size(), 0);
     Aggregation coarser(*fine.sweeps, job);
@@ -36,7 +36,8 @@ Multigrid::Multigrid(const MMatrix& matrix, const Ordering& ordering, Job& job) 
       coarse.factors.emplace(coarser.matrix(), Elimination::Limits(), job);
       break;
     }
-    coarse.sweeps.emplace(coarser.matrix(), coarser.ordering, job);
+    coarse.sweeps =
+        &coarser_.emplace_back(RowMix(coarser.rates), 1, coarser.row_sums, coarser.ordering, job);
     coarse.twice = Work(*coarse.sweeps) < kCheapLevel * Work(*fine.sweeps);
     visits *= coarse.twice ? 2 : 1;
     complexity_ += visits * Work(*coarse.sweeps) / Work(*levels_[0].sweeps);

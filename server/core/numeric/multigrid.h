@@ -13,7 +13,8 @@ namespace markval::numeric {
 // recursively (Notay 2010). The last level, of a few dozen rows, is factorised.
 class Multigrid {
  public:
-  Multigrid(const MMatrix& matrix, const Ordering& ordering, Job& job);
+  // REQUIRES: `finest` has its diagonal as its pivots, for as long as this lasts.
+  Multigrid(const Splitting& finest, Job& job);
 
   // The rows and entries that one Apply sweeps, over those of the finest level.
   double complexity() const { return complexity_; }
@@ -24,7 +25,7 @@ class Multigrid {
 
  private:
   struct Level {
-    std::optional<Splitting> sweeps;
+    const Splitting* sweeps = nullptr;
     std::optional<Elimination> factors;  // In place of the sweeps.
     Array<int32_t> group;                // Each row's in the next level.
     bool twice = false;  // It is cheap enough to visit twice for each visit to the level above.
@@ -35,6 +36,7 @@ class Multigrid {
   void Cycle(size_t depth, const double* b, double* y, double* product);
 
   Job& job_;
+  std::deque<Splitting> coarser_;
   std::deque<Level> levels_;
   double complexity_ = 1;
 };

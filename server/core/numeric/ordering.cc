@@ -11,12 +11,14 @@ namespace {
 
 // Calls `visit(row, column, value)` for the entries off the diagonal in some evenly spread rows.
 template <typename Visit>
-void Sample(const SparseRows& matrix, const Visit& visit) {
+void Sample(const RowMix& matrix, const Visit& visit) {
   constexpr size_t kEntries = 1021;  // A prime, so that the rows do not line up on a grid.
-  const auto step = static_cast<int32_t>(1 + matrix.column.size() / kEntries);
+  const auto step = static_cast<int32_t>(1 + matrix.entries() / kEntries);
   for (int32_t row = std::min(step, matrix.size()) / 2; row < matrix.size(); row += step) {
-    for (const uint32_t entry : matrix.entries(row)) {
-      if (matrix.column[entry] != row) visit(row, matrix.column[entry], matrix.value[entry]);
+    const SparseRows& one = DraftRows(row, row + 1, matrix.size(),
+                                      [&](size_t i, RowSum& sum) { matrix.Merge(i, sum); });
+    for (const uint32_t entry : one.entries(0)) {
+      if (one.column[entry] != row) visit(row, one.column[entry], one.value[entry]);
     }
   }
 }
@@ -29,7 +31,7 @@ void Invert(Ordering& ordering, Job& job) {
 
 }  // namespace
 
-bool NumberedLocally(const SparseRows& matrix) {
+bool NumberedLocally(const RowMix& matrix) {
   int64_t near = 0;
   int64_t all = 0;
   Sample(matrix, [&](int32_t row, int32_t column, double /*value*/) {
@@ -39,7 +41,19 @@ bool NumberedLocally(const SparseRows& matrix) {
   return 3 * near >= all;  // One in eight would be near by chance.
 }
 
-bool Separable(const SparseRows& matrix) {
+bool Scattered(const RowMix& matrix) {
+  constexpr int32_t kLeastRows = 1 << 12;  // Fewer are multiplied by one thread, or stay in cache.
+  constexpr int32_t kSampled = 61;
+  const int32_t size = matrix.size();
+  if (size < kLeastRows) return false;
+  int32_t far = 0;
+  for (int32_t row = size / kSampled / 2; row < size; row += size / kSampled)
+    matrix.ForEachColumn(row,
+                         [&](int32_t column) { far += std::abs(column - row) > size / 4 ? 1 : 0; });
+  return 4 * far > kSampled;
+}
+
+bool Separable(const RowMix& matrix) {
   constexpr int64_t kEntriesToACrossing = 40;
   const int32_t half = matrix.size() / 2;
   int64_t crossing = 0;
@@ -51,25 +65,31 @@ bool Separable(const SparseRows& matrix) {
   return crossing * kEntriesToACrossing <= all;
 }
 
-double Reversibility(const SparseRows& matrix) {
+double Reversibility(const RowMix& matrix) {
   // Walks of two or three steps count as leading back.
   constexpr size_t kWidestSearched = 8;
   const auto leads = [&](int32_t from, int32_t to) {
-    return std::ranges::count(matrix.columns(from), to) > 0;
+    int32_t count = 0;
+    matrix.ForEachColumn(from, [&](int32_t column) { count += column == to ? 1 : 0; });
+    return count > 0;
   };
   double back = 0;
   double all = 0;
   Sample(matrix, [&](int32_t row, int32_t column, double value) {
-    const View<int32_t> next = matrix.columns(column);
+    bool returns = leads(column, row);
+    size_t searched = 0;
+    matrix.ForEachTerm(column, [&](size_t term, double /*weight*/) {
+      const View<int32_t> next = matrix.stored().columns(term);
+      returns = returns || ((searched += next.size()) <= kWidestSearched &&
+                            std::ranges::any_of(next, [&](int32_t y) { return leads(y, row); }));
+    });
     all += value;
-    if (leads(column, row) || (next.size() <= kWidestSearched &&
-                               std::ranges::any_of(next, [&](int32_t y) { return leads(y, row); })))
-      back += value;
+    back += returns ? value : 0;
   });
   return all > 0 ? back / all : 0;
 }
 
-double UpwardShare(const SparseRows& matrix) {
+double UpwardShare(const RowMix& matrix) {
   double up = 0;
   double all = 0;
   Sample(matrix, [&](int32_t row, int32_t column, double value) {
@@ -79,7 +99,7 @@ double UpwardShare(const SparseRows& matrix) {
   return all > 0 ? up / all : 0;
 }
 
-double Dominance(const SparseRows& matrix) {
+double Dominance(const RowMix& matrix) {
   int32_t last_row = -1;
   double largest = 0;
   double sum = 0;
@@ -93,12 +113,12 @@ double Dominance(const SparseRows& matrix) {
   return all > 0 ? sum / all : 1;
 }
 
-Ordering BreadthFirst(const SparseRows& matrix, Job& job) {
+Ordering BreadthFirst(const RowMix& matrix, Job& job) {
   const int32_t size = matrix.size();
   const Lists entering = GroupBy(size, [&](const auto& add) {
     for (int32_t row = 0; row < size; ++row) {
       job.PollAt(row);
-      for (const int32_t column : matrix.columns(row)) add(column, row);
+      matrix.ForEachColumn(row, [&](int32_t column) { add(column, row); });
     }
   });
   Ordering ordering{Array<int32_t>(size), Array<int32_t>(size, -1), {0, entering.begin.size() - 1}};
@@ -108,18 +128,20 @@ Ordering BreadthFirst(const SparseRows& matrix, Job& job) {
   };
   // A row with the fewest neighbours is likely to be a corner, from which the layers are thinnest.
   place(std::ranges::min(std::views::iota(0, size), {}, [&](int32_t row) {
-    return entering[row].size() + matrix.columns(row).size();
+    size_t neighbours = entering[row].size();
+    matrix.ForEachColumn(row, [&](int32_t /*column*/) { ++neighbours; });
+    return neighbours;
   }));
   for (int32_t done = 0, root = 0; done < size; ++done) {
     job.PollAt(done);
     while (done == placed) place(root++);
     std::ranges::for_each(entering[ordering.rows[done]], place);
-    std::ranges::for_each(matrix.columns(ordering.rows[done]), place);
+    matrix.ForEachColumn(ordering.rows[done], place);
   }
   return ordering;
 }
 
-Ordering Dissect(const SparseRows& matrix, const Ordering& whole, Job& job) {
+Ordering Dissect(const RowMix& matrix, const Ordering& whole, Job& job) {
   constexpr size_t kLeastRows = 1 << 13;  // Fewer are swept before a second thread could start.
   constexpr size_t kRowsToAPart = 1 << 18;
   constexpr size_t kMostParts = 16;
@@ -131,14 +153,14 @@ Ordering Dissect(const SparseRows& matrix, const Ordering& whole, Job& job) {
   const size_t length = (size + parts - 1) / parts;
 
   Flags separates(size, 0);  // For each place, whether an entry of another part leads to it.
-  job.For(size, Grain(size, matrix.column.size()), [&](size_t begin, size_t end) {
+  job.For(size, Grain(size, matrix.entries()), [&](size_t begin, size_t end) {
     for (size_t place = begin, first = begin / length * length; place < end; ++place) {
       if (place == first + length) first = place;
-      for (const int32_t column : matrix.columns(whole.Row(place))) {
+      matrix.ForEachColumn(whole.Row(place), [&](int32_t column) {
         const size_t other = whole.Place(column);
         if (other - first >= length)
           std::atomic_ref(separates[other]).store(1, std::memory_order_relaxed);
-      }
+      });
     }
   });
   const size_t separator = std::ranges::count(separates, 1);

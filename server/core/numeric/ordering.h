@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "server/core/numeric/sparse_rows.h"
+#include "server/core/numeric/row_mix.h"
 
 // Orders in which to sweep the rows of a square matrix.
 namespace markval::numeric {
@@ -22,27 +22,30 @@ struct Ordering {
 };
 
 // Whether most entries are near the diagonal, from a sample.
-bool NumberedLocally(const SparseRows& matrix);
+bool NumberedLocally(const RowMix& matrix);
+
+// Whether a product reads all over its vector from any run of rows, from a sample.
+bool Scattered(const RowMix& matrix);
 
 // Whether Dissect is likely to find parts in the rows' own order, from a sample.
-bool Separable(const SparseRows& matrix);
+bool Separable(const RowMix& matrix);
 
 // The share of the mass off the diagonal that has an entry leading straight back, from a sample. It
 // is near 1 for a diffusion and near 0 for a flow.
-double Reversibility(const SparseRows& matrix);
+double Reversibility(const RowMix& matrix);
 
 // The share of the mass off the diagonal that is above it, from a sample.
-double UpwardShare(const SparseRows& matrix);
+double UpwardShare(const RowMix& matrix);
 
 // The share of the mass off the diagonal that is in each row's largest entry, from a sample.
-double Dominance(const SparseRows& matrix);
+double Dominance(const RowMix& matrix);
 
 // Breadth-first order (Cuthill and McKee 1969), in which neighbours get nearby places.
-Ordering BreadthFirst(const SparseRows& matrix, Job& job);
+Ordering BreadthFirst(const RowMix& matrix, Job& job);
 
 // Cuts an order into parts, if a small separator will do. Every second part is reversed, so that
 // sweeps meet at the separator and lose little by it (a twisted factorisation; van der Vorst 1987).
-Ordering Dissect(const SparseRows& matrix, const Ordering& whole, Job& job);
+Ordering Dissect(const RowMix& matrix, const Ordering& whole, Job& job);
 
 // Depth-first postorder along each row's large entries, the largest first. A row then comes after
 // those that it mostly depends on, except once in each cycle.

@@ -1,5 +1,6 @@
 #include "server/core/numeric/sparse_rows.h"
 
+#include <atomic>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,22 @@ size_t Grain(size_t count, size_t entries) {
   return std::max<size_t>(1, kWork * count / (entries + 2 * count + 1));
 }
 
+Preload::Preload(View<double> x) {
+  constexpr size_t kLargest = 1 << 20;
+  static std::atomic<uint64_t> made = 0;
+  if (x.empty() || x.size() > kLargest) return;
+  x_ = x;
+  id_ = ++made;
+}
+
+void Preload::operator()() const {
+  constexpr size_t kLine = 8;
+  thread_local uint64_t last = 0;
+  if (x_.empty() || std::exchange(last, id_) == id_) return;
+  const volatile double* const x = x_.data();
+  for (size_t i = 0; i < x_.size(); i += kLine) [[maybe_unused]] const double read = x[i];
+}
+
 void Multiply(const SparseRows& rows, View<double> x, std::span<double> out, Job& job) {
   job.For(rows.size(), Grain(rows.size(), rows.column.size()), [&](size_t begin, size_t end) {
     MultiplyRows(&rows.begin[begin], nullptr, end - begin, rows.column.data(), rows.value.data(),
@@ -19,39 +36,58 @@ void Multiply(const SparseRows& rows, View<double> x, std::span<double> out, Job
   });
 }
 
-SparseRows SumRows(size_t rows, size_t columns, size_t work, Job& job,
-                   absl::FunctionRef<void(size_t row, RowSum& sum)> fill) {
-  const size_t grain = 2 * Grain(rows, work);
-  std::vector<SparseRows> parts((rows + grain - 1) / grain);
-  job.For(rows, grain, [&](size_t begin, size_t end) {
-    thread_local Array<uint32_t> place;
-    thread_local SparseRows draft;
-    if (place.size() < columns) place.resize(columns, 0);
-    draft.begin.resize(1);
-    RowSum sum(draft, place);
-    for (size_t row = begin; row < end; ++row) {
-      fill(row, sum);
-      sum.EndRow();
-    }
-    SparseRows& part = parts[begin / grain];
-    part.begin = draft.begin;
-    Append(part.column, View<int32_t>(draft.column).first(draft.begin.back()));
-    Append(part.value, View<double>(draft.value).first(draft.begin.back()));
-  });
+const SparseRows& DraftRows(size_t begin, size_t end, size_t columns, FillRow fill) {
+  thread_local Array<uint32_t> place;
+  thread_local SparseRows draft;
+  if (place.size() < columns) place.resize(columns, 0);
+  draft.begin.resize(1);
+  RowSum sum(draft, place);
+  for (size_t row = begin; row < end; ++row) {
+    fill(row, sum);
+    sum.EndRow();
+  }
+  return draft;
+}
 
-  std::vector<uint32_t> offset = {0};
-  for (const SparseRows& part : parts) offset.push_back(offset.back() + part.begin.back());
-  SparseRows all{Array<uint32_t>(rows + 1), Array<int32_t>(offset.back()),
-                 Array<double>(offset.back())};
+// It works in batches, so that the matrix is never held twice.
+SparseRows SumRows(size_t rows, size_t columns, size_t work, Job& job, FillRow fill) {
+  constexpr double kRoomToSpare = 1.125;
+  const size_t grain = 2 * Grain(rows, work);
+  std::vector<SparseRows> parts(std::min<size_t>(8 * job.pool().size(), rows / grain + 1));
+  std::vector<uint32_t> offset(parts.size() + 1, 0);
+  SparseRows all{Array<uint32_t>(rows + 1)};
   all.begin[0] = 0;
-  job.For(rows, grain, [&](size_t begin, size_t end) {
-    const SparseRows part = std::move(parts[begin / grain]);
-    const uint32_t first = offset[begin / grain];
-    for (size_t row = begin; row < end; ++row)
-      all.begin[row + 1] = first + part.begin[row - begin + 1];
-    std::copy(part.column.begin(), part.column.end(), all.column.begin() + first);
-    std::copy(part.value.begin(), part.value.end(), all.value.begin() + first);
-  });
+  for (size_t done = 0, count = 0; done < rows; done += count) {
+    count = std::min(rows - done, grain * parts.size());
+    job.For(count, grain, [&](size_t begin, size_t end) {
+      const SparseRows& draft = DraftRows(done + begin, done + end, columns, fill);
+      SparseRows& part = parts[begin / grain];
+      part.begin = draft.begin;
+      part.column.clear();
+      part.value.clear();
+      Append(part.column, View<int32_t>(draft.column).first(draft.begin.back()));
+      Append(part.value, View<double>(draft.value).first(draft.begin.back()));
+    });
+
+    size_t entries = all.column.size();
+    for (size_t i = 0; i * grain < count; ++i)
+      offset[i] = std::exchange(entries, entries + parts[i].column.size());
+    if (entries > all.column.capacity()) {
+      const double share = static_cast<double>(done + count) / static_cast<double>(rows);
+      all.column.reserve(static_cast<size_t>(kRoomToSpare * static_cast<double>(entries) / share));
+      all.value.reserve(all.column.capacity());
+    }
+    all.column.resize(entries);
+    all.value.resize(entries);
+    job.For(count, grain, [&](size_t begin, size_t end) {
+      const SparseRows& part = parts[begin / grain];
+      const uint32_t first = offset[begin / grain];
+      for (size_t i = begin; i < end; ++i)
+        all.begin[done + i + 1] = first + part.begin[i - begin + 1];
+      std::ranges::copy(part.column, all.column.begin() + first);
+      std::ranges::copy(part.value, all.value.begin() + first);
+    });
+  }
   return all;
 }
 

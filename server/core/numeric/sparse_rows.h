@@ -84,6 +84,19 @@ void ForEach(size_t count, Job& job, const Body& body) {
   });
 }
 
+// Brings a vector into the cache of each thread that calls it, once. Where other cores have just
+// written the vector, reading it in order is far quicker than missing its lines one by one.
+class Preload {
+ public:
+  // It does nothing for an empty one, or for one too large to stay in a cache.
+  explicit Preload(View<double> x);
+  void operator()() const;
+
+ private:
+  View<double> x_;
+  uint64_t id_ = 0;
+};
+
 // out = rows times x, on all workers.
 void Multiply(const SparseRows& rows, View<double> x, std::span<double> out, Job& job);
 
@@ -130,9 +143,14 @@ class RowSum {
   size_t size_ = 0;
 };
 
+using FillRow = absl::FunctionRef<void(size_t row, RowSum& sum)>;
+
+// The rows that `fill` makes from `begin` to `end`, numbered from 0, in a buffer that lasts until
+// this thread's next call. Its arrays may run on past the last row.
+const SparseRows& DraftRows(size_t begin, size_t end, size_t columns, FillRow fill);
+
 // The matrix whose rows `fill` makes, in parallel. `work` is about how many entries it will add.
-SparseRows SumRows(size_t rows, size_t columns, size_t work, Job& job,
-                   absl::FunctionRef<void(size_t row, RowSum& sum)> fill);
+SparseRows SumRows(size_t rows, size_t columns, size_t work, Job& job, FillRow fill);
 
 // The transpose of a square matrix.
 SparseRows Transpose(const SparseRows& rows, Job& job);

@@ -1,10 +1,10 @@
 #ifndef MARKVAL_SERVER_CORE_NUMERIC_SPLITTING_H_
 #define MARKVAL_SERVER_CORE_NUMERIC_SPLITTING_H_
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
-#include "server/core/numeric/m_matrix.h"
 #include "server/core/numeric/ordering.h"
 
 namespace markval::numeric {
@@ -16,10 +16,12 @@ namespace markval::numeric {
 // numbers beforehand, since padding multiplies them by 0.
 class Splitting {
  public:
-  Splitting(const MMatrix& matrix, const Ordering& ordering, Job& job);
+  // The first three are as in MMatrix.
+  Splitting(const RowMix& rates, double scale, View<double> row_sums, const Ordering& ordering,
+            Job& job);
 
   size_t size() const { return diagonal_.size(); }
-  size_t entries() const { return lower_.far.column.size() + upper_.far.column.size(); }
+  size_t entries() const { return entries_; }
   const std::vector<size_t>& parts() const { return parts_; }
   double diagonal(size_t i) const { return diagonal_[i]; }
   double row_sum(size_t i) const { return row_sums_[i]; }
@@ -30,19 +32,21 @@ class Splitting {
     const auto row = static_cast<int32_t>(i);
     if (lower_.near[i] != 0) visit(row - 1, lower_.near[i]);
     if (upper_.near[i] != 0) visit(row + 1, upper_.near[i]);
-    for (const SparseRows* far : {&lower_.far, &upper_.far}) {
-      for (const uint32_t entry : far->entries(i)) visit(far->column[entry], far->value[entry]);
+    for (const size_t far : {lower_.Far(i), upper_.Far(i)}) {
+      for (const uint32_t entry : far_.entries(far)) visit(far_.column[entry], far_.value[entry]);
     }
   }
   // The most calls that ForEachEntry makes.
   size_t Width(size_t i) const {
-    return 2 + lower_.far.columns(i).size() + upper_.far.columns(i).size();
+    return 2 + far_.columns(lower_.Far(i)).size() + far_.columns(upper_.Far(i)).size();
   }
 
   // Sets the pivots of an incomplete factorisation that is exact for a tridiagonal matrix, and
   // moves `share` of the other fill to the diagonal. At 1 this keeps the row sums (modified ILU;
   // Gustafsson 1978), which suits a diffusion. At 0 it is close to symmetric Gauss-Seidel.
   void Factorize(double share);
+  // Sets the pivots to the diagonal again.
+  void ResetPivots();
 
   // x = (D - L)^-1 b.
   void Forward(const double* b, double* x) const;
@@ -68,12 +72,18 @@ class Splitting {
   struct Triangle {
     // Each row's entry beside the diagonal. A sweep has that neighbour in a register.
     Array<double> near;
-    SparseRows far;
     Array<uint8_t> width;  // Of each slice, or kRagged.
-  };
+    size_t first_far = 0;
 
-  void Allocate(const MMatrix& matrix, const Ordering& ordering, Flags& starts);
-  void Fill(const MMatrix& matrix, const Ordering& ordering, const Flags& starts);
+    // The row of `far_` that has row i's other entries. An unused one follows each slice, so that
+    // slices can lie anywhere.
+    size_t Far(size_t i) const { return first_far + i + i / kSlice; }
+  };
+  struct Source;
+
+  // Takes room in `far_` for the places from `begin` to `end`, and fills them in if there is
+  // enough.
+  void Split(const Source& source, size_t begin, size_t end);
 
   // For the rows from `begin` to `end` of L in rising order, or else of U in falling order, calls
   // `body(i, far, near, last)`. That gets the row's far entries times x, its near entry, and what
@@ -88,6 +98,8 @@ class Splitting {
   std::vector<size_t> parts_;
   Triangle lower_;
   Triangle upper_;
+  SparseRows far_;
+  std::atomic<size_t> entries_ = 0;  // The room taken in it.
   Array<double> diagonal_;
   Array<double> row_sums_;
   Array<double> inverse_;  // Of the pivots.
