@@ -221,8 +221,7 @@ void AddSessionOptions(CLI::App& command, Arguments& a) {
   };
   const auto flag = [&](const std::string& name, void (Spec::*set)(bool),
                         const std::string& about) {
-    command.add_flag_function(
-        name, [&spec, set](int64_t count) { (spec.*set)(count > 0); }, about);
+    command.add_flag_function(name, [&spec, set](int64_t count) { (spec.*set)(count > 0); }, about);
   };
   const auto range = [&](const std::string& name, v1::Range* (Spec::*field)(),
                          const std::string& about) {

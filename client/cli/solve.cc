@@ -172,14 +172,18 @@ void AddBest(const v1::Answer& answer, const v1::Answer& best, Report& report) {
                      "loss"});
 }
 
-Table PhaseTable(const v1::Summary& summary) {
+// Rounded like values, a small bound would read as 0.
+Table PhaseTable(const v1::Summary& summary, bool json) {
+  const auto bound = [&summary, json](int row) {
+    const double own = summary.phases(row).error_bound();
+    return json ? Cell(own) : Cell(fmt::format("{:.3g}", own));
+  };
   return {static_cast<size_t>(summary.phases_size()),
           {{"phase", [&](int row) { return summary.phases(row).name(); }},
            {"steps", [&](int row) { return summary.phases(row).steps(); }, "phase_steps"},
            {"work", [&](int row) { return int64_t{std::llround(summary.phases(row).work())}; },
             "phase_work"},
-           {"error_bound", [&](int row) { return summary.phases(row).error_bound(); },
-            "phase_error_bounds"}}};
+           {"error_bound", bound, "phase_error_bounds"}}};
 }
 
 // A common gain is left to the facts, unless `every_column`.
@@ -250,7 +254,7 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
           {"action", [&](int row) { return Label(labels.actions(), columns.q_action(row)); }},
           {"q", [&](int row) { return columns.q(row); }, "q"}}});
   }
-  if (arguments.explain) report.tables.push_back(PhaseTable(summary));
+  if (arguments.explain) report.tables.push_back(PhaseTable(summary, arguments.json));
   if (arguments.horizon) report.facts.emplace_back("horizon", int64_t{*arguments.horizon});
   if (summary.has_gain()) report.facts.emplace_back("gain", summary.gain());
   if (summary.has_start_value()) report.facts.emplace_back("start_value", summary.start_value());
@@ -294,12 +298,17 @@ absl::StatusOr<int> Solve(const client::Client& client, const Arguments& argumen
       arguments.compare && solved->best.summary().stop_reason() != v1::STOP_REASON_CONVERGED;
   const v1::Summary& summary = (best_fell_short ? solved->best : solved->answer).summary();
   if (summary.stop_reason() == v1::STOP_REASON_CONVERGED) return 0;
-  Note(fmt::format("not converged: {} at an error bound of {:.2g}, short of the tolerance {:.2g}",
-                   summary.stop_reason() == v1::STOP_REASON_TIME_LIMIT ? "time ran out"
-                   : summary.stop_reason() == v1::STOP_REASON_ROUNDING
-                       ? "rounding stopped the proof"
-                       : "the solver stalled",
-                   summary.error_bound(), summary.tolerance()));
+  const char* const cause = summary.stop_reason() == v1::STOP_REASON_TIME_LIMIT ? "time ran out"
+                            : summary.stop_reason() == v1::STOP_REASON_ROUNDING
+                                ? "rounding stopped the proof"
+                                : "the solver stalled";
+  Note(summary.error_bound() <= summary.tolerance()
+           ? fmt::format(
+                 "not converged: {} before the start value, bias or occupancy was accurate enough",
+                 cause)
+           : fmt::format(
+                 "not converged: {} at an error bound of {:.2g}, short of the tolerance {:.2g}",
+                 cause, summary.error_bound(), summary.tolerance()));
   return 3;
 }
 

@@ -142,20 +142,23 @@ absl::Status StartIn(const std::string& label, Model& model) {
 
 absl::Status ModelUpload::ForEach(absl::FunctionRef<absl::Status(const Request&)> handle) {
   Request shared;
-  return requests_.ForEach([&](const Request& request) {
+  size_t bytes = 0;
+  const absl::Status status = requests_.ForEach([&](const Request& request) {
+    bytes += request.ByteSizeLong();
     if (!request.has_shared()) return handle(request);
     RETURN_IF_ERROR(memory_.Take(request.shared(), shared));
     return handle(shared);
   });
+  // The transport's buffers for a large upload come to tens of megabytes, which no solve can reuse.
+  constexpr size_t kLargeUpload = 16 << 20;
+  if (bytes > kLargeUpload) malloc_trim(0);
+  return status;
 }
 
 absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
   RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
   ASSIGN_OR_RETURN(Model model,
                    spec.states() == 0 ? FromFile(spec, upload, pool) : FromColumns(spec, upload));
-  // The transport's buffers for a large upload come to tens of megabytes, which no solve can reuse.
-  constexpr size_t kLargeUpload = 1 << 20;
-  if (model.dynamics.transitions > kLargeUpload) malloc_trim(0);
   if (spec.has_gamma()) model.gamma = spec.gamma();
   model.costs |= spec.costs();
   if (!spec.start().empty()) RETURN_IF_ERROR(StartIn(spec.start(), model));

@@ -9,7 +9,7 @@ namespace markval {
 namespace {
 
 // Labels for all the indices that one field of `entries` holds.
-Labels Numbered(const Array<Policy::Entry>& entries, int32_t Policy::Entry::*field) {
+Labels Numbered(const Array<Policy::Entry>& entries, int32_t Policy::Entry::* field) {
   int32_t last = 0;
   for (const Policy::Entry& entry : entries) last = std::max(last, entry.*field);
   return Labels(std::min(last, kMaxStates - 1) + 1);

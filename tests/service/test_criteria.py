@@ -164,3 +164,39 @@ def test_a_solve_explains_itself(client):
     assert (
         answer("solve", "-", "--gamma", 0.9, "--explain", input=table)["phase_steps"]["backup"] > 0
     )
+
+
+def test_the_policy_earns_its_values_where_rounding_relaxes_the_tolerance(client):
+    P = np.array([[[1, 0, 0], [0, 7.5e-7, 1 - 7.5e-7], [0, 0, 1]], np.eye(3)])
+    model = client.create_model(P, [[-3, 4], [-4, 0], [0, 5]], layout="ass")
+    for digits in range(7, 12):
+        assert model.solve(gamma=1 - 10.0**-digits).policy.tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(("goal", "chance"), [(10_000, 0.495), (20_000, 0.5), (300, 0.2)])
+def test_a_long_ruin_with_choices_has_six_digits(client, goal, chance):
+    wealth = np.arange(goal + 1)
+    up, down = (sparse.eye(goal + 1, k=step, format="lil") for step in (1, -1))
+    for moves in up, down:
+        moves[0], moves[goal] = 0, 0
+        moves[0, 0] = moves[goal, goal] = 1
+    P = [(p * up + (1 - p) * down).tocsr() for p in (chance - 0.001, chance)]
+    model = client.create_model(P, 0.0 * wealth, start=1.0 * (wealth == 1))
+    best = model.solve(target=goal, reach=True)
+    odds = (1 - chance) / chance
+    exact = 1 / goal if odds == 1 else (odds - 1) / (odds**goal - 1)
+    assert best.converged and best.start_value == pytest.approx(exact, rel=1e-6, abs=0)
+
+
+def test_a_target_that_can_be_avoided_has_probability_zero(client, tmp_path):
+    rows = "s,safe,t,0.5,0\ns,safe,dead,0.5,0\ns,risky,goal,0.5,0\ns,risky,dead,0.5,0\n"
+    rows += "t,safe,s,0.5,0\nt,safe,dead,0.5,0\n"
+    least = load(client, tmp_path, rows, start="s").solve(target="goal", reach=True, minimize=True)
+    assert least.converged and least.start_value == least.start_error_bound == 0
+
+
+def test_an_average_that_is_cut_short_is_bounded_by_the_rewards(client):
+    P, r = problems.random_model(3, states=200)
+    with pytest.warns(markval.NotConvergedWarning):
+        found = client.create_model(P, r).solve(average=True, time_limit=1e-9)
+    assert found.error_bound <= 1.001 * np.ptp(r)

@@ -114,7 +114,7 @@ TEST_F(EngineTest, TheCoreOfAPolicyGivesAllItsValues) {
   const SparseRows matrix = bellman::PolicyRows(model_.dynamics, {choice}, {}, {}, job_);
   for (const Core::Policy& policy :
        {Core::Policy{own, choice}, Core::Policy{own, choice, &matrix}}) {
-    const Core core = Core::Find(policy, job_).value();
+    const Core core = Core::Find(policy, 1, job_).value();
     EXPECT_LT(core.states().size(), 50);
     Array<double> v(500, NAN);
     for (const int32_t state : core.states()) v[state] = static_cast<double>(exact[state]);

@@ -342,9 +342,12 @@ def _finish(replies: Generator[Any, None, None], options: Question) -> Answer:
         messages = (reply.answer for reply in replies)
         answer = gather(messages, options.get("stages", False), options.get("progress"))
     if not answer.converged:
+        bound, tolerance = answer.error_bound, answer.tolerance
+        short = f"at an error bound of {bound:.2g}, short of the tolerance {tolerance:.2g}"
+        if bound <= tolerance:
+            short = "before the start value, bias or occupancy was accurate enough"
         warnings.warn(
-            f"stopped by {answer.stop_reason.replace('_', ' ')} at an error bound of "
-            f"{answer.error_bound:.2g}, short of the tolerance {answer.tolerance:.2g}",
+            f"stopped by {answer.stop_reason.replace('_', ' ')} {short}",
             NotConvergedWarning,
             stacklevel=3,
         )

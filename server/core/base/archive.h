@@ -60,8 +60,7 @@ class Archive {
   template <typename T>
   void operator()(const std::string& name, T& field) {
     if (!status_.ok()) return;
-    if constexpr (
-        requires { field.Exchange(*this); } || requires { Exchange(*this, field); }) {
+    if constexpr (requires { field.Exchange(*this); } || requires { Exchange(*this, field); }) {
       const std::string outer = std::exchange(prefix_, prefix_ + name + '/');
       Visit(field);
       prefix_ = outer;

@@ -16,7 +16,9 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kUnit = size_t{1} << 15;  // Large blocks come in multiples of this.
+// Regions grow with what is in use, between these sizes, so that freed blocks can join up again.
 constexpr size_t kLeastRegion = size_t{64} << 20;
+constexpr size_t kMostAhead = size_t{1} << 30;
 
 #ifdef MARKVAL_SANITIZED
 constexpr size_t kLarge = SIZE_MAX;  // The sanitizers must see every block.
@@ -38,12 +40,14 @@ class Heap {
     if (best == free_.end()) best = Grow(size);
     const auto [block, length] = *best;
     free_.erase(best);
+    in_use_ += size;
     if (length > size) free_.emplace(block + size, length - size);
     return block;
   }
 
   void Give(char* block, size_t size) {
     const std::lock_guard lock(mutex_);
+    in_use_ -= size;
     if (const auto after = free_.extract(block + size)) size += after.mapped();
     const auto before = std::make_reverse_iterator(free_.lower_bound(block));
     if (before != free_.rend() && before->first + before->second == block) {
@@ -69,7 +73,8 @@ class Heap {
   // What is free is too small to use, and is returned first so that it does not raise the peak.
   Ranges::iterator Grow(size_t size) {
     Unmap();
-    const size_t length = RoundUp(std::max(size, kLeastRegion), kHugePage);
+    const size_t length =
+        RoundUp(std::max({size, kLeastRegion, std::min(in_use_, kMostAhead)}), kHugePage);
     void* region =
         mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (region == MAP_FAILED) throw std::bad_alloc();
@@ -79,6 +84,7 @@ class Heap {
 
   std::mutex mutex_;
   Ranges free_;
+  size_t in_use_ = 0;
 };
 
 Heap& TheHeap() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -191,6 +192,12 @@ Derived Restrict(const Problem& problem, View<int32_t> states, View<int32_t> ran
     reducer.EndNode();
   }
   return std::move(reducer).Finish();
+}
+
+Derived WithPairs(const Problem& problem, const Flags& allowed, Job& job) {
+  Array<int32_t> all(problem.dynamics.states());
+  std::iota(all.begin(), all.end(), 0);
+  return Restrict(problem, all, all, {.allowed = allowed}, job);
 }
 
 Derived Quotient(const Problem& problem, const Components& nodes, const Reduction& reduction,

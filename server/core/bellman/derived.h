@@ -37,6 +37,9 @@ struct Reduction {
 Derived Restrict(const Problem& problem, View<int32_t> states, View<int32_t> rank,
                  const Reduction& reduction, Job& job);
 
+// Keeps all states, and the `allowed` pairs.
+Derived WithPairs(const Problem& problem, const Flags& allowed, Job& job);
+
 // Keeps the states of `nodes`, and merges those of each node into one that has all their pairs.
 Derived Quotient(const Problem& problem, const Components& nodes, const Reduction& reduction,
                  Job& job);

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "server/core/bellman/derived.h"
@@ -29,13 +28,6 @@ using engine::Monitor;
 // to this share of the tolerance.
 constexpr double kTightening = 1e-3;
 
-// Keeps all states, and some of their pairs.
-Derived WithPairs(const Problem& problem, const Flags& allowed, Job& job) {
-  Array<int32_t> all(problem.dynamics.states());
-  std::iota(all.begin(), all.end(), 0);
-  return bellman::Restrict(problem, all, all, {.allowed = allowed}, job);
-}
-
 // The gains, and a policy that earns them.
 class Gains {
  public:
@@ -54,9 +46,13 @@ class Gains {
       solution_.gains.assign(dynamics_.states(), found.gains[0].middle());
       solution_.values = std::move(found.bias);
       solution_.policy = std::move(found.policy);
-    } else {
-      RETURN_IF_ERROR(ChooseAmong(OfEachComponent()));
+      // States that take very long to reach the class can spoil its bound.
+      if (solution_.error_bound <= monitor_.Tolerance(0, 0) || monitor_.OutOfTime() ||
+          std::ranges::count(cycles_.of, -1) == 0)
+        return std::move(solution_);
+      solution_ = {};
     }
+    RETURN_IF_ERROR(ChooseAmong(OfEachComponent()));
     return std::move(solution_);
   }
 
@@ -151,7 +147,7 @@ absl::Status AddBias(const Problem& problem, Solution& solution, Monitor& monito
       conserving[pair] =
           onward[pair] >= gains[s] - doubt || std::cmp_equal(pair, solution.policy[s]);
   }
-  const Derived kept = WithPairs(problem, conserving, monitor.job());
+  const Derived kept = bellman::WithPairs(problem, conserving, monitor.job());
   engine::Relaxation relaxation(kept.problem(), monitor);
   const double goal = std::max(kTightening * monitor.Tolerance(0, 0), doubt);
   for (bool going = true; going;) {
@@ -172,7 +168,7 @@ absl::Status AddBias(const Problem& problem, Solution& solution, Monitor& monito
     if (pair >= 0) taken[pair = kept.origin[pair]] = 1;
   }
   if (greedy == solution.policy || monitor.OutOfTime()) return absl::OkStatus();
-  const Derived chain = WithPairs(problem, taken, monitor.job());
+  const Derived chain = bellman::WithPairs(problem, taken, monitor.job());
   const Problem followed = chain.problem();
   ASSIGN_OR_RETURN(const Solution earned, Gains(followed, monitor).Solve());
   const double loss = numeric::Compare(earned.gains.data(), gains.data(), gains.size()).high;
@@ -207,8 +203,8 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor) 
                                                    : static_cast<int32_t>(dynamics.first_pair[s]));
   }
   ASSIGN_OR_RETURN(Solution solution, std::move(found));
-  if (solution.values.empty() && !monitor.OutOfTime())
-    RETURN_IF_ERROR(AddBias(problem, solution, monitor));
+  const bool needs_bias = solution.values.empty();
+  if (needs_bias && !monitor.OutOfTime()) RETURN_IF_ERROR(AddBias(problem, solution, monitor));
   solution.values.resize(dynamics.states(), 0);
 
   const numeric::Change rewards = RewardRange(problem, monitor.job());
@@ -218,6 +214,9 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor) 
         std::clamp(solution.gains[s], rewards.low, rewards.high);
     if (!dynamics.terminal(s)) gains = gains + numeric::Change{gain, gain};
   }
+  const double widest = rewards.high - rewards.low + 2 * numeric::kUnitRoundoff * rewards.norm();
+  solution.error_bound =
+      std::min(solution.error_bound, (widest + problem.reward_error) * numeric::kOutward);
   const double floor = solution.tolerance;
   solution.tolerance =
       monitor.Tolerance(floor, std::max(gains.norm(), LeastPay(problem, solution.policy)));
@@ -230,6 +229,7 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor) 
   solution.Conclude(monitor, solution.error_bound <= kFloorsOfRounding * floor
                                  ? engine::StopReason::kRounding
                                  : engine::StopReason::kStalled);
+  if (needs_bias && monitor.OutOfTime()) solution.stop_reason = engine::StopReason::kTimeLimit;
   return solution;
 }
 

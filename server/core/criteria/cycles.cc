@@ -380,8 +380,9 @@ absl::StatusOr<Totals> SolveWithCycles(const Problem& problem, Endless endless, 
            (problem.reward[pair] >= 0 || endless == Endless::kInfinity);
   };
   const bool chain = !dynamics.HasChoices();
+  // Only the graph proves a total exactly, which is what no allowance asks of one that is 0.
   if (largest == HUGE_VAL || !dynamics.leaks ||
-      (!chain && std::ranges::any_of(pairs, may_circle_freely)))
+      (!chain && (allowance == 0 || std::ranges::any_of(pairs, may_circle_freely))))
     return Cycles(problem, endless, monitor).Solve(allowance, names);
   if (chain) {
     const Ceiling ceiling(problem, {}, -HUGE_VAL);

@@ -26,11 +26,10 @@ Wide WidePairValue(const bellman::Problem& problem, double gamma, View<double> v
   return problem.reward[pair] + gamma * future / total;
 }
 
-// The residual of the values from a slow backup in extended precision, which also chooses the
-// policy again.
-Change WideResidual(const bellman::Problem& problem, double gamma, Solution& solution, Job& job) {
+// The residual of `v` from a slow backup in extended precision, and its greedy policy.
+Change WideResidual(const bellman::Problem& problem, double gamma, View<double> v,
+                    Array<int32_t>& policy, Job& job) {
   const Dynamics& dynamics = problem.dynamics;
-  const View<double> v = solution.values;
   return job.Sum(
       v.size(), numeric::Grain(v.size(), dynamics.transitions), [&](size_t begin, size_t end) {
         Change part;
@@ -44,7 +43,7 @@ Change WideResidual(const bellman::Problem& problem, double gamma, Solution& sol
               mean += problem.weights[pair] * value;
               weight += problem.weights[pair];
             } else if (value >= best - 2 * numeric::kUnitRoundoff * std::abs(v[state])) {
-              solution.policy[state] = static_cast<int32_t>(pair);
+              policy[state] = static_cast<int32_t>(pair);
             }
             best = std::max(best, value);
           }
@@ -56,15 +55,19 @@ Change WideResidual(const bellman::Problem& problem, double gamma, Solution& sol
 }
 
 // The allowance for rounding is for the worst case, and many times what happens. Where it stands in
-// the way, a wider backup proves more of the same values.
+// the way, a wider backup may prove more of the same values. A bound holds only for the policy of
+// the backup that proved it.
 void Sharpen(const bellman::Problem& problem, double gamma, double rounding, Solution& solution,
              Job& job) {
   constexpr double kWider = std::numeric_limits<Wide>::epsilon() / (2 * numeric::kUnitRoundoff);
-  const Change wide = WideResidual(problem, gamma, solution, job);
+  Array<int32_t> policy = solution.policy;
+  const Change wide = WideResidual(problem, gamma, solution.values, policy, job);
   const double miss = wide.norm() + 2 * kWider * rounding + problem.reward_error +
                       4 * numeric::kUnitRoundoff * wide.magnitude;
-  solution.error_bound =
-      std::min(solution.error_bound, (miss / (1 - gamma) + rounding) * numeric::kOutward);
+  const double bound = (miss / (1 - gamma) + rounding) * numeric::kOutward;
+  if (!(bound < solution.error_bound)) return;
+  solution.error_bound = bound;
+  solution.policy = std::move(policy);
 }
 
 Change Extremes(View<double> numbers, Job& job) {

@@ -74,10 +74,9 @@ struct Absorption {
       choices.ForEach(dynamics, state, [&](uint32_t pair, double /*weight*/) { taken[pair] = 1; });
     }
     classes = bellman::Graph(dynamics, monitor.job()).ClosedClasses(taken);
-    const SparseRows flows = Flows(
-        rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
-    Balance(
-        flows, 1, start, visits, [] {}, monitor);
+    const SparseRows flows =
+        Flows(rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
+    Balance(flows, 1, start, visits, [] {}, monitor);
   }
 
   // The sum of x over each class.
@@ -102,8 +101,7 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const bellman::Choices& choic
     Occupancy visits{Array<double>(start.size(), 0)};
     const SparseRows flows = numeric::Transpose(
         bellman::PolicyRows(dynamics, choices, {}, {}, monitor.job()), monitor.job());
-    Balance(
-        flows, gamma, start, visits, [] {}, monitor);
+    Balance(flows, gamma, start, visits, [] {}, monitor);
     visits.error =
         (visits.error + numeric::RelativeRounding(dynamics.terms) / (1 - gamma)) / (1 - gamma);
     return visits;
@@ -135,8 +133,8 @@ Occupancy StationaryShares(const Dynamics& dynamics, const bellman::Choices& cho
   normalise();
   Array<double> resting(x.size(), 0);  // A terminal state keeps all that enters it.
   for (size_t i = 0; i < x.size(); ++i) resting[i] = dynamics.terminal(i) ? x[i] : 0;
-  const SparseRows flows = Flows(
-      absorption.rows, [&](size_t i) { return of[i] >= 0; }, monitor.job());
+  const SparseRows flows =
+      Flows(absorption.rows, [&](size_t i) { return of[i] >= 0; }, monitor.job());
   Balance(flows, 1, resting, shares, normalise, monitor);
   return shares;
 }

@@ -57,9 +57,8 @@ class Pass {
     };
     monitor_.Spend(engine::Method::kComponents,
                    kWorkOfATransition * static_cast<double>(dynamics_.transitions));
-    monitor_.Interruptibly([&] {
-      bellman::ForEachComponent(dynamics_, {{}, rules_.target}, monitor_.job(), visit);
-    });
+    monitor_.Interruptibly(
+        [&] { bellman::ForEachComponent(dynamics_, {{}, rules_.target}, monitor_.job(), visit); });
     RETURN_IF_ERROR(status);
 
     double magnitude = 0;

@@ -6,10 +6,10 @@
 // z = v + w and y = v - w will do, and w is about 3 rho times the steps to the end, under the
 // slowest of the policies that tie for best.
 //
-// Those steps can be astronomically many. For a chain, elimination then has a bound of its own.
-// With choices, y is found from below, by charging a little for each step. The slow policies linger
-// on plateaus of equal values, so each plateau is merged into one state. That can only raise the
-// values, and so still gives a z.
+// Those steps can be astronomically many. Elimination then has a bound of its own, for a chain or
+// for a policy with no ties. Otherwise y is found from below, by charging a little for each step.
+// The slow policies linger on plateaus of equal values, so each plateau is merged into one state.
+// That can only raise the values, and so still gives a z.
 
 #include "server/core/criteria/transient.h"
 
@@ -21,11 +21,11 @@
 #include <utility>
 
 #include "server/core/bellman/derived.h"
+#include "server/core/criteria/eliminated.h"
 #include "server/core/engine/plain_sweeps.h"
 #include "server/core/engine/relaxation.h"
 #include "server/core/engine/small.h"
 #include "server/core/engine/tuning.h"
-#include "server/core/numeric/elimination.h"
 
 namespace markval::criteria {
 namespace {
@@ -35,8 +35,8 @@ using bellman::Residual;
 using engine::Monitor;
 
 constexpr double kMargins = 3;  // The multiple of rho above.
-constexpr double kUsualSteps =
-    1.5e3;                          // To the end. The first residual is small enough for so many.
+// The first residual is small enough for so many steps to the end.
+constexpr double kUsualSteps = 1.5e3;
 constexpr double kManySteps = 3e6;  // Past so many, other proofs are tried first.
 constexpr double kManyMore = 64;
 constexpr double kEndlessSteps = 1e13;  // The margin would be the size of the values.
@@ -45,6 +45,14 @@ constexpr double kLeastMargin = 1e-280;
 double Largest(View<double> numbers) {
   return numeric::Compare(nullptr, numbers.data(), numbers.size()).norm();
 }
+
+// The work of an elimination that makes little fill, and of one that is the last resort.
+double Size(const Dynamics& dynamics) {
+  return static_cast<double>(dynamics.transitions + dynamics.pair_count());
+}
+constexpr double kWorkOfASmallChain = 3e5;
+double LittleWork(const Dynamics& dynamics) { return 40 * Size(dynamics) + kWorkOfASmallChain; }
+double MuchWork(const Dynamics& dynamics) { return 2000 * (Size(dynamics) + kWorkOfASmallChain); }
 
 // Values for a problem, which can be made more exact.
 class Estimate {
@@ -200,38 +208,6 @@ Array<double> MergedUpperBound(const Problem& problem, View<double> v, double fl
   return z;
 }
 
-// The totals of a chain, each with a small relative error, unless that takes more than `work`.
-std::optional<Totals> Eliminate(const Problem& problem, double work, Monitor& monitor) {
-  const Dynamics& dynamics = problem.dynamics;
-  const size_t size = dynamics.states();
-  Totals totals{Array<double>(size), Array<double>(size), Array<int32_t>(size)};
-  std::iota(totals.policy.begin(), totals.policy.end(), 0);
-  SparseRows own_rows;
-  Array<double> ending(size);
-  for (size_t s = 0; s < size; ++s) ending[s] = dynamics.ending(s);
-  if (!dynamics.row_of_pair.empty())
-    own_rows = bellman::PolicyRows(dynamics, {totals.policy}, {}, {}, monitor.job());
-  const numeric::MMatrix matrix{dynamics.row_of_pair.empty() ? dynamics.rows : own_rows, 1, ending};
-  std::optional<numeric::Elimination> factors;
-  if (!monitor.Interruptibly([&] {
-        factors.emplace(matrix, numeric::Elimination::Limits{.work = work}, monitor.job());
-      }))
-    return std::nullopt;
-  monitor.Spend(engine::Method::kElimination, factors->work());
-  if (!factors->finished()) return std::nullopt;
-
-  factors->Solve(problem.reward.data(), totals.values.data());
-  const double relative = factors->RelativeError(numeric::RelativeRounding(dynamics.terms));
-  Array<double> doubt(size);
-  for (size_t s = 0; s < size; ++s)
-    doubt[s] = (relative * std::abs(problem.reward[s]) + problem.reward_error) * (1 + 2 * relative);
-  factors->Solve(doubt.data(), totals.errors.data());
-  constexpr double kLoosest = 0.1;
-  if (!(relative < kLoosest && Largest(totals.errors) + Largest(totals.values) < HUGE_VAL))
-    return std::nullopt;
-  return totals;
-}
-
 // If every reward is at most c times its chance of ending the episode, so is every total; and
 // likewise from below.
 numeric::Change RangeOf(const Problem& problem) {
@@ -266,6 +242,12 @@ class Enclosure {
           error_ == HUGE_VAL)
         break;
       goal = estimate_.rho() * allowance_ / error_ / 4;
+    }
+    if (!Enough() && bellman_.chooses()) {
+      auto exact =
+          EliminatePolicies(problem_, estimate_.choice(), LittleWork(problem_.dynamics), monitor_);
+      // With no allowance, it is small values that need their digits.
+      if (exact && (allowance_ == 0 || Largest(exact->errors) < error_)) return *std::move(exact);
     }
     const bool slow = error_ > kMargins * estimate_.rho() * kUsualSteps * kManyMore;
     if (!Enough() && slow && bellman_.chooses()) TryPlateaus();
@@ -362,29 +344,26 @@ Totals SolveTransient(const Problem& problem, double allowance, Monitor& monitor
   // Elimination comes first for a chain that is small or has two successors to a state, if it makes
   // little fill. It gets more work where the residual proves few digits.
   constexpr int32_t kSmallChain = 4096;
-  constexpr double kLittleWork = 40;
-  constexpr double kMuchWork = 2000;
-  constexpr double kWorkOfASmallChain = 3e5;
   constexpr double kFewDigits = 1e-7;
   const Dynamics& dynamics = problem.dynamics;
   const bool chain = !dynamics.HasChoices();
-  const auto size = static_cast<double>(dynamics.transitions + dynamics.pair_count());
-  std::optional<Totals> best;
-  const auto error = [&] { return best ? Largest(best->errors) : HUGE_VAL; };
+  Totals best;
+  const auto error = [&] { return best.values.empty() ? HUGE_VAL : Largest(best.errors); };
   const auto consider = [&](std::optional<Totals> totals) {
-    if (totals && (!best || Largest(totals->errors) < error())) best = std::move(totals);
+    if (totals && (best.values.empty() || Largest(totals->errors) < error()))
+      best = *std::move(totals);
   };
   if (chain &&
       (dynamics.states() <= kSmallChain || dynamics.transitions <= 2 * dynamics.pair_count()))
-    consider(Eliminate(problem, kLittleWork * size + kWorkOfASmallChain, monitor));
-  const bool eliminated = best.has_value();
+    consider(Eliminate(problem, LittleWork(dynamics), monitor));
+  const bool eliminated = !best.values.empty();
   if (!eliminated || error() > allowance)
-    consider(Enclosure(problem, allowance, monitor, best ? best->values : Array<double>()).Solve());
-  if (chain && !eliminated && error() > std::max(allowance, kFewDigits * Largest(best->values)) &&
+    consider(Enclosure(problem, allowance, monitor, best.values).Solve());
+  if (chain && !eliminated && error() > std::max(allowance, kFewDigits * Largest(best.values)) &&
       !monitor.OutOfTime())
-    consider(Eliminate(problem, kMuchWork * (size + kWorkOfASmallChain), monitor));
-  KeepInRange(problem, *best);
-  return *std::move(best);
+    consider(Eliminate(problem, MuchWork(dynamics), monitor));
+  KeepInRange(problem, best);
+  return best;
 }
 
 }  // namespace markval::criteria

@@ -5,8 +5,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "server/core/engine/tuning.h"
-
 namespace markval::engine {
 namespace {
 
@@ -34,7 +32,7 @@ bool Core::WantsMatrix(const Dynamics& dynamics) {
   return !dynamics.SharesRows() && dynamics.transitions > kEntriesToAState * dynamics.states();
 }
 
-std::optional<Core> Core::Find(const Policy& policy, Job& job) {
+std::optional<Core> Core::Find(const Policy& policy, double largest, Job& job) {
   const View<int32_t> choice = policy.choice;
   const size_t size = choice.size();
   Core core;
@@ -51,8 +49,7 @@ std::optional<Core> Core::Find(const Policy& policy, Job& job) {
   for (size_t done = 0, sixths = 1; done < size; sixths += 5) {
     ForEachRow(policy, done, size * sixths / 6, job, mark);
     done = size * sixths / 6;
-    if (std::accumulate(entered, entered + size, 0) >
-        Tuning::kLargestCore * static_cast<double>(size))
+    if (std::accumulate(entered, entered + size, 0) > largest * static_cast<double>(size))
       return std::nullopt;
   }
 

@@ -21,11 +21,13 @@ class Core {
   // Whether the model's rows are so many that a policy's matrix is worth writing out for that.
   static bool WantsMatrix(const Dynamics& dynamics);
 
-  // Nothing, unless many states are plainly outside it.
-  static std::optional<Core> Find(const Policy& policy, Job& job);
+  // Nothing if the policy enters more than the share `largest` of the states.
+  static std::optional<Core> Find(const Policy& policy, double largest, Job& job);
 
   const Array<int32_t>& states() const { return states_; }
-  // The policy's matrix on those states.
+  // Whether most of the states that the policy enters are outside it too.
+  bool has_long_tail() const { return tail_.size() > states_.size(); }
+  // The policy's matrix on its states.
   SparseRows Rows() const;
 
   // Sets the values of the other states from those of the core. REQUIRES: a terminal state has 0.

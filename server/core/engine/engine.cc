@@ -226,7 +226,12 @@ class Engine::Search {
     if (policies_++ == next_core_search_) next_core_search_ = 3 * policies_;
     const bool wanted = seek && Core::WantsMatrix(problem_->dynamics);
     matrix_ = wanted ? std::optional(bellman_.Linearize()) : std::nullopt;
-    core_ = seek ? Core::Find(CurrentPolicy(), job_) : std::nullopt;
+    if (!core_ || !core_->has_long_tail()) {
+      largest_core_ =
+          std::clamp(evaluation_products_ / (evaluation_products_ + Tuning::kProductsToCutACore),
+                     Tuning::kLargestCoreAtFirst, Tuning::kLargestCore);
+    }
+    core_ = seek ? Core::Find(CurrentPolicy(), largest_core_, job_) : std::nullopt;
     if (core_) {
       solver_.emplace(bellman::Transitions(core_->Rows(), !bellman_.leaks(), job_), gamma_,
                       engine_.memory_, monitor_);
@@ -312,6 +317,7 @@ class Engine::Search {
   Array<int32_t> choice_;
   std::optional<bellman::Transitions> matrix_;
   std::optional<Core> core_;
+  double largest_core_ = 0;  // As a share of the states.
   std::optional<LinearSolver> solver_;
   double forcing_ = Tuning::kForcing;
   double last_radius_ = 0;

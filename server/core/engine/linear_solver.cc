@@ -43,7 +43,8 @@ void LinearSolver::Look() {
   if (memory_.survey) return;
   const numeric::RowMix rows = transitions_.Read();
   memory_.survey = {numeric::NumberedLocally(rows), numeric::Separable(rows),
-                    numeric::Reversibility(rows), numeric::Dominance(rows)};
+                    numeric::Scattered(rows), numeric::Reversibility(rows),
+                    numeric::Dominance(rows)};
 }
 
 bool LinearSolver::Diffuses() {
@@ -55,7 +56,7 @@ bool LinearSolver::Diffuses() {
 Scheduler::Offers LinearSolver::Offers() const {
   const auto n = static_cast<double>(transitions_.size());
   const auto entries = static_cast<double>(transitions_.entries());
-  const Survey survey = memory_.survey.value_or(Survey{true, true, 1, 1});
+  const Survey survey = memory_.survey.value_or(Survey{true, true, false, 1, 1});
   const double product = transitions_.product_work();
   const double assembly = transitions_.assembly_work();
   const double vectors = 4 * n;
@@ -81,9 +82,10 @@ Scheduler::Offers LinearSolver::Offers() const {
   iteration.most_steps = std::numbers::ln10 / (1 - gamma_);
   // BiCGStab seldom takes more products than plain iteration, so it risks only its work on vectors.
   const double plain = memory_.scheduler.StepsToADigit(Method::kIteration, iteration);
-  // It gains most where only a few errors are slow, which is not so in a flow or a diffusion.
-  const bool many_slow = one_way || (memory_.survey && survey.local && diffuses &&
-                                     entries < Tuning::kWidestDiffusion * n);
+  // It gains most where only a few errors are slow, which is not so where all moves go one way or
+  // are short.
+  const bool many_slow =
+      one_way || (memory_.survey && !survey.scattered && entries < Tuning::kWidestDiffusion * n);
   Scheduler::Offer& krylov = offer(
       Method::kKrylov, vectors, product + vectors,
       std::min(plain / 2 + 0.3, many_slow ? Tuning::kKrylovHopeIfManySlow : Tuning::kKrylovHope),

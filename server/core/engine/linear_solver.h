@@ -19,6 +19,7 @@ class LinearSolver {
   struct Survey {
     bool local;
     bool separable;
+    bool scattered;
     double reversibility;
     double dominance;
   };

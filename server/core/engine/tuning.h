@@ -14,7 +14,10 @@ struct Tuning {
   static constexpr size_t kLargestAtFirst = 8;
   // The second gives up at one with more than this share of the states.
   static constexpr double kLargestLater = 0.125;
-  // A policy's core is worth solving apart if it has at most this share of the states.
+  // Setting a core apart costs about so many products of its own rows. So the share of the states
+  // that it may have grows with the cost of an evaluation, within these limits.
+  static constexpr double kProductsToCutACore = 15;
+  static constexpr double kLargestCoreAtFirst = 0.25;
   static constexpr double kLargestCore = 0.7;
   static constexpr double kProductsToSeekACore = 20;  // The search costs about one.
 

@@ -210,7 +210,7 @@ absl::StatusOr<MeanValue> MeanOfChain(const Chain& chain, const ChainQuestion& q
     ASSIGN_OR_RETURN(baseline, BaselineChain(question, job));
     other = {&*baseline, baseline->Visits(start, options.gamma, job)};
   }
-  const auto less_baseline = [&](Array<double> Chain::*values) {
+  const auto less_baseline = [&](Array<double> Chain::* values) {
     return MeanOver(start, chain.*values) - (baseline ? MeanOver(start, *baseline.*values) : 0);
   };
   MeanValue mean{.value = less_baseline(&Chain::reported),

@@ -8,7 +8,8 @@ namespace markval::inline model {
 namespace {
 
 // Looking a row up costs a cache miss once the table is large. Past kFreeRows stored rows, narrow
-// rows are looked up only while sharing has saved two fifths of all entries.
+// rows are looked up only while two fifths of all entries have been repeats. They are shared only
+// once a quarter have, since a few shared rows make the products of all the others slower.
 constexpr int32_t kFreeRows = 1 << 16;
 constexpr size_t kWideRow = 24;
 
@@ -62,10 +63,13 @@ void RowStore::Store(const RawRow& row) {
   const size_t size = row.columns.size();
   const size_t used = rows.begin.back();
   entries_ += static_cast<int64_t>(size);
-  if (fresh < kFreeRows || size >= kWideRow || 5 * static_cast<int64_t>(used) <= 3 * entries_) {
+  const bool wide = size >= kWideRow;
+  if (fresh < kFreeRows || wide || 5 * repeats_ >= 2 * entries_) {
     const uint32_t known = row_by_hash_.try_emplace(row.hash, fresh).first->second;
-    if (known != fresh && Equal(known, row.columns, row.weights, row.termination))
-      return Share(known);
+    if (known != fresh && Equal(known, row.columns, row.weights, row.termination)) {
+      repeats_ += static_cast<int64_t>(size);
+      if (wide || 4 * repeats_ >= entries_) return Share(known);
+    }
   }
   expected_ = UINT32_MAX;
   if (used + size > rows.column.size()) Reserve(0, 2 * (used + size));

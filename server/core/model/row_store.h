@@ -33,7 +33,8 @@ struct RawRow {
   uint64_t hash = 0;
 };
 
-// Collects the successor rows of a model's pairs, in order, storing identical rows once.
+// Collects the successor rows of a model's pairs, in order, storing identical rows once where that
+// pays.
 class RowStore {
  public:
   // Room for this many pairs and entries costs nothing until it is used.
@@ -49,6 +50,7 @@ class RowStore {
         !Equal(expected_, columns, weights, termination))
       return false;
     entries_ += std::ssize(columns);
+    repeats_ += std::ssize(columns);
     Share(expected_);
     return true;
   }
@@ -86,6 +88,7 @@ class RowStore {
 
   Dynamics dynamics_;  // Its entry arrays run ahead of the rows, so appending rarely grows them.
   int64_t entries_ = 0;
+  int64_t repeats_ = 0;  // Those that were found to be in an earlier row.
   uint32_t expected_ = UINT32_MAX;
   absl::flat_hash_map<uint64_t, uint32_t> row_by_hash_;
   std::vector<std::pair<int32_t, double>> unsorted_;

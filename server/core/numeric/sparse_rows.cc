@@ -26,7 +26,8 @@ void Preload::operator()() const {
   thread_local uint64_t last = 0;
   if (x_.empty() || std::exchange(last, id_) == id_) return;
   const volatile double* const x = x_.data();
-  for (size_t i = 0; i < x_.size(); i += kLine) [[maybe_unused]] const double read = x[i];
+  for (size_t i = 0; i < x_.size(); i += kLine) [[maybe_unused]]
+    const double read = x[i];
 }
 
 void Multiply(const SparseRows& rows, View<double> x, std::span<double> out, Job& job) {

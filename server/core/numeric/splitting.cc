@@ -194,8 +194,7 @@ void Splitting::Walk(size_t begin, size_t end, const double* x, const Body& body
       const uint32_t width = triangle.width[slice];
       if (!((width == kWidth && (run(std::integral_constant<uint32_t, kWidth>()), true)) || ...))
         run(std::integral_constant<uint32_t, kRagged>());
-    }
-    (std::make_integer_sequence<uint32_t, kWidestUnrolled + 1>());
+    }(std::make_integer_sequence<uint32_t, kWidestUnrolled + 1>());
     kLower ? begin += count : end -= count;
   }
 }

@@ -27,8 +27,7 @@ LowerBound::LowerBound(const Problem& problem)
         blind.push_back(std::move(plan));
         continue;
       }
-      BackUp(
-          plan, [&](int32_t next) { return plans_[next].values.data(); }, plan.values);
+      BackUp(plan, [&](int32_t next) { return plans_[next].values.data(); }, plan.values);
       Add(std::move(plan));
     }
   }
@@ -147,8 +146,7 @@ void LowerBound::Improve(View<Point> points, double gap) {
       const auto best = std::max_element(row, row + actions);
       Plan& plan = plans[best - values.begin()];
       if (*best <= Value(plan.witness.belief, plan.witness.stage) + least_gain) continue;
-      BackUp(
-          plan, [&](int32_t next) { return plans_[next].values.data(); }, plan.values);
+      BackUp(plan, [&](int32_t next) { return plans_[next].values.data(); }, plan.values);
       Add(std::exchange(plan, {}));
     }
   }
@@ -191,8 +189,7 @@ void LowerBound::AddLoop(std::vector<Plan> loop, double slack, int sweeps) {
     problem_.monitor.job().For(
         loop.size(), 4096 / problem_.states + 1, [&](size_t begin, size_t end) {
           for (size_t i = begin; i < end; ++i) {
-            BackUp(
-                loop[i], [&](int32_t next) { return loop[next].values.data(); }, backed[i]);
+            BackUp(loop[i], [&](int32_t next) { return loop[next].values.data(); }, backed[i]);
             double low = HUGE_VAL;
             double high = -HUGE_VAL;
             for (int32_t s = 0; s < problem_.states; ++s) {
