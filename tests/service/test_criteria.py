@@ -124,7 +124,8 @@ def test_cli_criteria(tmp_path):
     assert answer("solve", "-", "--average", input=table)["gain"] == pytest.approx(2)
     assert answer("solve", "-", "--gamma", 1, input=table)["values"]["a"] == "Infinity"
     least = answer("solve", "-", "--average", "--minimize", input=table)
-    assert least["gains"] == pytest.approx({"a": 1, "b": 2}) and "gain" not in least
+    assert least["gains"] == pytest.approx({"a": 1, "b": 2})
+    assert "gain" not in least
 
 
 def load(client, tmp_path, rows, **options):
@@ -136,8 +137,10 @@ def test_each_state_has_its_own_gain(client, tmp_path):
     rows = "new,try,rich,0.25,0\nnew,try,poor,0.75,0\nnew,quit,poor,1,9\n"
     rows += "rich,on,rich,1,5\npoor,on,poor,1,1\n"
     best = load(client, tmp_path, rows, start="new").solve(average=True)
-    assert best.converged and best.gains == pytest.approx([2, 5, 1])
-    assert best.gain == pytest.approx(2) and best.actions[best.policy[0]] == "try"
+    assert best.converged
+    assert best.gains == pytest.approx([2, 5, 1])
+    assert best.gain == pytest.approx(2)
+    assert best.actions[best.policy[0]] == "try"
     assert list(best.to_pandas()) == ["action", "gain", "bias"]
 
 
@@ -147,7 +150,8 @@ def test_a_small_probability_has_a_bound_of_its_own(client, tmp_path):
     found = load(client, tmp_path, rows, start="1").solve(target="30", reach=True)
     assert abs(found.start_value - exact) <= found.start_error_bound <= 1e-6 * exact
     text = run("solve", tmp_path / "model.csv", "--start", 1, "--target", 30, "--reach").stdout
-    assert f"start value         {exact:.4g}" in text and "start error bound" in text
+    assert f"start value         {exact:.4g}" in text
+    assert "start error bound" in text
 
 
 def test_a_solve_explains_itself(client):
@@ -155,12 +159,14 @@ def test_a_solve_explains_itself(client):
     best = client.create_model(rng.dirichlet(np.ones(90), (90, 2)), rng.random((90, 2))).solve(
         gamma=0.9
     )
-    assert best.phases[0].name == "backup" and all(phase.work > 0 for phase in best.phases)
+    assert best.phases[0].name == "backup"
+    assert all(phase.work > 0 for phase in best.phases)
     assert sum(phase.steps for phase in best.phases) == best.iterations
     assert best.phases[0].error_bound == best.error_bound
     table = HEADER + "a,go,b,1,1\nb,go,a,1,0\n"
     text = run("solve", "-", "--gamma", 0.9, "--explain", input=table).stdout
-    assert "phase" in text and "elimination" in text
+    assert "phase" in text
+    assert "elimination" in text
     assert (
         answer("solve", "-", "--gamma", 0.9, "--explain", input=table)["phase_steps"]["backup"] > 0
     )
@@ -185,14 +191,16 @@ def test_a_long_ruin_with_choices_has_six_digits(client, goal, chance):
     best = model.solve(target=goal, reach=True)
     odds = (1 - chance) / chance
     exact = 1 / goal if odds == 1 else (odds - 1) / (odds**goal - 1)
-    assert best.converged and best.start_value == pytest.approx(exact, rel=1e-6, abs=0)
+    assert best.converged
+    assert best.start_value == pytest.approx(exact, rel=1e-6, abs=0)
 
 
 def test_a_target_that_can_be_avoided_has_probability_zero(client, tmp_path):
     rows = "s,safe,t,0.5,0\ns,safe,dead,0.5,0\ns,risky,goal,0.5,0\ns,risky,dead,0.5,0\n"
     rows += "t,safe,s,0.5,0\nt,safe,dead,0.5,0\n"
     least = load(client, tmp_path, rows, start="s").solve(target="goal", reach=True, minimize=True)
-    assert least.converged and least.start_value == least.start_error_bound == 0
+    assert least.converged
+    assert least.start_value == least.start_error_bound == 0
 
 
 def test_an_average_that_is_cut_short_is_bounded_by_the_rewards(client):

@@ -316,6 +316,7 @@ def test_q_learning_does_not_report_what_noise_adds_to_its_maximum(client, seed)
         terminated=rng.random(len(zeros)) < 0.01,
     )
     estimate = session.estimate()
-    assert estimate.lower <= 100 <= estimate.upper and estimate.value == pytest.approx(100, rel=0.4)
+    assert estimate.lower <= 100 <= estimate.upper
+    assert estimate.value == pytest.approx(100, rel=0.4)
     assert estimate.fitted == session.values(0)
     assert estimate.unsettled >= estimate.fitted - estimate.upper
