@@ -9,7 +9,7 @@ namespace {
 using approximate::Approximation;
 using pomdp::PomdpSolution;
 
-const Policy kUniform{.uniform = true};
+const Policy uniform{.uniform = true};
 constexpr double kTigerValue = 19.371368;
 
 Model Tiger() {
@@ -28,7 +28,7 @@ Model CycleOfFour() {
 
 TEST(Projection, TwoBlocksOfACycle) {
   const auto weights = [](double lambda) {
-    return Evaluated<Approximation>(CycleOfFour(), kUniform,
+    return Evaluated<Approximation>(CycleOfFour(), uniform,
                                     {.gamma = 0.9, .features = {"bins:2"}, .lambda = lambda})
         .value()
         .weights;
@@ -93,7 +93,7 @@ TEST(Beliefs, OverTwoStepsItIsBestToListen) {
 
 TEST(Question, AnOptionThatDoesNotApplyIsRefusedByName) {
   const Model model = CycleOfFour();
-  EXPECT_THAT(Evaluated(model, kUniform, {.targets = {"1"}, .lambda = 0.5}),
+  EXPECT_THAT(Evaluated(model, uniform, {.targets = {"1"}, .lambda = 0.5}),
               Fails(kBadOption, "lambda does not go with a target"));
   EXPECT_THAT(Solved(model, {.horizon = 2, .occupancy = true}),
               Fails(kBadOption, "occupancy does not go"));

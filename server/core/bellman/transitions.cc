@@ -25,7 +25,8 @@ double Transitions::product_work() const {
 
 numeric::Change Transitions::Multiply(const double* x, double* out, Finish finish) {
   const double saving = implicit_.product_work - ProductWork(size(), entries());
-  if (!assembled() && (missed_savings_ += saving) > implicit_.assembly_work) rows();
+  missed_savings_ += saving;
+  if (!assembled() && missed_savings_ > implicit_.assembly_work) rows();
   work_ += product_work();
   if (!assembled() || saving < 0) return implicit_.multiply(x, out, finish);
   if (!scattered_) scattered_ = numeric::Scattered(numeric::RowMix(*rows_));

@@ -93,8 +93,8 @@ HWY_INLINE size_t MultiplyRun(const Product& p, size_t i) {
     if (kWidth > 3) FetchAhead<kListed>(p, i, kWidth);
     double sum = p.value[first] * p.x[p.column[first]];
     for (size_t k = 1; k < kWidth; ++k) sum += p.value[first + k] * p.x[p.column[first + k]];
-    p.out[i] = sum;
-  } while (++i < p.count && Ends<kListed>(p, i)[1] - Ends<kListed>(p, i)[0] == kWidth);
+    p.out[i++] = sum;
+  } while (i < p.count && Ends<kListed>(p, i)[1] - Ends<kListed>(p, i)[0] == kWidth);
   return i;
 }
 
@@ -103,8 +103,9 @@ void MultiplyRuns(const Product p, std::integer_sequence<uint32_t, kLess...> /*w
   for (size_t i = 0; i < p.count;) {
     const uint32_t first = Ends<kListed>(p, i)[0];
     const uint32_t width = Ends<kListed>(p, i)[1] - first;
-    if (((width == kLess + 1 && (i = MultiplyRun<kListed, kLess + 1>(p, i), true)) || ...))
-      continue;
+    const bool narrow =
+        ((width == kLess + 1 && (i = MultiplyRun<kListed, kLess + 1>(p, i), true)) || ...);
+    if (narrow) continue;
     FetchAhead<kListed>(p, i, std::min(width, 20U));
     p.out[i++] = RowTimes(p.column + first, p.value + first, width, p.x);
   }
