@@ -39,7 +39,7 @@ class Sweeper {
   size_t size_;
   Array<State> states_;
   Array<double> reward_;
-  Array<uint32_t> width_;  // Of each pair.
+  Array<uint32_t> width_;  // Of each pair of a state that is not padded.
   Array<int32_t> column_;
   Array<double> value_;
 
@@ -77,7 +77,8 @@ Sweeper::Sweeper(const bellman::Problem& problem, double gamma, const Order& ord
     total.first_pair += std::exchange(state.first_pair, total.first_pair);
   }
   reward_.resize(total.first_pair);
-  width_.resize(total.first_pair);
+  const auto ragged = [](const State& state) { return state.width == 0; };
+  if (std::any_of(states_.begin(), states_.end() - 1, ragged)) width_.resize(total.first_pair);
   column_.resize(total.first_entry);
   value_.resize(total.first_entry);
   job.For(size_, grain, [&](size_t begin, size_t end) {
@@ -98,8 +99,9 @@ void Sweeper::Copy(const bellman::Problem& problem, double gamma, const Order& o
     for (size_t j = 0; j < next.size(); ++j) stay += next[j] == state ? chance[j] : 0;
     const double scale = 1 / (1 - gamma * std::min(stay, 1.0));
     reward_[k] = scale * problem.reward[pair];
-    width_[k] = std::max<uint32_t>(states_[i].width, next.size());
-    for (size_t j = 0; j < width_[k]; ++j, ++to) {
+    const uint32_t width = std::max<uint32_t>(states_[i].width, next.size());
+    if (states_[i].width == 0) width_[k] = width;
+    for (size_t j = 0; j < width; ++j, ++to) {
       const bool real = j < next.size();
       column_[to] = real ? order.rank[next[j]] : static_cast<int32_t>(i);
       value_[to] = real && next[j] != state ? scale * gamma * chance[j] : 0;
@@ -158,6 +160,8 @@ double Sweeper::Best(const State& state, uint32_t last_pair, const double* v) co
 double Sweeper::Backup(size_t i, const double* v) const {
   const uint32_t last_pair = states_[i + 1].first_pair;
   switch (states_[i].width) {
+    case 1:
+      return Best<1>(states_[i], last_pair, v);
     case 2:
       return Best<2>(states_[i], last_pair, v);
     case 3:
