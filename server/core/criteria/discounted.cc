@@ -158,17 +158,17 @@ Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monit
     double slope = std::fmax(under / (pivot - least), over / (most - pivot));
     double moved = slope * std::max(pivot - least + under, most + over - pivot) * numeric::kOutward;
     if (!(proof.Bound(moved) <= wanted)) slope = moved = 0;
+    const double clamped = slope > 0 ? 0 : std::max(under, over);
+    if (result.stop_reason == StopReason::kConverged && round + 1 < kMostRounds &&
+        clamped > kLittle * (1 - gamma) * wanted && !monitor.OutOfTime())
+      continue;
+
     solution.error_bound = proof.Bound(moved);
     numeric::ForEach(solution.values.size(), monitor.job(), [&](size_t s) {
       const double value = solution.values[s] + shift;
       solution.values[s] =
           std::clamp(slope > 0 ? value - slope * (value - pivot) : value, least, most);
     });
-    const double clamped = slope > 0 ? 0 : std::max(under, over);
-    if (result.stop_reason == StopReason::kConverged && round + 1 < kMostRounds &&
-        clamped > kLittle * (1 - gamma) * wanted && !monitor.OutOfTime())
-      continue;
-
     solution.policy = bellman.choice();
     if (result.stop_reason == StopReason::kRounding && problem != nullptr)
       Sharpen(*problem, gamma, proof.rounding(), solution, monitor.job());

@@ -95,7 +95,7 @@ Order OutwardOrder(const bellman::Problem& problem, double gamma, Monitor& monit
 
 bool SpreadsFast(const Dynamics& dynamics) {
   constexpr int kSteps = 10;  // On a grid of three dimensions these reach about 1,500 states.
-  const size_t many = std::min(4096, dynamics.states() / 2);
+  const size_t many = std::min(std::max(4096, dynamics.states() / 32), dynamics.states() / 2);
   std::vector<int32_t> reached = {dynamics.states() / 3};
   Flags seen(dynamics.states(), 0);
   for (size_t done = 0, step = 0; step < kSteps; ++step) {

@@ -22,7 +22,8 @@ double PessimisticValue(const bellman::Problem& problem, double gamma);
 // to end. Values travel outward in this order, and neighbours in the graph get nearby numbers.
 Order OutwardOrder(const bellman::Problem& problem, double gamma, Monitor& monitor);
 
-// Whether a few steps lead from one state to thousands, as in a random graph. No order helps there.
+// Whether a few steps lead from one state to a good part of all, as in a random graph. No order
+// helps there.
 bool SpreadsFast(const Dynamics& dynamics);
 
 }  // namespace markval::engine
