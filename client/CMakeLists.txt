@@ -33,6 +33,9 @@ set_source_files_properties(cli/arguments.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(markval cli/main.cc)
 target_link_libraries(markval PRIVATE markval_cli markval_rpc)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  markval_link_statically(markval)
+endif()
 
 add_executable(example_simulator examples/simulator.cc)
 target_link_libraries(example_simulator PRIVATE markval::client)

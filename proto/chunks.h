@@ -38,8 +38,9 @@ class Chunks {
     rows_ = rows;
   }
 
-  template <typename Labels>
-  void Put(const Labels& labels, google::protobuf::RepeatedPtrField<std::string>* field) {
+  // For labels, and for small messages.
+  template <typename Labels, typename Item>
+  void Put(const Labels& labels, google::protobuf::RepeatedPtrField<Item>* field) {
     const auto [begin, end] = Part(labels.size(), 1024);  // A label has at most 1000 bytes.
     field->Clear();
     for (size_t i = begin; i < end; ++i) *field->Add() = labels[static_cast<int>(i)];

@@ -7,10 +7,12 @@ endfunction()
 
 markval_layer(pool PUBLIC absl::cleanup absl::function_ref Threads::Threads)
 markval_layer(core PUBLIC markval_pool absl::flat_hash_map absl::statusor absl::strings fmt::fmt
-                          Eigen3::Eigen hwy::hwy PRIVATE nanoflann::nanoflann ${UTF8PROC_LIBRARY})
+                          Eigen3::Eigen hwy::hwy PRIVATE hwy::hwy_contrib nanoflann::nanoflann
+                          taocpp::pegtl ${UTF8PROC_LIBRARY})
 markval_layer(formats PUBLIC markval_core
                       PRIVATE absl::flat_hash_set ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} utf8cpp
-                              FastFloat::fast_float simdjson::simdjson ZLIB::ZLIB)
+                              FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json
+                              ${ARCHIVE_LIBRARY} LibLZMA::LibLZMA ZLIB::ZLIB)
 markval_layer(store PUBLIC markval_core PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
 markval_layer(host PUBLIC markval_store markval_formats)
 markval_layer(web PUBLIC markval_host

@@ -1,6 +1,12 @@
 #include "client/cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 
 namespace markval::cli {
 namespace {
@@ -68,7 +74,43 @@ void AddExactLabels(CLI::App& command, Arguments& a) {
                    "Take labels as written, even if they look alike or like missing values");
 }
 
+void AddParameters(CLI::App& command, Arguments& a) {
+  const auto set = [&a](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const std::pair<std::string, std::string> parts =
+          absl::StrSplit(setting, absl::MaxSplits('=', 1));
+      const absl::string_view text = absl::StripAsciiWhitespace(parts.second);
+      double value = text == "true" ? 1 : 0;
+      if (text != "true" && text != "false" && !absl::SimpleAtod(text, &value))
+        throw CLI::ValidationError("--const", setting + " must be like N=4, p=0.5 or reset=true");
+      if (!a.parameters.emplace(absl::StripAsciiWhitespace(parts.first), value).second)
+        throw CLI::ValidationError("--const", parts.first + " is given twice");
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--const,--parameters", set, "Values for the model's constants or parameters")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE,...");
+}
+
+void AddReward(CLI::App& command, Arguments& a) {
+  command.add_option("--reward", a.reward, "One of the model's named rewards [the first]")
+      ->type_name("NAME");
+}
+
+void AddNoBuild(CLI::App& command, Arguments& a) {
+  command.add_flag("--no-build", a.unbuilt,
+                   "Keep only the rules, for a model with too many states to list");
+}
+
 void AddReadingOptions(CLI::App& command, Arguments& a) {
+  AddParameters(command, a);
+  AddFile(command, "--properties", a.properties,
+          "A file of PRISM's properties; all are asked unless --property names some");
+  command.add_flag("--rates", a.rates,
+                   "Take the numbers of a table or .tra file as rates, in continuous time");
   AddExactLabels(command, a);
   command.add_option("--start", a.start, "The state where episodes start")->type_name("STATE");
   AddColumnOption(command, a.columns);
@@ -139,22 +181,28 @@ void AddReport(CLI::App& command, Arguments& a) {
 void AddQuestionOptions(CLI::App& command, Arguments& a) {
   AddModelOptions(command, a);
   AddFeatureOptions(command, a);
+  command
+      .add_option("--property", a.asked,
+                  "A query such as 'Pmax=? [ F \"goal\" ]', or its name; it may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("QUERY");
+  AddReward(command, a);
   command.add_option("--gamma", a.gamma, "The discount, from 0 to 1; 1 is the total reward");
-  command.add_option("--horizon", a.horizon, "Stop after this many steps");
+  command.add_option("--horizon", a.horizon, "Stop after this many steps, or this much time");
   AddFile(command, "--terminal-values", a.terminal_values,
           "What states pay then: a table of state,value");
-  command.add_flag("--average", a.average, "The long-run average reward of a step");
+  command.add_flag("--average", a.average, "The long-run average reward of a step or unit of time");
   command.add_flag("--minimize", a.minimize, "Treat the rewards as costs");
   command.add_option("--tolerance", a.tolerance,
                      "The error bound to reach [1e-6; 1e-3 for a POMDP]");
   command.add_option("--time-limit", a.time_limit, "Give the best answer so far after this long")
       ->type_name("SECONDS");
   command
-      .add_option(
-          "--target", a.targets,
-          "The total reward until this label or state is reached; repeat it for any of several")
+      .add_option("--target", a.targets,
+                  "The total reward until this is reached: a label, a state, or a condition such "
+                  "as 'won | x>3'")
       ->allow_extra_args(false)
-      ->type_name("LABEL");
+      ->type_name("TARGET");
   command.add_flag("--reach", a.reach, "In place of that, the probability of reaching it")
       ->needs("--target");
   AddQOptions(command, a);
@@ -203,6 +251,8 @@ void AddSimulate(CLI::App& app, Arguments& a) {
                   "simulate model.csv --policy uniform --episodes 1000 --output log.csv");
   AddModelOptions(simulate, a);
   AddPolicyOption(simulate, a)->required();
+  AddReward(simulate, a);
+  AddNoBuild(simulate, a);
   simulate.add_option("--episodes", a.episodes, "How many")->required();
   simulate.add_option("--max-steps", a.max_steps, "Truncate an episode after this many")
       ->check(CLI::PositiveNumber)
@@ -283,7 +333,21 @@ void AddSessionOptions(CLI::App& command, Arguments& a) {
 void AddLearn(CLI::App& app, Arguments& a) {
   CLI::App& learn = *AddCommand(app, "learn", "Learn values from a log of transitions",
                                 "learn log.csv --gamma 0.95");
-  learn.add_option("LOG", a.input, "A log table, or - for standard input")->required();
+  learn
+      .add_option("LOG", a.input,
+                  "A log table, - for standard input or, with --steps, a model from rules")
+      ->required();
+  learn
+      .add_option("--steps", a.training_steps,
+                  "Simulate so many steps of the model, by --policy or as the session chooses")
+      ->check(CLI::PositiveNumber);
+  learn.add_option("--max-steps", a.max_steps, "With that, truncate an episode after this many")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  AddParameters(learn, a);
+  AddReward(learn, a);
+  for (const char* option : {"--max-steps", "--const", "--reward"})
+    learn.get_option(option)->needs("--steps");
   AddSessionOptions(learn, a);
   learn.add_option("--start", a.start, "Give the value of this state, and not of the log's starts")
       ->type_name("STATE");
@@ -356,6 +420,11 @@ void AddModelTools(CLI::App& app, Arguments& a) {
                   "inspect tiger.pomdp");
   AddModelOptions(inspect, a);
   AddClientOptions(inspect, a, false);
+  CLI::App& write = *AddCommand(
+      app, "export", "Write a model as a table or, if FILE ends in .umb, for a model checker",
+      "export model.prism --const N=4 --output model.umb");
+  AddModelOptions(write, a);
+  AddClientOptions(write, a, false);
   CLI::App& track = *AddCommand(app, "track", "Follow a POMDP's belief from its start",
                                 "track tiger.pomdp listen obs-left listen obs-left");
   AddModelOptions(track, a);
@@ -406,6 +475,7 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind) {
   CLI::App& create = *add("create", "Host one from a file", " mine table.csv");
   create.add_option("FILE", a.input, "A table, or - for standard input")->required();
   AddExactLabels(create, a);
+  if (kind == "models") AddNoBuild(create, a);
   kind == "models" ? AddReadingOptions(create, a) : AddColumnOption(create, a.columns);
 }
 
@@ -440,6 +510,9 @@ std::optional<int> Parse(int argc, char** argv, Arguments& arguments) {
   }
   const CLI::App& command = *app.get_subcommands().front();
   arguments.command = command.get_name();
+  if (std::error_code error; arguments.asked.size() == 1 && arguments.properties.empty() &&
+                             std::filesystem::is_regular_file(arguments.asked[0], error))
+    arguments.properties = std::exchange(arguments.asked, {})[0];
   if (!command.get_subcommands().empty()) arguments.verb = command.get_subcommands()[0]->get_name();
   return std::nullopt;
 }

@@ -38,7 +38,7 @@ struct Arguments {
   std::string report;
 
   std::optional<double> gamma;
-  std::optional<int32_t> horizon;
+  std::optional<double> horizon;
   std::string terminal_values;
   bool average = false;
   bool minimize = false;
@@ -51,6 +51,14 @@ struct Arguments {
   std::string against;
   std::string save_policy;
   bool compare = false;
+
+  std::map<std::string, double> parameters;
+  std::vector<std::string> asked;  // Properties, or their names.
+  std::string properties;
+  std::string reward;
+  bool rates = false;
+  bool unbuilt = false;
+  int64_t training_steps = 0;
 
   std::string start;
   Columns columns;

@@ -15,6 +15,7 @@ absl::StatusOr<int> Simulate(const client::Client& client, const Arguments& argu
 // `models`, `policies`, `sessions` and `solves`.
 absl::StatusOr<int> Manage(const client::Client& client, const Arguments& arguments);
 
+absl::StatusOr<int> Export(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Inspect(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Track(const client::Client& client, const Arguments& arguments);
 absl::StatusOr<int> Health(const client::Client& client, const Arguments& arguments);

@@ -1,6 +1,7 @@
 #include "client/cli/input.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -81,6 +82,16 @@ absl::StatusOr<FeatureOptions> Features(const Arguments& arguments) {
   return FeatureOptions{file ? "" : given, *std::move(table)};
 }
 
+google::protobuf::RepeatedPtrField<v1::Parameter> ParametersOf(const Arguments& arguments) {
+  google::protobuf::RepeatedPtrField<v1::Parameter> all;
+  for (const auto& [name, value] : arguments.parameters) {
+    v1::Parameter& parameter = *all.Add();
+    parameter.set_name(name);
+    parameter.set_value(value);
+  }
+  return all;
+}
+
 absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& arguments,
                                  const std::string& name) {
   const std::string& path = arguments.input;
@@ -89,13 +100,24 @@ absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& 
   const auto others = ReadCompanions(arguments);
   if (!others.ok()) return others.status();
   v1::ModelSpec spec;
+  auto properties = ReadFile(arguments.properties);
+  if (!properties.ok()) return properties.status();
+  spec.set_properties(*std::move(properties));
+  *spec.mutable_parameters() = ParametersOf(arguments);
+  spec.set_rates(arguments.rates);
+  spec.set_unbuilt(arguments.unbuilt);
   spec.set_name(name);
   spec.set_start(arguments.start);
   spec.set_normalize(arguments.normalize);
   spec.set_exact_labels(arguments.exact_labels);
   spec.mutable_columns()->insert(arguments.columns.begin(), arguments.columns.end());
-  auto model = client.LoadModel(spec, **file, *others);
+  auto model = [&] {
+    StatusLine line;
+    return client.LoadModel(spec, **file, *others,
+                            [&](const v1::BuildProgress& progress) { line.Show(progress); });
+  }();
   if (!model.ok()) return InFile(path, model.status());
+  if (model->unbuilt()) return model;
   Note(fmt::format(
       "{}: {} states, {} actions, {}{} transitions", path, model->states(), model->actions(),
       model->observations() > 0 ? fmt::format("{} observations, ", model->observations()) : "",
@@ -115,12 +137,13 @@ absl::Status WithModel(const client::Client& client, const Arguments& arguments,
           fmt::format("there is no file {}, and {}", path, std::string(status.message())));
     }
     if (!status.ok()) return status;
-    if (arguments.normalize || !arguments.columns.empty() ||
-        !(arguments.start + arguments.labels + arguments.state_rewards +
+    if (arguments.normalize || arguments.rates || !arguments.columns.empty() ||
+        !(arguments.start + arguments.properties + arguments.labels + arguments.state_rewards +
           arguments.transition_rewards)
              .empty()) {
       return absl::InvalidArgumentError(
-          "a hosted model's start, and how its file is read, are set when it is created");
+          "a hosted model's start and properties, and how its file is read, are set when it is "
+          "created");
     }
     return use(*hosted);
   }
@@ -175,7 +198,8 @@ absl::Status InFile(const std::string& path, const absl::Status& status) {
   const std::string reason = client::ReasonOf(status);
   if (!reason.starts_with("BAD_") || reason == "BAD_OPTION" || reason == "BAD_NAME") return status;
   // An error in another table names that table.
-  for (const char* table : {"feature_table", "state_weights", "terminal_values"}) {
+  for (const char* table :
+       {"feature_table", "state_weights", "terminal_values", "the properties"}) {
     if (absl::StartsWith(status.message(), table)) return status;
   }
   return {status.code(), fmt::format("{}: {}", path, std::string(status.message()))};
@@ -186,6 +210,20 @@ absl::Status InPolicy(const Arguments& arguments, const absl::Status& status) {
   if (placed == status) return status;
   return {status.code(),
           absl::StrReplaceAll(placed.message(), {{" --column", " --policy-column"}})};
+}
+
+StatusLine::~StatusLine() {
+  if (shown_) std::cerr << "\r\033[K";
+}
+
+void StatusLine::Show(const std::string& text) {
+  shown_ = isatty(STDERR_FILENO) == 1;
+  if (shown_) std::cerr << "\r\033[K" << text;
+}
+
+void StatusLine::Show(const v1::BuildProgress& progress) {
+  Show(
+      fmt::format("{} states built, of {} found", progress.states_done(), progress.states_found()));
 }
 
 void Note(const std::string& text) { std::cerr << Printable(text) << '\n'; }

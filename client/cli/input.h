@@ -38,6 +38,9 @@ struct FeatureOptions {
 };
 absl::StatusOr<FeatureOptions> Features(const Arguments& arguments);
 
+// Those of `--const`.
+google::protobuf::RepeatedPtrField<v1::Parameter> ParametersOf(const Arguments& arguments);
+
 // Hosts the model file of the arguments under `name`.
 absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& arguments,
                                  const std::string& name);
@@ -63,6 +66,18 @@ absl::StatusOr<SessionOptions> SessionOf(const Arguments& arguments);
 absl::Status InFile(const std::string& path, const absl::Status& status);
 // The same for the file of `--policy`, whose columns have an option of their own.
 absl::Status InPolicy(const Arguments& arguments, const absl::Status& status);
+
+// A line on standard error that each call replaces, and that goes in the end. It is only for a
+// terminal.
+class StatusLine {
+ public:
+  ~StatusLine();
+  void Show(const std::string& text);
+  void Show(const v1::BuildProgress& progress);
+
+ private:
+  bool shown_ = false;
+};
 
 // Prints to standard error.
 void Note(const std::string& text);

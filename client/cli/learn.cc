@@ -199,9 +199,8 @@ absl::Status Keep(const client::Client& client, const std::string& session,
   std::ranges::for_each(model->notes(), Note);
   const auto content = client.ReadModel(model->name());
   client.DeleteModel(model->name()).IgnoreError();
-  status.Update(content.ok()
-                    ? WriteFile(ModelReport(*content, model->costs()), arguments.export_model)
-                    : content.status());
+  status.Update(content.ok() ? WriteFile(ModelReport(*content, *model), arguments.export_model)
+                             : content.status());
   return status;
 }
 
@@ -278,10 +277,47 @@ absl::StatusOr<int> LearnFromLog(const client::Client& client, const Arguments& 
   return Conclude(client, fed, kind.empty() || kind == "tabular", arguments, start);
 }
 
+absl::StatusOr<int> LearnFromModel(const client::Client& client, const v1::Model& model,
+                                   const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  auto options = SessionOf(arguments);
+  if (!options.ok()) return options.status();
+  auto& [spec, policy, table] = *options;
+  spec.set_model(model.name());
+  auto session = client.CreateSession(spec, {}, table, arguments.initial_weights);
+  if (!session.ok()) return session.status();
+  const std::string name = session->spec().name();
+  const absl::Cleanup free_session = [&, scratch = spec.name().empty()] {
+    if (scratch) client.DeleteSession(name).IgnoreError();
+  };
+  v1::TrainRequest request;
+  request.set_session(name);
+  request.set_model(model.name());
+  request.set_steps(arguments.training_steps);
+  *request.mutable_policy() = std::move(policy);
+  request.set_max_steps(arguments.max_steps);
+  request.set_seed(spec.seed());
+  request.set_reward(arguments.reward);
+  *request.mutable_parameters() = ParametersOf(arguments);
+  if (const auto trained = client.Train(request); !trained.ok())
+    return InPolicy(arguments, trained.status());
+  if (session = client.GetSession(name); !session.ok()) return session.status();
+  return Conclude(client, *session, !session->spec().has_box(), arguments, start);
+}
+
 }  // namespace
 
 absl::StatusOr<int> Learn(const client::Client& client, const Arguments& arguments) {
   absl::StatusOr<int> result;
+  if (arguments.training_steps > 0) {
+    Arguments rules = arguments;
+    rules.start = "";
+    rules.unbuilt = !arguments.features.empty() && arguments.features != "tabular";
+    const absl::Status status = WithModel(client, rules, [&](const v1::Model& model) {
+      return (result = LearnFromModel(client, model, arguments)).status();
+    });
+    return status.ok() ? result : status;
+  }
   const absl::Status status = WithPomdp(client, arguments, [&](const Arguments& rest) {
     return (result = LearnFromLog(client, rest)).status();
   });

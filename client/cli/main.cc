@@ -116,9 +116,9 @@ absl::StatusOr<int> Run(const Arguments& arguments) {
   if (arguments.command == "serve") return Serve(arguments);
   CatchInterrupts();
   const std::map<std::string, decltype(&Solve)> commands = {
-      {"solve", Solve},       {"evaluate", Solve},  {"learn", Learn},
-      {"simulate", Simulate}, {"inspect", Inspect}, {"track", Track},
-      {"backup", Backup},     {"restore", Restore}, {"health", Health}};
+      {"solve", Solve},     {"evaluate", Solve}, {"learn", Learn},   {"simulate", Simulate},
+      {"inspect", Inspect}, {"track", Track},    {"export", Export}, {"backup", Backup},
+      {"restore", Restore}, {"health", Health}};
   const auto command = arguments.verb.empty() ? commands.at(arguments.command) : Manage;
   if (!arguments.server.empty()) {
     const auto options = ClientOptions(arguments);

@@ -1,4 +1,4 @@
-// The commands `models`, `policies`, `sessions` and `solves`.
+// The commands `models`, `policies`, `sessions`, `solves` and `export`.
 
 #include <cmath>
 #include <utility>
@@ -78,14 +78,23 @@ absl::Status ExportPolicy(const Client& client, const Arguments& arguments) {
   return Publish(PolicyReport(*policy, *content), arguments);
 }
 
+absl::Status ExportModel(const Client& client, const v1::Model& about, const Arguments& arguments) {
+  if (arguments.output.ends_with(".umb"))
+    return Replace(arguments.output,
+                   [&](std::ostream& file) { return client.ExportModel(about.name(), file); });
+  if (about.observations() > 0) {
+    return absl::InvalidArgumentError("a table cannot hold a POMDP; `markval backup` copies one");
+  }
+  if (about.rewards_size() > 1)
+    Note("the table has only the reward " + about.rewards(0) + "; a .umb file has all");
+  const auto model = client.ReadModel(about.name());
+  return model.ok() ? Publish(ModelReport(*model, about), arguments) : model.status();
+}
+
 absl::Status Models(const Client& client, const Arguments& arguments) {
   if (arguments.verb == "export") {
-    const v1::Model about = client.GetModel(arguments.name).value_or(v1::Model());
-    if (about.observations() > 0) {
-      return absl::InvalidArgumentError("a table cannot hold a POMDP; `markval backup` copies one");
-    }
-    const auto model = client.ReadModel(arguments.name);
-    return model.ok() ? Publish(ModelReport(*model, about.costs()), arguments) : model.status();
+    const auto about = client.GetModel(arguments.name);
+    return about.ok() ? ExportModel(client, *about, arguments) : about.status();
   }
   if (arguments.verb == "list") return Show(client.ListModels(), arguments);
   if (arguments.verb == "get") return Show(client.GetModel(arguments.name), arguments);
@@ -118,6 +127,16 @@ absl::Status Sessions(const Client& client, const Arguments& arguments) {
 }
 
 }  // namespace
+
+absl::StatusOr<int> Export(const Client& client, const Arguments& arguments) {
+  if (IsHosted(arguments.input, arguments) && !arguments.parameters.empty())
+    return absl::InvalidArgumentError("a hosted model is written with its own parameters");
+  const absl::Status status = WithModel(client, arguments, [&](const v1::Model& model) {
+    return ExportModel(client, model, arguments);
+  });
+  if (!status.ok()) return status;
+  return 0;
+}
 
 absl::StatusOr<int> Manage(const Client& client, const Arguments& arguments) {
   const absl::Status status = arguments.command == "models"     ? Models(client, arguments)

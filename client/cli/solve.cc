@@ -1,11 +1,9 @@
 // The commands `solve` and `evaluate`.
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <iostream>
 #include <unordered_map>
 
 #include "absl/strings/ascii.h"
@@ -20,12 +18,8 @@ namespace {
 // Shows on a terminal how many of the digits between the first bound and the tolerance are won.
 class ProgressBar {
  public:
-  ~ProgressBar() {
-    if (shown_) std::cerr << "\r\033[K";
-  }
-
   void Show(const v1::Progress& progress) {
-    if (isatty(STDERR_FILENO) == 0) return;
+    if (progress.has_building()) return line_.Show(progress.building());
     constexpr int kWidth = 30;
     const double digits = std::log10(progress.error_bound() / progress.tolerance());
     int done = 0;
@@ -33,16 +27,18 @@ class ProgressBar {
       first_digits_ = std::max(first_digits_, digits);
       done = static_cast<int>(kWidth * (1 - digits / first_digits_));
     }
-    std::cerr << fmt::format("\r\033[K[{:<{}}] error bound {:.1e} after {:.1f} s",
-                             std::string(done, '#'), kWidth, progress.error_bound(),
-                             progress.seconds());
-    shown_ = true;
+    line_.Show(fmt::format("[{:<{}}] error bound {:.1e} after {:.1f} s", std::string(done, '#'),
+                           kWidth, progress.error_bound(), progress.seconds()));
   }
 
  private:
   double first_digits_ = 0;
-  bool shown_ = false;
+  StatusLine line_;
 };
+
+bool IsWhole(double horizon) {
+  return horizon == std::floor(horizon) && std::abs(horizon) <= INT32_MAX;
+}
 
 absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   auto features = Features(arguments);
@@ -60,14 +56,18 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   question.set_feature_model(arguments.feature_model);
   if (arguments.lambda) question.set_lambda(*arguments.lambda);
   if (arguments.gamma) question.set_gamma(*arguments.gamma);
-  if (arguments.horizon) question.set_horizon(*arguments.horizon);
+  if (arguments.horizon)
+    IsWhole(*arguments.horizon) ? question.set_horizon(static_cast<int32_t>(*arguments.horizon))
+                                : question.set_duration(*arguments.horizon);
+  question.set_reward(arguments.reward);
+  *question.mutable_parameters() = ParametersOf(arguments);
   if (arguments.tolerance) question.set_tolerance(*arguments.tolerance);
   if (arguments.time_limit) question.set_time_limit(*arguments.time_limit);
   question.set_average(arguments.average);
   question.set_minimize(arguments.minimize);
   question.set_q(arguments.q);
   question.set_occupancy(arguments.occupancy);
-  question.set_stages(arguments.horizon && !arguments.output.empty());
+  question.set_stages(question.has_horizon() && !arguments.output.empty());
   question.set_episodes(arguments.episodes);
   question.mutable_targets()->Assign(arguments.targets.begin(), arguments.targets.end());
   question.set_reach(arguments.reach);
@@ -102,36 +102,28 @@ void AddOwnActions(const client::Client& client, const v1::PolicySource& policy,
   }
 }
 
-absl::StatusOr<views::Solved> Ask(const client::Client& client, const Arguments& arguments) {
-  const auto policy = PolicyOption(arguments);
-  if (!policy.ok()) return policy.status();
-  auto question = Question(arguments);
-  if (!question.ok()) return question.status();
-  views::Solved solved{.question = *std::move(question)};
-  const absl::Status status = WithModel(client, arguments, [&](const v1::Model& model) {
-    solved.model = model;
-    solved.question.set_model(model.name());
-    ProgressBar bar;
-    const auto show = [&](const v1::Progress& progress) {
-      bar.Show(solved.progress.emplace_back(progress));
-    };
-    auto answer = arguments.command == "solve"
-                      ? client.Solve(solved.question, show, arguments.save_policy)
-                      : client.Evaluate(solved.question, *policy, show);
-    if (!answer.ok()) return InPolicy(arguments, answer.status());
-    solved.answer = *std::move(answer);
-    if (!arguments.compare) return absl::OkStatus();
-    if (!arguments.horizon) AddOwnActions(client, *policy, solved.answer);
-    v1::Question optimum = solved.question;
-    optimum.clear_episodes();
-    optimum.clear_seed();
-    answer = client.Solve(optimum, [&](const v1::Progress& progress) { bar.Show(progress); });
-    if (!answer.ok()) return answer.status();
-    solved.best = *std::move(answer);
-    return absl::OkStatus();
-  });
-  if (!status.ok()) return status;
-  return solved;
+// `solved` has the model and the question.
+absl::Status Ask(const client::Client& client, const Arguments& arguments,
+                 const v1::PolicySource& policy, views::Solved& solved) {
+  ProgressBar bar;
+  const auto show = [&](const v1::Progress& progress) {
+    bar.Show(progress);
+    if (!progress.has_building()) solved.progress.push_back(progress);
+  };
+  auto answer = arguments.command == "solve"
+                    ? client.Solve(solved.question, show, arguments.save_policy)
+                    : client.Evaluate(solved.question, policy, show);
+  if (!answer.ok()) return InPolicy(arguments, answer.status());
+  solved.answer = *std::move(answer);
+  if (!arguments.compare) return absl::OkStatus();
+  if (!arguments.horizon) AddOwnActions(client, policy, solved.answer);
+  v1::Question optimum = solved.question;
+  optimum.clear_episodes();
+  optimum.clear_seed();
+  answer = client.Solve(optimum, [&](const v1::Progress& progress) { bar.Show(progress); });
+  if (!answer.ok()) return answer.status();
+  solved.best = *std::move(answer);
+  return absl::OkStatus();
 }
 
 // Whether no state's gain is told apart from the answer's own.
@@ -233,11 +225,12 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
   const v1::Summary& summary = answer.summary();
   const v1::AnswerColumns& columns = answer.columns();
   const v1::Labels& labels = answer.labels();
-  const bool hidden = columns.values().empty();
-  Report report =
-      hidden ? DescribeStart(answer) : Report{.tables = {StateTable(answer, arguments.json)}};
+  const bool hidden = solved.model.observations() > 0;
+  const bool property = !solved.question.property().empty();
+  Report report = hidden ? DescribeStart(answer) : Report();
+  if (!columns.values().empty()) report.tables = {StateTable(answer, arguments.json)};
   if (arguments.compare) AddBest(answer, solved.best, report);
-  if (!hidden && arguments.horizon && !arguments.output.empty()) {
+  if (!hidden && solved.question.stages()) {
     report.saved = report.tables[0];
     report.saved->rows = columns.values_size();
     report.saved->columns.insert(
@@ -255,10 +248,16 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
           {"q", [&](int row) { return columns.q(row); }, "q"}}});
   }
   if (arguments.explain) report.tables.push_back(PhaseTable(summary, arguments.json));
-  if (arguments.horizon) report.facts.emplace_back("horizon", int64_t{*arguments.horizon});
+  if (solved.question.has_horizon())
+    report.facts.emplace_back("horizon", int64_t{solved.question.horizon()});
+  if (solved.question.has_duration())
+    report.facts.emplace_back("horizon", solved.question.duration());
+  if (summary.has_start_range())
+    report.lists.push_back(
+        {"start_range", {summary.start_range().low(), summary.start_range().high()}});
   if (summary.has_gain()) report.facts.emplace_back("gain", summary.gain());
   if (summary.has_start_value()) report.facts.emplace_back("start_value", summary.start_value());
-  if (summary.has_start_error_bound() && (arguments.reach || arguments.json))
+  if (summary.has_start_error_bound() && (arguments.reach || property || arguments.json))
     report.facts.emplace_back("start_error_bound", summary.start_error_bound());
   if (!hidden || answer.has_vectors())
     report.facts.emplace_back("error_bound", summary.error_bound());
@@ -285,18 +284,8 @@ Report Describe(const views::Solved& solved, const Arguments& arguments) {
   return report;
 }
 
-}  // namespace
-
-absl::StatusOr<int> Solve(const client::Client& client, const Arguments& arguments) {
-  const auto solved = Ask(client, arguments);
-  if (!solved.ok()) return solved.status();
-  absl::Status status = Publish(Describe(*solved, arguments), arguments);
-  if (!arguments.report.empty())
-    status.Update(WritePage(views::SolveView(Title(arguments), *solved), arguments));
-  if (!status.ok()) return status;
-  const bool best_fell_short =
-      arguments.compare && solved->best.summary().stop_reason() != v1::STOP_REASON_CONVERGED;
-  const v1::Summary& summary = (best_fell_short ? solved->best : solved->answer).summary();
+// Returns the exit status.
+int NoteShortfall(const v1::Summary& summary) {
   if (summary.stop_reason() == v1::STOP_REASON_CONVERGED) return 0;
   const char* const cause = summary.stop_reason() == v1::STOP_REASON_TIME_LIMIT ? "time ran out"
                             : summary.stop_reason() == v1::STOP_REASON_ROUNDING
@@ -310,6 +299,82 @@ absl::StatusOr<int> Solve(const client::Client& client, const Arguments& argumen
                  "not converged: {} at an error bound of {:.2g}, short of the tolerance {:.2g}",
                  cause, summary.error_bound(), summary.tolerance()));
   return 3;
+}
+
+bool WantsOneValue(const Arguments& arguments) {
+  return arguments.asked.size() == 1 && arguments.output.empty() && arguments.report.empty();
+}
+
+absl::StatusOr<int> AskOne(const client::Client& client, const Arguments& arguments,
+                           const v1::PolicySource& policy, views::Solved& solved) {
+  if (!arguments.asked.empty()) solved.question.set_property(arguments.asked[0]);
+  solved.question.set_summary_only(WantsOneValue(arguments));
+  absl::Status status = Ask(client, arguments, policy, solved);
+  if (!status.ok()) return status;
+  if (solved.model.unbuilt())
+    Note(fmt::format("{}: the property needs {} states", arguments.input,
+                     solved.answer.summary().states()));
+  std::ranges::for_each(solved.answer.summary().notes(), Note);
+  status = Publish(Describe(solved, arguments), arguments);
+  if (!arguments.report.empty())
+    status.Update(WritePage(views::SolveView(Title(arguments), solved), arguments));
+  if (!status.ok()) return status;
+  const bool best_fell_short =
+      arguments.compare && solved.best.summary().stop_reason() != v1::STOP_REASON_CONVERGED;
+  return NoteShortfall((best_fell_short ? solved.best : solved.answer).summary());
+}
+
+// Gives a row for each property. One that is refused does not keep the others from being asked.
+absl::StatusOr<int> AskSeveral(const client::Client& client, const Arguments& arguments,
+                               const v1::PolicySource& policy, views::Solved& solved) {
+  if (arguments.compare || !(arguments.report + arguments.save_policy).empty())
+    return absl::InvalidArgumentError(
+        "--compare, --report and --save-policy need just one property");
+  std::vector<std::string> asked = arguments.asked;
+  for (const v1::Property& property : solved.model.properties()) {
+    if (arguments.asked.empty()) asked.push_back(property.name());
+  }
+  if (asked.empty())
+    return absl::InvalidArgumentError(arguments.properties + ": the file has no properties");
+  std::vector<v1::Summary> answers;
+  int exit_status = 0;
+  solved.question.set_summary_only(true);
+  for (const std::string& property : asked) {
+    solved.question.set_property(property);
+    const absl::Status status = Ask(client, arguments, policy, solved);
+    if (!status.ok() && !absl::IsInvalidArgument(status) && !absl::IsFailedPrecondition(status))
+      return status;
+    if (!status.ok()) Note(fmt::format("error: {}: {}", property, std::string(status.message())));
+    answers.push_back(status.ok() ? solved.answer.summary() : v1::Summary());
+    const int own = status.ok() ? NoteShortfall(answers.back()) : 2;
+    if (own != 0 && exit_status != 2) exit_status = own;
+  }
+  const absl::Status status =
+      Publish(PropertyReport(solved.model, asked, answers, arguments), arguments);
+  if (!status.ok()) return status;
+  return exit_status;
+}
+
+}  // namespace
+
+absl::StatusOr<int> Solve(const client::Client& client, const Arguments& arguments) {
+  const auto policy = PolicyOption(arguments);
+  if (!policy.ok()) return policy.status();
+  auto question = Question(arguments);
+  if (!question.ok()) return question.status();
+  views::Solved solved{.question = *std::move(question)};
+  const bool several =
+      arguments.asked.size() > 1 || (arguments.asked.empty() && !arguments.properties.empty());
+  absl::StatusOr<int> result;
+  Arguments reading = arguments;
+  reading.unbuilt = WantsOneValue(arguments) &&
+                    (arguments.start + arguments.policy + arguments.save_policy).empty();
+  const absl::Status status = WithModel(client, reading, [&](const v1::Model& model) {
+    solved.model = model;
+    solved.question.set_model(model.name());
+    return (result = (several ? AskSeveral : AskOne)(client, arguments, *policy, solved)).status();
+  });
+  return status.ok() ? result : status;
 }
 
 }  // namespace markval::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <span>
 
 namespace markval::cli {
@@ -54,18 +55,62 @@ void AddVectors(const v1::Vectors& vectors, const v1::Labels& labels, Report& re
                         {"vector_stages", List(vectors.stage())}};
 }
 
-Report ModelReport(const v1::ReadModelResponse& model, bool costs) {
+Report ModelReport(const v1::ReadModelResponse& model, const v1::Model& about) {
   const v1::Outcomes& rows = model.outcomes();
   const v1::Labels& labels = model.labels();
-  const Table table{
-      static_cast<size_t>(rows.state_size()),
-      {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
-       {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
-       {"next_state", [&](int i) { return Label(labels.states(), rows.next_state(i)); }},
-       {"probability", [&](int i) { return rows.probability(i); }},
-       {costs ? "cost" : "reward", [&](int i) { return rows.reward(i); }},
-       {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }}}};
+  Table table{static_cast<size_t>(rows.state_size()),
+              {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
+               {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
+               {"next_state", [&](int i) { return Label(labels.states(), rows.next_state(i)); }},
+               {about.rates() ? "rate" : "probability", [&](int i) { return rows.probability(i); }},
+               {about.rates()   ? "flow"
+                : about.costs() ? "cost"
+                                : "reward",
+                [&](int i) { return rows.reward(i); }},
+               {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }}}};
+  // This header is all that says that flows are costs.
+  if (about.rates() && about.costs())
+    table.columns.push_back({"cost", [](int /*row*/) { return 0.0; }});
   return {.tables = {table}, .list = "model", .data = true};
+}
+
+Report PropertyReport(const v1::Model& model, const std::vector<std::string>& asked,
+                      const std::vector<v1::Summary>& answers, const Arguments& arguments) {
+  const bool for_people = !arguments.json && arguments.output.empty();
+  const auto shown = [for_people](bool has, double number, int digits) {
+    return !has ? Cell() : for_people ? Cell(fmt::format("{:.{}g}", number, digits)) : Cell(number);
+  };
+  constexpr int kDigits = 7;
+  Table table{asked.size(),
+              {{"name", [&](size_t i) { return asked[i]; }},
+               {"start_value", [&, shown](size_t i) {
+                  return shown(answers[i].has_start_value(), answers[i].start_value(), kDigits);
+                }}}};
+  if (std::ranges::any_of(answers, &v1::Summary::has_start_range)) {
+    table.columns.push_back({"low", [&, shown](size_t i) {
+                               return shown(answers[i].has_start_range(),
+                                            answers[i].start_range().low(), kDigits);
+                             }});
+    table.columns.push_back({"high", [&, shown](size_t i) {
+                               return shown(answers[i].has_start_range(),
+                                            answers[i].start_range().high(), kDigits);
+                             }});
+  }
+  table.columns.push_back({"error_bound", [&, shown, for_people](size_t i) {
+                             const v1::Summary& own = answers[i];
+                             const double bound =
+                                 own.has_start_error_bound() && !own.has_start_range()
+                                     ? own.start_error_bound()
+                                     : std::max(own.error_bound(), own.start_error_bound());
+                             return shown(own.states() > 0, for_people ? 1.05 * bound : bound,
+                                          2);  // Never rounded down.
+                           }});
+  table.columns.push_back({"property", [&](size_t i) {
+                             const auto listed = std::ranges::find(model.properties(), asked[i],
+                                                                   &v1::Property::name);
+                             return listed == model.properties().end() ? asked[i] : listed->text();
+                           }});
+  return {.tables = {table}, .list = "properties"};
 }
 
 Report PolicyReport(const v1::Policy& policy, const v1::ReadPolicyResponse& content) {

@@ -122,6 +122,8 @@ void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::PolicySource*
   chunks.Put(policy.vectors().values(), part->mutable_vectors()->mutable_values());
   chunks.Put(policy.vectors().action(), part->mutable_vectors()->mutable_action());
   chunks.Put(policy.vectors().stage(), part->mutable_vectors()->mutable_stage());
+  if (policy.has_formulas() && chunks.first_row() == 0)
+    *part->mutable_formulas() = policy.formulas();
   if (!policy.has_columns()) return;
   chunks.Put(policy.columns().state(), part->mutable_columns()->mutable_state());
   chunks.Put(policy.columns().action(), part->mutable_columns()->mutable_action());
@@ -157,6 +159,15 @@ absl::StatusOr<Response> ReadAll(Call& call, Stream& stream, const Take& take = 
 }
 
 template <typename Response, typename Stream>
+absl::Status SaveFile(Call& call, Stream& stream, std::ostream& file) {
+  const auto save = [&](Response& part) {
+    file << part.file();
+    part.Clear();
+  };
+  return ReadAll<Response>(call, stream, save).status();
+}
+
+template <typename Response, typename Stream>
 absl::StatusOr<v1::Answer> ReadAnswer(Call& call, Stream& stream,
                                       const ProgressCallback& progress) {
   auto response = ReadAll<Response>(call, stream, [&](Response& part) {
@@ -180,6 +191,33 @@ absl::StatusOr<Value> Unless(const absl::Status& error, const Value& value) {
   if (!error.ok()) return error;
   return value;
 }
+
+// A call of BuildModel, as a stream of the requests of CreateModel.
+class Building {
+ public:
+  Building(Connection& connection, Call& call, const BuildCallback& progress)
+      : stream_(connection.models.BuildModel(&call)), progress_(progress) {}
+
+  bool Write(v1::CreateModelRequest& part) {
+    request_.mutable_part()->Swap(&part);
+    return stream_->Write(request_);
+  }
+  void WritesDone() { stream_->WritesDone(); }
+  grpc::Status Finish() {
+    while (stream_->Read(&last_)) {
+      if (last_.has_progress() && progress_) progress_(last_.progress());
+    }
+    return stream_->Finish();
+  }
+  const v1::Model& model() const { return last_.model(); }
+
+ private:
+  const std::unique_ptr<grpc::ClientReaderWriter<v1::BuildModelRequest, v1::BuildModelResponse>>
+      stream_;
+  const BuildCallback& progress_;
+  v1::BuildModelRequest request_;
+  v1::BuildModelResponse last_;
+};
 
 using Models = v1::ModelService::Stub;
 using Policies = v1::PolicyService::Stub;
@@ -250,29 +288,70 @@ absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArr
 }
 
 absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istream& file,
-                                            const Companions& companions) const {
+                                            const Companions& companions,
+                                            const BuildCallback& progress) const {
   connection_->WillCreate(spec.name());
   return Once(*connection_, [&](Call& call) {
     v1::CreateModelRequest request;
     *request.mutable_spec() = spec;
-    v1::CreateModelResponse response;
-    const auto stream = connection_->models.CreateModel(&call, &response);
+    Building stream(*connection_, call, progress);
     for (Chunks chunks;; request.Clear()) {
       chunks.Put(companions.labels, request.mutable_labels_file());
       chunks.Put(companions.state_rewards, request.mutable_state_rewards_file());
       chunks.Put(companions.transition_rewards, request.mutable_transition_rewards_file());
-      if (!stream->Write(request) || !chunks.Next()) break;
+      if (!stream.Write(request) || !chunks.Next()) break;
     }
     for (const auto& [name, text] : companions.nearby_files) {
       for (Chunks chunks;;) {
         request.Clear();
         chunks.Put(text, &(*request.mutable_nearby_files())[name]);
-        if (!stream->Write(request) || !chunks.Next()) break;
+        if (!stream.Write(request) || !chunks.Next()) break;
       }
     }
     request.Clear();
-    const absl::Status status = WriteFile(call, *stream, request, file);
-    return Unless(status, response.model());
+    const absl::Status status = WriteFile(call, stream, request, file);
+    return Unless(status, stream.model());
+  });
+}
+
+absl::StatusOr<v1::Model> Client::DefineModel(const v1::ModelSpec& spec, const v1::Rules& rules,
+                                              const BuildCallback& progress) const {
+  connection_->WillCreate(spec.name());
+  return Retrying(*connection_, [&](Call& call) {
+    v1::CreateModelRequest request;
+    *request.mutable_spec() = spec;
+    *request.mutable_rules() = rules;
+    Building stream(*connection_, call, progress);
+    for (Chunks chunks;; request.Clear()) {
+      v1::Graph& graph = *request.mutable_rules()->mutable_graph();
+      chunks.Put(rules.graph().nodes(), graph.mutable_nodes());
+      chunks.Put(rules.graph().table(), graph.mutable_table());
+      if (!stream.Write(request) || !chunks.Next()) break;
+    }
+    stream.WritesDone();
+    const absl::Status status = call.Decode(stream.Finish());
+    return Unless(status, stream.model());
+  });
+}
+
+absl::Status Client::ExportModel(const std::string& name, std::ostream& file) const {
+  return Once(*connection_, [&](Call& call) {
+    v1::ExportModelRequest request;
+    request.set_name(name);
+    return SaveFile<v1::ExportModelResponse>(call, *connection_->models.ExportModel(&call, request),
+                                             file);
+  });
+}
+
+absl::StatusOr<v1::TrainResponse> Client::Train(const v1::TrainRequest& request) const {
+  return Once(*connection_, [&](Call& call) {
+    const auto stream = connection_->sessions.Train(&call);
+    v1::TrainRequest part = request;
+    part.clear_policy();
+    WriteChunks(*stream, part, [&](Chunks& chunks) {
+      PutPolicy(request.policy(), chunks, part.mutable_policy());
+    });
+    return ReadAll<v1::TrainResponse>(call, *stream);
   });
 }
 
@@ -518,12 +597,7 @@ absl::Status Client::CheckHealth() const {
 
 absl::Status Client::Backup(std::ostream& file) const {
   return Once(*connection_, [&](Call& call) {
-    return ReadAll<v1::BackupResponse>(call, *connection_->workspaces.Backup(&call, {}),
-                                       [&](v1::BackupResponse& part) {
-                                         file << part.file();
-                                         part.Clear();
-                                       })
-        .status();
+    return SaveFile<v1::BackupResponse>(call, *connection_->workspaces.Backup(&call, {}), file);
   });
 }
 

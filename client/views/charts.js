@@ -114,7 +114,7 @@ function cells(coordinates) {
 }
 
 // Colours each point by its `level`, and marks its action over that.
-function heatMap(caption, points) {
+function heatMap(caption, points, names) {
   const known = points.filter((point) => Number.isFinite(point.level));
   if (known.length === 0) return null;
   const low = known.reduce((least, point) => Math.min(least, point.level), Infinity);
@@ -128,8 +128,8 @@ function heatMap(caption, points) {
   for (const set of datasets) if (!set.label) set.pointRadius = 0;
   const settings = scatter(
     datasets,
-    axis("first axis", across.scale),
-    axis("second axis", up.scale),
+    axis(names[0] ?? "first axis", across.scale),
+    axis(names[1] ?? "second axis", up.scale),
   );
   const beforeDatasetsDraw = ({ ctx, scales: { x, y } }) => {
     const width = x.getPixelForValue(across.width) - x.getPixelForValue(0);

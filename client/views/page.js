@@ -48,10 +48,12 @@ function table(rows, total = rows.length) {
   );
 }
 
-// The numbers that a label such as `3` or `(2, 5)` spells, if it does.
+// The numbers that a label such as `3`, `(2, 5)` or `x=2, y=5` spells, if it does.
 function pointOf(text) {
   const point = text
     .replace(/^[([]|[)\]]$/g, "")
+    .replace(/[^,=]+=/g, "")
+    .replace(/\b(true|false)\b/g, (flag) => Number(flag === "true"))
     .trim()
     .split(/[\s,;]+/)
     .map((part) => Number(part || NaN));
@@ -70,13 +72,14 @@ function stateFigure(caption, rows, column, along = "state") {
     action: column === "coverage" ? undefined : row.action,
     tip: [`${row.state}: ${shown(row[column])}`, row.action].filter((part) => part).join(", "),
   }));
-  if (axes === 2) return heatMap(caption, points);
+  const names = [...rows[0].state.matchAll(/([^,=]+)=/g)].map((found) => found[1].trim());
+  if (axes === 2) return heatMap(caption, points, names);
   if (rows.length > MOST_BARS) {
     const every = Math.ceil(rows.length / 5000);
     return dots(
       caption,
       points.filter((_, i) => i % every === 0),
-      axis(axes === 1 ? along : "state, by position"),
+      axis(axes === 1 ? (names[0] ?? along) : "state, by position"),
     );
   }
   const columns = [column, `best ${column}`].filter((name) => rows[0][name] !== undefined);
@@ -116,8 +119,9 @@ function boundFigure(caption, progress) {
 
 function solveSections({ model, question, progress, answer, best }) {
   const { summary, columns, labels } = answer;
-  const costs = model.costs || question.minimize;
-  const name = question.average
+  const costs = !question.property && (model.costs || question.minimize);
+  const step = model.rates ? "unit of time" : "step";
+  const name = columns.gains.length
     ? "bias"
     : question.reach
       ? "probability"
@@ -127,7 +131,7 @@ function solveSections({ model, question, progress, answer, best }) {
   const pay = costs ? "average cost" : "average reward";
   const rows = columns.values.map((value, i) => {
     // Biases have no common zero, so they are not compared.
-    const optimum = question.average ? undefined : number(best?.columns.values[i]);
+    const optimum = columns.gains.length ? undefined : number(best?.columns.values[i]);
     return {
       state: label(labels.states, i),
       action: label(labels.actions, columns.policy[i]),
@@ -143,8 +147,9 @@ function solveSections({ model, question, progress, answer, best }) {
   const found = facts({
     [`start ${name}`]: number(summary.startValue),
     [`best start ${name}`]: number(best?.summary.startValue),
-    [`${pay} of a step`]: number(summary.gain),
-    [`best ${pay} of a step`]: number(best?.summary.gain),
+    [`${pay} of a ${step}`]: number(summary.gain),
+    "range of the initial states": range(summary.startRange),
+    [`best ${pay} of a ${step}`]: number(best?.summary.gain),
     "lower bound": number(summary.lowerBound),
     "upper bound": number(summary.upperBound),
     "95% interval": range(summary.interval),
@@ -158,9 +163,12 @@ function solveSections({ model, question, progress, answer, best }) {
     states: model.states,
     actions: model.actions,
     observations: model.observations || undefined,
-    goal: costs ? "minimise" : "maximise",
+    property: question.property,
+    parameters: question.parameters.map(({ name, value }) => `${name}=${value}`).join(", "),
+    reward: question.reward,
+    goal: !question.property && (costs ? "minimise" : "maximise"),
     gamma: question.gamma ?? (question.average || question.targets ? undefined : model.gamma),
-    horizon: question.horizon,
+    horizon: question.horizon ?? question.duration,
     target: question.targets?.join(", "),
     features: question.features,
   });

@@ -32,23 +32,17 @@ constexpr auto kKey = [](const Transition& t) { return std::tie(t.state, t.actio
 // How far from 1 a choice's probabilities may sum in a file whose numbers were only rounded.
 constexpr double kRoundedSum = 0.011;
 
-absl::Status CheckKind(std::string_view given) {
-  const std::string kind = absl::AsciiStrToUpper(std::string(given));
-  if (kind == "DTMC" || kind == "MDP") return absl::OkStatus();
-  const bool rates = kind == "CTMC" || kind == "CTMDP" || kind == "MA";
-  return Error(kBadFile, "the model's kind is {}{}; only a DTMC or an MDP can be read", Quote(kind),
-               rates ? ", which has rates in continuous time" : "");
-}
-
 class Reader {
  public:
-  absl::StatusOr<Model> Read(std::string_view text, const Companions& companions, bool normalize) {
+  absl::StatusOr<Model> Read(std::string_view text, const Companions& companions, bool normalize,
+                             bool rates) {
     text_ = text;
+    rates_ = rates;
     if (const std::string_view kind = CommentAfter("Transitions (", text); !kind.empty())
       RETURN_IF_ERROR(CheckKind(kind.substr(0, kind.find(')'))));
     Tokens tokens(text);
     RETURN_IF_ERROR(ReadTransitions(tokens));
-    RETURN_IF_ERROR(CheckSums(tokens, normalize));
+    if (!rates_) RETURN_IF_ERROR(CheckSums(tokens, normalize));
     ASSIGN_OR_RETURN(const int32_t deadlocks, LoopDeadlocks());
     ASSIGN_OR_RETURN(const std::vector<RewardStructure> structures,
                      FindRewardStructures(companions));
@@ -57,7 +51,9 @@ class Reader {
       RETURN_IF_ERROR(
           In("the transition rewards", ReadRewards(structures[0].transition_rewards, width_)));
     }
+    AddStateRewards();
     ModelBuilder builder(states_);
+    if (rates_) builder.TakeRates();
     if (normalize) builder.Normalize();
     builder.spaces().actions = NameActions();
     auto model = BuildFromTransitions(transitions_, std::move(builder));
@@ -70,10 +66,35 @@ class Reader {
           fmt::format("states with no transitions, which stay where they are: {}", deadlocks));
     }
     NoteStructures(structures, *model);
+    if (structures.size() == 1)
+      model->named_rewards = {{structures[0].name, {}, std::move(state_rewards_)}};
     return model;
   }
 
  private:
+  absl::Status CheckKind(std::string_view given) {
+    const std::string kind = absl::AsciiStrToUpper(std::string(given));
+    if (kind != "DTMC" && kind != "MDP" && kind != "CTMC")
+      return Error(kBadFile, "the model's kind is {}; only a DTMC, a CTMC or an MDP can be read",
+                   Quote(kind));
+    if (rates_ && kind != "CTMC")
+      return Error(kBadOption, "the model's kind is {}, which has no rates", kind);
+    rates_ = kind == "CTMC";
+    return absl::OkStatus();
+  }
+
+  void AddStateRewards() {
+    if (state_rewards_.empty()) return;
+    for (size_t i = 0, count = transitions_.size(); i < count; ++i) {
+      const Transition t = transitions_[i];
+      const bool first =
+          i == 0 || transitions_[i - 1].state != t.state || transitions_[i - 1].action != t.action;
+      if (!rates_) transitions_[i].reward += state_rewards_[t.state];
+      if (rates_ && first)
+        transitions_.push_back({t.state, t.action, t.state, t.row, 1, state_rewards_[t.state]});
+    }
+  }
+
   static void NoteStructures(const std::vector<RewardStructure>& structures, Model& model) {
     constexpr size_t kMostNamed = 10;
     std::vector<std::string> names;
@@ -105,7 +126,7 @@ class Reader {
           offsets_[first->row],
           fmt::format(
               "state {}: the probabilities sum to {:.10g}; they must sum to 1{}. If they are "
-              "the rates of a CTMC, markval does not solve models in continuous time",
+              "the rates of a CTMC, in continuous time, give --rates",
               first->state, sum, normalize ? ", but for rounding" : ""));
     }
     return absl::OkStatus();
@@ -226,7 +247,8 @@ class Reader {
       if (paid[fits.data() - transitions_.data()])
         return tokens.At(line[0], "this reward is given twice");
       paid[fits.data() - transitions_.data()] = true;
-      for (Transition& transition : fits) transition.reward += entry.value;
+      if (width == 1) state_rewards_.resize(states_, 0);
+      (width == 1 ? state_rewards_[state] : fits[0].reward) = entry.value;
     }
     return storm_ || left == 0 || line.empty()
                ? absl::OkStatus()
@@ -294,10 +316,12 @@ class Reader {
 
   std::string_view text_;
   bool storm_ = false;
+  bool rates_ = false;
   size_t width_ = 0;  // The indices of a transition.
   int32_t states_ = 0;
   int32_t most_states_ = kMaxStates;
   Array<Transition> transitions_;
+  Array<double> state_rewards_;
   Array<size_t> offsets_;  // Of each in the file.
   absl::flat_hash_map<std::pair<int32_t, int32_t>, std::string_view> names_;
 };
@@ -315,8 +339,8 @@ bool IsExplicit(std::string_view head) {
 }
 
 absl::StatusOr<Model> ReadExplicit(std::string_view text, const Companions& companions,
-                                   bool normalize) {
-  return Reader().Read(text, companions, normalize);
+                                   bool normalize, bool rates) {
+  return Reader().Read(text, companions, normalize, rates);
 }
 
 }  // namespace markval

@@ -13,7 +13,7 @@ namespace markval {
 // Whether text starts as a `.tra` file does.
 bool IsExplicit(std::string_view head);
 absl::StatusOr<Model> ReadExplicit(std::string_view text, const Companions& companions,
-                                   bool normalize);
+                                   bool normalize, bool rates);
 
 }  // namespace markval
 

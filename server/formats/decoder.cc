@@ -8,7 +8,8 @@
 
 namespace markval {
 
-Decoder::Decoder(TextSink sink) : sink_(std::move(sink)) {}
+Decoder::Decoder(TextSink sink, bool takes_archives)
+    : sink_(std::move(sink)), takes_archives_(takes_archives) {}
 
 Decoder::~Decoder() {
   if (gzip_) inflateEnd(gzip_.get());
@@ -48,9 +49,13 @@ absl::Status Decoder::Inflate(std::string_view bytes) {
 }
 
 absl::Status Decoder::Pass(std::string_view text, bool last) {
-  if (kind_ == Kind::kText) return sink_(text);
+  if (kind_ == Kind::kText || kind_ == Kind::kArchive) return sink_(text);
   held_ += text;
   if (kind_ == Kind::kUnknown && (held_.size() >= kSignatureBytes || last)) {
+    if (takes_archives_ && MayBeArchive(held_)) {
+      kind_ = Kind::kArchive;
+      return sink_(std::exchange(held_, {}));
+    }
     RETURN_IF_ERROR(CheckIsText(held_));
     if (held_.starts_with("\xEF\xBB\xBF")) held_.erase(0, 3);
     kind_ = IsJson(held_) ? Kind::kJson : Kind::kText;

@@ -15,24 +15,27 @@ namespace markval {
 // the table of one of our own JSON files as CSV.
 class Decoder {
  public:
-  explicit Decoder(TextSink sink);
+  // If it `takes_archives`, it passes on the bytes of one.
+  explicit Decoder(TextSink sink, bool takes_archives = false);
   ~Decoder();
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
 
   absl::Status Feed(std::string_view bytes);
   absl::Status Finish();
+  bool is_archive() const { return kind_ == Kind::kArchive; }
 
  private:
   absl::Status Inflate(std::string_view bytes);
   absl::Status Pass(std::string_view text, bool last);
 
   const TextSink sink_;
+  const bool takes_archives_;
   std::string magic_;  // The first two bytes.
   std::unique_ptr<z_stream_s> gzip_;
   bool whole_ = true;  // The last gzip member has ended.
   std::string held_;   // The start of the text, or all of it if it is JSON.
-  enum class Kind : uint8_t { kUnknown, kText, kJson } kind_ = Kind::kUnknown;
+  enum class Kind : uint8_t { kUnknown, kText, kJson, kArchive } kind_ = Kind::kUnknown;
 };
 
 }  // namespace markval

@@ -5,17 +5,20 @@
 #include "absl/strings/str_split.h"
 #include "server/core/base/memory.h"
 #include "server/core/pomdp/vectors.h"
+#include "server/core/prism/syntax.h"
 #include "server/formats/cassandra.h"
 #include "server/formats/cells.h"
 #include "server/formats/checker.h"
 #include "server/formats/columns.h"
 #include "server/formats/foreign.h"
 #include "server/formats/tokens.h"
+#include "server/formats/umb.h"
 
 namespace markval {
 namespace {
 
 constexpr size_t kHeadBytes = 1 << 20;
+constexpr size_t kMostProgramBytes = 32 << 20;
 
 // Whether an early line names a state and an action, so that those before it are only a title.
 bool HasHeader(std::string_view head) {
@@ -75,7 +78,8 @@ template <typename Result, typename Reader>
 absl::Status AnyFile<Result, Reader>::TakeText(std::string_view text) {
   if (table_) return table_->Feed(text);
   text_ += text;
-  RETURN_IF_ERROR(ReserveMemory("the file", 8.0 * static_cast<double>(text_.size())));
+  RETURN_IF_ERROR(ReserveMemory(
+      "the file", (decoder_.is_archive() ? 3.0 : 8.0) * static_cast<double>(text_.size())));
   return chosen_ || text_.size() < kHeadBytes ? absl::OkStatus() : Choose();
 }
 
@@ -90,6 +94,8 @@ absl::Status AnyFile<Result, Reader>::Feed(const Frame& frame) {
 template <typename Result, typename Reader>
 absl::Status AnyFile<Result, Reader>::Choose() {
   chosen_ = true;
+  if (decoder_.is_archive() || (std::is_same_v<Result, Model> && prism::IsProgram(text_)))
+    return absl::OkStatus();
   const bool other =
       std::is_same_v<Result, Model> ? IsCassandra(text_) || IsExplicit(text_) : IsAlpha(text_);
   if (other && !HasHeader(text_) && !HasCommentedHeader(text_))
@@ -104,12 +110,22 @@ absl::StatusOr<Result> AnyFile<Result, Reader>::Finish() && {
   if constexpr (std::is_same_v<Result, Policy>) {
     return table_ ? std::move(*table_).Finish() : ReadAlpha(text_);
   } else {
-    if (!table_ && IsExplicit(text_)) return ReadExplicit(text_, companions_, options_.normalize);
+    const bool program = !table_ && !decoder_.is_archive() && prism::IsProgram(text_);
+    if (!table_ && !program && !decoder_.is_archive() && IsExplicit(text_))
+      return ReadExplicit(text_, companions_, options_.normalize, options_.rates);
     if (!companions_.labels.empty())
       return Error(kBadOption, "a file of labels goes only with a .tra file");
     if (table_) return std::move(*table_).Finish(companions_);
     if (!companions_.state_rewards.empty() || !companions_.transition_rewards.empty())
       return Error(kBadOption, "files of rewards go only with a table or a .tra file");
+    if (options_.rates) return Error(kBadOption, "--rates goes only with a table or a .tra file");
+    if (decoder_.is_archive()) return ReadUmb(text_, options_.normalize);
+    if (program && text_.size() > kMostProgramBytes)
+      return Error(kOverLimit, "the file has {} bytes; the limit in PRISM's language is {}",
+                   text_.size(), kMostProgramBytes);
+    if (program && options_.normalize)
+      return Error(kBadOption, "--normalize does not go with PRISM's language");
+    if (program) return Model{.definition = {.program = std::move(text_)}};
     return ReadCassandra(text_, options_.normalize);
   }
 }

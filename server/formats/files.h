@@ -30,14 +30,16 @@ class AnyFile {
   absl::Status Choose();
 
   const ReadOptions options_;
-  Decoder decoder_{[this](std::string_view text) { return TakeText(text); }};
+  Decoder decoder_{[this](std::string_view text) { return TakeText(text); },
+                   std::is_same_v<Result, Model>};
   Companions companions_;
   bool chosen_ = false;
   std::string text_;
   std::optional<Reader> table_;
 };
 
-// A table, Cassandra's format, or a model checker's.
+// A table, Cassandra's format, or a model checker's. Of a file in PRISM's language, the model has
+// only the `program` of its definition.
 using ModelFile = AnyFile<Model, ModelTable>;
 // A table, or alpha vectors.
 using PolicyFile = AnyFile<Policy, PolicyTable>;

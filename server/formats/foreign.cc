@@ -11,7 +11,7 @@ using namespace std::string_view_literals;  // NOLINT(google-build-using-namespa
 
 constexpr char kSaveAsCsv[] = "save its table as CSV UTF-8";
 constexpr char kUnpack[] = "unpack it first, since only gzip is read";
-constexpr char kExport[] = "have PRISM or Storm export it as explicit .tra, .lab and reward files";
+constexpr char kExport[] = "have Storm or Modest export it as a .umb file";
 constexpr char kUseArrays[] = "load it in Python, and pass its arrays or a DataFrame";
 constexpr char kWriteTable[] = "write the model as a table";
 
@@ -53,7 +53,7 @@ constexpr std::array kTextFormats = {
     Format{"<?xml", "an XML file", kSaveAsCsv},
     Format{"<html", "an HTML page", kSaveAsCsv},
     Format{"@nr_states", "in Storm's DRN format", kExport},
-    Format{"\nendmodule", "in the PRISM language", kExport},
+    Format{"\nendmodule", "a model in PRISM's language", "it can be given only as a model"},
     Format{"\"jani-version\"", "a JANI file", kExport},
     Format{"(define (", "in PDDL or PPDDL", kWriteTable},
     Format{"pvariables {", "in RDDL", kWriteTable},
@@ -68,6 +68,12 @@ absl::Status Refuse(const Format& format) {
 
 }  // namespace
 
+bool MayBeArchive(std::string_view head) {
+  constexpr size_t kTarMagic = 257;
+  return head.starts_with("\3757zXZ") ||
+         head.substr(std::min(kTarMagic, head.size())).starts_with("ustar");
+}
+
 absl::Status CheckIsText(std::string_view head) {
   head = head.substr(0, kSignatureBytes);
   const auto has = [&](std::string_view text) { return head.find(text) != std::string_view::npos; };
@@ -80,8 +86,7 @@ absl::Status CheckIsText(std::string_view head) {
                       ? Format{"", "a NumPy .npz file", kUseArrays}
                       : Format{"", "an Excel .xlsx workbook, or another zip archive", kSaveAsCsv});
   }
-  if (has("\0ustar"sv))
-    return Refuse({"", "a tar archive, such as a UMB model", "unpack it, or export a .tra file"});
+  if (has("\0ustar"sv)) return Refuse({"", "a tar archive", "unpack it first"});
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF"))
     return Error(kBadFile, "line 1: the text is UTF-16, not UTF-8; save the file as CSV UTF-8");
   if (head.substr(0, 16).find('\0') == std::string_view::npos) return absl::OkStatus();

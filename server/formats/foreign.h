@@ -11,6 +11,8 @@ namespace markval {
 // How much of a file's start CheckIsText needs, if the file has that much.
 inline constexpr size_t kSignatureBytes = 512;
 
+// Whether a file is a tar archive, or is compressed with xz and so may be one.
+bool MayBeArchive(std::string_view head);
 // Refuses a file that is binary, or in UTF-16.
 absl::Status CheckIsText(std::string_view head);
 // Refuses text in another tool's language.

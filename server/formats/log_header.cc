@@ -165,6 +165,10 @@ std::vector<Column> Columns(bool points, bool observations) {
 }
 
 absl::StatusOr<Layout> Interpret(Header header, const TableStart& start, size_t dimension) {
+  if (!OthersThat(header, [](const std::string& name, int) {
+         return name == "holdingtime";
+       }).empty())
+    return Error(kBadFile, "the log has holding times, and sessions learn only in discrete time");
   // Minari calls its episodes' ids just that.
   if (header.Called(kTerminated) == "terminations" && !header.Has(kEpisode) &&
       !header.Chosen(kEpisode)) {

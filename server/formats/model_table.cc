@@ -14,14 +14,28 @@
 namespace markval {
 namespace {
 
-enum : uint8_t { kState, kAction, kReward, kNextState, kProbability, kTerminated, kDone };
-
-constexpr char kRatesAreNotRead[] = "markval does not solve models in continuous time";
+enum : uint8_t {
+  kState,
+  kAction,
+  kReward,
+  kNextState,
+  kProbability,
+  kTerminated,
+  kDone,
+  kRate,
+  kFlow
+};
 
 std::vector<Column> ModelColumns() {
-  return {columns::State(),         columns::Action(false),      columns::Reward(false),
-          columns::NextState(true), columns::Probability(false), columns::Terminated(),
-          columns::Done()};
+  return {columns::State(),
+          columns::Action(false),
+          columns::Reward(false),
+          columns::NextState(true),
+          columns::Probability(false),
+          columns::Terminated(),
+          columns::Done(),
+          Column{{"rate", "rates"}, false, Column::Holds::kNumbers},
+          Column{{"flow"}, false, Column::Holds::kNumbers}};
 }
 
 bool NamesRates(std::string_view header) {
@@ -74,7 +88,8 @@ std::string OddSum(View<Transition> transitions, const Spaces& spaces) {
 ModelTable::ModelTable(const ReadOptions& options)
     : table_({ModelColumns(), [this](const TableStart& start) { return Start(start); },
               [this] { return wide_ ? ReadWideRow() : ReadRow(); }, /*may_be_matrix=*/true},
-             options) {}
+             options),
+      rates_(options.rates) {}
 
 absl::Status ModelTable::Start(const TableStart& start) {
   wide_ = FindWideLayout(start, table_.options().columns);
@@ -82,6 +97,9 @@ absl::Status ModelTable::Start(const TableStart& start) {
     RETURN_IF_ERROR(StartWide(start));
   } else {
     ASSIGN_OR_RETURN(Header header, table_.Match(start));
+    if (header.Has(kProbability) && !header.Chosen(kRate)) header.Ignore(kRate);
+    rates_ |= header.Has(kRate);
+    if (!rates_) header.Ignore(kFlow);
     table_.SetHeader(std::move(header), start);
   }
   const Header& header = table_.header();
@@ -92,13 +110,14 @@ absl::Status ModelTable::Start(const TableStart& start) {
       return header.Missing(kTerminated, {position}, /*may_lack=*/true);
   }
   if (!header.Has(kAction)) spaces_.actions = Labels(1);
-  if (wide_ || header.Has(kProbability)) return absl::OkStatus();
+  if (wide_ || header.Has(kProbability) || header.Has(kRate)) return absl::OkStatus();
   for (const int position : header.others()) {
     if (!NamesRates(header.name(position))) continue;
     return Error(kBadFile,
-                 "the header has no column probability, and {} seems to hold rates; {}. Only if "
+                 "the header has no column probability, and {} seems to hold rates; if they are of "
+                 "continuous time, give --column rate=NAME, and only if "
                  "they are the chances of one step, rename the column probability",
-                 Quote(header.name(position)), kRatesAreNotRead);
+                 Quote(header.name(position)));
   }
   return header.Missing(kProbability, header.others(), /*may_lack=*/false);
 }
@@ -140,7 +159,7 @@ absl::Status ModelTable::StartWide(const TableStart& start) {
 absl::Status ModelTable::ReadRow() {
   Transition row{};
   RETURN_IF_ERROR(ReadPair(row));
-  ASSIGN_OR_RETURN(row.probability, table_.Chance(kProbability));
+  ASSIGN_OR_RETURN(row.probability, table_.Chance(table_.Has(kRate) ? kRate : kProbability));
   ASSIGN_OR_RETURN(const bool terminated,
                    table_.Flag(table_.Has(kTerminated) ? kTerminated : kDone));
   row.next_state = row.state;
@@ -148,7 +167,62 @@ absl::Status ModelTable::ReadRow() {
     ASSIGN_OR_RETURN(row.next_state, table_.Label(kNextState, spaces_.states));
   }
   if (terminated) row.next_state = ~row.next_state;
+  if (table_.Has(kFlow) && !table_.Blank(kFlow)) {
+    ASSIGN_OR_RETURN(const double flow, table_.Number(kFlow));
+    RETURN_IF_ERROR(AddFlow(row, flow));
+  }
   return Add(row);
+}
+
+// A pair's flow may stand in each of its rows, or in one.
+absl::Status ModelTable::AddFlow(const Transition& row, double flow) {
+  if (flow == 0) return absl::OkStatus();
+  const auto [known, is_new] = flows_.try_emplace({row.state, row.action}, flow);
+  if (is_new) return Add({row.state, row.action, row.state, row.row, 1, flow});
+  if (known->second == flow) return absl::OkStatus();
+  return Error(kBadFile,
+               "line {}: {} has the flow {}, and before that {}; it is paid for each unit of time, "
+               "whatever comes next",
+               row.row, spaces_.Name(row.state, row.action), flow, known->second);
+}
+
+absl::Status ModelTable::SettleRates(const Companions& companions) {
+  const auto is_diagonal = [](const Transition& row) { return row.next_state == row.state; };
+  absl::flat_hash_map<std::pair<int32_t, int32_t>, std::pair<double, double>>
+      sums;  // And of magnitudes.
+  const bool negative = std::ranges::any_of(transitions_, [&](const Transition& row) {
+    return is_diagonal(row) && row.probability < -kNegativeTolerance;
+  });
+  const bool guessed =
+      rates_ && !table_.options().rates && !table_.header().Chosen(kRate) && !table_.Has(kFlow);
+  for (const Transition& row :
+       (negative && !rates_) || guessed ? View<Transition>(transitions_) : View<Transition>()) {
+    auto& [sum, size] = sums[{row.state, row.action}];
+    sum += row.probability;
+    size += std::abs(row.probability);
+  }
+  const auto all_sum_to = [&](double total) {
+    return std::ranges::all_of(sums, [&](const auto& pair) {
+      return std::abs(pair.second.first - total) <= kSumTolerance * pair.second.second;
+    });
+  };
+  if (guessed && all_sum_to(1) && std::ranges::any_of(transitions_, is_diagonal)) {
+    return Error(
+        kBadFile,
+        "each pair's rates sum to 1, like the chances of one step; if they are such, rename the "
+        "column probability, and if they are rates in continuous time, give --rates");
+  }
+  rates_ |= negative && all_sum_to(0);
+  if (!rates_) return absl::OkStatus();
+  if (!companions.state_rewards.empty() || !companions.transition_rewards.empty())
+    return Error(kBadOption,
+                 "a table of rates takes no second table; give it the columns reward and flow");
+  // A matrix has one reward for each row, which is its flow.
+  for (size_t i = 0, count = wide_ ? transitions_.size() : 0; i < count; ++i) {
+    const double flow = std::exchange(transitions_[i].reward, 0);
+    RETURN_IF_ERROR(AddFlow(Transition(transitions_[i]), flow));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ModelTable::ReadWideRow() {
@@ -257,33 +331,31 @@ absl::StatusOr<bool> ModelTable::AddOtherRewards(const Companions& companions,
       return Error(kBadFile, "one table has rewards and the other costs; put both in one form");
     costs = *added;
   }
-  if (!costs && !header.Has(kReward) && !header.Chosen(kReward) && !numeric_others_.empty())
+  if (!costs && !header.Has(kReward) && !header.Has(kFlow) && !header.Chosen(kReward) &&
+      !numeric_others_.empty())
     return header.Missing(kReward, numeric_others_, /*may_lack=*/true);
   return costs.value_or(columns::AreCosts(header, kReward));
 }
 
 std::string ModelTable::DoubtAboutSums() const {
+  if (rates_) return "";
   const Header& header = table_.header();
   const int32_t states = spaces_.states.size();
   absl::flat_hash_map<std::pair<int32_t, int32_t>, double> row_sums;
   std::vector<double> column_sums(states);
-  bool negative_diagonal = false;
   for (const Transition& row : transitions_) {
     row_sums[{row.state, row.action}] += row.probability;
     column_sums[row.reached()] += row.probability;
-    negative_diagonal |= row.next_state == row.state && row.probability < -kNegativeTolerance;
   }
   const auto is_one = [](double sum) { return std::abs(sum - 1) <= kSumTolerance; };
-  const auto is_zero = [](const auto& entry) { return std::abs(entry.second) <= kSumTolerance; };
-  if (negative_diagonal && std::ranges::all_of(row_sums, is_zero))
-    return fmt::format("each row sums to 0, so the table seems to hold rates; {}",
-                       kRatesAreNotRead);
   if (std::ranges::all_of(row_sums, [&](const auto& entry) { return is_one(entry.second); }))
     return "";
   const std::string& title = header.name(header.position(wide_ ? kState : kProbability));
   if (NamesRates(title)) {
-    return fmt::format("{} seems to hold rates, which are not shares of their sum; {}",
-                       Quote(title), kRatesAreNotRead);
+    return fmt::format(
+        "{} seems to hold rates, which are not shares of their sum; for a model in continuous "
+        "time, give --rates",
+        Quote(title));
   }
   if (!header.Has(kAction) && std::ranges::all_of(column_sums, is_one))
     return "the probabilities into each state sum to 1, so from and to seem to be swapped";
@@ -320,6 +392,7 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
     if (!has_wide_row_[wide_states_[i]]) rowless_.push_back(wide_->next_states[i].position);
   }
   const absl::Status square = CheckSquare();
+  RETURN_IF_ERROR(SettleRates(companions));
   Renumber();
   RETURN_IF_ERROR(CheckLabels());
   RETURN_IF_ERROR(square);
@@ -330,6 +403,7 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   const std::string doubt = normalize ? DoubtAboutSums() : "";
   ModelBuilder builder(spaces_.states.size(), 0, std::ssize(transitions_));
   if (normalize && doubt.empty()) builder.Normalize();
+  if (rates_) builder.TakeRates();
   builder.spaces() = spaces_;
   absl::StatusOr<Model> built = BuildFromTransitions(transitions_, std::move(builder));
   if (const auto line = RowOf(built.status())) {
@@ -348,7 +422,8 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   if (const std::string odd = normalize ? OddSum(transitions_, spaces_) : ""; !odd.empty())
     notes.push_back(odd);
   model.costs = costs;
-  if (!table_.Has(kReward) && !second_table) {
+  if (rates_) notes.emplace_back("the table has rates, so time is continuous");
+  if (!table_.Has(kReward) && !table_.Has(kFlow) && !second_table) {
     model.no_rewards =
         "the question needs rewards, and the model's table has no column reward or cost; add one, "
         "or give a second table with --state-rewards FILE";

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "absl/container/flat_hash_map.h"
 #include "server/core/model/outcomes.h"
 #include "server/formats/companions.h"
 #include "server/formats/table.h"
@@ -35,7 +36,10 @@ class ModelTable {
     transitions_.push_back(row);
     return absl::OkStatus();
   }
+  absl::Status AddFlow(const Transition& row, double flow);
   absl::Status MakeRoom();
+  // Decides whether the whole table holds rates, and if so completes it.
+  absl::Status SettleRates(const Companions& companions);
 
   // Numbers the labels for good.
   void Renumber();
@@ -51,6 +55,8 @@ class ModelTable {
   std::string DoubtAboutSums() const;
 
   Table table_;
+  bool rates_;
+  absl::flat_hash_map<std::pair<int32_t, int32_t>, double> flows_;  // For each pair that has one.
   std::optional<WideLayout> wide_;
   std::vector<int32_t> wide_states_;  // The label of each of its next states.
   std::vector<int32_t> wide_rows_;    // The same for each row of a chain.

@@ -24,6 +24,7 @@ struct ReadOptions {
   Renames columns;
   bool normalize = false;
   bool exact_labels = false;
+  bool rates = false;
   // The labels are about to be matched to a model's, which shows whether look-alikes are meant.
   bool for_a_model = false;
   Pool* pool = nullptr;  // Helps with a large table.

@@ -1,5 +1,7 @@
 #include "server/rpc/columns.h"
 
+#include "server/rpc/rules.h"
+
 namespace markval {
 
 absl::Status AppendLabels(const v1::Labels& labels, Reason reason, Spaces& spaces) {
@@ -12,9 +14,24 @@ absl::Status AppendLabels(const v1::Labels& labels, Reason reason, Spaces& space
   return absl::OkStatus();
 }
 
-void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, bool always) {
-  if (always || !spaces.states.numbered()) chunks.Put(spaces.states, labels->mutable_states());
-  if (always || !spaces.actions.numbered()) chunks.Put(spaces.actions, labels->mutable_actions());
+void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, LabelForm form) {
+  const auto put = [&](const Labels& own, auto* texts, v1::Valuations* (v1::Labels::*field)()) {
+    const auto valuations = form.valuations ? own.valuations() : nullptr;
+    if (!valuations && (form.numbered || !own.numbered())) chunks.Put(own, texts);
+    if (!valuations) return;
+    v1::Valuations& part = *(labels->*field)();
+    part.Clear();
+    chunks.Put(valuations->keys, part.mutable_keys());
+    if (chunks.first_row() > 0) return;
+    const Variables& variables = valuations->variables;
+    Encode(variables, part.mutable_variables());
+    for (size_t i = 0; i < variables.size(); ++i) {
+      part.add_word(static_cast<int32_t>(variables.place(i).word));
+      part.add_stride(static_cast<int64_t>(variables.place(i).stride));
+    }
+  };
+  put(spaces.states, labels->mutable_states(), &v1::Labels::mutable_state_valuations);
+  put(spaces.actions, labels->mutable_actions(), &v1::Labels::mutable_action_valuations);
 }
 
 absl::Status CheckStatesToActOn(const States& states) {

@@ -32,8 +32,12 @@ void Encode(const Box& box, v1::Box* message);
 
 absl::Status AppendLabels(const v1::Labels& labels, Reason reason, Spaces& spaces);
 
-// Sets `labels` to the current chunk's part. Numbered labels are left out unless `always`.
-void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, bool always = false);
+struct LabelForm {
+  bool numbered = false;    // Give them even where each is its index.
+  bool valuations = false;  // Give those in their place, where there are any.
+};
+// Sets `labels` to the current chunk's part.
+void PutLabels(const Spaces& spaces, Chunks& chunks, v1::Labels* labels, LabelForm form = {});
 
 void PutObservations(const Model& model, Chunks& chunks, v1::Labels* labels);
 void PutVectors(const pomdp::Vectors& vectors, Chunks& chunks, v1::Vectors* part);

@@ -2,64 +2,26 @@
 
 #include "markval/v1/model.grpc.pb.h"
 #include "server/core/base/limits.h"
-#include "server/core/model/simulator.h"
+#include "server/core/model/outcomes.h"
+#include "server/core/model/shifts.h"
+#include "server/core/pomdp/belief.h"
 #include "server/core/pomdp/report.h"
-#include "server/core/pomdp/rollouts.h"
+#include "server/core/prism/property.h"
+#include "server/core/question/definition.h"
+#include "server/formats/umb.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/model_upload.h"
-#include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
+#include "server/rpc/rows.h"
+#include "server/rpc/rules.h"
 #include "server/rpc/services.h"
+#include "server/rpc/simulation.h"
 
 namespace markval {
 namespace {
 
 using grpc::ServerContext;
-
-// Sends a model's labels, and then each `response` that `fill` adds rows to, until it returns
-// false.
-template <typename Response, typename Stream, typename Fill>
-absl::Status SendRows(Stream* stream, const Model& model, const Fill& fill) {
-  Response response;
-  Chunks chunks;
-  do {
-    PutLabels(*model.spaces, chunks, response.mutable_labels());
-    PutObservations(model, chunks, response.mutable_labels());
-    RETURN_IF_ERROR(Send(stream, response));
-  } while (chunks.Next());
-  for (bool more = true; more;) {
-    response.Clear();
-    more = fill(response);
-    RETURN_IF_ERROR(Send(stream, response));
-  }
-  return absl::OkStatus();
-}
-
-constexpr int kRowsToAMessage = 1 << 15;
-
-template <typename Stream, typename Source>
-absl::Status SendEpisodes(Stream* stream, const Model& model, absl::StatusOr<Source> simulator) {
-  RETURN_IF_ERROR(simulator.status());
-  return SendRows<v1::SimulateResponse>(stream, model, [&](v1::SimulateResponse& response) {
-    v1::Transitions& rows = *response.mutable_transitions();
-    while (!simulator->done() && rows.action_size() < kRowsToAMessage) {
-      const Simulator::Step step = simulator->Next();
-      if (model.sensor) {
-        rows.add_observation(step.observation);
-      } else {
-        rows.add_state(step.transition.state);
-        rows.add_next_state(step.transition.reached());
-      }
-      rows.add_action(step.transition.action);
-      rows.add_reward(step.transition.reward);
-      rows.add_terminated(step.terminated);
-      rows.add_truncated(step.truncated);
-      rows.add_lane(step.episode);
-      rows.add_probability(step.chance);
-    }
-    return !simulator->done();
-  });
-}
+using markval::Encode;
 
 absl::Status Update(const Model& model, const v1::UpdateBeliefsRequest& request,
                     v1::UpdateBeliefsResponse& response) {
@@ -109,6 +71,31 @@ void Encode(const pomdp::ChainReport& report, const Model& model,
   put(report.reset_observation, model.sensor->observations, response.mutable_reset_observation());
 }
 
+// What is too large for a list of models.
+absl::Status AddNames(const Model& model, v1::Model* message) {
+  for (const NamedReward& reward : model.named_rewards) {
+    if (!reward.name.empty()) message->add_rewards(reward.name);
+  }
+  for (const Parameter& parameter : model.definition.parameters) {
+    message->add_parameters()->set_name(parameter.name);
+    message->mutable_parameters()->rbegin()->set_value(parameter.value);
+  }
+  ASSIGN_OR_RETURN(const auto properties, prism::ListProperties(model.definition.properties));
+  for (const auto& [name, text] : properties) {
+    message->add_properties()->set_name(name);
+    message->mutable_properties()->rbegin()->set_text(text);
+  }
+  if (const auto actions = model.spaces->actions.valuations())
+    Encode(actions->variables, message->mutable_action_variables());
+  if (const auto states = model.spaces->states.valuations())
+    Encode(states->variables, message->mutable_state_variables());
+  if (model.built()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const rules::Rules rules,
+                   question::RulesOf(model.definition, model.definition.parameters));
+  Encode(rules.states, message->mutable_state_variables());
+  return absl::OkStatus();
+}
+
 class ModelService final : public v1::ModelService::Service {
  public:
   ModelService(Host& host, Gate& gate, const SharedMemory& memory)
@@ -118,45 +105,89 @@ class ModelService final : public v1::ModelService::Service {
                            grpc::ServerReader<v1::CreateModelRequest>* reader,
                            v1::CreateModelResponse* response) override {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
-      ModelUpload upload(context, reader, memory_);
-      const v1::ModelSpec spec = upload.first().spec();
-      RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), OriginOf(*context).request));
-      ASSIGN_OR_RETURN(Model model, ReadModelUpload(spec, upload, host_.pool()));
-      return models_.Add(*context, workspace, spec.name(),
-                         std::make_shared<const Model>(std::move(model)),
-                         response->mutable_model());
+      auto requests = ReadRequests<v1::CreateModelRequest>(context, reader);
+      const auto source = [&](ModelUpload::Handler handle) { return requests.ForEach(handle); };
+      return Create(*context, workspace, requests.first(), source, nullptr,
+                    response->mutable_model());
+    });
+  }
+
+  grpc::Status BuildModel(
+      ServerContext* context,
+      grpc::ServerReaderWriter<v1::BuildModelResponse, v1::BuildModelRequest>* stream) override {
+    return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
+      auto requests = ReadRequests<v1::BuildModelRequest>(context, stream);
+      const auto source = [&](ModelUpload::Handler handle) {
+        return requests.ForEach(
+            [&](const v1::BuildModelRequest& request) { return handle(request.part()); });
+      };
+      const auto watcher = [&](const rules::Progress& progress) {
+        v1::BuildModelResponse report;
+        Encode(progress, report.mutable_progress());
+        Send(stream, report).IgnoreError();
+      };
+      v1::BuildModelResponse last;
+      RETURN_IF_ERROR(Create(*context, workspace, requests.first().part(), source, watcher,
+                             last.mutable_model()));
+      return Send(stream, last);
     });
   }
 
   grpc::Status GetModel(ServerContext* context, const v1::GetModelRequest* request,
                         v1::GetModelResponse* response) override {
-    return models_.Get(context, request->name(), response->mutable_model());
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
+      DescribeModel(request->name(), *model, response->mutable_model());
+      return AddNames(*model, response->mutable_model());
+    });
+  }
+
+  grpc::Status ExportModel(ServerContext* context, const v1::ExportModelRequest* request,
+                           grpc::ServerWriter<v1::ExportModelResponse>* writer) override {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
+      v1::ExportModelResponse response;
+      return WriteUmb(*model, [&](std::string_view bytes) {
+        response.set_file(bytes.data(), bytes.size());
+        return Send(writer, response);
+      });
+    });
   }
 
   grpc::Status ReadModel(ServerContext* context, const v1::ReadModelRequest* request,
                          grpc::ServerWriter<v1::ReadModelResponse>* writer) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
+      const double rate = model->uniform_rate;
       int32_t state = 0;
       uint32_t pair = 0;
       int64_t done = 0;  // Of that pair's transitions.
-      return SendRows<v1::ReadModelResponse>(writer, *model, [&](v1::ReadModelResponse& response) {
-        v1::Outcomes& rows = *response.mutable_outcomes();
-        for (; pair < model->dynamics.pair_count(); ++pair, done = 0) {
-          while (model->dynamics.first_pair[state + 1] <= pair) ++state;
-          for (const PairOutcomes outcomes(*model, state, pair); done < outcomes.size(); ++done) {
-            if (rows.state_size() == kRowsToAMessage) return true;
-            const Transition row = outcomes[done];
-            rows.add_state(row.state);
-            rows.add_action(row.action);
-            rows.add_next_state(row.reached());
-            rows.add_probability(row.probability);
-            rows.add_reward(row.reward);
-            rows.add_terminated(row.terminated());
-          }
-        }
-        return false;
-      });
+      return SendRows<v1::ReadModelResponse>(
+          writer, *model, request->valuations(),
+          [&](v1::ReadModelResponse& response) -> absl::StatusOr<bool> {
+            RETURN_IF_ERROR(CheckBuilt(*model));
+            v1::Outcomes& rows = *response.mutable_outcomes();
+            for (; pair < model->dynamics.pair_count(); ++pair, done = 0) {
+              while (model->dynamics.first_pair[state + 1] <= pair) ++state;
+              for (const PairOutcomes outcomes(*model, state, pair); done < outcomes.size();
+                   ++done) {
+                if (rows.state_size() == kRowsToAMessage) return true;
+                const Transition row = outcomes[done];
+                // A pair that never leaves its state still needs a row.
+                const bool stays = rate > 0 && row.next_state == state;
+                if (stays && outcomes.size() > 1) continue;
+                rows.add_state(row.state);
+                rows.add_action(row.action);
+                rows.add_next_state(row.reached());
+                rows.add_probability(stays      ? 0
+                                     : rate > 0 ? rate * row.probability
+                                                : row.probability);
+                rows.add_reward(row.reward);
+                rows.add_terminated(row.terminated());
+              }
+            }
+            return false;
+          });
     });
   }
 
@@ -164,21 +195,7 @@ class ModelService final : public v1::ModelService::Service {
       ServerContext* context,
       grpc::ServerReaderWriter<v1::SimulateResponse, v1::SimulateRequest>* stream) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
-      auto requests = ReadRequests<v1::SimulateRequest>(context, stream);
-      const v1::SimulateRequest& first = requests.first();
-      const SimulateOptions options{
-          first.episodes(), first.max_steps() == 0 ? 1000 : first.max_steps(), first.seed()};
-      ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, first.model()));
-      RETURN_IF_ERROR(CheckRewards(*model, /*needed=*/false));
-      PolicyUpload upload(PolicyUpload::kForAModel);
-      RETURN_IF_ERROR(
-          requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
-      ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
-      if (!policy) return Error(kBadPolicy, "there is no policy to simulate");
-      return model->sensor
-                 ? SendEpisodes(stream, *model,
-                                pomdp::PomdpSimulator::Create(*model, *policy, options))
-                 : SendEpisodes(stream, *model, Simulator::Create(*model, *policy, options));
+      return ServeSimulate(host_, workspace, *context, *stream);
     });
   }
 
@@ -195,8 +212,9 @@ class ModelService final : public v1::ModelService::Service {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->name()));
       return host_.Run([&] { return context->IsCancelled(); },
-                       [&](Job& job) {
-                         Encode(pomdp::Inspect(*model, job), *model, *response);
+                       [&](Job& job) -> absl::Status {
+                         ASSIGN_OR_RETURN(const auto plain, Unshifted(model, job));
+                         Encode(pomdp::Inspect(*plain, job), *plain, *response);
                          return absl::OkStatus();
                        });
     });
@@ -214,6 +232,20 @@ class ModelService final : public v1::ModelService::Service {
   }
 
  private:
+  absl::Status Create(ServerContext& context, const std::string& workspace,
+                      const v1::CreateModelRequest& first, ModelUpload::Source source,
+                      const rules::Watcher& watcher, v1::Model* message) {
+    const v1::ModelSpec spec = first.spec();
+    RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), OriginOf(context).request));
+    ModelUpload upload(source, memory_);
+    ASSIGN_OR_RETURN(Model model, ReadModelUpload(
+                                      spec, first.has_rules(), upload, host_,
+                                      [&] { return context.IsCancelled(); }, watcher));
+    RETURN_IF_ERROR(AddNames(model, message));
+    return models_.Add(context, workspace, spec.name(),
+                       std::make_shared<const Model>(std::move(model)), message);
+  }
+
   Host& host_;
   Gate& gate_;
   const SharedMemory& memory_;
@@ -232,6 +264,8 @@ void DescribeModel(const std::string& name, const Model& model, v1::Model* messa
   message->set_terminal_states(model.terminal_states);
   if (model.gamma) message->set_gamma(*model.gamma);
   if (model.sensor) message->set_observations(model.sensor->observations.size());
+  message->set_rates(model.uniform_rate > 0);
+  message->set_unbuilt(!model.built());
   message->set_costs(model.costs);
   message->set_has_start(!model.start.empty());
   message->mutable_notes()->Assign(model.notes.begin(), model.notes.end());

@@ -2,21 +2,23 @@
 
 #include <malloc.h>
 
+#include "absl/strings/strip.h"
 #include "server/core/base/limits.h"
-#include "server/core/model/look_alikes.h"
 #include "server/core/model/outcomes.h"
 #include "server/core/model/sensor.h"
+#include "server/core/question/definition.h"
 #include "server/formats/files.h"
 #include "server/rpc/columns.h"
+#include "server/rpc/rules.h"
 #include "server/rpc/table_upload.h"
 
 namespace markval {
 namespace {
 
 absl::Status Mixed() {
-  return Error(
-      kBadModel,
-      "a model comes in one way only: as a file, or with spec.states as columns or outcomes");
+  return Error(kBadModel,
+               "a model comes in one way only: as a file, as rules from the first message on, or "
+               "with spec.states as columns or outcomes");
 }
 
 TextSink Into(std::string& text) {
@@ -31,6 +33,7 @@ absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, P
   ModelFile file({.columns = {spec.columns().begin(), spec.columns().end()},
                   .normalize = spec.normalize(),
                   .exact_labels = spec.exact_labels(),
+                  .rates = spec.rates(),
                   .pool = &pool});
   Companions& companions = file.companions();
   std::map<std::string*, Decoder> decoders;  // For each text that they fill.
@@ -40,7 +43,7 @@ absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, P
   };
   RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
     if (request.has_columns() || request.has_outcomes() || request.has_labels() ||
-        request.has_observations())
+        request.has_observations() || request.has_rules())
       return Mixed();
     RETURN_IF_ERROR(add(companions.labels, request.labels_file()));
     RETURN_IF_ERROR(add(companions.state_rewards.text, request.state_rewards_file()));
@@ -90,6 +93,7 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
   }
   ModelBuilder builder(spec.states(), spec.expected_pairs(), spec.expected_transitions());
   if (spec.normalize()) builder.Normalize();
+  if (spec.rates()) builder.TakeRates();
   Array<Transition> outcomes;
   bool has_pairs = false;
   TableUpload sights("observations");
@@ -100,7 +104,8 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
     for (const std::string& label : request.labels().observations())
       RETURN_IF_ERROR(observations.Append(label, kBadModel));
     has_pairs |= !request.columns().state().empty();
-    if (!request.file().empty() || request.has_frame() || (has_pairs && !outcomes.empty()))
+    if (!request.file().empty() || request.has_frame() || request.has_rules() ||
+        (has_pairs && !outcomes.empty()))
       return Mixed();
     RETURN_IF_ERROR(AppendLabels(request.labels(), kBadModel, builder.spaces()));
     const v1::ModelColumns& columns = request.columns();
@@ -123,27 +128,29 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
   if (observations.size() != columns)
     return Error(kBadModel, "there are {} labels for {} observations", observations.size(),
                  columns);
+  if (table && spec.rates()) return Error(kBadModel, "a POMDP must be in discrete time");
   if (table) RETURN_IF_ERROR(AddSensor({std::move(observations), table->rows}, *model));
   return model;
 }
 
-absl::Status StartIn(const std::string& label, Model& model) {
-  const auto state = model.spaces->states.Find(label);
-  if (!state) {
-    return Error(kBadOption, "start is {}, which is not a state{}", Quote(label),
-                 LookAlikeHint(model.spaces->states, label));
-  }
-  model.start.assign(model.dynamics.states(), 0);
-  model.start[*state] = 1;
-  return absl::OkStatus();
+// The model has only the `rules` of its definition.
+absl::StatusOr<Model> FromRules(const v1::ModelSpec& spec, ModelUpload& upload) {
+  v1::Rules whole;
+  RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
+    const bool others = request.has_columns() || request.has_outcomes() || request.has_frame() ||
+                        !request.file().empty();
+    return others || spec.states() != 0 ? Mixed() : Join(request.rules(), whole);
+  }));
+  ASSIGN_OR_RETURN(const rules::Rules rules, Decode(whole, spec.rates()));
+  return Model{.definition = {.rules = Archive::Save(rules)}};
 }
 
 }  // namespace
 
-absl::Status ModelUpload::ForEach(absl::FunctionRef<absl::Status(const Request&)> handle) {
+absl::Status ModelUpload::ForEach(Handler handle) {
   Request shared;
   size_t bytes = 0;
-  const absl::Status status = requests_.ForEach([&](const Request& request) {
+  const absl::Status status = source_([&](const Request& request) {
     bytes += request.ByteSizeLong();
     if (!request.has_shared()) return handle(request);
     RETURN_IF_ERROR(memory_.Take(request.shared(), shared));
@@ -155,13 +162,33 @@ absl::Status ModelUpload::ForEach(absl::FunctionRef<absl::Status(const Request&)
   return status;
 }
 
-absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
+absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, bool has_rules,
+                                      ModelUpload& upload, Host& host,
+                                      std::function<bool()> cancelled,
+                                      const rules::Watcher& watcher) {
+  constexpr size_t kMostPropertyBytes = 500'000;  // So that their list fits in a message.
   RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
-  ASSIGN_OR_RETURN(Model model,
-                   spec.states() == 0 ? FromFile(spec, upload, pool) : FromColumns(spec, upload));
+  if (spec.properties().size() > kMostPropertyBytes)
+    return Error(kOverLimit, "the properties have {} bytes; the limit is {}",
+                 spec.properties().size(), kMostPropertyBytes);
+  ASSIGN_OR_RETURN(Model model, has_rules            ? FromRules(spec, upload)
+                                : spec.states() == 0 ? FromFile(spec, upload, host.pool())
+                                                     : FromColumns(spec, upload));
+  Definition definition = std::move(model.definition);
+  definition.properties = std::string(absl::StripPrefix(spec.properties(), "\xEF\xBB\xBF"));
+  definition.start = spec.start();
+  definition.parameters = Decode(spec.parameters());
+  if (definition.has_rules()) {
+    RETURN_IF_ERROR(host.Run(std::move(cancelled), [&](Job& job) -> absl::Status {
+      ASSIGN_OR_RETURN(model,
+                       question::Define(std::move(definition), !spec.unbuilt(), job, watcher));
+      return absl::OkStatus();
+    }));
+  } else {
+    RETURN_IF_ERROR(question::Attach(std::move(definition), model));
+  }
   if (spec.has_gamma()) model.gamma = spec.gamma();
   model.costs |= spec.costs();
-  if (!spec.start().empty()) RETURN_IF_ERROR(StartIn(spec.start(), model));
   return model;
 }
 

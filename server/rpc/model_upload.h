@@ -2,33 +2,35 @@
 #define MARKVAL_SERVER_RPC_MODEL_UPLOAD_H_
 
 #include "markval/v1/model.grpc.pb.h"
-#include "server/core/model/model.h"
-#include "server/pool/pool.h"
-#include "server/rpc/call.h"
+#include "server/core/rules/explorer.h"
+#include "server/host/host.h"
 #include "server/rpc/shared_memory.h"
 
 namespace markval {
 
-// The requests of a CreateModel call, whether they come in the call or through shared memory.
+// The requests of an upload, whether they come in the call or through shared memory.
 class ModelUpload {
  public:
   using Request = v1::CreateModelRequest;
+  using Handler = absl::FunctionRef<absl::Status(const Request&)>;
+  // Calls a handler on each request of the call.
+  using Source = absl::FunctionRef<absl::Status(Handler)>;
 
-  ModelUpload(grpc::ServerContext* context, grpc::ServerReader<Request>* reader,
-              const SharedMemory& memory)
-      : requests_(context, reader), memory_(memory) {}
+  ModelUpload(Source source, const SharedMemory& memory) : source_(source), memory_(memory) {}
 
-  // As in Requests.
-  const Request& first() const { return requests_.first(); }
-  absl::Status ForEach(absl::FunctionRef<absl::Status(const Request&)> handle);
+  absl::Status ForEach(Handler handle);
 
  private:
-  Requests<grpc::ServerReader<Request>, Request> requests_;
+  const Source source_;
   const SharedMemory& memory_;
 };
 
-// Builds the model of a CreateModel call, as its chunks come.
-absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool);
+// Makes the model of an upload: from its chunks as they come, or from its rules in turn with the
+// solves.
+absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, bool has_rules,
+                                      ModelUpload& upload, Host& host,
+                                      std::function<bool()> cancelled,
+                                      const rules::Watcher& watcher);
 
 }  // namespace markval
 

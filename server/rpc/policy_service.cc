@@ -61,7 +61,8 @@ class PolicyService final : public v1::PolicyService::Service {
           PutWeights(weights, chunks, response.mutable_weights());
         }
         if (policy->spaces)
-          PutLabels(*policy->spaces, chunks, response.mutable_labels(), /*always=*/true);
+          PutLabels(*policy->spaces, chunks, response.mutable_labels(),
+                    {.numbered = true, .valuations = request->valuations()});
         RETURN_IF_ERROR(Send(writer, response));
       } while (chunks.Next());
       return absl::OkStatus();

@@ -4,6 +4,7 @@
 
 #include "server/core/base/limits.h"
 #include "server/rpc/columns.h"
+#include "server/rpc/rules.h"
 
 namespace markval {
 namespace {
@@ -21,6 +22,8 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
   if (!chunk.name().empty()) name_ = chunk.name();
   uniform_ |= chunk.uniform();
   has_columns_ |= chunk.has_columns();
+  has_formulas_ |= chunk.has_formulas();
+  RETURN_IF_ERROR(Join(chunk.formulas(), formulas_));
   if (!chunk.file().empty() || chunk.has_frame()) {
     if (!file_) {
       file_.emplace(
@@ -51,14 +54,24 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
   return AppendLabels(chunk.labels(), kBadPolicy, spaces_);
 }
 
+absl::StatusOr<std::optional<rules::Formulas>> PolicyUpload::TakeFormulas() {
+  return Decode(std::exchange(formulas_, {}));
+}
+
 absl::StatusOr<std::shared_ptr<const Policy>> PolicyUpload::Finish(
     Host& host, const std::string& workspace) && {
   const bool has_vectors = vectors_.states > 0 || !vectors_.values.empty();
-  const auto given = {has_vectors, !name_.empty(), uniform_, file_.has_value(), has_columns_};
+  const auto given = {has_vectors,       !name_.empty(), uniform_,
+                      file_.has_value(), has_columns_,   has_formulas_};
   if (std::ranges::count(given, true) > 1) {
-    return Error(kBadPolicy,
-                 "a policy is given by only one of name, uniform, file, columns and vectors");
+    return Error(
+        kBadPolicy,
+        "a policy is given by only one of name, uniform, file, columns, vectors and formulas");
   }
+  if (formulas_.ByteSizeLong() > 0)
+    return Error(
+        kBadPolicy,
+        "a policy that is a function can only be evaluated, simulated or followed in training");
   if (!name_.empty()) return host.policies().Get(workspace, name_);
   Policy policy{.uniform = uniform_};
   if (file_) {

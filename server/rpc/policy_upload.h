@@ -7,6 +7,7 @@
 
 #include "markval/v1/policy.pb.h"
 #include "server/core/pomdp/vectors.h"
+#include "server/core/rules/formulas.h"
 #include "server/formats/files.h"
 #include "server/host/host.h"
 
@@ -21,6 +22,8 @@ class PolicyUpload {
   explicit PolicyUpload(Use use = kOnItsOwn) : use_(use) {}
 
   absl::Status Add(const v1::PolicySource& chunk);
+  // Those that were given, if any, which Finish then does not refuse.
+  absl::StatusOr<std::optional<rules::Formulas>> TakeFormulas();
   // Null if no chunk held anything.
   absl::StatusOr<std::shared_ptr<const Policy>> Finish(Host& host, const std::string& workspace) &&;
 
@@ -33,6 +36,8 @@ class PolicyUpload {
   bool has_columns_ = false;
   Array<Policy::Entry> entries_;
   Spaces spaces_;
+  v1::Formulas formulas_;
+  bool has_formulas_ = false;
 };
 
 }  // namespace markval

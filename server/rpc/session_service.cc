@@ -9,6 +9,7 @@
 #include "server/rpc/services.h"
 #include "server/rpc/session_spec.h"
 #include "server/rpc/session_stream.h"
+#include "server/rpc/simulation.h"
 #include "server/rpc/table_upload.h"
 
 namespace markval {
@@ -32,7 +33,8 @@ void Encode(const learn::MeanValue& mean, v1::Estimate* message) {
 }
 
 template <typename Stream>
-absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, Stream* stream) {
+absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, bool valuations,
+                         Stream* stream) {
   v1::QueryResponse response;
   response.set_warning(answers.warning);
   if (answers.mean) Encode(*answers.mean, response.mutable_estimate());
@@ -44,7 +46,8 @@ absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, Strea
     if (answers.controls)
       chunks.Put(answers.states, response.mutable_policy(), &learn::Knowledge::action);
     chunks.Put(answers.q, response.mutable_q());
-    PutLabels(state_labels ? *answers.spaces : actions, chunks, response.mutable_labels());
+    PutLabels(state_labels ? *answers.spaces : actions, chunks, response.mutable_labels(),
+              {.valuations = valuations});
     if (answers.weights) PutWeights(*answers.weights, chunks, response.mutable_weights());
     if (answers.feature_model)
       PutFeatureModel(*answers.feature_model, chunks, response.mutable_feature_model());
@@ -118,6 +121,14 @@ class SessionService final : public v1::SessionService::Service {
     });
   }
 
+  grpc::Status Train(
+      ServerContext* context,
+      grpc::ServerReaderWriter<v1::TrainResponse, v1::TrainRequest>* stream) override {
+    return gate_.Write(context, [&](const std::string& workspace) {
+      return ServeTrain(host_, workspace, *context, *stream);
+    });
+  }
+
   grpc::Status ImportLog(ServerContext* context, grpc::ServerReader<v1::ImportLogRequest>* reader,
                          v1::ImportLogResponse* response) override {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
@@ -170,7 +181,7 @@ class SessionService final : public v1::SessionService::Service {
       inquiry.chances = ViewOf(whole.chance());
       Job job(host_.pool(), [&] { return context->IsCancelled(); });
       ASSIGN_OR_RETURN(const learn::Answers answers, session->Query(inquiry, job));
-      return SendAnswers(answers, inquiry.all_states, stream);
+      return SendAnswers(answers, inquiry.all_states, whole.valuations(), stream);
     });
   }
 

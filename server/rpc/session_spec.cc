@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "server/core/rules/build.h"
 #include "server/rpc/columns.h"
 
 namespace markval {
@@ -25,6 +26,13 @@ absl::Status CheckSizes(const v1::SessionSpec& spec) {
   return CheckLimit("states", spec.states(), limits().states);
 }
 
+// Those of a model from rules.
+Spaces SpacesFor(const Model& model, const std::string& features) {
+  const auto states = model.spaces->states.valuations();
+  if (!states || features.empty() || features == "tabular") return *model.spaces;
+  return {Labels(), model.spaces->actions, rules::BoxOf(states->variables)};
+}
+
 }  // namespace
 
 absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
@@ -34,6 +42,12 @@ absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
   if (model && model->gamma && !spec.has_gamma()) spec.set_gamma(*model->gamma);
   if (model && model->costs) spec.set_minimize(true);
   if (!spec.has_gamma()) return Error(kBadOption, "there is no discount: give gamma");
+  Spaces spaces{Labels(spec.states()), Labels(spec.actions()), Decode(spec.box())};
+  if (model && model->definition.has_rules()) {
+    spaces = SpacesFor(*std::exchange(model, nullptr), spec.features());
+    spec.clear_model();
+    if (spaces.box.dimension() > 0) Encode(spaces.box, spec.mutable_box());
+  }
   learn::LearnerOptions learner{.method = spec.method(),
                                 .gamma = spec.gamma(),
                                 .features = {spec.features(), nullptr, std::move(model)},
@@ -54,9 +68,7 @@ absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
   if (spec.has_return_range())
     learner.return_range = {spec.return_range().low(), spec.return_range().high()};
   return SessionOptions{
-      {std::move(learner), {Labels(spec.states()), Labels(spec.actions()), Decode(spec.box())}},
-      spec.seed(),
-      spec.SerializeAsString()};
+      {std::move(learner), std::move(spaces)}, spec.seed(), spec.SerializeAsString()};
 }
 
 void Encode(const learn::Range& range, v1::Range* message) {

@@ -47,6 +47,9 @@ class Conversation {
       return Error(kOverLimit, "the beliefs would have more than {} numbers", kMostInAReply);
     if (request.has_transitions()) {
       RETURN_IF_ERROR(may_write_);
+      if (!request.transitions().holding_time().empty())
+        return Error(kBadBatch,
+                     "the batch has holding times, and sessions learn only in discrete time");
       ASSIGN_OR_RETURN(const auto receipt,
                        session.Feed(producer_, request.sequence(),
                                     Decode(request.transitions(), session.dimension()), cancelled_,

@@ -2,11 +2,11 @@
 #include <utility>
 
 #include "markval/v1/solve.grpc.pb.h"
-#include "server/core/features/matrix.h"
 #include "server/core/question/question.h"
 #include "server/rpc/call.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
+#include "server/rpc/rules.h"
 #include "server/rpc/services.h"
 #include "server/rpc/solve_board.h"
 #include "server/rpc/table_upload.h"
@@ -15,6 +15,8 @@ namespace markval {
 namespace {
 
 using grpc::ServerContext;
+using markval::Decode;
+using markval::Encode;
 
 // All but the tables.
 question::Options Decode(const v1::Question& question) {
@@ -28,6 +30,7 @@ question::Options Decode(const v1::Question& question) {
   options.reach = question.reach();
   if (question.has_gamma()) options.gamma = question.gamma();
   if (question.has_horizon()) options.horizon = question.horizon();
+  if (question.has_duration()) options.horizon = question.duration();
   if (question.has_tolerance()) options.tolerance = question.tolerance();
   if (question.has_time_limit()) options.time_limit = question.time_limit();
   if (question.has_lambda()) options.lambda = question.lambda();
@@ -36,6 +39,9 @@ question::Options Decode(const v1::Question& question) {
   options.feature_model = question.feature_model();
   options.episodes = question.episodes();
   options.seed = question.seed();
+  options.reward = question.reward();
+  options.parameters = Decode(question.parameters());
+  options.property = question.property();
   return options;
 }
 
@@ -59,6 +65,10 @@ void Summarise(const Model& model, const criteria::Solution& solution, v1::Summa
   summary->set_tolerance(solution.tolerance);
   if (solution.start_value) summary->set_start_value(*solution.start_value);
   if (solution.start_error_bound) summary->set_start_error_bound(*solution.start_error_bound);
+  if (solution.start_range) {
+    summary->mutable_start_range()->set_low(solution.start_range->first);
+    summary->mutable_start_range()->set_high(solution.start_range->second);
+  }
   if (solution.gain) summary->set_gain(*solution.gain);
   if (solution.occupancy_error) summary->set_occupancy_error(*solution.occupancy_error);
   summary->set_states(model.dynamics.states());
@@ -108,8 +118,13 @@ class Exchange {
     question_ = requests.first().question();
     ASSIGN_OR_RETURN(model_, host_.models().Get(workspace, question_.model()));
     question_.clear_targets();
+    question_.clear_target_formula();
+    if (question_.has_horizon() && question_.has_duration())
+      return Error(kBadOption, "give horizon or duration, and not both");
     return requests.ForEach([&](const Request& request) {
       question_.mutable_targets()->MergeFrom(request.question().targets());
+      RETURN_IF_ERROR(
+          Join(request.question().target_formula(), *question_.mutable_target_formula()));
       RETURN_IF_ERROR(terminal_values_.Add(request.question().terminal_values()));
       RETURN_IF_ERROR(feature_table_.Add(request.question().feature_table()));
       RETURN_IF_ERROR(state_weights_.Add(request.question().state_weights()));
@@ -127,22 +142,23 @@ class Exchange {
     return std::make_shared<Policy>(DeterministicPolicy(*model_, found_.solution.policy));
   }
 
+  // Whether it was of a property with bounds on time.
+  bool timed() const { return timed_; }
   bool hidden() const { return model_->sensor.has_value(); }
 
-  // Solves if `policy` is null.
-  absl::Status Answer(const Policy* policy, SolveBoard& board, const std::string& workspace) {
-    SolveBoard::Entry entry(board, workspace, question_.model(), policy != nullptr);
+  // Solves if both `policy` and `formulas` are null.
+  absl::Status Answer(const Policy* policy, const rules::Formulas* formulas, SolveBoard& board,
+                      const std::string& workspace) {
+    SolveBoard::Entry entry(board, workspace, question_.model(),
+                            policy != nullptr || formulas != nullptr);
     question::Options options = Decode(question_);
     options.policy = policy;
-    Array<double> terminal_values;
-    ASSIGN_OR_RETURN(const auto table, std::move(terminal_values_).Finish());
-    if (table) {
-      ASSIGN_OR_RETURN(terminal_values, features::ByState("terminal_values", *table, *model_));
-    }
-    options.terminal_values = terminal_values;
+    options.policy_formulas = formulas;
+    ASSIGN_OR_RETURN(const auto target, Decode(question_.target_formula()));
+    if (target) options.target_formula = &*target;
+    ASSIGN_OR_RETURN(options.terminal_table, std::move(terminal_values_).Finish());
     ASSIGN_OR_RETURN(options.features.table, std::move(feature_table_).Finish());
     ASSIGN_OR_RETURN(options.state_weights, std::move(state_weights_).Finish());
-    ASSIGN_OR_RETURN(const question::Question asked, question::Validate(model_, options));
     engine::Effort effort{options.tolerance, options.time_limit};
     effort.progress = [&, visit = Gate::current()](const engine::Progress& progress) {
       Response response;
@@ -154,6 +170,13 @@ class Exchange {
       entry.Add(message);
       Send(stream_, response, visit).IgnoreError();
     };
+    const auto watcher = [&](const rules::Progress& progress) {
+      Response response;
+      v1::Progress& message = *response.mutable_answer()->mutable_progress();
+      message.set_error_bound(HUGE_VAL);
+      Encode(progress, message.mutable_building());
+      Send(stream_, response).IgnoreError();
+    };
     const auto seconds_left = [&, limit = options.time_limit.value_or(HUGE_VAL)] {
       return limit - std::chrono::duration<double>(Job::Clock::now() - began_).count();
     };
@@ -161,16 +184,19 @@ class Exchange {
     const auto due = Job::Clock::now() +
                      std::chrono::duration_cast<Job::Clock::duration>(std::chrono::duration<double>(
                          std::fmin(std::fmax(seconds_left(), 0), kAYear)));
-    return host_.Run([&] { return context_->IsCancelled(); },
-                     [&](Job& job) -> absl::Status {
-                       if (options.time_limit > 0)
-                         effort.time_limit = std::max(seconds_left(), 0.0);
-                       ASSIGN_OR_RETURN(question::Result result,
-                                        question::Answer(*model_, asked, effort, job));
-                       std::visit([&](auto& found) { Keep(std::move(found)); }, result);
-                       return absl::OkStatus();
-                     },
-                     due, [&](bool has_turn) { entry.SetQueued(!has_turn); });
+    return host_.Run(
+        [&] { return context_->IsCancelled(); },
+        [&](Job& job) -> absl::Status {
+          ASSIGN_OR_RETURN(const question::Posed posed,
+                           question::Pose(model_, options, job, watcher));
+          built_now_ = !std::exchange(model_, posed.variant.model)->built();
+          timed_ = posed.property && (posed.property->until < HUGE_VAL || posed.property->from > 0);
+          if (options.time_limit > 0) effort.time_limit = std::max(seconds_left(), 0.0);
+          ASSIGN_OR_RETURN(question::Result result, question::Answer(posed, effort, job));
+          std::visit([&](auto& found) { Keep(std::move(found)); }, result);
+          return absl::OkStatus();
+        },
+        due, [&](bool has_turn) { entry.SetQueued(!has_turn); });
   }
 
   absl::Status Reply() {
@@ -184,9 +210,12 @@ class Exchange {
     v1::Answer& answer = *response.mutable_answer();
     v1::AnswerColumns& columns = *answer.mutable_columns();
     Summarise(*model_, solution, answer.mutable_summary());
+    if (built_now_)
+      answer.mutable_summary()->mutable_notes()->Assign(model_->notes.begin(), model_->notes.end());
     if (hidden_) Summarise(*hidden_, answer.mutable_summary());
     if (weights.features > 0 && !hidden_)
       Summarise(found_, answer.mutable_summary()->mutable_approximation());
+    if (question_.summary_only()) return Send(stream_, response);
     Chunks chunks;
     do {
       chunks.Put(solution.values, columns.mutable_values());
@@ -200,7 +229,9 @@ class Exchange {
       if (hidden_ && hidden_->vectors.states > 0)
         PutVectors(hidden_->vectors, chunks, answer.mutable_vectors());
       if (found_.model) PutFeatureModel(*found_.model, chunks, answer.mutable_feature_model());
-      if (question_.labels()) PutLabels(*model_->spaces, chunks, answer.mutable_labels());
+      if (question_.labels())
+        PutLabels(*model_->spaces, chunks, answer.mutable_labels(),
+                  {.valuations = question_.valuations()});
       RETURN_IF_ERROR(Send(stream_, response));
       answer.clear_summary();
     } while (chunks.Next());
@@ -224,9 +255,15 @@ class Exchange {
   TableUpload feature_table_{"feature_table"};
   TableUpload state_weights_{"state_weights"};
   std::shared_ptr<const Model> model_;
+  bool timed_ = false;
+  bool built_now_ = false;
   approximate::Approximation found_;
   std::optional<pomdp::PomdpSolution> hidden_;
 };
+
+absl::Status CannotSaveStages() {
+  return Error(kBadOption, "a policy for a horizon changes with time and cannot be saved");
+}
 
 class SolverService final : public v1::SolverService::Service {
  public:
@@ -243,14 +280,15 @@ class SolverService final : public v1::SolverService::Service {
         if (exchange.hidden() && !request.question().features().empty()) {
           return Error(kBadOption, "a POMDP solved with features has no policy to save");
         }
-        if (request.question().has_horizon() && !exchange.hidden()) {
-          return Error(kBadOption, "a policy for a horizon changes with time and cannot be saved");
-        }
+        if ((request.question().has_horizon() || request.question().has_duration()) &&
+            !exchange.hidden())
+          return CannotSaveStages();
         name = request.save_policy();
         RETURN_IF_ERROR(gate_.CheckWrite(*context, workspace));
         return host_.policies().CheckFree(workspace, name);
       }));
-      RETURN_IF_ERROR(exchange.Answer(nullptr, board_, workspace));
+      RETURN_IF_ERROR(exchange.Answer(nullptr, nullptr, board_, workspace));
+      if (!name.empty() && exchange.timed()) return CannotSaveStages();
       if (auto policy = name.empty() ? nullptr : exchange.PolicyFound()) {
         RETURN_IF_ERROR(host_.policies().Add(workspace, name, std::move(policy)).status());
       }
@@ -267,9 +305,11 @@ class SolverService final : public v1::SolverService::Service {
       RETURN_IF_ERROR(exchange.Read(workspace, [&](const v1::EvaluateRequest& request) {
         return upload.Add(request.policy());
       }));
+      ASSIGN_OR_RETURN(const auto formulas, upload.TakeFormulas());
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
-      if (!policy) return Error(kBadPolicy, "there is no policy to evaluate");
-      RETURN_IF_ERROR(exchange.Answer(policy.get(), board_, workspace));
+      if (!policy && !formulas) return Error(kBadPolicy, "there is no policy to evaluate");
+      RETURN_IF_ERROR(
+          exchange.Answer(policy.get(), formulas ? &*formulas : nullptr, board_, workspace));
       return exchange.Reply();
     });
   }

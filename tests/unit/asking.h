@@ -13,8 +13,8 @@ using SolveOptions = question::Options;
 inline absl::StatusOr<question::Result> Asked(const Model& model, const SolveOptions& options,
                                               Job& job) {
   const std::shared_ptr<const Model> unowned(std::shared_ptr<void>(), &model);
-  ASSIGN_OR_RETURN(const question::Question question, question::Validate(unowned, options));
-  return question::Answer(model, question, {options.tolerance, options.time_limit}, job);
+  ASSIGN_OR_RETURN(const question::Posed posed, question::Pose(unowned, options, job));
+  return question::Answer(posed, {options.tolerance, options.time_limit}, job);
 }
 
 }  // namespace markval

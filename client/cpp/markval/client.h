@@ -54,14 +54,15 @@ struct LogOptions {
 };
 
 using ProgressCallback = std::function<void(const v1::Progress&)>;
+using BuildCallback = std::function<void(const v1::BuildProgress&)>;
 
 // The stable word for why a call failed, such as "BAD_MODEL"; empty if the server gave none.
 std::string ReasonOf(const absl::Status& status);
 
 // One workspace of a server. Cheap to copy, and thread-safe. Messages of any size may be passed,
-// and come back whole: the client cuts and joins the chunks. Only Act and UpdateBeliefs have the
-// limits of one request. The protos document every field.
-// Calls that are safe to repeat wait out a restart; those that read a file or solve do not.
+// and come back whole: the client cuts and joins the chunks. Only Act, UpdateBeliefs and formulas
+// have the limits of one request. The protos document every field. Calls that are safe to repeat
+// wait out a restart; those that read a file or solve do not.
 //
 // The scratch resources that a client makes are freed when its last copy is destroyed. After a
 // fork, every call in the child fails with FAILED_PRECONDITION.
@@ -75,11 +76,16 @@ class Client {
                                         const v1::Labels& labels = {},
                                         const v1::NumberTable& observations = {}) const;
   absl::StatusOr<v1::Model> LoadModel(const v1::ModelSpec& spec, std::istream& file,
-                                      const Companions& companions = {}) const;
+                                      const Companions& companions = {},
+                                      const BuildCallback& progress = nullptr) const;
+  absl::StatusOr<v1::Model> DefineModel(const v1::ModelSpec& spec, const v1::Rules& rules,
+                                        const BuildCallback& progress = nullptr) const;
   absl::StatusOr<v1::Model> GetModel(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Model>> ListModels() const;
   absl::Status DeleteModel(const std::string& name) const;
   absl::StatusOr<v1::ReadModelResponse> ReadModel(const std::string& name) const;
+  // As a UMB file.
+  absl::Status ExportModel(const std::string& name, std::ostream& file) const;
   absl::StatusOr<v1::InspectModelResponse> InspectModel(const std::string& name) const;
   absl::StatusOr<v1::UpdateBeliefsResponse> UpdateBeliefs(
       const v1::UpdateBeliefsRequest& request) const;
@@ -116,6 +122,7 @@ class Client {
   absl::StatusOr<v1::ImportLogResponse> ImportLog(
       const std::string& session, std::istream& file,
       const std::map<std::string, std::string>& columns = {}, LogOptions options = {}) const;
+  absl::StatusOr<v1::TrainResponse> Train(const v1::TrainRequest& request) const;
   absl::StatusOr<v1::QueryResponse> Query(const v1::QueryRequest& request) const;
   absl::StatusOr<v1::Policy> SavePolicy(const std::string& session, const std::string& name) const;
   absl::StatusOr<v1::Model> SaveModel(const std::string& session, const std::string& name) const;

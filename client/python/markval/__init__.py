@@ -18,7 +18,7 @@ from markval.errors import (
     UnavailableError,
 )
 from markval.features import FeatureModel
-from markval.model import ChainReport, Model, ModelInfo
+from markval.model import BuildProgress, ChainReport, Model, ModelInfo
 from markval.policy import Policy
 from markval.session import Session
 from markval.session_info import Estimate, Period, SessionInfo
@@ -32,6 +32,7 @@ __all__ = [
     "Answer",
     "Approximation",
     "Box",
+    "BuildProgress",
     "ChainReport",
     "Client",
     "Estimate",

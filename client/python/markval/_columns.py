@@ -175,14 +175,6 @@ def label_chunks(**labels: Sequence[object]) -> Iterator[wire.Labels]:
         yield wire.Labels(**{k: map(label, v[begin : begin + step]) for k, v in labels.items()})
 
 
-def join_labels(parts: Iterable[Any]) -> wire.Labels:
-    """The `labels` of each message, one after another."""
-    labels = wire.Labels()
-    for part in parts:
-        labels.MergeFrom(part.labels)
-    return labels
-
-
 def spelled(labels: Sequence[str], count: int) -> list[str]:
     """The labels, which the wire leaves out where each is its index."""
     return list(labels or map(str, range(count)))

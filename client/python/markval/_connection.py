@@ -51,8 +51,8 @@ _LEAVING_SECONDS = 2
 # Users' text, which is quoted, or else one of the CLI's options that the server's advice names.
 _ADVICE = re.compile(
     r"(?<!\w)'(?:[^'\\]|\\.)*'|--column(?: (\w+)=(\w*))?"
-    r"|--(normalize|exact-labels|sort)\b|--((?:state|transition)-rewards) FILE"
-    r"|--low and --high|--re(?:ward|turn)-range"
+    r"|--(normalize|exact-labels|sort|rates)\b|--((?:state|transition)-rewards) FILE"
+    r"|--const \S+|--no-build|--low and --high|--re(?:ward|turn)-range"
 )
 _TAKE_A_POLICY = "/Evaluate", "/Simulate", "/CreateSession"
 
@@ -67,6 +67,12 @@ def in_python(message: str, method: str = "") -> str:
             return (flag or file).replace("-", "_") + ("=True" if flag else "=FILE")
         if found[0].startswith("--column"):
             return f'{columns}={{"{column}": "{header}"}}' if column else f"{columns}="
+        if found[0].startswith("--const"):
+            return (
+                "parameters={" + re.sub(r"(\w+)=", r'"\1": ', found[0][8:]).replace(",", ", ") + "}"
+            )
+        if found[0] == "--no-build":
+            return "build=False"
         if found[0].startswith("--re"):
             return found[0][2:].replace("-", "_")
         return "states=markval.Box(low, high)" if found[0].startswith("--low") else found[0]

@@ -64,7 +64,9 @@ def check_table(table: str, tables: Collection[str]) -> None:
 
 
 def numbered(labels: Sequence[str]) -> bool:
-    return all(label == str(index) for index, label in enumerate(labels))
+    return len(labels) == 0 or (
+        labels[0] == "0" and all(x == str(at) for at, x in enumerate(labels))
+    )
 
 
 def axis(name: str, count: int, labels: Sequence[str] = ()) -> Any:

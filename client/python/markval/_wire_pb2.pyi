@@ -5,6 +5,35 @@ from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+OPERATION_ABS: Operation
+OPERATION_ACTION: Operation
+OPERATION_ADD: Operation
+OPERATION_AND: Operation
+OPERATION_COS: Operation
+OPERATION_DIVIDE: Operation
+OPERATION_EQUAL: Operation
+OPERATION_EVENT: Operation
+OPERATION_EXP: Operation
+OPERATION_FLOOR: Operation
+OPERATION_LESS: Operation
+OPERATION_LESS_EQUAL: Operation
+OPERATION_LOG: Operation
+OPERATION_MAXIMUM: Operation
+OPERATION_MINIMUM: Operation
+OPERATION_MODULO: Operation
+OPERATION_MULTIPLY: Operation
+OPERATION_NOT: Operation
+OPERATION_NUMBER: Operation
+OPERATION_OR: Operation
+OPERATION_PARAMETER: Operation
+OPERATION_POWER: Operation
+OPERATION_SIN: Operation
+OPERATION_SQRT: Operation
+OPERATION_STATE: Operation
+OPERATION_SUBTRACT: Operation
+OPERATION_TAKE: Operation
+OPERATION_UNSPECIFIED: Operation
+OPERATION_WHERE: Operation
 STOP_REASON_CONVERGED: StopReason
 STOP_REASON_ROUNDING: StopReason
 STOP_REASON_STALLED: StopReason
@@ -101,8 +130,32 @@ class Box(_message.Message):
     low: bytes
     def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
 
+class BuildModelRequest(_message.Message):
+    __slots__ = ["part"]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    part: CreateModelRequest
+    def __init__(self, part: _Optional[_Union[CreateModelRequest, _Mapping]] = ...) -> None: ...
+
+class BuildModelResponse(_message.Message):
+    __slots__ = ["model", "progress"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    progress: BuildProgress
+    def __init__(self, progress: _Optional[_Union[BuildProgress, _Mapping]] = ..., model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+
+class BuildProgress(_message.Message):
+    __slots__ = ["states_done", "states_found", "transitions"]
+    STATES_DONE_FIELD_NUMBER: _ClassVar[int]
+    STATES_FOUND_FIELD_NUMBER: _ClassVar[int]
+    TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    states_done: int
+    states_found: int
+    transitions: int
+    def __init__(self, states_done: _Optional[int] = ..., states_found: _Optional[int] = ..., transitions: _Optional[int] = ...) -> None: ...
+
 class CreateModelRequest(_message.Message):
-    __slots__ = ["columns", "file", "frame", "labels", "labels_file", "nearby_files", "observations", "outcomes", "shared", "spec", "state_rewards_file", "state_rewards_frame", "transition_rewards_file", "transition_rewards_frame"]
+    __slots__ = ["columns", "file", "frame", "labels", "labels_file", "nearby_files", "observations", "outcomes", "rules", "shared", "spec", "state_rewards_file", "state_rewards_frame", "transition_rewards_file", "transition_rewards_frame"]
     class NearbyFilesEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -118,6 +171,7 @@ class CreateModelRequest(_message.Message):
     NEARBY_FILES_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
     SHARED_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     STATE_REWARDS_FILE_FIELD_NUMBER: _ClassVar[int]
@@ -132,13 +186,14 @@ class CreateModelRequest(_message.Message):
     nearby_files: _containers.ScalarMap[str, bytes]
     observations: NumberTable
     outcomes: Outcomes
+    rules: Rules
     shared: SharedRequest
     spec: ModelSpec
     state_rewards_file: bytes
     state_rewards_frame: Frame
     transition_rewards_file: bytes
     transition_rewards_frame: Frame
-    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ..., state_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., transition_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., nearby_files: _Optional[_Mapping[str, bytes]] = ..., shared: _Optional[_Union[SharedRequest, _Mapping]] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ..., state_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., transition_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., nearby_files: _Optional[_Mapping[str, bytes]] = ..., shared: _Optional[_Union[SharedRequest, _Mapping]] = ..., rules: _Optional[_Union[Rules, _Mapping]] = ...) -> None: ...
 
 class CreateModelResponse(_message.Message):
     __slots__ = ["model"]
@@ -248,6 +303,26 @@ class EvaluateResponse(_message.Message):
     answer: Answer
     def __init__(self, answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
+class Event(_message.Message):
+    __slots__ = ["chances", "name"]
+    CHANCES_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    chances: _containers.RepeatedScalarFieldContainer[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ..., chances: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ExportModelRequest(_message.Message):
+    __slots__ = ["name"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class ExportModelResponse(_message.Message):
+    __slots__ = ["file"]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    file: bytes
+    def __init__(self, file: _Optional[bytes] = ...) -> None: ...
+
 class FeatureModel(_message.Message):
     __slots__ = ["column", "reward", "row", "transition"]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
@@ -259,6 +334,14 @@ class FeatureModel(_message.Message):
     row: bytes
     transition: bytes
     def __init__(self, reward: _Optional[bytes] = ..., row: _Optional[bytes] = ..., column: _Optional[bytes] = ..., transition: _Optional[bytes] = ...) -> None: ...
+
+class Formulas(_message.Message):
+    __slots__ = ["graph", "results"]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    graph: Graph
+    results: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ..., results: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Frame(_message.Message):
     __slots__ = ["columns"]
@@ -313,6 +396,14 @@ class GetSessionResponse(_message.Message):
     SESSION_FIELD_NUMBER: _ClassVar[int]
     session: Session
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class Graph(_message.Message):
+    __slots__ = ["nodes", "table"]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    nodes: _containers.RepeatedCompositeFieldContainer[Node]
+    table: bytes
+    def __init__(self, nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., table: _Optional[bytes] = ...) -> None: ...
 
 class ImportLogRequest(_message.Message):
     __slots__ = ["columns", "exact_labels", "file", "frame", "session", "sort"]
@@ -372,14 +463,18 @@ class InspectModelResponse(_message.Message):
     def __init__(self, irreducible: bool = ..., closed_classes: _Optional[int] = ..., period: _Optional[int] = ..., distinguishable: _Optional[_Iterable[str]] = ..., reset_action: _Optional[_Iterable[str]] = ..., reset_observation: _Optional[_Iterable[str]] = ..., guaranteed: bool = ..., reason: _Optional[str] = ...) -> None: ...
 
 class Labels(_message.Message):
-    __slots__ = ["actions", "observations", "states"]
+    __slots__ = ["action_valuations", "actions", "observations", "state_valuations", "states"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    ACTION_VALUATIONS_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
+    STATE_VALUATIONS_FIELD_NUMBER: _ClassVar[int]
+    action_valuations: Valuations
     actions: _containers.RepeatedScalarFieldContainer[str]
     observations: _containers.RepeatedScalarFieldContainer[str]
+    state_valuations: Valuations
     states: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, states: _Optional[_Iterable[str]] = ..., actions: _Optional[_Iterable[str]] = ..., observations: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, states: _Optional[_Iterable[str]] = ..., actions: _Optional[_Iterable[str]] = ..., observations: _Optional[_Iterable[str]] = ..., state_valuations: _Optional[_Union[Valuations, _Mapping]] = ..., action_valuations: _Optional[_Union[Valuations, _Mapping]] = ...) -> None: ...
 
 class LeaveRequest(_message.Message):
     __slots__ = []
@@ -442,8 +537,9 @@ class ListSolvesResponse(_message.Message):
     def __init__(self, solves: _Optional[_Iterable[_Union[RunningSolve, _Mapping]]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ["actions", "costs", "gamma", "has_start", "name", "notes", "observations", "pairs", "states", "stored_rows", "terminal_states", "transitions"]
+    __slots__ = ["action_variables", "actions", "costs", "gamma", "has_start", "name", "notes", "observations", "pairs", "parameters", "properties", "rates", "rewards", "state_variables", "states", "stored_rows", "terminal_states", "transitions", "unbuilt"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    ACTION_VARIABLES_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     HAS_START_FIELD_NUMBER: _ClassVar[int]
@@ -451,10 +547,17 @@ class Model(_message.Message):
     NOTES_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     PAIRS_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    PROPERTIES_FIELD_NUMBER: _ClassVar[int]
+    RATES_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
+    STATE_VARIABLES_FIELD_NUMBER: _ClassVar[int]
     STORED_ROWS_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_STATES_FIELD_NUMBER: _ClassVar[int]
     TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    UNBUILT_FIELD_NUMBER: _ClassVar[int]
+    action_variables: _containers.RepeatedCompositeFieldContainer[Variable]
     actions: int
     costs: bool
     gamma: float
@@ -463,11 +566,17 @@ class Model(_message.Message):
     notes: _containers.RepeatedScalarFieldContainer[str]
     observations: int
     pairs: int
+    parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
+    properties: _containers.RepeatedCompositeFieldContainer[Property]
+    rates: bool
+    rewards: _containers.RepeatedScalarFieldContainer[str]
+    state_variables: _containers.RepeatedCompositeFieldContainer[Variable]
     states: int
     stored_rows: int
     terminal_states: int
     transitions: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ..., observations: _Optional[int] = ...) -> None: ...
+    unbuilt: bool
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ..., observations: _Optional[int] = ..., rates: bool = ..., rewards: _Optional[_Iterable[str]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[_Iterable[_Union[Property, _Mapping]]] = ..., state_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., action_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., unbuilt: bool = ...) -> None: ...
 
 class ModelColumns(_message.Message):
     __slots__ = ["action", "next_state", "probability", "reward", "start", "state", "successors", "termination"]
@@ -490,7 +599,7 @@ class ModelColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., successors: _Optional[bytes] = ..., termination: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., start: _Optional[bytes] = ...) -> None: ...
 
 class ModelSpec(_message.Message):
-    __slots__ = ["columns", "costs", "exact_labels", "expected_pairs", "expected_transitions", "gamma", "name", "normalize", "start", "states"]
+    __slots__ = ["columns", "costs", "exact_labels", "expected_pairs", "expected_transitions", "gamma", "name", "normalize", "parameters", "properties", "rates", "start", "states", "unbuilt"]
     class ColumnsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -506,8 +615,12 @@ class ModelSpec(_message.Message):
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NORMALIZE_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    PROPERTIES_FIELD_NUMBER: _ClassVar[int]
+    RATES_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
+    UNBUILT_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.ScalarMap[str, str]
     costs: bool
     exact_labels: bool
@@ -516,9 +629,27 @@ class ModelSpec(_message.Message):
     gamma: float
     name: str
     normalize: bool
+    parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
+    properties: bytes
+    rates: bool
     start: str
     states: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ..., exact_labels: bool = ...) -> None: ...
+    unbuilt: bool
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ..., exact_labels: bool = ..., rates: bool = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[bytes] = ..., unbuilt: bool = ...) -> None: ...
+
+class Node(_message.Message):
+    __slots__ = ["index", "number", "operands", "operation", "size"]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    OPERANDS_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    index: int
+    number: float
+    operands: _containers.RepeatedScalarFieldContainer[int]
+    operation: Operation
+    size: int
+    def __init__(self, operation: _Optional[_Union[Operation, str]] = ..., operands: _Optional[_Iterable[int]] = ..., number: _Optional[float] = ..., index: _Optional[int] = ..., size: _Optional[int] = ...) -> None: ...
 
 class NumberTable(_message.Message):
     __slots__ = ["column", "columns", "entries", "file", "frame", "value"]
@@ -559,6 +690,14 @@ class Page(_message.Message):
     size: int
     token: str
     def __init__(self, size: _Optional[int] = ..., token: _Optional[str] = ...) -> None: ...
+
+class Parameter(_message.Message):
+    __slots__ = ["name", "value"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
 
 class Period(_message.Message):
     __slots__ = ["mean_return", "td_error", "transitions"]
@@ -609,7 +748,7 @@ class PolicyColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
 
 class PolicySource(_message.Message):
-    __slots__ = ["columns", "exact_labels", "file", "file_columns", "frame", "labels", "name", "uniform", "vectors"]
+    __slots__ = ["columns", "exact_labels", "file", "file_columns", "formulas", "frame", "labels", "name", "uniform", "vectors"]
     class FileColumnsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -621,6 +760,7 @@ class PolicySource(_message.Message):
     EXACT_LABELS_FIELD_NUMBER: _ClassVar[int]
     FILE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
+    FORMULAS_FIELD_NUMBER: _ClassVar[int]
     FRAME_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -630,27 +770,38 @@ class PolicySource(_message.Message):
     exact_labels: bool
     file: bytes
     file_columns: _containers.ScalarMap[str, str]
+    formulas: Formulas
     frame: Frame
     labels: Labels
     name: str
     uniform: bool
     vectors: Vectors
-    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., file_columns: _Optional[_Mapping[str, str]] = ..., exact_labels: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., uniform: bool = ..., file: _Optional[bytes] = ..., columns: _Optional[_Union[PolicyColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., file_columns: _Optional[_Mapping[str, str]] = ..., exact_labels: bool = ..., formulas: _Optional[_Union[Formulas, _Mapping]] = ...) -> None: ...
 
 class Progress(_message.Message):
-    __slots__ = ["error_bound", "iterations", "seconds", "tolerance"]
+    __slots__ = ["building", "error_bound", "iterations", "seconds", "tolerance"]
+    BUILDING_FIELD_NUMBER: _ClassVar[int]
     ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
     ITERATIONS_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    building: BuildProgress
     error_bound: float
     iterations: int
     seconds: float
     tolerance: float
-    def __init__(self, iterations: _Optional[int] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
+    def __init__(self, iterations: _Optional[int] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., seconds: _Optional[float] = ..., building: _Optional[_Union[BuildProgress, _Mapping]] = ...) -> None: ...
+
+class Property(_message.Message):
+    __slots__ = ["name", "text"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    text: str
+    def __init__(self, name: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class QueryRequest(_message.Message):
-    __slots__ = ["against", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "q", "session", "state", "state_vector", "weights"]
+    __slots__ = ["against", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "q", "session", "state", "state_vector", "valuations", "weights"]
     AGAINST_FIELD_NUMBER: _ClassVar[int]
     AGAINST_LOGGED_FIELD_NUMBER: _ClassVar[int]
     ALLOWED_FIELD_NUMBER: _ClassVar[int]
@@ -662,6 +813,7 @@ class QueryRequest(_message.Message):
     SESSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
+    VALUATIONS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     against: PolicySource
     against_logged: bool
@@ -674,8 +826,9 @@ class QueryRequest(_message.Message):
     session: str
     state: bytes
     state_vector: bytes
+    valuations: bool
     weights: bool
-    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ..., against: _Optional[_Union[PolicySource, _Mapping]] = ..., against_logged: bool = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ..., against: _Optional[_Union[PolicySource, _Mapping]] = ..., against_logged: bool = ..., valuations: bool = ...) -> None: ...
 
 class QueryResponse(_message.Message):
     __slots__ = ["coverage", "estimate", "feature_model", "labels", "policy", "q", "values", "warning", "weights"]
@@ -700,8 +853,9 @@ class QueryResponse(_message.Message):
     def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ["average", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "q", "reach", "seed", "stages", "state_weights", "target", "targets", "terminal_values", "time_limit", "tolerance", "weighting"]
+    __slots__ = ["average", "duration", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "parameters", "property", "q", "reach", "reward", "seed", "stages", "state_weights", "summary_only", "target", "target_formula", "targets", "terminal_values", "time_limit", "tolerance", "valuations", "weighting"]
     AVERAGE_FIELD_NUMBER: _ClassVar[int]
+    DURATION_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -713,18 +867,25 @@ class Question(_message.Message):
     MINIMIZE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    PROPERTY_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
     REACH_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
     STATE_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_ONLY_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FORMULA_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_VALUES_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    VALUATIONS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTING_FIELD_NUMBER: _ClassVar[int]
     average: bool
+    duration: float
     episodes: int
     feature_model: bool
     feature_table: NumberTable
@@ -735,18 +896,24 @@ class Question(_message.Message):
     minimize: bool
     model: str
     occupancy: bool
+    parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
+    property: str
     q: bool
     reach: bool
+    reward: str
     seed: int
     stages: bool
     state_weights: NumberTable
+    summary_only: bool
     target: str
+    target_formula: Formulas
     targets: _containers.RepeatedScalarFieldContainer[str]
     terminal_values: NumberTable
     time_limit: float
     tolerance: float
+    valuations: bool
     weighting: str
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., reach: bool = ..., **kwargs) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., duration: _Optional[float] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., valuations: bool = ..., summary_only: bool = ..., reward: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., property: _Optional[str] = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., target_formula: _Optional[_Union[Formulas, _Mapping]] = ..., reach: bool = ..., **kwargs) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ["high", "low"]
@@ -757,10 +924,12 @@ class Range(_message.Message):
     def __init__(self, low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
 
 class ReadModelRequest(_message.Message):
-    __slots__ = ["name"]
+    __slots__ = ["name", "valuations"]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUATIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
-    def __init__(self, name: _Optional[str] = ...) -> None: ...
+    valuations: bool
+    def __init__(self, name: _Optional[str] = ..., valuations: bool = ...) -> None: ...
 
 class ReadModelResponse(_message.Message):
     __slots__ = ["labels", "outcomes"]
@@ -771,10 +940,12 @@ class ReadModelResponse(_message.Message):
     def __init__(self, outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ...) -> None: ...
 
 class ReadPolicyRequest(_message.Message):
-    __slots__ = ["name"]
+    __slots__ = ["name", "valuations"]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUATIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
-    def __init__(self, name: _Optional[str] = ...) -> None: ...
+    valuations: bool
+    def __init__(self, name: _Optional[str] = ..., valuations: bool = ...) -> None: ...
 
 class ReadPolicyResponse(_message.Message):
     __slots__ = ["columns", "labels", "vectors", "weights"]
@@ -803,6 +974,42 @@ class RestoreResponse(_message.Message):
     policies: int
     sessions: int
     def __init__(self, models: _Optional[int] = ..., policies: _Optional[int] = ..., sessions: _Optional[int] = ...) -> None: ...
+
+class Reward(_message.Message):
+    __slots__ = ["flow", "name", "step"]
+    FLOW_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    flow: int
+    name: str
+    step: int
+    def __init__(self, name: _Optional[str] = ..., step: _Optional[int] = ..., flow: _Optional[int] = ...) -> None: ...
+
+class Rules(_message.Message):
+    __slots__ = ["actions", "allowed", "ends", "events", "graph", "parameters", "reachable", "rewards", "start", "states", "updates"]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    ENDS_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    REACHABLE_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    UPDATES_FIELD_NUMBER: _ClassVar[int]
+    actions: _containers.RepeatedCompositeFieldContainer[Variable]
+    allowed: int
+    ends: int
+    events: _containers.RepeatedCompositeFieldContainer[Event]
+    graph: Graph
+    parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
+    reachable: bool
+    rewards: _containers.RepeatedCompositeFieldContainer[Reward]
+    start: bytes
+    states: _containers.RepeatedCompositeFieldContainer[Variable]
+    updates: _containers.RepeatedCompositeFieldContainer[Update]
+    def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ..., states: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., actions: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., updates: _Optional[_Iterable[_Union[Update, _Mapping]]] = ..., rewards: _Optional[_Iterable[_Union[Reward, _Mapping]]] = ..., allowed: _Optional[int] = ..., ends: _Optional[int] = ..., start: _Optional[bytes] = ..., reachable: bool = ...) -> None: ...
 
 class RunningSolve(_message.Message):
     __slots__ = ["evaluate", "model", "progress", "queued"]
@@ -926,18 +1133,24 @@ class SharedRequest(_message.Message):
     def __init__(self, offset: _Optional[int] = ..., size: _Optional[int] = ..., ticket: _Optional[int] = ...) -> None: ...
 
 class SimulateRequest(_message.Message):
-    __slots__ = ["episodes", "max_steps", "model", "policy", "seed"]
+    __slots__ = ["episodes", "max_steps", "model", "parameters", "policy", "reward", "seed", "valuations"]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    VALUATIONS_FIELD_NUMBER: _ClassVar[int]
     episodes: int
     max_steps: int
     model: str
+    parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
     policy: PolicySource
+    reward: str
     seed: int
-    def __init__(self, model: _Optional[str] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ..., episodes: _Optional[int] = ..., max_steps: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
+    valuations: bool
+    def __init__(self, model: _Optional[str] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ..., episodes: _Optional[int] = ..., max_steps: _Optional[int] = ..., seed: _Optional[int] = ..., reward: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., valuations: bool = ...) -> None: ...
 
 class SimulateResponse(_message.Message):
     __slots__ = ["labels", "transitions"]
@@ -1002,7 +1215,7 @@ class StreamResponse(_message.Message):
     def __init__(self, safe_sequence: _Optional[int] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., belief: _Optional[bytes] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ["action", "actions", "approximation", "error_bound", "gain", "interval", "iterations", "lower_bound", "occupancy_error", "phases", "seconds", "start_error_bound", "start_value", "states", "stop_reason", "tolerance", "upper_bound"]
+    __slots__ = ["action", "actions", "approximation", "error_bound", "gain", "interval", "iterations", "lower_bound", "notes", "occupancy_error", "phases", "seconds", "start_error_bound", "start_range", "start_value", "states", "stop_reason", "tolerance", "upper_bound"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     APPROXIMATION_FIELD_NUMBER: _ClassVar[int]
@@ -1011,10 +1224,12 @@ class Summary(_message.Message):
     INTERVAL_FIELD_NUMBER: _ClassVar[int]
     ITERATIONS_FIELD_NUMBER: _ClassVar[int]
     LOWER_BOUND_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_ERROR_FIELD_NUMBER: _ClassVar[int]
     PHASES_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     START_ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
+    START_RANGE_FIELD_NUMBER: _ClassVar[int]
     START_VALUE_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
@@ -1028,20 +1243,53 @@ class Summary(_message.Message):
     interval: Range
     iterations: int
     lower_bound: float
+    notes: _containers.RepeatedScalarFieldContainer[str]
     occupancy_error: float
     phases: _containers.RepeatedCompositeFieldContainer[Phase]
     seconds: float
     start_error_bound: float
+    start_range: Range
     start_value: float
     states: int
     stop_reason: StopReason
     tolerance: float
     upper_bound: float
-    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., start_error_bound: _Optional[float] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ..., lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., action: _Optional[int] = ..., interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
+    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., start_error_bound: _Optional[float] = ..., start_range: _Optional[_Union[Range, _Mapping]] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ..., lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., action: _Optional[int] = ..., interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
+
+class TrainRequest(_message.Message):
+    __slots__ = ["max_steps", "model", "parameters", "policy", "reward", "seed", "session", "steps"]
+    MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    max_steps: int
+    model: str
+    parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
+    policy: PolicySource
+    reward: str
+    seed: int
+    session: str
+    steps: int
+    def __init__(self, session: _Optional[str] = ..., model: _Optional[str] = ..., steps: _Optional[int] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ..., max_steps: _Optional[int] = ..., seed: _Optional[int] = ..., reward: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ...) -> None: ...
+
+class TrainResponse(_message.Message):
+    __slots__ = ["episodes", "mean_return", "steps"]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    MEAN_RETURN_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    episodes: int
+    mean_return: float
+    steps: int
+    def __init__(self, steps: _Optional[int] = ..., episodes: _Optional[int] = ..., mean_return: _Optional[float] = ...) -> None: ...
 
 class Transitions(_message.Message):
-    __slots__ = ["action", "lane", "next_state", "next_state_vector", "observation", "probability", "reward", "state", "state_vector", "terminated", "truncated"]
+    __slots__ = ["action", "holding_time", "lane", "next_state", "next_state_vector", "observation", "probability", "reward", "state", "state_vector", "terminated", "truncated"]
     ACTION_FIELD_NUMBER: _ClassVar[int]
+    HOLDING_TIME_FIELD_NUMBER: _ClassVar[int]
     LANE_FIELD_NUMBER: _ClassVar[int]
     NEXT_STATE_FIELD_NUMBER: _ClassVar[int]
     NEXT_STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
@@ -1053,6 +1301,7 @@ class Transitions(_message.Message):
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     action: bytes
+    holding_time: bytes
     lane: bytes
     next_state: bytes
     next_state_vector: bytes
@@ -1063,7 +1312,15 @@ class Transitions(_message.Message):
     state_vector: bytes
     terminated: bytes
     truncated: bytes
-    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., lane: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., next_state_vector: _Optional[bytes] = ..., observation: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., lane: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., next_state_vector: _Optional[bytes] = ..., observation: _Optional[bytes] = ..., holding_time: _Optional[bytes] = ...) -> None: ...
+
+class Update(_message.Message):
+    __slots__ = ["value", "variable"]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    VARIABLE_FIELD_NUMBER: _ClassVar[int]
+    value: int
+    variable: int
+    def __init__(self, variable: _Optional[int] = ..., value: _Optional[int] = ...) -> None: ...
 
 class UpdateBeliefsRequest(_message.Message):
     __slots__ = ["action", "belief", "model", "observation"]
@@ -1084,6 +1341,32 @@ class UpdateBeliefsResponse(_message.Message):
     belief: bytes
     probability: bytes
     def __init__(self, belief: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
+
+class Valuations(_message.Message):
+    __slots__ = ["keys", "stride", "variables", "word"]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    keys: bytes
+    stride: _containers.RepeatedScalarFieldContainer[int]
+    variables: _containers.RepeatedCompositeFieldContainer[Variable]
+    word: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., word: _Optional[_Iterable[int]] = ..., stride: _Optional[_Iterable[int]] = ..., keys: _Optional[bytes] = ...) -> None: ...
+
+class Variable(_message.Message):
+    __slots__ = ["labels", "low", "name", "size", "values"]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    labels: _containers.RepeatedScalarFieldContainer[str]
+    low: int
+    name: str
+    size: int
+    values: bytes
+    def __init__(self, name: _Optional[str] = ..., low: _Optional[int] = ..., size: _Optional[int] = ..., values: _Optional[bytes] = ..., labels: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Vectors(_message.Message):
     __slots__ = ["action", "stage", "states", "values"]
@@ -1106,6 +1389,9 @@ class Weights(_message.Message):
     thin: bytes
     values: bytes
     def __init__(self, values: _Optional[bytes] = ..., features: _Optional[int] = ..., thin: _Optional[bytes] = ...) -> None: ...
+
+class Operation(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
 
 class StopReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

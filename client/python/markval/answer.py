@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from markval import _columns, _display
+from markval import _columns, _display, _labels
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import optional
+from markval._labels import Labels
 from markval.features import FeatureModel, join_model, join_weights
 from markval.vectors import Vectors, join_vectors
 
@@ -74,7 +75,9 @@ class Answer:
         stop_reason: ``"converged"``, ``"time_limit"``, ``"rounding"`` or ``"stalled"``.
         start_value: The mean value over the model's start distribution, if it has one.
         start_error_bound: A proven bound on its error, which can be far below `error_bound`.
-        gains: With ``average=True``, each state's long-run reward of a step.
+        start_range: For a property with several initial states, the least and greatest of their
+            values. `start_value` is then None, unless they agree or a filter picks one.
+        gains: With ``average=True``, each state's long-run reward of a step or unit of time.
         gain: The start's gain. With no start, it is the one that all states share, if they do.
         occupancy: With ``occupancy=True``, the expected discounted visits to each state, or under
             average reward its long-run share of steps.
@@ -97,6 +100,7 @@ class Answer:
     stop_reason: str
     start_value: float | None
     start_error_bound: float | None
+    start_range: tuple[float, float] | None
     gain: float | None
     gains: Floats | None
     lower_bound: float | None
@@ -114,7 +118,7 @@ class Answer:
     seconds: float
     _shape: tuple[int, int]
     _pairs: tuple[Indices, Indices, Floats]
-    _labels: wire.Labels
+    _labels: Labels
 
     def __repr__(self) -> str:
         policy = self.policy if isinstance(self.policy, Vectors) or self.policy.size else None
@@ -152,7 +156,8 @@ class Answer:
         """A DataFrame, by default of the first of these tables that the answer has.
 
         - ``"values"``: for each state, or stage and state, its `action`, `value` (under average
-          reward, `gain` and `bias`) and `occupancy`.
+          reward, `gain` and `bias`) and `occupancy`. Where states and actions have variables, those
+          take the places of `state` and `action`.
         - ``"vectors"``: a POMDP's policy; see `Vectors.to_pandas`.
         - ``"summary"``: one row, of the numbers that are about the whole model.
         - ``"q"``: a row for each state, and a column for each action.
@@ -175,21 +180,22 @@ class Answer:
             return pandas.DataFrame([self._summary()])
         if table == "weights" and self.weights is not None:
             return _display.weights_frame(self.weights, labels.actions)
-        index = _display.axis("state", self._shape[0], labels.states)
+        index = _labels.state_index(self._shape[0], labels.states)
         if table == "q":
             return _display.by_action(self.q, index, labels.actions)
         if self.values.ndim == 2:
-            index = pandas.MultiIndex.from_product(
-                [_display.axis("stage", len(self.values)), index]
-            )
+            stages = dict.fromkeys(range(len(self.values)), pandas.DataFrame(index=index))
+            index = pandas.concat(stages, names=["stage"]).index
         policy = self.policy.ravel()
+        actions = _labels.columns("action", policy, labels.actions) if policy.size else {}
         columns = {
-            "action": _display.labelled(policy, labels.actions) if policy.size else None,
             "gain": self.gains,
             "value" if self.gains is None else "bias": self.values.ravel(),
             "occupancy": self.occupancy,
         }
-        return _display.frame(columns, index)
+        taken = {*index.names, *actions}  # A variable keeps its name.
+        columns = {name + "_" * (name in taken): column for name, column in columns.items()}
+        return _display.frame(actions | columns, index)
 
     def _summary(self) -> dict[str, object]:
         action: object = self.action
@@ -198,6 +204,7 @@ class Answer:
         facts = {
             "gain": self.gain,
             "start_value": self.start_value,
+            "start_range": self.start_range,
             "interval": self.interval,
             "lower_bound": self.lower_bound,
             "upper_bound": self.upper_bound,
@@ -223,13 +230,13 @@ def gather(
     def given(field: Any) -> list[Any]:
         return [getattr(part, field) for part in parts if part.HasField(field)]
 
-    (summary,), labels = given("summary"), _columns.join_labels(parts)
+    (summary,), labels = given("summary"), _labels.join_labels(parts)
     weights, model, vectors = given("weights"), given("feature_model"), given("vectors")
     shape = (-1, summary.states) if stages else (-1,)
     occupancy = _columns.join(parts, "columns.occupancy", np.float64)
     gains = _columns.join(parts, "columns.gains", np.float64)
     cost = optional(summary, "approximation")
-    interval = optional(summary, "interval")
+    interval, ends = optional(summary, "interval"), optional(summary, "start_range")
     return Answer(
         values=_columns.join(parts, "columns.values", np.float64).reshape(shape),
         policy=join_vectors(vectors, labels)
@@ -239,6 +246,7 @@ def gather(
         stop_reason=wire.StopReason.Name(summary.stop_reason).removeprefix("STOP_REASON_").lower(),
         start_value=optional(summary, "start_value"),
         start_error_bound=optional(summary, "start_error_bound"),
+        start_range=ends and (ends.low, ends.high),
         gain=optional(summary, "gain"),
         gains=gains if len(gains) else None,
         lower_bound=optional(summary, "lower_bound"),

@@ -4,23 +4,23 @@ import atexit
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Self
 
-from markval import _columns, _display, _files, _frames, _layouts
+from markval import _columns, _display, _files, _frames, _layouts, _rules
 from markval import _wire_pb2 as wire
-from markval._connection import Connection, Request
+from markval._connection import Connection, Headers, Request
 from markval._files import Path, pieces, table_parts
 from markval._producer import Unflushed
 from markval._server import PrivateServer
 from markval.answer import RunningSolve
 from markval.errors import InputError, MarkvalError
 from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
-from markval.model import Model
+from markval.model import BuildProgress, Model
 from markval.policy import Policy, PolicyLike, sources
 from markval.session import Session
 from markval.spaces import Box, encode_box, env_spaces
@@ -103,11 +103,11 @@ class Client:
     def close(self) -> None:
         """Flushes every session's stream, frees the scratch resources, and disconnects."""
         atexit.unregister(self.close)
-        with ExitStack() as closing:  # It takes every step, last first, even if one fails.
+        with ExitStack() as steps:  # It takes every step, last first, even if one fails.
             if self._server:
-                closing.callback(self._server.close)
-            closing.callback(self._connection.close)
-            closing.callback(self._unflushed.flush)
+                steps.callback(self._server.close)
+            steps.callback(self._connection.close)
+            steps.callback(self._unflushed.flush)
 
     def create_model(
         self,
@@ -123,6 +123,7 @@ class Client:
         costs: bool = False,
         layout: str | None = None,
         normalize: bool = False,
+        rates: bool = False,
         state_labels: Sequence[object] = (),
         action_labels: Sequence[object] = (),
         observation_labels: Sequence[object] = (),
@@ -140,6 +141,9 @@ class Client:
 
         `termination` is the chance that a step ends the episode, and counts in its row's sum.
         `observations` makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
+
+        With ``rates=True`` time is continuous. `P` then has rates, or is a generator matrix. An `r`
+        for each pair is paid for each unit of time, and one with the shape of `P` at each jump.
         """
         if isinstance(P, Mapping):
             P, action_labels = list(P.values()), list(P)
@@ -161,7 +165,7 @@ class Client:
             own = state_labels if len(state_labels) else rows or range(pairs.states)
             start = _frames.chances("start", start, list(map(_frames.label, own)))
         pairs = pairs.without(np.inf if costs else -np.inf)
-        spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize)
+        spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize, rates=rates)
         labels = _columns.label_chunks(
             states=state_labels, actions=action_labels, observations=observation_labels
         )
@@ -176,6 +180,64 @@ class Client:
             parts = table_chunks("observations", _layouts.sensor_rows(observations))
             first += [wire.CreateModelRequest(observations=part) for part in parts]
         return self._create(spec, pairs, start, first)
+
+    def define_model(
+        self,
+        step: _rules.Function,
+        *,
+        states: Mapping[str, Any],
+        actions: Mapping[str, Any] | None = None,
+        events: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        allowed: _rules.Function | None = None,
+        start: Mapping[str, Any] | None = None,
+        reachable: bool = False,
+        rates: bool = False,
+        flow: _rules.Function | None = None,
+        gamma: float | None = None,
+        costs: bool = False,
+        build: bool = True,
+        progress: Callable[[BuildProgress], object] | None = None,
+        name: str = "",
+    ) -> Model:
+        """Hosts a model from its rules, which the server then builds.
+
+        Each function is called once, on symbols. It may use arithmetic, comparisons, ``& | ~`` and
+        NumPy's functions, such as ``where``, ``minimum`` and ``take``, but not ``if``.
+
+        Args:
+            step: A function of the state, action, events and parameters, ``(s, a, e, p)``. It returns
+                a dict of the variables that change, the reward or a dict of named rewards, and
+                perhaps whether the episode ends.
+            states, actions: The values of each variable, as a range or a list. States and actions
+                are all their combinations, with the last variable running fastest.
+            events: For each independent event, the chances of 0, 1, 2, ..., as a list or as a
+                function of ``(s, a, p)``.
+            parameters: Numbers, or lists of them, which a question may change.
+            allowed: A function of ``(s, a, p)``. A state that allows no action is terminal.
+            start: The value of each state variable where episodes start.
+            reachable: Keep only the states that `start` can reach.
+            rates: Time is continuous. The one event has rates, and `step` says what each jump does.
+            flow: With rates, a function of ``(s, a, p)`` that is paid for each unit of time.
+            build: If false, the states are not listed, so there may be any number of them. The
+                model can then only be simulated, or train a session.
+            progress: Called now and then during a long build. An exception from it cancels that.
+        """
+        parts = _rules.trace(
+            step,
+            states=states,
+            actions=actions or {},
+            events=events or {},
+            given=parameters,
+            allowed=allowed,
+            flow=flow,
+            start=start,
+            reachable=reachable,
+        )
+        spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, rates=rates, unbuilt=not build)
+        requests = [wire.CreateModelRequest(rules=part) for part in parts]
+        requests[0].spec.CopyFrom(spec)
+        return self._build(spec, lambda: requests, progress)
 
     def model_from_env(self, env: Any, *, name: str = "") -> Model:
         """Hosts the table of a Gymnasium toy-text environment, without its time limit.
@@ -197,6 +259,11 @@ class Client:
         labels: Path | None = None,
         state_rewards: Any = None,
         transition_rewards: Any = None,
+        rates: bool = False,
+        parameters: Mapping[str, Any] | None = None,
+        properties: Path | None = None,
+        build: bool = True,
+        progress: Callable[[BuildProgress], object] | None = None,
         name: str = "",
     ) -> Model:
         """Hosts the model in a file, or in a pandas DataFrame with the columns of a table.
@@ -210,19 +277,26 @@ class Client:
             labels: For a ``.tra`` file, in place of the one beside it.
             state_rewards, transition_rewards: The same or, for a table with no rewards, a second
                 table that has them. That may also be a DataFrame, a Series or a mapping.
+            rates: Take the numbers of a table or ``.tra`` file as rates, in continuous time.
+            parameters: The values of the constants of a file in PRISM's language.
+            properties: A file of PRISM's properties, which questions may then name.
+            build, progress: For PRISM's language, as in `define_model`.
         """
         labels = labels or _files.labels_beside(path)
         given = {"state_rewards_": state_rewards, "transition_rewards_": transition_rewards}
         rewards = {prefix: _reward_table(one) for prefix, one in given.items() if one is not None}
         nearby = _files.nearby_rewards(path, list(rewards.values()))
 
-        def data() -> Iterator[Request]:
+        def data() -> Iterator[wire.CreateModelRequest]:
             parts = [table_parts(table, prefix) for prefix, table in rewards.items()]
             if labels:
                 parts.append({"labels_file": piece} for piece in pieces(labels))
             parts.append({"nearby_files": {f.name: piece}} for f in nearby for piece in pieces(f))
             parts.append(table_parts(path))
-            return (wire.CreateModelRequest(**part) for part in itertools.chain(*parts))
+            return (
+                wire.CreateModelRequest(**part)
+                for part in itertools.chain([{"spec": spec}], *parts)
+            )
 
         spec = wire.ModelSpec(
             name=name,
@@ -232,8 +306,12 @@ class Client:
             columns=columns,
             normalize=normalize,
             exact_labels=exact_labels,
+            rates=rates,
+            parameters=_rules.parameters(parameters),
+            properties=b"".join(pieces(properties)) if properties else b"",
+            unbuilt=not build,
         )
-        return self._upload(spec, data)
+        return self._build(spec, data, progress)
 
     def model(self, name: str) -> Model:
         request = wire.GetModelRequest(name=name)
@@ -244,7 +322,9 @@ class Client:
         pages = self._connection.list(
             "ModelService/ListModels", wire.ListModelsRequest, wire.ListModelsResponse
         )
-        return [Model(self._connection, model) for page in pages for model in page.models]
+        return [
+            Model(self._connection, model, listed=True) for page in pages for model in page.models
+        ]
 
     def create_policy(
         self,
@@ -311,7 +391,8 @@ class Client:
         left out; with neither, they come from logs. `markval.features.FeaturesLike` has the forms
         of `features`, and `feature_table` holds the anchors or points that a spec needs.
         With a hosted POMDP or its name as `model`, the states are beliefs, which the session tracks
-        in each lane.
+        in each lane. A model from rules gives its states or, with features, the box of its
+        variables, and can then be given to `Session.train`.
         """
         if env is not None:
             own_states, own_actions = env_spaces(env)
@@ -417,16 +498,36 @@ class Client:
             chances = {"start": _columns.floats("start", start, spec.states)}
             first += [wire.CreateModelRequest(columns=part) for part in _columns.chunks(chances)]
         with self._server.memory.upload() if self._server else nullcontext(b"".join) as carry:
-            return self._upload(spec, lambda: itertools.chain(first, map(carry, pairs.requests())))
 
-    def _upload(self, spec: wire.ModelSpec, data: Callable[[], Iterable[Request]]) -> Model:
-        def requests() -> Iterable[Request]:
-            return itertools.chain([wire.CreateModelRequest(spec=spec)], data())
+            def requests() -> Iterable[Request]:
+                opening = wire.CreateModelRequest(spec=spec)
+                return itertools.chain([opening], first, map(carry, pairs.requests()))
 
-        method = "ModelService/CreateModel"
+            self._connection.will_create(spec.name)
+            method = "ModelService/CreateModel"
+            reply = self._connection.upload(method, requests, wire.CreateModelResponse)
+        return Model(self._connection, reply.model, created=True)
+
+    def _build(
+        self,
+        spec: wire.ModelSpec,
+        parts: Callable[[], Iterable[wire.CreateModelRequest]],
+        progress: Callable[[BuildProgress], object] | None,
+    ) -> Model:
+        def attempt(headers: Headers) -> wire.Model:
+            requests = (wire.BuildModelRequest(part=part) for part in parts())
+            method = "ModelService/BuildModel"
+            replies = self._connection.stream(method, requests, wire.BuildModelResponse, headers)
+            with closing(replies):
+                for reply in replies:
+                    if progress and reply.HasField("progress"):
+                        now = reply.progress
+                        progress(BuildProgress(now.states_done, now.states_found, now.transitions))
+            return reply.model
+
         self._connection.will_create(spec.name)
-        reply = self._connection.upload(method, requests, wire.CreateModelResponse)
-        return Model(self._connection, reply.model, created=True, exact_labels=spec.exact_labels)
+        model = self._connection.retrying(attempt)
+        return Model(self._connection, model, created=True, exact_labels=spec.exact_labels)
 
 
 def _reward_table(rewards: Any) -> Any:

@@ -213,7 +213,7 @@ def train(
         if callable(progress):
             progress(now)
         elif progress:
-            _show(now, steps)
+            show(now, steps)
         return now
 
     while taken < steps:
@@ -226,11 +226,15 @@ def train(
             recent.append(total)
         if progress and time.monotonic() > due and taken < steps:
             report()
-            due = time.monotonic() + (0.25 if callable(progress) or sys.stderr.isatty() else 10)
+            due = time.monotonic() + (0.25 if callable(progress) else seconds_between_lines())
     return report(), rows
 
 
-def _show(now: Training, steps: int) -> None:
+def seconds_between_lines() -> float:
+    return 0.25 if sys.stderr.isatty() else 10
+
+
+def show(now: Training, steps: int) -> None:
     text = f"{now.steps / max(steps, 1):4.0%}  {now.steps:,} steps  {now.episodes:,} episodes"
     if now.mean_return is not None:
         text += f"  return {now.mean_return:.6g}"

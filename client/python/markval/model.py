@@ -1,6 +1,7 @@
 """Hosted models, and exact questions about them."""
 
 import itertools
+import os
 import warnings
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
-from markval import _columns, _display, _frames
+from markval import _columns, _display, _files, _frames, _labels, _rules
 from markval import _wire_pb2 as wire
 from markval._columns import Floats
 from markval._connection import Connection, optional
@@ -24,7 +25,11 @@ from markval.table import Table, join_table
 
 @dataclass(frozen=True, repr=False)
 class ModelInfo(_display.Row):
-    """What a model holds. `notes` is its import summary."""
+    """What a model holds. `notes` is its import summary.
+
+    `rates` says that time is continuous. `rewards` has the names of its rewards, and `properties`
+    the text of each one in the file that came with it.
+    """
 
     states: int
     actions: int
@@ -36,7 +41,20 @@ class ModelInfo(_display.Row):
     costs: bool
     has_start: bool
     observations: int
+    rates: bool
+    rewards: list[str] = field(repr=False)
+    parameters: dict[str, float] = field(repr=False)
+    properties: dict[str, str] = field(repr=False)
     notes: list[str] = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class BuildProgress(_display.Row):
+    """How far the building of rules has come. More states may yet be found."""
+
+    states_done: int
+    states_found: int
+    transitions: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,17 +75,22 @@ class Question(TypedDict, total=False):
 
     Attributes:
         gamma: The discount, from 0 to 1; 1 asks for the total reward. It comes from here or from
-            the model, never from a default.
-        horizon: Stop after this many steps.
+            the model, never from a default. In continuous time it is for one unit of time.
+        horizon: Stop after this many steps or, in continuous time, this much time.
+        reward: The name of one of the model's rewards, in place of its first.
+        parameters: Other values for some of its parameters, for this question only.
+        property: A query in PRISM's language, or the name of one of the model's properties. It says
+            all that is asked, and its value is ``start_value``.
         terminal_values: With a horizon, what each state pays when time runs out, as an array or a
             table.
         stages: With a horizon, return a row of values and actions for every stage.
-        average: Ask for the long-run average reward of a step.
+        average: Ask for the long-run average reward of a step or unit of time.
         minimize: Treat the rewards as costs.
         tolerance: The error bound to reach; by default 1e-6, or what rounding allows.
         time_limit: Return the best answer so far after this many seconds, with a warning.
         target: Ask for the total reward until this label or state is reached, or any of a list or
-            set of them. A number or a tuple is a label, and an array of flags picks states.
+            set of them. A number or a tuple is a label, and an array of flags picks states. It may
+            also be a condition, as in ``"won | stock>=3"`` or ``lambda s: s.stock >= 3``.
         reach: Ask instead for the probability of reaching it.
         q: Also return action values.
         occupancy: Also return where the policy spends its time.
@@ -84,7 +107,10 @@ class Question(TypedDict, total=False):
     """
 
     gamma: float | None
-    horizon: int | None
+    horizon: float | None
+    reward: str | None
+    parameters: Mapping[str, Any] | None
+    property: str | None
     terminal_values: TableLike | None
     stages: bool
     average: bool
@@ -108,6 +134,8 @@ class Question(TypedDict, total=False):
 
 _NOT_SCALAR = {
     "target",
+    "horizon",
+    "parameters",
     "terminal_values",
     "progress",
     "features",
@@ -126,11 +154,13 @@ class Model:
         message: wire.Model,
         created: bool = False,
         exact_labels: bool = False,
+        listed: bool = False,
     ) -> None:
         self._connection = connection
         self._lease = connection.lease("Model", message.name, created)
         self._exact_labels = exact_labels
         self._message = message
+        self._listed = listed  # Its message then lacks its names.
         self.name = message.name
 
     def __repr__(self) -> str:
@@ -145,7 +175,7 @@ class Model:
         )
 
     def info(self) -> ModelInfo:
-        message = self._message
+        message = self._described()
         return ModelInfo(
             message.states,
             message.actions,
@@ -157,6 +187,10 @@ class Model:
             message.costs,
             message.has_start,
             message.observations,
+            message.rates,
+            list(message.rewards),
+            {it.name: it.value for it in message.parameters},
+            {it.name: it.text for it in message.properties},
             list(message.notes),
         )
 
@@ -169,7 +203,7 @@ class Model:
 
     def evaluate(
         self,
-        policy: PolicyLike,
+        policy: PolicyLike | _rules.Function,
         *,
         policy_columns: Mapping[str, str] | None = None,
         **options: Unpack[Question],
@@ -179,7 +213,7 @@ class Model:
         `policy_columns` gives a table's headers that are not the usual ones.
         """
         requests = [wire.EvaluateRequest(question=part) for part in self._question(options)]
-        first, *rest = sources(policy, policy_columns, self._exact_labels)
+        first, *rest = self._sources(policy, policy_columns)
         requests[0].policy.CopyFrom(first)
         requests += [wire.EvaluateRequest(policy=part) for part in rest]
         replies = self._connection.stream("SolverService/Evaluate", requests, wire.EvaluateResponse)
@@ -187,43 +221,60 @@ class Model:
 
     def simulate(
         self,
-        policy: PolicyLike,
+        policy: PolicyLike | _rules.Function,
         *,
         episodes: int,
         max_steps: int = 1000,
         seed: int = 0,
+        reward: str = "",
+        parameters: Mapping[str, Any] | None = None,
         policy_columns: Mapping[str, str] | None = None,
     ) -> Table:
         """A policy's episodes, as the arguments of `Session.send`. ``lane`` numbers them.
 
-        They begin from the model's start distribution or, if it has none, anywhere.
+        They begin from the model's start distribution or, if it has none, anywhere. In continuous
+        time a row is a jump, and has a ``holding_time``.
         """
-        requests = [
-            wire.SimulateRequest(
-                model=self.name, episodes=episodes, max_steps=max_steps, seed=seed
-            ),
-            *(
-                wire.SimulateRequest(policy=part)
-                for part in sources(policy, policy_columns, self._exact_labels)
-            ),
-        ]
-        replies = self._connection.stream("ModelService/Simulate", requests, wire.SimulateResponse)
-        return join_table(list(replies), "transitions", self._message.costs)
+        first = wire.SimulateRequest(
+            model=self.name,
+            episodes=episodes,
+            max_steps=max_steps,
+            seed=seed,
+            reward=reward,
+            parameters=_rules.parameters(parameters),
+            valuations=True,
+        )
+        rest = [wire.SimulateRequest(policy=part) for part in self._sources(policy, policy_columns)]
+        method = "ModelService/Simulate"
+        replies = self._connection.stream(method, [first, *rest], wire.SimulateResponse)
+        return join_table(list(replies), "transitions", self._described())
 
     def read(self) -> Table:
         """The columns of a model table, with a row for each transition."""
-        return join_table(list(self._read()), "outcomes", self._message.costs)
+        return join_table(list(self._read()), "outcomes", self._described())
+
+    def export(self, path: _files.Path) -> None:
+        """Writes a ``.umb`` file, which PRISM, Storm and `Client.load_model` read."""
+        if not os.fspath(path).endswith(".umb"):
+            raise InputError(
+                "export writes a .umb file; for a table, use read().to_pandas().to_csv()",
+                "BAD_OPTION",
+            )
+        with _files.replacing(path) as file:
+            method, requests = "ModelService/ExportModel", [wire.ExportModelRequest(name=self.name)]
+            parts = self._connection.stream(method, requests, wire.ExportModelResponse)
+            file.writelines(part.file for part in parts)
 
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each state and of each action."""
-        labels = self._labels()
+        labels = self._read_labels()
         return (
             _columns.spelled(labels.states, self._message.states),
             _columns.spelled(labels.actions, self._message.actions),
         )
 
     def observation_labels(self) -> list[str]:
-        return _columns.spelled(self._labels().observations, self._message.observations)
+        return _columns.spelled(self._read_labels().observations, self._message.observations)
 
     def inspect(self) -> ChainReport:
         request = wire.InspectModelRequest(name=self.name)
@@ -281,6 +332,21 @@ class Model:
         request = wire.DeleteModelRequest(name=self.name)
         self._connection.call("ModelService/DeleteModel", request, wire.DeleteModelResponse)
 
+    def _described(self) -> wire.Model:
+        if self._listed:
+            request = wire.GetModelRequest(name=self.name)
+            reply = self._connection.call("ModelService/GetModel", request, wire.GetModelResponse)
+            self._message, self._listed = reply.model, False
+        return self._message
+
+    def _sources(
+        self, policy: PolicyLike | _rules.Function, columns: Mapping[str, str] | None
+    ) -> list[wire.PolicySource]:
+        if callable(policy):
+            parts = _rules.formulas("policy", policy, self._described())
+            return [wire.PolicySource(formulas=part) for part in parts]
+        return sources(_labels.policy_table(policy, self._described()), columns, self._exact_labels)
+
     def _update(self, fields: dict[str, Any]) -> wire.UpdateBeliefsResponse:
         request = wire.UpdateBeliefsRequest(model=self.name, **fields)
         return self._connection.call(
@@ -288,17 +354,15 @@ class Model:
         )
 
     def _read(self) -> Generator[wire.ReadModelResponse, None, None]:
-        requests = [wire.ReadModelRequest(name=self.name)]
+        requests = [wire.ReadModelRequest(name=self.name, valuations=True)]
         return self._connection.stream("ModelService/ReadModel", requests, wire.ReadModelResponse)
 
-    def _labels(self) -> wire.Labels:
+    def _read_labels(self) -> _labels.Labels:
         with closing(self._read()) as replies:
-            return _columns.join_labels(
-                itertools.takewhile(lambda r: r.HasField("labels"), replies)
-            )
+            return _labels.join_labels(itertools.takewhile(lambda r: r.HasField("labels"), replies))
 
     def _targets(self, target: Any) -> list[str]:
-        if target is None or (isinstance(target, str) and not target):
+        if target is None or callable(target) or (isinstance(target, str) and not target):
             return []
         if isinstance(target, str | tuple) or not np.iterable(target):
             return [_frames.label(target)]
@@ -323,13 +387,23 @@ class Model:
             raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
         fields: dict[str, Any] = {k: v for k, v in options.items() if k not in _NOT_SCALAR}
         fields["lambda"] = options.get("lambda_")
-        targets = self._targets(options.get("target"))
+        fields["parameters"] = _rules.parameters(options.get("parameters"))
+        if (horizon := options.get("horizon")) is not None:
+            whole = abs(horizon) < 2**31 and horizon == int(horizon)
+            fields |= {"horizon": int(horizon)} if whole else {"duration": horizon}
+        target = options.get("target")
+        targets = self._targets(target)
         spec, table = encode_features(options.get("features"), options.get("feature_table"))
         weights = table_chunks("state_weights", options.get("state_weights"))
-        parts = [wire.Question(model=self.name, labels=True, features=spec, **fields)]
+        parts = [
+            wire.Question(model=self.name, labels=True, valuations=True, features=spec, **fields)
+        ]
         parts += [
             wire.Question(targets=targets[at : at + 1024]) for at in range(0, len(targets), 1024)
         ]
+        if callable(target):
+            formula = _rules.formulas("target", target, self._described())
+            parts += [wire.Question(target_formula=part) for part in formula]
         parts += [wire.Question(feature_table=part) for part in table]
         parts += [wire.Question(state_weights=part) for part in weights]
         terminal = table_chunks("terminal_values", options.get("terminal_values"))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markval import _columns, _display
+from markval import _columns, _display, _labels
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import Connection
@@ -94,7 +94,7 @@ class Policy:
         It obeys the environment's masks. Labels that are all numbers are the environment's indices.
         """
         rng = np.random.default_rng(seed)
-        labels = _columns.join_labels(self._read())
+        labels = _labels.join_labels(self._read())
         own_state = {index: own for own, index in enumerate(_as_indices(labels.states))}
         env_action = np.array(_as_indices(labels.actions), np.int32)
 
@@ -125,7 +125,7 @@ class Policy:
         if not self._vectors:
             raise MarkvalError("the policy has no alpha vectors", "NO_ANSWER")
         parts = self._read()
-        return join_vectors([part.vectors for part in parts], _columns.join_labels(parts))
+        return join_vectors([part.vectors for part in parts], _labels.join_labels(parts))
 
     def read(self) -> dict[str, dict[str, float]]:
         """Of a table, the chance of each action in each state, by label."""
@@ -148,11 +148,11 @@ class Policy:
         if self.box:
             parts = self._read()
             weights = join_weights([part.weights for part in parts])
-            return _display.weights_frame(weights, _columns.join_labels(parts).actions)
+            return _display.weights_frame(weights, _labels.join_labels(parts).actions)
         labels, states, actions, chances = self._entries()
         columns = {
-            "state": _display.labelled(states, labels.states),
-            "action": _display.labelled(actions, labels.actions),
+            **_labels.columns("state", states, labels.states),
+            **_labels.columns("action", actions, labels.actions),
             "probability": chances,
         }
         return _display.frame(columns)
@@ -165,17 +165,17 @@ class Policy:
         labels, states, _, _ = self._entries()
         return _columns.spelled(labels.states, int(states.max(initial=-1)) + 1)
 
-    def _entries(self) -> tuple[wire.Labels, Indices, Indices, Floats]:
+    def _entries(self) -> tuple[_labels.Labels, Indices, Indices, Floats]:
         parts = self._read()
         return (
-            _columns.join_labels(parts),
+            _labels.join_labels(parts),
             _columns.join(parts, "columns.state", np.int32),
             _columns.join(parts, "columns.action", np.int32),
             _columns.join(parts, "columns.probability", np.float64),
         )
 
     def _read(self) -> list[wire.ReadPolicyResponse]:
-        requests = [wire.ReadPolicyRequest(name=self.name)]
+        requests = [wire.ReadPolicyRequest(name=self.name, valuations=True)]
         method = "PolicyService/ReadPolicy"
         return list(self._connection.stream(method, requests, wire.ReadPolicyResponse))
 
@@ -194,7 +194,8 @@ def join_choices(replies: list[Any], shape: tuple[int, ...]) -> tuple[Indices, F
 PolicyLike = Policy | Vectors | Path | Mapping[Any, Any] | ArrayLike
 """``"uniform"``; a hosted policy; alpha vectors; a file's path or a DataFrame; an action index
 for each state, with -1 for none; an ``[S, A]`` array of chances; a Series or a mapping from state
-label to action label; or a mapping from state label to a mapping from action label to chance."""
+label to action label; or a mapping from state label to a mapping from action label to chance.
+A model from rules also takes a function of the state, and a DataFrame with its variables."""
 
 
 def sources(
@@ -203,6 +204,11 @@ def sources(
     """The chunks of a policy in any of its forms. The last two say how to read a table."""
     if is_series(policy):
         policy = by_state(policy, "action", "probability")
+    if callable(policy):
+        raise InputError(
+            "a policy can be a function only for a model from rules, to evaluate, simulate or train by",
+            "BAD_POLICY",
+        )
     if isinstance(policy, Policy):
         return [wire.PolicySource(name=policy.name)]
     if isinstance(policy, Vectors):

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from typing_extensions import Unpack
 
-from markval import _columns, _display, _forks, _frames, environments
+from markval import _columns, _display, _forks, _frames, _labels, _training, environments
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, Floats, Indices
 from markval._connection import Connection, in_python
@@ -237,12 +238,26 @@ class Session:
         *,
         seed: int | None = None,
         progress: bool | Callable[[Training], object] = True,
+        **options: Unpack[_training.Simulated],
     ) -> Training:
         """Resets a Gymnasium environment or vector environment, and learns from at least `steps`.
 
         Progress is shown on standard error, or passed to a function. Masks of the actions are
         obeyed; see `markval.environments.Lanes`.
+
+        `env` may instead be a model from rules, which the server then simulates. That takes more
+        options: a `policy` to follow in place of the session's own actions, and `max_steps`,
+        `reward` and `parameters` as in `Model.simulate`.
         """
+        if isinstance(env, Model):
+            self.flush()
+            training = _training.on_model(
+                self._connection, self._name, env, steps, seed, progress, options
+            )
+            self._warn(self.info().warning, stacklevel=3)
+            return training
+        if options:
+            raise InputError(f"{min(options)} is for training on a model from rules", "BAD_OPTION")
         self._check_fits(env)
         lanes = environments.Lanes(env, seed)
         small = lanes.states.nbytes + 16 * lanes.count < 1 << 19  # A step fits in one message.
@@ -362,7 +377,7 @@ class Session:
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each state and of each action, which logs extend."""
         parts, _ = self._query([] if self._box else None)
-        labels = _columns.join_labels(parts)
+        labels = _labels.join_labels(parts)
         return (
             _columns.spelled(labels.states, _count(parts)),
             _columns.spelled(labels.actions, self.info().actions),
@@ -381,27 +396,26 @@ class Session:
         if table == "weights":
             parts, _ = self._query([], weights=True)
             weights = join_weights([part.weights for part in parts])
-            return _display.weights_frame(weights, _columns.join_labels(parts).actions)
+            return _display.weights_frame(weights, _labels.join_labels(parts).actions)
         if states is not None:
             states = self._by_label(states)
         parts, _ = self._query(states, q=table == "q")
-        labels = _columns.join_labels(parts)
+        labels = _labels.join_labels(parts)
         if states is None:
-            index = _display.axis("state", _count(parts), labels.states)
+            index = _labels.state_index(_count(parts), labels.states)
         elif self._box:
             axes = state_column("states", states, self._box)[0].T
             keys = _display.frame({f"state_{i}": axis for i, axis in enumerate(axes)})
             index = keys.set_index(list(keys)).index
         else:
-            named = self.labels()[0]  # Only a query about all states gives their labels.
-            index = _display.axis("state", len(named), named)[
-                state_column("states", states, None)[0]
-            ]
+            every, _ = self._query(None)  # Only a query about all states gives their labels.
+            index = _labels.state_index(_count(every), _labels.join_labels(every).states)
+            index = index[state_column("states", states, None)[0]]
         if table == "q":
             return _display.by_action(_join_q(parts), index, labels.actions)
         best = _columns.join(parts, "policy", np.int32)
         columns = {
-            "action": _display.labelled(best, labels.actions) if best.size else None,
+            **(_labels.columns("action", best, labels.actions) if best.size else {}),
             "value": _columns.join(parts, "values", np.float64),
             "coverage": _columns.join(parts, "coverage", np.float64),
         }
@@ -441,7 +455,7 @@ class Session:
     def _state_labels(self) -> list[str]:
         """Not kept, since any client's log may add to them."""
         parts = self._ask([wire.QueryRequest(session=self._name, all_states=True)])
-        return _columns.spelled(_columns.join_labels(parts).states, _count(parts))
+        return _columns.spelled(_labels.join_labels(parts).states, _count(parts))
 
     def _query(
         self,
@@ -458,7 +472,9 @@ class Session:
         if chance is not None:
             columns["chance"] = chance
         requests = [
-            wire.QueryRequest(session=self._name, all_states=states is None, **wanted, **fields)
+            wire.QueryRequest(
+                session=self._name, all_states=states is None, valuations=True, **wanted, **fields
+            )
             for fields in _columns.chunks(columns)
         ]
         parts = self._ask(requests + [wire.QueryRequest(against=part) for part in against])

@@ -11,6 +11,7 @@ from markval import _columns, _display
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._files import Path
+from markval._labels import Labels
 from markval.errors import InputError
 
 
@@ -27,7 +28,7 @@ class Vectors(_display.Record):
     values: Floats
     actions: Indices
     stages: Indices | None = None
-    _labels: wire.Labels = field(default_factory=wire.Labels, repr=False)
+    _labels: Labels = field(default_factory=Labels, repr=False)
 
     def act(self, beliefs: ArrayLike, stage: int = 0) -> Indices:
         """The action at one belief or at each of many, worked out here and not on the server."""
@@ -65,7 +66,7 @@ class Vectors(_display.Record):
         return slice(*np.searchsorted(self.stages, [stage, stage + 1]))
 
 
-def join_vectors(parts: list[wire.Vectors], labels: wire.Labels) -> Vectors:
+def join_vectors(parts: list[wire.Vectors], labels: Labels) -> Vectors:
     stages = _columns.join(parts, "stage", np.int32)
     return Vectors(
         _columns.join(parts, "values", np.float64).reshape(-1, parts[0].states),

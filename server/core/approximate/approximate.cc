@@ -24,7 +24,7 @@ absl::StatusOr<std::shared_ptr<const features::Features>> FeaturesOf(
   // The equations may prove to be sparse, so their share only makes other solves wait.
   const double equations = 48 * std::pow(made.features->Size(*model.spaces), 2);
   RETURN_IF_ERROR(ReserveMemory(
-      "the solve", criteria::SolveBytes(model) +
+      "the solve", criteria::SolveBytes(model.dynamics) +
                        std::min(equations, 0.25 * static_cast<double>(limits().memory))));
   return made.features;
 }

@@ -184,7 +184,8 @@ Derived Restrict(const Problem& problem, View<int32_t> states, View<int32_t> ran
   size_t pairs = 0;
   for (const int32_t state : states) pairs += from.pairs(state).size();
   Reducer reducer(problem, rank, states.size(), pairs,
-                  pairs * (1 + from.transitions / from.pair_count()), reduction);
+                  pairs * (1 + from.transitions / std::max<size_t>(from.pair_count(), 1)),
+                  reduction);
   for (size_t i = 0; i < states.size(); ++i) {
     job.PollAt(i + 1);
     FetchAhead(from, states, i);

@@ -18,7 +18,8 @@ struct Derived {
   Problem problem() const { return {dynamics, reward, weights, reward_error}; }
 };
 
-// A policy's Markov chain, as a problem with one pair in each state that is not terminal.
+// A policy's Markov chain, as a problem with one pair in each state that is not terminal. It
+// takes shifts.
 Derived ChainOf(const Problem& problem, Job& job);
 
 // How to reduce a problem to some of its states.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/core/bellman/shifted_policy.h"
 
 namespace markval::bellman {
 namespace {
@@ -36,13 +37,13 @@ struct Preview {
     for (int32_t state = step / 2; state < dynamics.states(); state += step) {
       seen.clear();
       for (const uint32_t pair : dynamics.pairs(state)) {
-        const View<int32_t> next = dynamics.successors(pair);
-        seen.insert(next.begin(), next.end());
-        all += next.size();
-        for (size_t i = 0; i < next.size(); ++i) {
+        for (const uint32_t entry : dynamics.rows.entries(dynamics.row(pair))) {
+          const int32_t next = dynamics.rows.column[entry] + dynamics.shift(pair);
+          seen.insert(next);
+          ++all;
           const double mass =
-              next[i] == state ? 0 : problem.weights[pair] * dynamics.chances(pair)[i];
-          upward_share += next[i] > state ? mass : 0;
+              next == state ? 0 : problem.weights[pair] * dynamics.rows.value[entry];
+          upward_share += next > state ? mass : 0;
           moving += mass;
         }
       }
@@ -68,13 +69,14 @@ FiniteOperator::FiniteOperator(const Problem& problem, Job& job)
   if (problem.control()) {
     choice_.resize(size());
     chooses_ = dynamics_.HasChoices();
-    if (Screen::Pays(dynamics_)) screen_.emplace(problem);
+    if (!dynamics_.shifted() && Screen::Pays(dynamics_)) screen_.emplace(problem);
   } else {
     const double pairs = AverageRewards();
     if (pairs * static_cast<double>(size()) == static_cast<double>(dynamics_.pair_count()))
       share_ = 1 / pairs;
-    scattered_ = future_.empty() && numeric::Scattered(PolicyMix(dynamics_, problem.weights));
-    joined_ = uniform_ && future_.empty() && terms * pairs <= kWidestJoined;
+    const bool plain = future_.empty() && !dynamics_.shifted();
+    scattered_ = plain && numeric::Scattered(PolicyMix(dynamics_, problem.weights));
+    joined_ = uniform_ && plain && terms * pairs <= kWidestJoined;
     terms = pairs + (joined_ ? terms * pairs : terms);
   }
   relative_rounding_ = numeric::RelativeRounding(terms);
@@ -141,6 +143,10 @@ numeric::Pairs FiniteOperator::Futures(double gamma, const double* v, size_t beg
   own.resize(dynamics_.first_pair[end] - first);
   if (v == nullptr) {
     std::ranges::fill(own, 0);
+  } else if (dynamics_.shifted()) {
+    numeric::MultiplyShiftedRows(rows.begin.data(), dynamics_.row_of_pair.data() + first,
+                                 dynamics_.shifts.data() + first, own.size(), rows.column.data(),
+                                 rows.value.data(), v, own.data());
   } else if (AdjacentRows(dynamics_, first, own.size())) {
     numeric::MultiplyRows(&rows.begin[dynamics_.row(first)], nullptr, own.size(),
                           rows.column.data(), rows.value.data(), v, own.data());
@@ -231,6 +237,7 @@ Transitions FiniteOperator::Linearize() {
   const auto rows = [this] {
     return PolicyRows(dynamics_, {choice_, problem_.weights}, {}, {}, job_);
   };
+  if (problem_.control() && dynamics_.shifted()) return ShiftedPolicy(dynamics_, choice_, job_);
   if (problem_.control()) {
     std::shared_ptr<SparseRows> own = policy_rows_.lock();
     if (own == nullptr || !Patch(*own)) {
@@ -251,7 +258,7 @@ Transitions FiniteOperator::Linearize() {
                                  preview.upward_share};
   // Written out, it would take much memory beside the model's.
   constexpr size_t kLittle = 3;
-  if (future_.empty() && kLittle * preview.entries > dynamics_.transitions)
+  if (future_.empty() && !dynamics_.shifted() && kLittle * preview.entries > dynamics_.transitions)
     implicit.mix = PolicyMix(dynamics_, problem_.weights);
   return {std::move(implicit), !leaks(), job_};
 }

@@ -10,7 +10,8 @@
 namespace markval::bellman {
 
 // (Tv)(s) = the greatest or mean over a of r(s, a) + gamma * sum over y of P(y | s, a) v(y). Its
-// choice is a pair for each state, or -1 in a terminal one, and is empty for a given policy.
+// choice is a pair for each state, or -1 in a terminal one, and is empty for a given policy. It
+// takes shifts.
 class FiniteOperator final : public Operator {
  public:
   FiniteOperator(const Problem& problem, Job& job);

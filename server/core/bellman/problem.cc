@@ -5,6 +5,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
+
 namespace markval::bellman {
 
 using numeric::Grain;
@@ -18,6 +21,23 @@ SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int
   const SparseRows& from = dynamics.rows;
   const size_t size = states.empty() ? dynamics.states() : states.size();
   const auto state = [&](size_t i) { return states.empty() ? static_cast<int32_t>(i) : states[i]; };
+  if (dynamics.shifted()) {
+    assert(states.empty());
+    const size_t left_out = choices.weights.empty()
+                                ? dynamics.pair_count() - std::min(size, dynamics.pair_count())
+                                : std::ranges::count(choices.weights, 0);
+    const size_t entries =
+        (dynamics.pair_count() - left_out) * (1 + dynamics.transitions / dynamics.pair_count());
+    if (entries > kMaxEntries) throw std::bad_alloc();
+    ReserveOrThrow(12.0 * static_cast<double>(entries));
+    return numeric::SumRows(size, size, entries, job, [&](size_t s, numeric::RowSum& sum) {
+      choices.ForEach(dynamics, state(s), [&](uint32_t pair, double weight) {
+        sum.Reserve(dynamics.chances(pair).size());
+        for (const uint32_t entry : from.entries(dynamics.row(pair)))
+          sum.Add(from.column[entry] + dynamics.shifts[pair], weight * from.value[entry]);
+      });
+    });
+  }
   if (!choices.weights.empty()) {
     assert(states.empty());
     return PolicyMix(dynamics, choices.weights).Assemble(job);
@@ -58,9 +78,16 @@ SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int
 
 Array<double> PairValues(const Problem& problem, double gamma, View<double> v, Job& job) {
   const Dynamics& dynamics = problem.dynamics;
+  Array<double> q(dynamics.pair_count());
+  if (dynamics.shifted()) {
+    numeric::ForEach(q.size(), job, [&](size_t k) {
+      q[k] = problem.reward[k] +
+             gamma * dynamics.rows.Times(dynamics.row(k), v.data() + dynamics.shifts[k]);
+    });
+    return q;
+  }
   Array<double> future(dynamics.rows.size());
   numeric::Multiply(dynamics.rows, v, future, job);
-  Array<double> q(dynamics.pair_count());
   job.For(q.size(), Grain(q.size(), 0), [&](size_t begin, size_t end) {
     for (size_t k = begin; k < end; ++k) q[k] = problem.reward[k] + gamma * future[dynamics.row(k)];
   });

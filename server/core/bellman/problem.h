@@ -43,11 +43,11 @@ numeric::RowMix PolicyMix(const Dynamics& dynamics, View<double> weights);
 
 // A policy's transition matrix. Row and column i stand for `states[i]`, and `rank` is the inverse;
 // if both are empty, for state i. REQUIRES: the policy does not lead out of `states`. With weights,
-// those are empty and the columns of each row increase.
+// those are empty and the columns of each row increase. It takes shifts, with no `states`.
 SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int32_t> states,
                       View<int32_t> rank, Job& job);
 
-// The value of every pair, given those of the states that follow.
+// The value of every pair, given those of the states that follow. It takes shifts.
 Array<double> PairValues(const Problem& problem, double gamma, View<double> v, Job& job);
 
 // Where one row of a state leads, with its self-loop set apart.

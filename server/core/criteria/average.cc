@@ -15,6 +15,7 @@
 #include "server/core/criteria/discounted.h"
 #include "server/core/criteria/total.h"
 #include "server/core/engine/relaxation.h"
+#include "server/core/model/shifts.h"
 
 namespace markval::criteria {
 namespace {
@@ -27,6 +28,31 @@ using engine::Monitor;
 // The bias has no bound of its own, and its error can be many times the gain's. So gains are found
 // to this share of the tolerance.
 constexpr double kTightening = 1e-3;
+
+// Sets the solution's bound, and in its `tolerance` the part of that which is rounding.
+ClassGains Within(const Problem& problem, const Components& classes, Solution& solution,
+                  Monitor& monitor) {
+  const double radius = kTightening * monitor.Tolerance(0, 0);
+  ClassGains found = FindClassGains(problem, classes, {radius, radius / 10}, monitor);
+  for (const bellman::Residual& gain : found.gains) {
+    solution.error_bound =
+        std::max(solution.error_bound,
+                 (gain.Radius(/*from_zero=*/false) + gain.rounding) * numeric::kOutward);
+    solution.tolerance = std::max(solution.tolerance, gain.rounding);
+  }
+  return found;
+}
+
+// Its bound holds for any problem that does not leak, and is small only if the states share a gain.
+Solution AsOneClass(const Problem& problem, Monitor& monitor) {
+  const int32_t states = problem.dynamics.states();
+  Solution solution;
+  ClassGains found = Within(problem, {Array<int32_t>(states, 0), 1}, solution, monitor);
+  solution.gains.assign(states, found.gains[0].middle());
+  solution.values = std::move(found.bias);
+  solution.policy = std::move(found.policy);
+  return solution;
+}
 
 // The gains, and a policy that earns them.
 class Gains {
@@ -42,10 +68,7 @@ class Gains {
   // It has values only if there is one class.
   absl::StatusOr<Solution> Solve() && {
     if (cycles_.count == 1 && !dynamics_.leaks) {
-      ClassGains found = Within(problem_, {Array<int32_t>(dynamics_.states(), 0), 1});
-      solution_.gains.assign(dynamics_.states(), found.gains[0].middle());
-      solution_.values = std::move(found.bias);
-      solution_.policy = std::move(found.policy);
+      solution_ = AsOneClass(problem_, monitor_);
       // States that take very long to reach the class can spoil its bound.
       if (solution_.error_bound <= monitor_.Tolerance(0, 0) || monitor_.OutOfTime() ||
           std::ranges::count(cycles_.of, -1) == 0)
@@ -57,19 +80,6 @@ class Gains {
   }
 
  private:
-  // Sets the bound, and in `tolerance` the part of it that is rounding.
-  ClassGains Within(const Problem& problem, const Components& classes) {
-    const double radius = kTightening * monitor_.Tolerance(0, 0);
-    ClassGains found = FindClassGains(problem, classes, {radius, radius / 10}, monitor_);
-    for (const bellman::Residual& gain : found.gains) {
-      solution_.error_bound =
-          std::max(solution_.error_bound,
-                   (gain.Radius(/*from_zero=*/false) + gain.rounding) * numeric::kOutward);
-      solution_.tolerance = std::max(solution_.tolerance, gain.rounding);
-    }
-    return found;
-  }
-
   // Also sets the policy, to stay in them.
   std::vector<bellman::Residual> OfEachComponent() {
     solution_.policy.assign(dynamics_.states(), -1);
@@ -85,7 +95,7 @@ class Gains {
     }
     const Derived inner =
         bellman::Restrict(problem_, states, rank, {.allowed = staying_}, monitor_.job());
-    ClassGains found = Within(inner.problem(), classes);
+    ClassGains found = Within(inner.problem(), classes, solution_, monitor_);
     for (size_t i = 0; i < states.size(); ++i)
       solution_.policy[states[i]] = inner.origin[found.policy[i]];
     return std::move(found.gains);
@@ -192,15 +202,20 @@ double LeastPay(const Problem& problem, View<int32_t> choice) {
 absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor) {
   const Dynamics& dynamics = problem.dynamics;
   absl::StatusOr<Solution> found;
-  if (!monitor.Interruptibly([&] {
+  // If all states share a gain, one backup proves it, with no search of the graph.
+  if (dynamics.shifted() && !dynamics.leaks) found = AsOneClass(problem, monitor);
+  if (dynamics.shifted() &&
+      !(found.ok() && (found->error_bound <= monitor.Tolerance(0, 0) || monitor.OutOfTime()))) {
+    ASSIGN_OR_RETURN(const Dynamics plain, Unshifted(dynamics, monitor.job()));
+    return SolveAverage({plain, problem.reward, {}, problem.reward_error}, monitor);
+  }
+  if (!found.ok() && !monitor.Interruptibly([&] {
         std::optional<Gains> gains(std::in_place, problem, monitor);
         monitor.Uninterrupted([&] { found = std::move(*gains).Solve(); });
       })) {
     found = Solution{.values = Array<double>(dynamics.states(), 0), .error_bound = HUGE_VAL};
     found->gains = found->values;
-    for (int32_t s = 0; s < dynamics.states(); ++s)
-      found->policy.push_back(dynamics.terminal(s) ? -1
-                                                   : static_cast<int32_t>(dynamics.first_pair[s]));
+    for (int32_t s = 0; s < dynamics.states(); ++s) found->policy.push_back(dynamics.FirstPair(s));
   }
   ASSIGN_OR_RETURN(Solution solution, std::move(found));
   const bool needs_bias = solution.values.empty();

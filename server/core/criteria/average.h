@@ -9,6 +9,7 @@ namespace markval::criteria {
 
 // Each state's best gain, with a bias as the values. `gain` is set if the states that are not
 // terminal share one. REQUIRES: a control problem; see ChainOf.
+// It takes shifts.
 absl::StatusOr<Solution> SolveAverage(const bellman::Problem& problem, engine::Monitor& monitor);
 
 }  // namespace markval::criteria

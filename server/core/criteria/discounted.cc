@@ -20,7 +20,7 @@ Wide WidePairValue(const bellman::Problem& problem, double gamma, View<double> v
   Wide future = 0;
   Wide total = problem.dynamics.ending(pair);
   for (const uint32_t entry : rows.entries(problem.dynamics.row(pair))) {
-    future += Wide{rows.value[entry]} * v[rows.column[entry]];
+    future += Wide{rows.value[entry]} * v[rows.column[entry] + problem.dynamics.shift(pair)];
     total += rows.value[entry];
   }
   return problem.reward[pair] + gamma * future / total;

@@ -8,6 +8,7 @@
 
 #include "server/core/bellman/finite_operator.h"
 #include "server/core/criteria/discounted.h"
+#include "server/core/criteria/timed.h"
 
 namespace markval::criteria {
 namespace {
@@ -23,10 +24,8 @@ void Clamp(const numeric::Change& rewards, const numeric::Change& last, double g
   }
 }
 
-}  // namespace
-
-Solution SolveHorizon(const bellman::Problem& problem, double gamma, int32_t horizon,
-                      bool all_stages, Array<double>& next, engine::Monitor& monitor) {
+Solution ByInduction(const bellman::Problem& problem, double gamma, int32_t horizon,
+                     bool all_stages, Array<double>& next, engine::Monitor& monitor) {
   bellman::FiniteOperator bellman(problem, monitor.job());
   const size_t states = next.size();
   Solution solution;
@@ -72,6 +71,50 @@ Solution SolveHorizon(const bellman::Problem& problem, double gamma, int32_t hor
   }
   monitor.Proved(solution.error_bound, solution.tolerance);
   return solution;
+}
+
+// One unit of time after another, where the stages are wanted. Their errors add up.
+Solution InContinuousTime(const bellman::Problem& problem, Span span, View<double> last,
+                          engine::Monitor& monitor) {
+  const size_t states = last.size();
+  const auto stages = static_cast<size_t>(span.stages ? std::exchange(span.length, 1) : 1);
+  const bool chooses = problem.control() && problem.dynamics.HasChoices();
+  const double share = 1 / static_cast<double>(stages);
+  Solution all{.values = Array<double>(states * stages),
+               .policy = Array<int32_t>(problem.control() ? states * stages : 0)};
+  for (size_t stage = stages; stage-- > 0; last = {&all.values[stage * states], states}) {
+    Solution one =
+        (chooses ? SolveTimedControl : SolveTimedChain)(problem, span, last, share, monitor);
+    std::ranges::copy(one.values, &all.values[stage * states]);
+    for (size_t s = 0; problem.control() && s < states; ++s)
+      all.policy[stage * states + s] = chooses ? one.policy[s] : problem.dynamics.FirstPair(s);
+    all.error_bound += one.error_bound;
+    all.tolerance += one.tolerance;
+    if (stages == 1) all.errors = std::move(one.errors);
+    if (one.stop_reason != engine::StopReason::kConverged) all.stop_reason = one.stop_reason;
+  }
+  const engine::StopReason reason = all.stop_reason;
+  all.tolerance = monitor.Tolerance(
+      all.tolerance, numeric::Compare(nullptr, all.values.data(), all.values.size()).magnitude);
+  all.Conclude(monitor, engine::StopReason::kRounding);
+  if (reason == engine::StopReason::kTimeLimit) all.stop_reason = reason;
+  monitor.Proved(all.error_bound, all.tolerance);
+  return all;
+}
+
+}  // namespace
+
+Solution SolveHorizon(const bellman::Problem& problem, const Span& span, Array<double>& next,
+                      engine::Monitor& monitor) {
+  if (span.length == 0 || next.empty()) {
+    Solution solution{.values = next, .tolerance = monitor.Tolerance(0, 0)};
+    for (size_t s = 0; problem.control() && s < next.size(); ++s)
+      solution.policy.push_back(problem.dynamics.FirstPair(s));
+    return solution;
+  }
+  if (span.rate > 0) return InContinuousTime(problem, span, next, monitor);
+  return ByInduction(problem, span.gamma, static_cast<int32_t>(span.length), span.stages, next,
+                     monitor);
 }
 
 }  // namespace markval::criteria

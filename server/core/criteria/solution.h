@@ -22,6 +22,7 @@ struct Solution {
   double tolerance = 0;
   std::optional<double> start_value;
   std::optional<double> start_error_bound;
+  std::optional<std::pair<double, double>> start_range;
   std::optional<double> gain;
   std::optional<double> occupancy_error;
   std::vector<engine::Phase> phases;

@@ -13,6 +13,7 @@
 #include "server/core/criteria/occupancy.h"
 #include "server/core/criteria/target.h"
 #include "server/core/criteria/total.h"
+#include "server/core/model/shifts.h"
 
 namespace markval::criteria {
 namespace {
@@ -20,73 +21,115 @@ namespace {
 using bellman::Problem;
 
 // Without turning 0 into -0.
-void Negate(Array<double>& values) {
-  for (double& value : values) value = 0 - value;
+void Scale(Array<double>& values, double factor) {
+  if (factor == 1) return;
+  for (double& value : values) value = 0 + factor * value;
 }
 
-// Maximises `sign` times the rewards under each criterion, or evaluates the policy of `weights`.
+// Maximises `sign` times the rewards under each criterion, or evaluates a policy. In continuous
+// time it solves the uniformised chain, and gives the answer in the model's own units.
 class Maximiser {
  public:
-  Maximiser(const Model& model, View<double> weights, double sign, engine::Monitor& monitor)
-      : model_(model), weights_(weights), sign_(sign), monitor_(monitor), job_(monitor.job()) {}
+  Maximiser(const Model& model, const Problem& problem, double sign, engine::Monitor& monitor)
+      : model_(model),
+        dynamics_(problem.dynamics),
+        reward_(problem.reward),
+        weights_(problem.weights),
+        rate_(model.uniform_rate),
+        sign_(sign),
+        monitor_(monitor),
+        job_(monitor.job()) {}
 
   absl::StatusOr<Solution> operator()(const Discounted& asked) {
+    ASSIGN_OR_RETURN(const Step step, StepOf(model_, asked.gamma));
+    time_ = step.time;
     Solution solution;
     if (asked.gamma < 1) {
       bellman::FiniteOperator bellman(Cheapest(), job_);
-      solution = SolveDiscounted(bellman, asked.gamma, monitor_);
+      solution = SolveDiscounted(bellman, step.gamma, monitor_);
     } else {
       const auto names = [&](int32_t state) { return model_.spaces->Name(state); };
       ASSIGN_OR_RETURN(solution, SolveTotal(WithoutWeights(), {}, names, monitor_));
     }
-    if (asked.q) solution.q = bellman::PairValues(Given(), asked.gamma, solution.values, job_);
+    if (asked.q) solution.q = PairValues(step.gamma, solution.values, {});
     if (asked.occupancy) {
       AddOccupancy(solution, [&](const bellman::Choices& choices) {
-        return ExpectedVisits(model_.dynamics, choices, Start(), asked.gamma, monitor_);
+        return ExpectedVisits(dynamics_, choices, Start(), step.gamma, monitor_);
       });
+      Scale(solution.occupancy, time_);
+      *solution.occupancy_error *= time_;
     }
     return solution;
   }
 
+  // The rewards of a unit of time, taken as those of a step, give the gain of a unit of time.
   absl::StatusOr<Solution> operator()(const Average& asked) {
     ASSIGN_OR_RETURN(Solution solution, SolveAverage(WithoutWeights(), monitor_));
     if (!model_.start.empty()) solution.gain = StartValue(model_.start, solution.gains);
-    if (asked.q) {
-      solution.q = bellman::PairValues(Given(), 1, solution.values, job_);
-      for (int32_t s = 0; s < model_.dynamics.states(); ++s) {
-        for (const uint32_t pair : model_.dynamics.pairs(s)) solution.q[pair] -= solution.gains[s];
-      }
-    }
+    if (asked.q) solution.q = PairValues(1, solution.values, solution.gains);
     if (asked.occupancy) {
       AddOccupancy(solution, [&](const bellman::Choices& choices) {
-        return StationaryShares(model_.dynamics, choices, Start(), monitor_);
+        return StationaryShares(dynamics_, choices, Start(), monitor_);
       });
     }
+    Scale(solution.values, StepOf(model_, 1)->time);
+    Scale(solution.q, StepOf(model_, 1)->time);
     return solution;
   }
 
   absl::StatusOr<Solution> operator()(const Horizon& asked) {
+    time_ = StepOf(model_, 1)->time;
     Array<double> next(asked.terminal_values.begin(), asked.terminal_values.end());
-    next.resize(model_.dynamics.states(), 0);
-    if (sign_ < 0) Negate(next);
-    Solution solution =
-        SolveHorizon(Cheapest(), asked.gamma, asked.horizon, asked.stages, next, monitor_);
-    if (asked.q) solution.q = bellman::PairValues(Given(), asked.gamma, next, job_);
+    next.resize(dynamics_.states(), 0);
+    Scale(next, sign_);
+    Solution solution = SolveHorizon(
+        Cheapest(),
+        {asked.horizon, asked.gamma, asked.stages, rate_,
+         asked.relative && !monitor_.effort().tolerance ? model_.start : View<double>()},
+        next, monitor_);
+    if (asked.q) solution.q = PairValues(asked.gamma, next, {});
     return solution;
   }
 
   absl::StatusOr<Solution> operator()(const Reach& asked) {
-    return SolveReach(model_, asked, weights_, sign_, monitor_);
+    return SolveReach(model_, {dynamics_, reward_, weights_}, asked, sign_, monitor_);
   }
   absl::StatusOr<Solution> operator()(const RewardUntil& asked) {
-    return SolveRewardUntil(model_, asked, weights_, sign_, monitor_);
+    time_ = StepOf(model_, 1)->time;
+    return SolveRewardUntil(model_, Given(), asked, sign_, monitor_);
   }
 
  private:
   Problem Given() {
-    if (sign_ < 0 && negated_.empty()) Negate(negated_ = model_.reward);
-    return {model_.dynamics, sign_ < 0 ? negated_ : model_.reward, weights_};
+    const double factor = sign_ * time_;
+    if (factor != 1 && scaled_.empty()) {
+      scaled_.resize(reward_.size());
+      numeric::ForEach(scaled_.size(), job_,
+                       [&](size_t k) { scaled_[k] = 0 + factor * reward_[k]; });
+    }
+    return {dynamics_, factor == 1 ? reward_ : scaled_, weights_};
   }
+
+  // Less the `gains`, if there are any. In continuous time, an action is kept until the state
+  // changes.
+  Array<double> PairValues(double gamma, View<double> v, View<double> gains) {
+    const Problem given = Given();
+    Array<double> q = bellman::PairValues(given, gamma, v, job_);
+    numeric::ForEach(v.size(), job_, [&](size_t s) {
+      const double gain = gains.empty() ? 0 : gains[s];
+      for (const uint32_t pair : dynamics_.pairs(s)) {
+        q[pair] -= gain;
+        if (rate_ == 0) continue;
+        const int32_t shift = dynamics_.shift(pair);
+        const bellman::Onward onward(dynamics_.rows, dynamics_.row(pair), s - shift,
+                                     v.data() + shift);
+        const bool never_leaves = gamma * onward.stay == 1;
+        if (!never_leaves) q[pair] = onward.Value(given.reward[pair] - gain, gamma);
+      }
+    });
+    return q;
+  }
+
   Problem WithoutWeights() {
     return weights_.empty() ? Given() : chain_.emplace(bellman::ChainOf(Given(), job_)).problem();
   }
@@ -113,19 +156,38 @@ class Maximiser {
   }
 
   const Model& model_;
+  const Dynamics& dynamics_;
+  const View<double> reward_;
   const View<double> weights_;
+  const double rate_;
   const double sign_;
   engine::Monitor& monitor_;
   Job& job_;
-  Array<double> negated_;
+  double time_ = 1;  // As in Step.
+  Array<double> scaled_;
   std::optional<bellman::Derived> chain_;
 };
 
 int32_t StagesOf(const Criterion& criterion) {
   if (const auto* horizon = std::get_if<Horizon>(&criterion); horizon && horizon->stages)
-    return horizon->horizon;
+    return static_cast<int32_t>(horizon->horizon);
   const auto* reach = std::get_if<Reach>(&criterion);
-  return reach && reach->stages ? *reach->horizon : 1;
+  return reach && reach->stages ? static_cast<int32_t>(*reach->horizon) : 1;
+}
+
+// Whether to solve with the shifts as they are. Written out, they let every method work, which is
+// worth the memory unless that would far exceed the solve's own.
+bool KeepsShifts(const Dynamics& dynamics, const Criterion& criterion, Job& job) {
+  constexpr double kMostEntriesOfAState = 48;
+  const auto* const discounted = std::get_if<Discounted>(&criterion);
+  const auto* const average = std::get_if<Average>(&criterion);
+  const bool may = discounted ? discounted->gamma < 1 && !discounted->occupancy
+                   : average  ? !average->occupancy
+                              : std::holds_alternative<Horizon>(criterion);
+  if (!may) return false;
+  const double entries = UnshiftedEntries(dynamics, job);
+  return entries > kMostEntriesOfAState * dynamics.states() ||
+         !ReserveMemory("", 30 * entries).ok();
 }
 
 // The mean is summed in extended precision, and rounded once.
@@ -152,30 +214,49 @@ std::optional<double> StartValue(View<double> start, View<double> values) {
   return static_cast<double>(mean);
 }
 
-double SolveBytes(const Model& model, int32_t stages) {
-  const Dynamics& dynamics = model.dynamics;
+absl::StatusOr<Step> StepOf(const Model& model, double gamma) {
+  const double rate = model.uniform_rate;
+  if (rate == 0) return Step{gamma, 1};
+  const double time = 1 / (rate - std::log(gamma));
+  if (gamma < 1 && rate * time >= 1) {
+    return Error(kNoAnswer,
+                 "beside rates of about {:.1g}, double precision cannot tell gamma from 1; ask for "
+                 "the average or the total",
+                 rate);
+  }
+  return Step{rate * time, time};
+}
+
+double SolveBytes(const Dynamics& dynamics, int32_t stages) {
   return (200 + 12.0 * stages) * dynamics.states() +
-         24.0 * static_cast<double>(dynamics.pair_count()) +
+         (dynamics.shifted() ? 8.0 : 24.0) * static_cast<double>(dynamics.pair_count()) +
          18.0 * static_cast<double>(dynamics.rows.column.size());
 }
 
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::Monitor& monitor) {
+  std::optional<Dynamics> plain;
+  if (model.dynamics.shifted() && !KeepsShifts(model.dynamics, query.criterion, monitor.job())) {
+    ASSIGN_OR_RETURN(plain, Unshifted(model.dynamics, monitor.job()));
+  }
+  const Dynamics& dynamics = plain ? *plain : model.dynamics;
   // Without a discount, the solve works on copies of parts of the model.
   const auto* const discounted = std::get_if<Discounted>(&query.criterion);
   const bool in_place =
       discounted ? discounted->gamma < 1 : std::holds_alternative<Horizon>(query.criterion);
-  RETURN_IF_ERROR(ReserveMemory("the solve",
-                                (in_place ? 1 : 2) * SolveBytes(model, StagesOf(query.criterion))));
+  RETURN_IF_ERROR(ReserveMemory(
+      "the solve", (in_place ? 1 : 2) * SolveBytes(dynamics, StagesOf(query.criterion))));
   Array<double> weights;
   if (query.policy != nullptr) {
     ASSIGN_OR_RETURN(weights, PairWeights(*query.policy, model));
   }
   const bool negate = query.policy == nullptr && query.minimize;
+  const Problem problem{dynamics, query.reward.empty() ? model.reward : query.reward, weights};
   ASSIGN_OR_RETURN(
       Solution solution,
-      std::visit(Maximiser(model, weights, negate ? -1 : 1, monitor), query.criterion));
+      std::visit(Maximiser(model, problem, negate ? -1 : 1, monitor), query.criterion));
   if (negate) {
-    for (Array<double>* column : {&solution.values, &solution.q, &solution.gains}) Negate(*column);
+    for (Array<double>* column : {&solution.values, &solution.q, &solution.gains})
+      Scale(*column, -1);
     if (solution.gain) solution.gain = 0 - *solution.gain;
   }
   if (query.policy != nullptr) solution.policy.clear();

@@ -23,17 +23,21 @@ struct Average {
   bool occupancy = false;
 };
 struct Horizon {
-  int32_t horizon;
+  double horizon;  // Whole, in discrete time.
   double gamma = 1;
   bool q = false;
   bool stages = false;
   View<double> terminal_values;
+  bool relative =
+      false;  // In continuous time, the default tolerance is also relative, at the start.
 };
 // The probability of reaching some states.
 struct Reach {
   Flags target;
-  std::optional<int32_t> horizon;
+  std::optional<double> horizon;  // Counted from the end of the delay.
   bool stages = false;
+  Flags avoided;     // The states that may not be entered before then. Empty for none.
+  double delay = 0;  // Until this time, being in the target does not count.
 };
 struct RewardUntil {
   Flags target;
@@ -44,6 +48,7 @@ struct Query {
   Criterion criterion;
   const Policy* policy = nullptr;  // To evaluate. Null asks for the best.
   bool minimize = false;
+  View<double> reward;  // For each pair, in place of the model's, unless it is empty.
 };
 
 // REQUIRES: the query is valid for the model. The question folder checks a user's.
@@ -51,8 +56,15 @@ absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::M
 // With the default tolerance, and no limit.
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, Job& job);
 
+// One step of a model's dynamics, for a discount of `gamma` over a unit of time.
+struct Step {
+  double gamma;
+  double time;  // Its mean length, discounted.
+};
+absl::StatusOr<Step> StepOf(const Model& model, double gamma);
+
 // About the most memory that a solve takes, if it returns the values of so many stages.
-double SolveBytes(const Model& model, int32_t stages = 1);
+double SolveBytes(const Dynamics& dynamics, int32_t stages = 1);
 
 // The mean value over `start`. Nothing if that is empty, or covers both infinities.
 std::optional<double> StartValue(View<double> start, View<double> values);

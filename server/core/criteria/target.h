@@ -4,15 +4,15 @@
 #include "server/core/bellman/problem.h"
 #include "server/core/criteria/solve.h"
 
-// Questions about reaching some states. Both maximise `sign` times the value, or evaluate the
-// policy that has these `weights`.
+// Questions about reaching some states. Both maximise `sign` times the value, or evaluate a policy.
+// `given` has the model's dynamics without shifts, and its rewards times `sign`.
 namespace markval::criteria {
 
-absl::StatusOr<Solution> SolveReach(const Model& model, const Reach& reach, View<double> weights,
-                                    double sign, engine::Monitor& monitor);
+absl::StatusOr<Solution> SolveReach(const Model& model, const bellman::Problem& given,
+                                    const Reach& reach, double sign, engine::Monitor& monitor);
 
-absl::StatusOr<Solution> SolveRewardUntil(const Model& model, const RewardUntil& until,
-                                          View<double> weights, double sign,
+absl::StatusOr<Solution> SolveRewardUntil(const Model& model, const bellman::Problem& given,
+                                          const RewardUntil& until, double sign,
                                           engine::Monitor& monitor);
 
 }  // namespace markval::criteria

@@ -44,7 +44,9 @@ class Pass {
     errors_.assign(dynamics_.states(), kUnsolved);
     policy_.resize(dynamics_.states());
     for (size_t s = 0; s < rules.target.size(); ++s) {
-      if (rules.target[s]) Set(s, rules.at_target, 0, FirstPair(s));
+      if (rules.target[s])
+        Set(s, !rules.missed.empty() && rules.missed[s] ? 0 : rules.at_target, 0,
+            dynamics_.FirstPair(s));
     }
   }
 
@@ -86,9 +88,6 @@ class Pass {
     bool finite = true;
   };
 
-  int32_t FirstPair(size_t state) const {
-    return dynamics_.terminal(state) ? -1 : static_cast<int32_t>(dynamics_.first_pair[state]);
-  }
   void Set(size_t state, double value, double error, int32_t pair) {
     values_[state] = value;
     errors_[state] = std::isfinite(value) ? error : 0;
@@ -96,7 +95,7 @@ class Pass {
   }
   // For a state that time did not allow.
   void Guess(int32_t state) {
-    const int32_t pair = FirstPair(state);
+    const int32_t pair = dynamics_.FirstPair(state);
     const bool pays = pair >= 0 && std::isfinite(problem_.reward[pair]);
     Set(state, pays ? problem_.reward[pair] : 0, HUGE_VAL, pair);
   }
@@ -106,7 +105,7 @@ class Pass {
     const SparseRows& rows = dynamics_.rows;
     double best = dynamics_.terminal(state) ? endless_ : -HUGE_VAL;
     double best_error = 0;
-    int32_t choice = FirstPair(state);
+    int32_t choice = dynamics_.FirstPair(state);
     bool may_win = false;
     for (const uint32_t pair : dynamics_.pairs(state)) {
       const double reward = problem_.reward[pair];
@@ -170,7 +169,7 @@ class Pass {
     const Boundary boundary = Survey(states);
     if (boundary.finite && boundary.magnitude == 0 && endless_ == 0 && problem_.reward_error == 0) {
       for (const int32_t state : states) {
-        Set(state, 0, boundary.error, FirstPair(state));
+        Set(state, 0, boundary.error, dynamics_.FirstPair(state));
         rank_[state] = -1;
       }
       return Array<int32_t>();

@@ -16,6 +16,7 @@ struct TotalRules {
   // How the tolerance is meant. A relative one needs values that all have one sign.
   enum class Accuracy : uint8_t { kAbsolute, kRelativeToNeighbours, kRelative };
   Accuracy accuracy = Accuracy::kAbsolute;
+  View<uint8_t> missed;   // The states of `target` that add nothing. Empty for none.
   double tightening = 1;  // It aims at this share of the tolerance.
 };
 

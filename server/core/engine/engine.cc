@@ -60,7 +60,8 @@ class Engine::Search {
         monitor_(engine.monitor_),
         job_(monitor_.job()),
         bellman_(bellman),
-        problem_(bellman.problem()),
+        problem_(bellman.problem() && !bellman.problem()->dynamics.shifted() ? bellman.problem()
+                                                                             : nullptr),
         gamma_(gamma),
         target_(target),
         cold_(v.empty()),
@@ -293,7 +294,7 @@ class Engine::Search {
   Monitor& monitor_;
   Job& job_;
   bellman::Operator& bellman_;
-  const bellman::Problem* const problem_;
+  const bellman::Problem* const problem_;  // Null if no method can go state by state.
   const double gamma_;
   const Target target_;
   const double began_ = monitor_.work();

@@ -24,15 +24,18 @@ enum class Method : uint8_t {
   kSweeps,
   kPlainSweeps,
   kGraph,
+  // For a span of continuous time.
+  kUniformisation,
+  kTaylor,
 };
 inline constexpr size_t kLinearMethods = static_cast<size_t>(Method::kBackup);
-inline constexpr size_t kMethods = static_cast<size_t>(Method::kGraph) + 1;
+inline constexpr size_t kMethods = static_cast<size_t>(Method::kTaylor) + 1;
 
 inline const char* NameOf(Method method) {
   constexpr std::array<const char*, kMethods> kNames = {
-      "iteration", "krylov",       "gauss-seidel", "modified-ilu", "flow-order",
-      "multigrid", "elimination",  "backup",       "components",   "core",
-      "sweeps",    "plain-sweeps", "graph"};
+      "iteration", "krylov",       "gauss-seidel", "modified-ilu",   "flow-order",
+      "multigrid", "elimination",  "backup",       "components",     "core",
+      "sweeps",    "plain-sweeps", "graph",        "uniformisation", "taylor"};
   return kNames[static_cast<size_t>(method)];
 }
 

@@ -32,6 +32,7 @@ absl::Status CheckSpaces(const Spaces& spaces) {
 
 void Adopt(const Labels& from, Labels& to) {
   if (to.size() == 0) to = from;
+  if (to.valuations() && to.valuations() == from.valuations()) return;
   for (int32_t i = 0; i < from.size(); ++i) to.Intern(from[i]);
 }
 

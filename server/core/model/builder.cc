@@ -7,25 +7,13 @@
 
 #include "server/core/base/limits.h"
 #include "server/core/base/memory.h"
+#include "server/core/model/rates.h"
 
 namespace markval::inline model {
 namespace {
 
 // The most that a hint reserves. A larger model grows from there.
 constexpr int64_t kLargestHint = int64_t{1} << 28;
-
-std::string TerminalNote(const Model& model) {
-  constexpr int kShown = 5;
-  std::string names;
-  for (int32_t state = 0, shown = 0; state < model.dynamics.states() && shown < kShown; ++state) {
-    if (!model.dynamics.terminal(state)) continue;
-    names += (shown++ > 0 ? ", " : "") + Quote(model.spaces->states[state]);
-  }
-  return fmt::format("terminal states, which have no actions and are worth 0: {}{}", names,
-                     model.terminal_states > kShown
-                         ? fmt::format(" and {} more", model.terminal_states - kShown)
-                         : "");
-}
 
 // Dividing by the sum would hide a missing or mistyped entry, so it is advised only where the row
 // itself shows counts, percentages or rounding.
@@ -51,6 +39,20 @@ const char* NormalizeAdvice(const RawRow& row) {
 }
 
 }  // namespace
+
+void NoteTerminalStates(Model& model) {
+  constexpr int kShown = 5;
+  std::string names;
+  int32_t& count = model.terminal_states = 0;
+  for (int32_t state = 0; state < model.dynamics.states(); ++state) {
+    if (model.dynamics.terminal(state) && count++ < kShown)
+      names += (count > 1 ? ", " : "") + Quote(model.spaces->states[state]);
+  }
+  if (count == 0) return;
+  model.notes.push_back(
+      fmt::format("terminal states, which have no actions and are worth 0: {}{}", names,
+                  count > kShown ? fmt::format(" and {} more", count - kShown) : ""));
+}
 
 ModelBuilder::ModelBuilder(int32_t states, int64_t expected_pairs, int64_t expected_transitions)
     : states_(states) {
@@ -141,6 +143,10 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
     const View<double> weights = probability.subspan(used, size);
     const double termination = pair < termination_.size() ? termination_[pair] : 0;
     used += size;
+    if (rates_) {
+      RETURN_IF_ERROR(AddRates(columns, weights, termination));
+      continue;
+    }
     if (rows_.AddIfExpected(columns, weights, termination)) continue;
     const RawRow row(columns, weights, termination);
     const bool whole = std::abs(row.total - 1) <= 1e-12;
@@ -165,6 +171,35 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
     Append(waiting_next_state_, next_state.subspan(used));
     Append(waiting_probability_, probability.subspan(used));
   }
+  return absl::OkStatus();
+}
+
+// The diagonal of a generator matrix is not needed, and so can show whether a rate is missing.
+absl::Status ModelBuilder::AddRates(View<int32_t> columns, View<double> rates, double termination) {
+  const size_t pair = rows_.pairs();
+  const auto is_rate = [](double rate) { return rate >= 0 && rate <= kMaxFactor; };
+  if (normalizes_)
+    return Error(kBadOption, "--normalize does not go with rates, in continuous time");
+  if (!is_rate(termination))
+    return PairError(
+        pair, fmt::format("the rate of termination is {}; it must be from 0 to 1e30", termination));
+  double leaving = termination;
+  double diagonal = 0;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i] < 0 || columns[i] >= states_)
+      return PairError(
+          pair, fmt::format("next_state is {}; it must be from 0 to {}", columns[i], states_ - 1));
+    const bool own = columns[i] == state_[pair];
+    if (!is_rate(own ? std::abs(rates[i]) : rates[i]))
+      return PairError(pair, fmt::format("a rate is {}; it must be from 0 to 1e30", rates[i]));
+    (own ? diagonal : leaving) += own ? std::min(rates[i], 0.0) : rates[i];
+  }
+  if (diagonal < 0 && std::abs(leaving + diagonal) > kSumTolerance * leaving) {
+    return PairError(pair, fmt::format("its own entry is {:.10g}, and the other rates sum to "
+                                       "{:.10g}; is one missing, repeated or mistyped?",
+                                       diagonal, leaving));
+  }
+  rows_.AddRates(RawRow(columns, rates, termination), state_[pair]);
   return absl::OkStatus();
 }
 
@@ -280,8 +315,6 @@ absl::StatusOr<Model> ModelBuilder::Finish() && {
 
   Array<uint32_t> first_pair(states_ + 1, 0);
   for (const int32_t state : state_) ++first_pair[state + 1];
-  model_.terminal_states =
-      static_cast<int32_t>(std::count(first_pair.begin() + 1, first_pair.end(), 0));
   std::partial_sum(first_pair.begin(), first_pair.end(), first_pair.begin());
   Array<uint32_t> order;
   if (!sorted_) {
@@ -289,8 +322,9 @@ absl::StatusOr<Model> ModelBuilder::Finish() && {
   }
 
   model_.dynamics = std::move(rows_).Finish(std::move(first_pair), order);
+  if (rates_) model_.uniform_rate = Uniformise(model_.dynamics);
   model_.spaces = std::make_shared<const Spaces>(std::move(spaces_));
-  if (model_.terminal_states > 0) model_.notes.push_back(TerminalNote(model_));
+  NoteTerminalStates(model_);
   if (renormalised_ > 0) {
     model_.notes.push_back(fmt::format("rows renormalised to sum to 1: {}", renormalised_));
   }

@@ -22,6 +22,9 @@ struct ModelChunk {
   View<double> start;
 };
 
+// Counts them, and names some in the import summary.
+void NoteTerminalStates(Model& model);
+
 // The one place where a model is validated. It works on each chunk as it comes, so a model is
 // never held twice. An error about one pair has that pair's number as its row.
 class ModelBuilder {
@@ -34,6 +37,9 @@ class ModelBuilder {
   Spaces& spaces() { return spaces_; }
   // Has each pair's probabilities divided by their sum, whatever that is.
   void Normalize() { normalizes_ = true; }
+  // Has them taken as rates, in continuous time.
+  void TakeRates() { rates_ = true; }
+  bool rates() const { return rates_; }
   int32_t states() const { return states_; }
 
   absl::Status Add(const ModelChunk& chunk);
@@ -42,6 +48,8 @@ class ModelBuilder {
  private:
   absl::Status AddPairs(const ModelChunk& chunk);
   absl::Status AddSuccessors(View<int32_t> next_state, View<double> probability);
+  // Gives the first pair that lacks a row this one.
+  absl::Status AddRates(View<int32_t> columns, View<double> rates, double termination);
   // Checks the row of the first pair that lacks one.
   absl::Status CheckRow(const RawRow& row) const;
   absl::Status PairError(size_t pair, const std::string& text) const;
@@ -60,6 +68,7 @@ class ModelBuilder {
   Array<double> termination_;  // Ends at the last chunk that had the column.
   bool sorted_ = true;
   bool normalizes_ = false;
+  bool rates_ = false;
   int64_t renormalised_ = 0;
 
   // Successors that do not yet make a whole row of a known pair.

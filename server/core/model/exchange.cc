@@ -37,16 +37,44 @@ bool ValidDynamics(const Dynamics& d) {
         std::ssize(d.rows.columns(row)) > d.terms)
       return false;
   }
-  return d.leaks >= leaks && d.terms <= 1 << 30 && d.transitions <= kMaxEntries &&
+  return d.leaks >= leaks && d.terms <= 1 << 30 &&
+         d.transitions <= (d.row_of_pair.empty() ? kMaxEntries : kMaxEntries * kMaxStates) &&
          std::ranges::count(d.rows.value, 0) == 0;
+}
+
+bool ValidShifts(const Dynamics& d) {
+  if (d.shifted() && (d.shifts.size() != d.pair_count() || d.row_of_pair.empty())) return false;
+  for (size_t pair = 0; pair < d.shifts.size(); ++pair) {
+    const View<int32_t> columns = d.rows.columns(d.row(pair));
+    if (d.shifts[pair] < 0 || d.shifts[pair] >= d.states() - (columns.empty() ? 0 : columns.back()))
+      return false;
+  }
+  return true;
+}
+
+bool ValidRewards(const Model& model) {
+  const auto fits = [](View<double> rewards, size_t size) {
+    return rewards.size() == size && AllWithin(rewards, -2 * kMaxReward, 2 * kMaxReward);
+  };
+  for (size_t i = 0; i < model.named_rewards.size(); ++i) {
+    const View<double> of_state = model.named_rewards[i].of_state;
+    if (!fits(model.Reward(i), model.dynamics.pair_count()) ||
+        !(of_state.empty() || fits(of_state, model.dynamics.states())))
+      return false;
+  }
+  return fits(model.reward, model.dynamics.pair_count());
 }
 
 bool ValidPairs(const Model& model) {
   const Dynamics& d = model.dynamics;
   const SparseRows& outcomes = model.outcomes;
-  if (model.action.size() != d.pair_count() || model.reward.size() != d.pair_count() ||
-      !AllWithin(model.reward, -2 * kMaxReward, 2 * kMaxReward) ||
-      (outcomes.size() != 0 && std::cmp_not_equal(outcomes.size(), d.pair_count())) ||
+  const auto fits = [&](const SparseRows& rows) {
+    return rows.size() == 0 || std::cmp_equal(rows.size(), d.pair_count());
+  };
+  const bool plain = !d.shifted() && model.uniform_rate == 0 && model.endings.size() == 0;
+  if (model.action.size() != d.pair_count() || !ValidRewards(model) || !fits(outcomes) ||
+      !fits(model.endings) || (!plain && (outcomes.size() != 0 || model.sensor)) ||
+      !(model.uniform_rate >= 0 && model.uniform_rate <= kMaxReward) ||
       model.outcome_reward.size() != outcomes.column.size()) {
     return false;
   }
@@ -91,7 +119,35 @@ void Exchange(Archive& archive, StateList& states) {
                   "numbers");
 }
 
+void Exchange(Archive& archive, Variable& variable) {
+  archive("name", variable.name);
+  archive("low", variable.low);
+  archive("size", variable.size);
+  archive("values", variable.values);
+  archive("labels", variable.labels);
+}
+
+void Exchange(Archive& archive, Variables& variables) {
+  std::vector<Variable> list = variables.list();
+  archive("list", list);
+  if (!archive.loading()) return;
+  auto made = Variables::Create(std::move(list));
+  if (archive.Require(made.status())) variables = *std::move(made);
+}
+
+void Exchange(Archive& archive, Valuations& valuations) {
+  archive("variables", valuations.variables);
+  archive("keys", valuations.keys);
+  if (archive.loading()) archive.Require(valuations.Index(), "keys");
+}
+
 void Exchange(Archive& archive, Labels& labels) {
+  std::shared_ptr<const Valuations> valuations = labels.valuations();
+  if (valuations || archive.loading()) archive.Added("valuations", valuations);
+  if (valuations) {
+    if (archive.loading()) labels = Labels(std::move(valuations));
+    return;
+  }
   int32_t numbered = labels.numbered() ? labels.size() : 0;
   std::string text;
   std::vector<uint32_t> sizes;
@@ -136,6 +192,26 @@ void Exchange(Archive& archive, Sensor& sensor) {
     archive.Require(Increasing(sensor.rows.columns(row)), "rows");
 }
 
+void Exchange(Archive& archive, NamedReward& reward) {
+  archive("name", reward.name);
+  archive("of_pair", reward.of_pair);
+  archive("of_state", reward.of_state);
+}
+
+void Exchange(Archive& archive, Parameter& parameter) {
+  archive("name", parameter.name);
+  archive("value", parameter.value);
+}
+
+// Whoever reads these checks them.
+void Exchange(Archive& archive, Definition& definition) {
+  archive("rules", definition.rules);
+  archive("program", definition.program);
+  archive("properties", definition.properties);
+  archive("start", definition.start);
+  archive("parameters", definition.parameters);
+}
+
 void Exchange(Archive& archive, Model& model) {
   Dynamics& dynamics = model.dynamics;
   archive("spaces", model.spaces);
@@ -162,6 +238,15 @@ void Exchange(Archive& archive, Model& model) {
   archive.Added("several_rewards", model.several_rewards);
   archive("terminal_states", model.terminal_states);
   archive("notes", model.notes);
+  archive.Added("shifts", dynamics.shifts);
+  archive.Added("endings", model.endings);
+  archive.Added("named_rewards", model.named_rewards);
+  archive.Added("uniform_rate", model.uniform_rate);
+  archive.Added("definition", model.definition);
+  if (dynamics.states() == 0) {
+    archive.Require(model.spaces && model.spaces->box.dimension() > 0 && !model.sensor, "rows");
+    return;
+  }
   const bool valid =
       archive.loading() && archive.Require(ValidDynamics(dynamics), "rows") &&
       archive.Require(model.spaces && model.spaces->states.size() == dynamics.states() &&
@@ -169,6 +254,8 @@ void Exchange(Archive& archive, Model& model) {
                       "spaces") &&
       archive.Within(dynamics.rows.column, dynamics.states(), "rows") &&
       archive.Within(dynamics.row_of_pair, dynamics.rows.size(), "row_of_pair") &&
+      archive.Require(ValidShifts(dynamics), "shifts") &&
+      archive.Within(model.endings.column, dynamics.states(), "endings") &&
       archive.Within(model.action, model.spaces->actions.size(), "action") &&
       archive.Require(ValidPairs(model), "reward") &&
       archive.Require(CheckShare("gamma", model.gamma.value_or(0)));

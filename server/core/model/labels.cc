@@ -6,6 +6,7 @@
 #include <charconv>
 #include <memory>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -38,10 +39,15 @@ std::string Composed(std::string_view label) {
 }  // namespace
 
 std::string Labels::operator[](int32_t index) const {
-  return index < numbered_ ? std::to_string(index) : names_[index - numbered_];
+  if (Array<double> key; index < spelt_)
+    return valuations_->variables.Label(valuations_->Keys(index, 1, key).data());
+  return index < numbered_ ? std::to_string(index) : names_[index - numbered_ - spelt_];
 }
 
 std::optional<int32_t> Labels::Find(std::string_view label) const {
+  if (const auto key = spelt_ > 0 ? valuations_->variables.KeyOf(label) : std::nullopt) {
+    if (const auto index = valuations_->Find(key->data())) return index;
+  }
   if (const int32_t index = FindSmall(AsInteger(label).value_or(-1)); index >= 0) return index;
   auto found = index_.find(absl::string_view(label.data(), label.size()));
   if (found == index_.end() && !IsAscii(label)) found = index_.find(Composed(label));
@@ -76,7 +82,7 @@ absl::Status Labels::Append(std::string_view label, Reason reason) {
 std::vector<int32_t> Labels::SortIfIntegers() {
   std::vector<int32_t> moved(size());
   std::iota(moved.begin(), moved.end(), 0);
-  if (numbered()) return moved;
+  if (numbered() || spelt_ > 0) return moved;
   std::vector<std::pair<int64_t, int32_t>> numbers;
   for (int32_t i = 0; i < size(); ++i) {
     const auto number = i < numbered_ ? i : AsInteger(names_[i - numbered_]);
@@ -97,6 +103,11 @@ std::string Spaces::Name(int32_t state, int32_t action) const {
 
 absl::StatusOr<Array<double>> PointsOfLabels(const Labels& states) {
   Array<double> numbers;
+  if (const auto valuations = states.valuations()) {
+    for (Array<double> key; const int32_t state : std::views::iota(0, states.size()))
+      valuations->variables.AppendPoint(valuations->Keys(state, 1, key).data(), numbers);
+    return numbers;
+  }
   size_t dimension = 0;
   for (int32_t state = 0; state < states.size(); ++state) {
     const bool point = AppendPoint(states[state], numbers);

@@ -2,6 +2,7 @@
 #define MARKVAL_SERVER_CORE_MODEL_LABELS_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,20 +11,30 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/core/base/error.h"
 #include "server/core/model/states.h"
+#include "server/core/model/variables.h"
 
 namespace markval::inline model {
 
 // An append-only dictionary between text and indices. While every label is its own index in
-// decimal, nothing is stored.
+// decimal, or is spelt from the values of variables, no text is stored.
 class Labels {
  public:
   explicit Labels(int32_t count = 0) : numbered_(count) {}
+  // REQUIRES: there are at most kMaxStates.
+  explicit Labels(std::shared_ptr<const Valuations> valuations)
+      : numbered_(0),
+        spelt_(static_cast<int32_t>(valuations->size())),
+        valuations_(std::move(valuations)) {}
 
-  int32_t size() const { return numbered_ + static_cast<int32_t>(names_.size()); }
+  int32_t size() const { return numbered_ + spelt_ + static_cast<int32_t>(names_.size()); }
+  // Null unless every label is spelt from variables.
+  std::shared_ptr<const Valuations> valuations() const {
+    return names_.empty() ? valuations_ : nullptr;
+  }
   // Whether every label is its index.
-  bool numbered() const { return names_.empty(); }
+  bool numbered() const { return names_.empty() && spelt_ == 0; }
   // Whether every label is the usual spelling of an integer that FindSmall finds.
-  bool all_small_integers() const { return index_.empty(); }
+  bool all_small_integers() const { return index_.empty() && spelt_ == 0; }
   std::string operator[](int32_t index) const;
 
   std::optional<int32_t> Find(std::string_view label) const;
@@ -43,14 +54,16 @@ class Labels {
   std::vector<int32_t> SortIfIntegers();
 
  private:
-  int32_t numbered_;  // The first this many labels are their indices.
+  int32_t numbered_;   // The first this many labels are their indices.
+  int32_t spelt_ = 0;  // Or else this many are those of `valuations_`.
+  std::shared_ptr<const Valuations> valuations_;
   std::vector<std::string> names_;
   absl::flat_hash_map<std::string, int32_t> index_;
   // In place of that, the index of each label that is a small integer, or -1.
   std::vector<int32_t> by_number_;
 };
 
-// The point that each label spells, such as `3` or `(2, 5)`, one after another.
+// The point that each label spells, such as `3`, `(2, 5)` or `x=2, y=5`, one after another.
 absl::StatusOr<Array<double>> PointsOfLabels(const Labels& states);
 
 // The states and actions of a model, policy or session.

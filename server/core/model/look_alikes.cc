@@ -86,7 +86,8 @@ bool AreSymbols(std::string_view a, std::string_view b) { return IsOneLetter(a) 
 }  // namespace
 
 std::optional<std::pair<int32_t, int32_t>> FindLookAlikes(const Labels& labels, int32_t first_new) {
-  if (labels.all_small_integers() || first_new >= labels.size()) return std::nullopt;
+  if (labels.all_small_integers() || labels.valuations() || first_new >= labels.size())
+    return std::nullopt;
   absl::flat_hash_map<std::string, int32_t> by_likeness;
   by_likeness.reserve(labels.size());
   for (int32_t i = 0; i < labels.size(); ++i) {
@@ -99,6 +100,7 @@ std::optional<std::pair<int32_t, int32_t>> FindLookAlikes(const Labels& labels, 
 }
 
 std::string LookAlikeHint(const Labels& labels, std::string_view unknown) {
+  if (labels.valuations()) return "; they are written like " + Quote(labels[0]);
   const std::string likeness = Likeness(std::string(unknown));
   std::optional<int32_t> alike = labels.Find(likeness);
   for (int32_t i = 0; !alike && !labels.all_small_integers() && i < labels.size(); ++i) {

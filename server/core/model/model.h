@@ -2,7 +2,9 @@
 #define MARKVAL_SERVER_CORE_MODEL_MODEL_H_
 
 #include <algorithm>
+#include <cassert>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -22,8 +24,12 @@ struct Dynamics {
   Array<uint32_t> first_pair = {0};  // For each state, and one past the last.
   SparseRows rows;                   // Positive probabilities of successors.
   Array<uint32_t> row_of_pair;       // Empty where pair k has row k.
-  Array<double> termination;         // The rest of each row's mass. Empty where all are zero.
-  size_t transitions = 0;            // Entries over all pairs, as if no row were shared.
+  // For each pair, a number to add to the columns of its row, so that rows which differ only by
+  // that are stored once. Empty for none. Only code that says so takes shifts; the rest needs
+  // Unshifted.
+  Array<int32_t> shifts;
+  Array<double> termination;  // The rest of each row's mass. Empty where all are zero.
+  size_t transitions = 0;     // Entries over all pairs, as if no row were shared.
   // The most terms that were or will be summed in one row's product, which scales rounding error.
   int32_t terms = 0;
   // Whether an episode can end, by termination or at a terminal state.
@@ -35,12 +41,21 @@ struct Dynamics {
     return std::views::iota(first_pair[state], first_pair[state + 1]);
   }
   bool terminal(size_t state) const { return first_pair[state] == first_pair[state + 1]; }
+  // -1 in a terminal state.
+  int32_t FirstPair(size_t state) const {
+    return terminal(state) ? -1 : static_cast<int32_t>(first_pair[state]);
+  }
   uint32_t row(size_t pair) const { return row_of_pair.empty() ? pair : row_of_pair[pair]; }
-  View<int32_t> successors(size_t pair) const { return rows.columns(row(pair)); }
+  bool shifted() const { return !shifts.empty(); }
+  int32_t shift(size_t pair) const { return shifted() ? shifts[pair] : 0; }
+  View<int32_t> successors(size_t pair) const {
+    assert(!shifted());
+    return rows.columns(row(pair));
+  }
   View<double> chances(size_t pair) const { return rows.values(row(pair)); }
   double ending(size_t pair) const { return termination.empty() ? 0 : termination[row(pair)]; }
   // Whether so many pairs share their rows that it pays to work row by row.
-  bool SharesRows() const { return 3 * rows.column.size() < 2 * transitions; }
+  bool SharesRows() const { return !shifted() && 3 * rows.column.size() < 2 * transitions; }
   // Whether some state has more than one pair.
   bool HasChoices() const {
     const auto several = [](uint32_t first, uint32_t next) { return next - first > 1; };
@@ -55,8 +70,39 @@ struct Sensor {
   SparseRows rows;
 };
 
-// A validated Markov decision process. Make one with ModelBuilder.
+struct NamedReward {
+  std::string name;
+  Array<double> of_pair;   // Empty for a model's first, which is its `reward`.
+  Array<double> of_state;  // The part of that which is for being in the state. Empty for none.
+};
+
+struct Parameter {
+  std::string name;
+  double value = 0;
+
+  bool operator==(const Parameter&) const = default;
+};
+using Parameters = std::vector<Parameter>;
+
+// What a model was built from, if that can build it again. Higher layers read these.
+struct Definition {
+  bool has_rules() const { return !rules.empty() || !program.empty(); }
+
+  std::map<std::string, std::string> rules;  // A Snapshot of rules::Rules, or else
+  std::string program;                       // text in PRISM's language.
+  std::string properties;                    // A file of PRISM's properties.
+  std::string start;                         // The label of a start, in place of its own.
+  Parameters parameters;                     // The values given to those of all these.
+};
+
+// A validated Markov decision process. Make one with ModelBuilder, or from rules.
 struct Model {
+  // If not, it has only its definition, its actions, and a box in place of its states.
+  bool built() const { return dynamics.states() > 0; }
+  View<double> Reward(size_t named) const {
+    return named == 0 ? reward : named_rewards[named].of_pair;
+  }
+
   std::shared_ptr<const Spaces> spaces;
   Dynamics dynamics;
   Array<int32_t> action;  // For each pair; increasing within a state.
@@ -66,6 +112,14 @@ struct Model {
   // rows. The column of one that terminates is the complement of its next state.
   SparseRows outcomes;
   Array<double> outcome_reward;
+  // In place of those, the states that pairs end the episode in, and the chances of that.
+  SparseRows endings;
+  std::vector<NamedReward> named_rewards;  // Empty if its one reward has no name.
+  // In continuous time, the power of two by which all rates were divided to give `dynamics`, where
+  // the rest of each row stays in its state (uniformisation). Rewards are then for a unit of time.
+  // It is 0 in discrete time.
+  double uniform_rate = 0;
+  Definition definition;
   // Makes it a POMDP. It then has a start, no ends, and action a of state s as pair s * actions +
   // a.
   std::optional<Sensor> sensor;
@@ -82,6 +136,13 @@ struct Model {
   int32_t terminal_states = 0;
   std::vector<std::string> notes;  // The import summary.
 };
+
+inline absl::Status CheckBuilt(const Model& model) {
+  if (model.built()) return absl::OkStatus();
+  return Error(kNoAnswer,
+               "the model's states were not built, so it can only be asked a property, be "
+               "simulated, or train a session");
+}
 
 // Refuses a use of a model's rewards if they are in doubt or, where they are `needed`, missing.
 inline absl::Status CheckRewards(const Model& model, bool needed) {

@@ -20,6 +20,10 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
   probability_.clear();
   for (const Transition& row : rows) {
     RETURN_IF_ERROR(Check(row));
+    if (row.probability < 0 && builder_.rates()) {
+      next_state_.push_back(row.reached());
+      probability_.push_back(row.probability);
+    }
     if (row.probability <= 0) continue;
     shared_reward = total == 0 || row.reward == shared_reward ? row.reward : NAN;
     total += row.probability;
@@ -34,7 +38,8 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
   }
   // A mean that is zero but for rounding must not make a total infinite.
   if (std::abs(reward) <= 4e-16 * static_cast<double>(rows.size()) * size) reward = 0;
-  if (total > 0) reward = std::isnan(shared_reward) ? reward / total : shared_reward;
+  if (total > 0 && !builder_.rates())
+    reward = std::isnan(shared_reward) ? reward / total : shared_reward;
   const auto successors = static_cast<int32_t>(next_state_.size());
   const absl::Status status = builder_.Add({{&first.state, 1},
                                             {&first.action, 1},
@@ -46,9 +51,9 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
   if (!status.ok()) return AtRow(first.row, status);
   for (const Transition& row :
        std::isnan(shared_reward) || termination > 0 ? rows : rows.first(0)) {
-    if (row.probability <= 0) continue;
-    kept_.column.push_back(row.next_state);
-    kept_.value.push_back(row.probability / total);
+    if (row.probability <= 0 || (builder_.rates() && !row.terminated())) continue;
+    kept_.Append(builder_.rates() ? row.reached() : row.next_state,
+                 row.probability / (builder_.rates() ? 1 : total));
     kept_reward_.push_back(row.reward);
   }
   kept_.begin.push_back(kept_.column.size());
@@ -60,8 +65,10 @@ absl::Status OutcomeBuilder::Check(const Transition& row) const {
     return AtRow(row.row, Error(kBadModel, "{} is {}; it must be {}", name, value, rule));
   };
   // One above 1 is left to the check of the sum, which can see whether the row holds counts.
-  if (!(row.probability >= -kNegativeTolerance && row.probability <= kMaxReward))
+  if (!builder_.rates() &&
+      !(row.probability >= -kNegativeTolerance && row.probability <= kMaxReward))
     return bad("probability", row.probability, "from 0 to 1");
+  if (std::isnan(row.probability)) return bad("rate", row.probability, "from 0 to 1e30");
   if (row.probability > 0 && !(std::abs(row.reward) <= kMaxReward))
     return bad("reward", row.reward, "finite and within 1e100 of zero");
   if (row.reached() >= builder_.states())
@@ -72,6 +79,11 @@ absl::Status OutcomeBuilder::Check(const Transition& row) const {
 absl::StatusOr<Model> OutcomeBuilder::Finish() && {
   ASSIGN_OR_RETURN(Model model, std::move(builder_).Finish());
   if (kept_.column.empty()) return model;
+  if (model.uniform_rate > 0) {
+    for (double& rate : kept_.value) rate /= model.uniform_rate;
+    model.endings = std::move(kept_);
+    return model;
+  }
   model.outcomes = std::move(kept_);
   model.outcome_reward = std::move(kept_reward_);
   return model;
@@ -98,14 +110,24 @@ PairOutcomes::PairOutcomes(const Model& model, int32_t state, uint32_t pair)
   next_ = rows.columns(row).data();
   chances_ = rows.values(row);
   if (kept) rewards_ = &model.outcome_reward[rows.begin[row]];
-  if (!kept) ending_ = model.dynamics.ending(pair);
+  if (kept) return;
+  shift_ = model.dynamics.shift(pair);
+  if (model.endings.size() > 0) {
+    ending_states_ = model.endings.columns(pair).data();
+    ending_chances_ = model.endings.values(pair);
+  } else if (model.dynamics.ending(pair) > 0) {
+    ending_chances_ = {&model.dynamics.termination[row], 1};
+  }
 }
 
 Transition PairOutcomes::operator[](int64_t i) const {
   Transition transition = usual_;
-  transition.probability = ending_;
-  if (i == std::ssize(chances_)) return transition;
-  transition.next_state = next_[i];
+  if (const int64_t ending = i - std::ssize(chances_); ending >= 0) {
+    transition.probability = ending_chances_[ending];
+    if (ending_states_ != nullptr) transition.next_state = ~ending_states_[ending];
+    return transition;
+  }
+  transition.next_state = next_[i] + shift_;
   transition.probability = chances_[i];
   if (rewards_ != nullptr) transition.reward = rewards_[i];
   return transition;
@@ -113,7 +135,10 @@ Transition PairOutcomes::operator[](int64_t i) const {
 
 Transition PairOutcomes::Draw(double drawn) const {
   int64_t i = 0;
-  for (const int64_t last = size() - 1; i < last && drawn >= chances_[i]; ++i) drawn -= chances_[i];
+  for (const int64_t last = size() - 1; i < last; ++i) {
+    drawn -= i < std::ssize(chances_) ? chances_[i] : ending_chances_[i - chances_.size()];
+    if (drawn < 0) break;
+  }
   return (*this)[i];
 }
 

@@ -20,7 +20,9 @@ struct Transition {
   int32_t reached() const { return next_state < 0 ? ~next_state : next_state; }
 };
 
-// Builds a model a pair at a time, and keeps the transitions that their means would lose.
+// Builds a model a pair at a time, and keeps the transitions that their means would lose. With
+// rates, a reward is paid at each jump, so one for each unit of time is that of a self-loop at
+// rate 1.
 class OutcomeBuilder {
  public:
   explicit OutcomeBuilder(ModelBuilder builder) : builder_(std::move(builder)) {}
@@ -44,11 +46,12 @@ class OutcomeBuilder {
 absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder);
 
 // The transitions of one pair. Where the model was given only an expected reward, each pays that.
+// It takes shifts.
 class PairOutcomes {
  public:
   PairOutcomes(const Model& model, int32_t state, uint32_t pair);
 
-  int64_t size() const { return std::ssize(chances_) + (ending_ > 0 ? 1 : 0); }
+  int64_t size() const { return std::ssize(chances_) + std::ssize(ending_chances_); }
   Transition operator[](int64_t i) const;
   // The transition that a number from [0, 1) picks.
   Transition Draw(double drawn) const;
@@ -58,7 +61,9 @@ class PairOutcomes {
   const int32_t* next_;
   View<double> chances_;
   const double* rewards_ = nullptr;
-  double ending_ = 0;
+  int32_t shift_ = 0;
+  const int32_t* ending_states_ = nullptr;  // Null where it ends in its own state.
+  View<double> ending_chances_;
 };
 
 }  // namespace markval::inline model

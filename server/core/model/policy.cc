@@ -48,8 +48,13 @@ bool NothingToChoose(const Model& model, int32_t state) {
   const Dynamics& dynamics = model.dynamics;
   const uint32_t first = dynamics.first_pair[state];
   return std::ranges::all_of(dynamics.pairs(state), [&](uint32_t pair) {
+    for (size_t i = 1; i < model.named_rewards.size(); ++i) {
+      if (model.Reward(i)[pair] != model.Reward(i)[first]) return false;
+    }
     return model.reward[pair] == model.reward[first] &&
-           std::ranges::equal(dynamics.successors(pair), dynamics.successors(first)) &&
+           dynamics.shift(pair) == dynamics.shift(first) &&
+           std::ranges::equal(dynamics.rows.columns(dynamics.row(pair)),
+                              dynamics.rows.columns(dynamics.row(first))) &&
            std::ranges::equal(dynamics.chances(pair), dynamics.chances(first));
   });
 }

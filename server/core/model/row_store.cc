@@ -44,6 +44,25 @@ RawRow RowStore::Cleaned(const RawRow& row) {
     if (row.weights[i] > 0) unsorted_.emplace_back(row.columns[i], row.weights[i] / row.total);
   }
   if (!row.clean) std::sort(unsorted_.begin(), unsorted_.end());
+  Merge();
+  return {clean_columns_, clean_weights_, row.termination / row.total};
+}
+
+void RowStore::AddRates(const RawRow& row, int32_t state) {
+  dynamics_.terms = std::max(dynamics_.terms, static_cast<int32_t>(row.columns.size()) + 1);
+  unsorted_.clear();
+  double leaving = row.termination;
+  for (size_t i = 0; i < row.columns.size(); ++i) {
+    if (row.weights[i] > 0 && row.columns[i] != state)
+      leaving += unsorted_.emplace_back(row.columns[i], row.weights[i]).second;
+  }
+  unsorted_.emplace_back(state, -leaving);
+  std::ranges::sort(unsorted_);
+  Merge();
+  Store({clean_columns_, clean_weights_, row.termination});
+}
+
+void RowStore::Merge() {
   clean_columns_.clear();
   clean_weights_.clear();
   for (const auto& [column, weight] : unsorted_) {
@@ -54,7 +73,6 @@ RawRow RowStore::Cleaned(const RawRow& row) {
       clean_weights_.push_back(weight);
     }
   }
-  return {clean_columns_, clean_weights_, row.termination / row.total};
 }
 
 void RowStore::Store(const RawRow& row) {

@@ -43,6 +43,10 @@ class RowStore {
   // Gives the next pair this row, divided by its total.
   void Add(const RawRow& row);
 
+  // Gives the next pair, which is of `state`, the row of a generator with these rates. See
+  // Uniformise.
+  void AddRates(const RawRow& row, int32_t state);
+
   // Gives the next pair a stored row, if that is what this is and a guess finds it. Shared rows
   // tend to recur at a steady stride, and one found so needs no checking.
   bool AddIfExpected(View<int32_t> columns, View<double> weights, double termination) {
@@ -66,6 +70,8 @@ class RowStore {
  private:
   // The same row, clean and summing to 1. It lasts until the next call.
   RawRow Cleaned(const RawRow& row);
+  // Adds up the entries of `unsorted_`, in order, into the clean columns and weights.
+  void Merge();
   void Store(const RawRow& row);
   bool Equal(uint32_t stored, View<int32_t> columns, View<double> weights,
              double termination) const {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/core/model/rates.h"
+
 namespace markval::inline model {
 
 absl::Status SimulateOptions::Check() const {
@@ -11,42 +13,84 @@ absl::Status SimulateOptions::Check() const {
                max_steps);
 }
 
+bool IsOver(const Model& model, View<double> reward, int32_t state) {
+  return std::ranges::all_of(model.dynamics.pairs(state), [&](uint32_t pair) {
+    const PairOutcomes outcomes(model, state, pair);
+    return outcomes.size() == 1 && (reward.empty() ? outcomes[0].reward : reward[pair]) == 0 &&
+           outcomes[0].next_state == state;
+  });
+}
+
 absl::StatusOr<Simulator> Simulator::Create(const Model& model, const Policy& policy,
-                                            const SimulateOptions& options) {
+                                            const SimulateOptions& options, View<double> reward) {
   RETURN_IF_ERROR(options.Check());
   ASSIGN_OR_RETURN(Array<double> taken, PairWeights(policy, model));
-  Simulator simulator(model, std::move(taken), options);
+  Simulator simulator(model, std::move(taken), options, reward);
   if (simulator.start_.back() == 0)
     return Error(kNoAnswer, "every episode is over before it starts");
   return simulator;
 }
 
-Simulator::Simulator(const Model& model, Array<double> taken, const SimulateOptions& options)
-    : model_(&model), taken_(std::move(taken)), options_(options), random_(options.seed) {
+Simulator::Simulator(const Model& model, Array<double> taken, const SimulateOptions& options,
+                     View<double> reward)
+    : model_(&model),
+      taken_(std::move(taken)),
+      reward_(reward),
+      options_(options),
+      random_(options.seed) {
   const Dynamics& dynamics = model.dynamics;
   double total = 0;
   for (int32_t state = 0; state < dynamics.states(); ++state) {
-    over_.push_back(std::ranges::all_of(dynamics.pairs(state), [&](uint32_t pair) {
-      const PairOutcomes outcomes(model, state, pair);
-      return outcomes.size() == 1 && outcomes[0].reward == 0 && outcomes[0].next_state == state;
-    }));
+    over_.push_back(IsOver(model, reward, state));
     // An episode that starts in a terminal state has no steps to log.
     const bool may_start = model.start.empty() ? !over_.back() : !dynamics.terminal(state);
     start_.push_back(total += !may_start ? 0 : model.start.empty() ? 1 : model.start[state]);
   }
 }
 
-Simulator::Step Simulator::Next() {
-  if (steps_ == 0)
-    state_ = std::ranges::upper_bound(start_, Uniform() * start_.back()) - start_.begin();
+// Under a random policy, the transitions of all actions race, each at its rate times the action's
+// chance.
+Simulator::Step Simulator::Jump() {
+  std::vector<Step> jumps;
+  std::vector<double> rates;
+  double flow = 0;
+  double total = 0;
+  Step stay{.episode = episode_, .truncated = true};
+  for (const uint32_t pair : model_->dynamics.pairs(state_)) {
+    if (taken_[pair] == 0) continue;
+    flow += taken_[pair] * (reward_.empty() ? model_->reward[pair] : reward_[pair]);
+    stay.transition = {state_, model_->action[pair], state_};
+    stay.chance = taken_[pair];
+    const PairOutcomes outcomes(*model_, state_, pair);
+    for (int64_t i = 0; i < outcomes.size(); ++i) {
+      if (outcomes[i].next_state == state_) continue;
+      jumps.push_back({outcomes[i], taken_[pair], episode_});
+      total += rates.emplace_back(taken_[pair] * outcomes[i].probability * model_->uniform_rate);
+    }
+  }
+  Step step = jumps.empty() ? stay : jumps[Draw(rates, total * Uniform())];
+  step.holding_time = HoldingTime(total, Uniform());
+  step.transition.reward = flow * step.holding_time;
+  return step;
+}
+
+Simulator::Step Simulator::Move() {
   const Dynamics& dynamics = model_->dynamics;
   const uint32_t first = dynamics.first_pair[state_];
   const uint32_t pair =
       first + Draw(View<double>(taken_).subspan(first, dynamics.pairs(state_).size()), Uniform());
   Step step{PairOutcomes(*model_, state_, pair).Draw(Uniform()), taken_[pair], episode_};
+  if (!reward_.empty()) step.transition.reward = reward_[pair];
+  return step;
+}
+
+Simulator::Step Simulator::Next() {
+  if (steps_ == 0)
+    state_ = std::ranges::upper_bound(start_, Uniform() * start_.back()) - start_.begin();
+  Step step = model_->uniform_rate > 0 ? Jump() : Move();
   state_ = step.transition.reached();
   step.terminated = step.transition.terminated() || over_[state_];
-  step.truncated = ++steps_ == options_.max_steps && !step.terminated;
+  step.truncated = (++steps_ == options_.max_steps || step.truncated) && !step.terminated;
   if (step.terminated || step.truncated) {
     ++episode_;
     steps_ = 0;

@@ -19,6 +19,9 @@ struct SimulateOptions {
   uint64_t seed;
 };
 
+// Whether all of a state's actions stay in it for no reward. `reward` is as in Simulator::Create.
+bool IsOver(const Model& model, View<double> reward, int32_t state);
+
 // Runs a policy's episodes in a model, which must outlive it.
 class Simulator {
  public:
@@ -29,22 +32,29 @@ class Simulator {
     bool terminated;
     bool truncated;
     int32_t observation = -1;  // In a POMDP.
+    double holding_time = 0;   // In continuous time.
   };
 
+  // `reward` has one for each pair, in place of the model's, unless it is empty.
   static absl::StatusOr<Simulator> Create(const Model& model, const Policy& policy,
-                                          const SimulateOptions& options);
+                                          const SimulateOptions& options, View<double> reward = {});
 
   bool done() const { return episode_ == options_.episodes; }
   Step Next();
 
  private:
-  Simulator(const Model& model, Array<double> taken, const SimulateOptions& options);
+  Simulator(const Model& model, Array<double> taken, const SimulateOptions& options,
+            View<double> reward);
+
+  Step Move();
+  Step Jump();
 
   // The same on every platform, as the standard's distributions are not.
   double Uniform() { return Fraction(random_()); }
 
   const Model* model_;
   Array<double> taken_;  // The policy's chance of each pair.
+  View<double> reward_;
   SimulateOptions options_;
   std::vector<bool> over_;
   Array<double> start_;  // Cumulative.

@@ -1,6 +1,7 @@
 #include "server/core/numeric/kernels.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -116,6 +117,42 @@ void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, cons
   constexpr auto kWidths = std::make_integer_sequence<uint32_t, 16>();
   const Product product{begin, row, count, column, value, x, out};
   row == nullptr ? MultiplyRuns<false>(product, kWidths) : MultiplyRuns<true>(product, kWidths);
+}
+
+// Multiplies one row by `kCount` shifts of x, and so reads it once.
+template <size_t kCount>
+HWY_INLINE void MultiplyShifts(const int32_t* column, const double* value, size_t size,
+                               const int32_t* shift, const double* x, double* out) {
+  std::array<const double*, kCount> shifted;
+  std::array<double, kCount> sum{};
+  for (size_t k = 0; k < kCount; ++k) shifted[k] = x + shift[k];
+  for (size_t e = 0; e < size; ++e) {
+    for (size_t k = 0; k < kCount; ++k) sum[k] += value[e] * shifted[k][column[e]];
+  }
+  for (size_t k = 0; k < kCount; ++k) out[k] = sum[k];
+}
+
+template <size_t... kLess>
+void MultiplyShifted(const Product p, const int32_t* shift,
+                     std::index_sequence<kLess...> /*counts less 1*/) {
+  for (size_t i = 0, count = 0; i < p.count; i += count) {
+    const uint32_t row = p.row[i];
+    count = 1;
+    while (count < sizeof...(kLess) && i + count < p.count && p.row[i + count] == row) ++count;
+    const uint32_t first = p.begin[row];
+    const size_t size = p.begin[row + 1] - first;
+    static_cast<void>(
+        ((count == kLess + 1 && (MultiplyShifts<kLess + 1>(p.column + first, p.value + first, size,
+                                                           shift + i, p.x, p.out + i),
+                                 true)) ||
+         ...));
+  }
+}
+
+void MultiplyShiftedRows(const uint32_t* begin, const uint32_t* row, const int32_t* shift,
+                         size_t count, const int32_t* column, const double* value, const double* x,
+                         double* out) {
+  MultiplyShifted({begin, row, count, column, value, x, out}, shift, std::make_index_sequence<8>());
 }
 
 HWY_INLINE double Future(const Pairs& pairs, size_t k) {
@@ -274,6 +311,7 @@ HWY_AFTER_NAMESPACE();
 namespace markval::numeric {
 
 HWY_EXPORT(MultiplyRows);
+HWY_EXPORT(MultiplyShiftedRows);
 HWY_EXPORT(BestPairs);
 HWY_EXPORT(MeanPairs);
 HWY_EXPORT(Compare);
@@ -292,6 +330,12 @@ Sums Advance(double length, const double* step, const double* product, const dou
 void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column,
                   const double* value, const double* x, double* out) {
   HWY_DYNAMIC_DISPATCH(MultiplyRows)(begin, row, count, column, value, x, out);
+}
+
+void MultiplyShiftedRows(const uint32_t* begin, const uint32_t* row, const int32_t* shift,
+                         size_t count, const int32_t* column, const double* value, const double* x,
+                         double* out) {
+  HWY_DYNAMIC_DISPATCH(MultiplyShiftedRows)(begin, row, shift, count, column, value, x, out);
 }
 
 void BestPairs(const Pairs& pairs, const double* reward, double slack, double* best,

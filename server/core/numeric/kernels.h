@@ -14,6 +14,12 @@ namespace markval::numeric {
 void MultiplyRows(const uint32_t* begin, const uint32_t* row, size_t count, const int32_t* column,
                   const double* value, const double* x, double* out);
 
+// The same for compressed row number row[i], with shift[i] added to its columns. It is quickest
+// where neighbours have the same row.
+void MultiplyShiftedRows(const uint32_t* begin, const uint32_t* row, const int32_t* shift,
+                         size_t count, const int32_t* column, const double* value, const double* x,
+                         double* out);
+
 // The pairs of a run of states. The future of pair k is gamma * future[j], where j is row[k], or
 // k - first_pair[0] if `row` is null.
 struct Pairs {

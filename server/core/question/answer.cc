@@ -1,11 +1,12 @@
 #include <utility>
 
+#include "server/core/question/property.h"
 #include "server/core/question/question.h"
 
 namespace markval::question {
 
-absl::StatusOr<Result> Answer(const Model& model, const Question& question, engine::Effort effort,
-                              Job& job) {
+absl::StatusOr<Result> Answer(const Posed& posed, engine::Effort effort, Job& job) {
+  const Model& model = *posed.variant.model;
   constexpr double kPomdpSeconds = 60;  // Its bounds may never meet, so it has a limit by default.
   if (model.sensor && !effort.time_limit) effort.time_limit = kPomdpSeconds;
   engine::Monitor monitor(std::move(effort), job);
@@ -14,7 +15,8 @@ absl::StatusOr<Result> Answer(const Model& model, const Question& question, engi
     ASSIGN_OR_RETURN(auto found, Solve(model, query, monitor));
     return found;
   };
-  return std::visit(solve, question);
+  if (posed.property) return AnswerProperty(posed, monitor);
+  return std::visit(solve, posed.question);
 }
 
 }  // namespace markval::question

@@ -9,6 +9,9 @@
 #include "server/core/approximate/approximate.h"
 #include "server/core/criteria/solve.h"
 #include "server/core/pomdp/solve_pomdp.h"
+#include "server/core/prism/property.h"
+#include "server/core/question/definition.h"
+#include "server/core/rules/formulas.h"
 
 // What a user may ask of a model: its one validation, and its one dispatch.
 namespace markval::question {
@@ -17,7 +20,7 @@ namespace markval::question {
 struct Options {
   const Policy* policy = nullptr;  // To evaluate. Null asks for the best.
   std::optional<double> gamma;
-  std::optional<int32_t> horizon;
+  std::optional<double> horizon;
   bool average = false;
   bool minimize = false;
   std::optional<double> tolerance;
@@ -35,6 +38,13 @@ struct Options {
   bool feature_model = false;
   int32_t episodes = 0;
   uint64_t seed = 0;
+  std::string reward;
+  Parameters parameters;
+  std::string property;
+  // These take the place of `policy`, `terminal_values` and `targets`.
+  const rules::Formulas* policy_formulas = nullptr;
+  std::shared_ptr<const features::FeatureTable> terminal_table;
+  const rules::Formulas* target_formula = nullptr;
 };
 
 // A valid question. Each kind holds only the options that apply to it.
@@ -42,14 +52,24 @@ using Question =
     std::variant<criteria::Query, approximate::ProjectionQuery, approximate::AnchorQuery,
                  pomdp::BoundsQuery, pomdp::AnchorQuery, pomdp::SimulationQuery>;
 
-// Refuses an option that is out of range, or that the kind of question does not take.
-absl::StatusOr<Question> Validate(const std::shared_ptr<const Model>& model,
-                                  const Options& options);
+// A valid question, with the model that it is about and all that it refers to but a given policy.
+struct Posed {
+  Variant variant;
+  Question question;
+  std::unique_ptr<const Policy> policy;
+  Array<double> reward;
+  Array<double> terminal_values;
+  std::optional<prism::Property> property;
+};
+
+// Refuses an option that is out of range, or that the kind of question does not take. Other
+// parameters may have the model built again, and so may a property of one that was not built.
+absl::StatusOr<Posed> Pose(std::shared_ptr<const Model> model, Options options, Job& job,
+                           const rules::Watcher& watcher = nullptr);
 
 using Result = std::variant<criteria::Solution, approximate::Approximation, pomdp::PomdpSolution>;
 
-absl::StatusOr<Result> Answer(const Model& model, const Question& question, engine::Effort effort,
-                              Job& job);
+absl::StatusOr<Result> Answer(const Posed& posed, engine::Effort effort, Job& job);
 
 }  // namespace markval::question
 

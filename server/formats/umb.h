@@ -1,0 +1,22 @@
+#ifndef MARKVAL_SERVER_FORMATS_UMB_H_
+#define MARKVAL_SERVER_FORMATS_UMB_H_
+
+#include <string_view>
+
+#include "server/core/model/model.h"
+#include "server/formats/json_table.h"
+
+// UMB, the unified Markov binary format of the model checkers PRISM, Storm and Modest: a tar
+// archive of an index in JSON and of little-endian arrays. What it has no place for is kept as
+// annotations of the group `markval`, and among the parameters of the tool.
+namespace markval {
+
+// `bytes` may be compressed with xz.
+absl::StatusOr<Model> ReadUmb(std::string_view bytes, bool normalize);
+
+// Gives `sink` the bytes of a built model's file, which is compressed with gzip.
+absl::Status WriteUmb(const Model& model, const TextSink& sink);
+
+}  // namespace markval
+
+#endif  // MARKVAL_SERVER_FORMATS_UMB_H_
