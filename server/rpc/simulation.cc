@@ -279,11 +279,13 @@ absl::Status ServeTrain(Host& host, const std::string& workspace, grpc::ServerCo
                  setting.max_steps);
   RETURN_IF_ERROR(CheckFit(*session, *setting.variant.model));
   Simulation::Options options = setting.Options(session->dimension() > 0);
-  const bool session_acts = !setting.policy && !setting.formulas;
-  if (session_acts)
-    options.actor = [&](const States& states, View<bool> allowed) {
-      return session->Act(states, allowed, /*greedy=*/false);
-    };
+  const bool session_acts =
+      !setting.policy && !setting.formulas && setting.variant.model->spaces->actions.size() > 1;
+  options.actor = [&](const States& states,
+                      View<bool> allowed) -> absl::StatusOr<std::vector<Choice>> {
+    if (session_acts) return session->Act(states, allowed, /*greedy=*/false);
+    return std::vector<Choice>(states.size(), {.action = 0, .probability = 1});
+  };
   const auto cancelled = [&] { return context.IsCancelled(); };
   Job job(host.pool(), cancelled);
   ASSIGN_OR_RETURN(const auto simulation, Simulation::Create(setting.variant, options, job));

@@ -12,16 +12,16 @@ import markval
 WRITER, READER, STRANGER = (letter * 20 for letter in "wrs")
 TOKENS = f"# Who may do what\n{WRITER} write *\n{READER} read default\n{STRANGER} write other lab\n"
 READS = {
-    "ModelService": "GetModel ReadModel Simulate UpdateBeliefs InspectModel ListModels",
+    "ModelService": "GetModel ReadModel ExportModel Simulate UpdateBeliefs InspectModel ListModels",
     "PolicyService": "GetPolicy ReadPolicy Act ListPolicies",
     "SessionService": "GetSession ListSessions Stream Query",
     "SolverService": "Solve Evaluate ListSolves",
     "WorkspaceService": "Backup",
 }
 WRITES = {
-    "ModelService": "CreateModel DeleteModel",
+    "ModelService": "CreateModel BuildModel DeleteModel",
     "PolicyService": "CreatePolicy DeletePolicy",
-    "SessionService": "CreateSession DeleteSession ImportLog SavePolicy SaveModel",
+    "SessionService": "CreateSession DeleteSession ImportLog Train SavePolicy SaveModel",
     "WorkspaceService": "Restore Leave",
 }
 

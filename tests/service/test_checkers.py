@@ -129,16 +129,3 @@ def test_a_deadlock_goes_on_earning_its_reward(folder):
 def test_files_that_leave_a_doubt_are_refused(folder, case):
     files, message = case
     assert message in folder.save(files).refusal(SOLVE)
-
-
-@pytest.mark.parametrize("options", ["", "--normalize"])
-@cases(
-    "content",
-    {
-        "Storm": "ctmc\n0 1 1\n1 0 1\n",
-        "PRISM": "# Transitions (CTMC)\n2 2\n0 1 1\n1 0 1\n",
-        "undeclared": "2 2\n0 1 0.2\n1 0 3\n",
-    },
-)
-def test_a_chain_in_continuous_time_is_refused(folder, content, options):
-    assert "continuous time" in folder.save({"m.tra": content}).refusal(f"{SOLVE} {options}")

@@ -234,7 +234,7 @@ def test_beliefs_are_updated_by_label(client, tiger):
 
 def test_indices_fetch_no_labels(client, tiger, monkeypatch):
     session, model, policy = logged(client), client.load_model(tiger), client.create_policy([0])
-    for owner, fetch in ((session, "_state_labels"), (model, "_labels"), (policy, "_read")):
+    for owner, fetch in ((session, "_state_labels"), (model, "_read_labels"), (policy, "_read")):
         monkeypatch.setattr(owner, fetch, lambda: pytest.fail("labels were fetched"))
     for query in (session.values, session.q, session.act, session.estimate, policy.act):
         query(0)

@@ -66,7 +66,9 @@ def test_a_refused_upload_gives_its_slots_back(private):
     ],
 )
 def test_a_wrong_place_is_refused(private, client, place, cause):
-    request = wire.CreateModelRequest(shared=place)
+    requests = [wire.CreateModelRequest(spec={"states": 1}), wire.CreateModelRequest(shared=place)]
     for asked, message in (private, cause), (client, "of 0 bytes"):
         with pytest.raises(markval.InputError, match=message):
-            asked._upload(wire.ModelSpec(states=1), lambda: [request])
+            asked._connection.upload(
+                "ModelService/CreateModel", lambda: requests, wire.CreateModelResponse
+            )

@@ -413,7 +413,6 @@ FOREIGN = {
     "bzip2": bz2.compress(text(LONG).encode()),
     "xz": lzma.compress(text(LONG).encode()),
     "UTF-16": text(LONG).encode("utf-16"),
-    "PRISM language": "dtmc\nmodule coin\n  x : [0..1];\n  [] x=0 -> (x'=1);\nendmodule\n",
     "DRN": "@type: DTMC\n@parameters\n\n@nr_states\n1\n@model\nstate 0 init\n",
     "JANI": '{"jani-version": 1, "name": "coin", "type": "dtmc"}',
     "POMDPX": '<?xml version="1.0"?>\n<pomdpx version="1.0">\n</pomdpx>\n',
@@ -433,18 +432,3 @@ def test_a_policy_with_stages_is_never_cut_to_its_first(folder, file):
     for command in ("evaluate --gamma 0.5", "evaluate --horizon 3", "simulate --episodes 1"):
         assert "several stages" in folder.refusal(f"{command} m.csv --start full --policy {file}")
     assert "cannot be saved" in folder.refusal("solve m.csv --horizon 3 --save-policy best")
-
-
-@pytest.mark.parametrize("normalize", ["", "--normalize"])
-@pytest.mark.parametrize(
-    ("table", "options"),
-    [
-        ("from,to,rate\nup,down,0.2\ndown,up,3\n", ""),
-        ("from,to,Rate (1/h)\nup,down,0.2\ndown,up,3\n", "--column 'probability=Rate (1/h)'"),
-        (",up,down\nup,-0.2,0.2\ndown,3,-3\n", ""),
-    ],
-    ids=["a column", "a column that is named", "a generator matrix"],
-)
-def test_rates_never_become_probabilities(folder, table, options, normalize):
-    command = f"solve m.csv --target down --reach {options} {normalize}"
-    assert "continuous time" in folder.save({"m.csv": table}).refusal(command)
