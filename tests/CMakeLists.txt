@@ -26,7 +26,7 @@ endforeach()
 # Every build compiles the fuzz targets. Only one that is instrumented for libFuzzer links them.
 add_library(fuzz_driver OBJECT fuzz/driver.cc)
 target_link_libraries(fuzz_driver PUBLIC markval_host markval_formats)
-foreach(name files requests stored)
+foreach(name files requests rules stored)
   if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
     add_executable(fuzz_${name} fuzz/${name}.cc)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -41,7 +41,7 @@ class Writer {
   }
 
   absl::Status Write() {
-    const std::string index = Index().dump(2);
+    const std::string index = Index().dump(2, ' ', false, Json::error_handler_t::replace);
     tar_.Begin("index.json", index.size());
     tar_.Write(index);
     WriteTransitions();

@@ -42,9 +42,25 @@ def lanes(client):
     tracking.flush()
 
 
+def walk(client, size, **options):
+    """Its rows are all different, and it reaches all its states."""
+    return client.define_model(
+        lambda s, a, e, p: ({"x": (s.x * (3 + a.u) + e.d) % size}, 0),
+        states={"x": range(size)},
+        actions={"u": range(9)},
+        events={"d": [0.1] * 10},
+        start={"x": 0},
+        **options,
+    )
+
+
 @pytest.mark.parametrize(
     ("limit", "exceed"),
     [
+        ("memory=3e8", lambda client: walk(client, 10**8)),
+        ("memory=3e8", lambda client: walk(client, 10**12, reachable=True)),
+        ("states=99", lambda client: walk(client, 100, reachable=True)),
+        ("transitions=99", lambda client: walk(client, 100)),
         ("memory=3e8", lambda client: session(client, states=50_000_000)),
         ("states=3", lambda client: client.create_model([np.eye(4)], np.zeros(4))),
         ("transitions=3", lambda client: client.create_model([np.eye(4)], np.zeros(4))),

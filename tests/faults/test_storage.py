@@ -206,3 +206,40 @@ def test_a_stored_session_keeps_all_its_counts(client, tmp_path):
     assert counted == pytest.approx(
         [0.139483, 0.156964, 0.215327, 0.11068], abs=2e-6
     )  # As in 0.1.0.
+
+
+def test_rules_outlast_a_restart_and_a_backup(server, client, tmp_path):
+    def step(s, a, e, p):
+        return {"x": np.clip(s.x + a.u - e.d, 0, 29)}, {"paid": -s.x, "held": p.k * s.x}
+
+    def readings(client):
+        simulated = client.model("unbuilt").simulate("uniform", episodes=2, seed=1)
+        return [
+            *client.model("rules").solve(gamma=0.9).values,
+            *client.model("rules").solve(gamma=0.9, parameters={"k": 9}, reward="held").values,
+            *client.model("rates").solve(average=True, parameters={"k": 9}).gains,
+            client.model("program")
+            .solve(property="most_litres", parameters={"wear": 0.1})
+            .start_value,
+            *simulated["reward"],
+            client.model("rules").labels(),
+        ]
+
+    parts = dict(states={"x": range(30)}, actions={"u": range(3)}, parameters={"k": 2})
+    examples = ROOT / "client/examples"
+    with markval.connect(server.start().address) as durable:
+        for name, options in {
+            "rules": {},
+            "rates": {"rates": True},
+            "unbuilt": {"build": False},
+        }.items():
+            durable.define_model(step, **parts, events={"d": [0.2, 0.3, 0.5]}, name=name, **options)
+        pump = dict(parameters={"wear": 0.2}, properties=examples / "pump.props")
+        durable.load_model(examples / "pump.prism", **pump, name="program")
+        expected = readings(durable)
+    server.stop(signal.SIGKILL)
+    with markval.connect(server.start().address) as durable:
+        assert readings(durable) == expected
+        durable.backup(tmp_path / "saved")
+    client.restore(tmp_path / "saved")
+    assert readings(client) == expected

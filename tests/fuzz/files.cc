@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "server/formats/log_table.h"
 #include "tests/fuzz/target.h"
+#include "tests/unit/defined.h"
 
 namespace markval {
 namespace {
@@ -16,11 +17,31 @@ void Read(Reader& reader, std::string_view text) {
     std::move(reader).Finish().IgnoreError();
 }
 
+// Without its compression, which would hide every change.
+std::string PlainUmb(const char* program) {
+  Pool pool(1);
+  std::string plain;
+  Decoder decoder(
+      [&](std::string_view bytes) {
+        plain += bytes;
+        return absl::OkStatus();
+      },
+      /*takes_archives=*/true);
+  decoder.Feed(UmbOf(Defined({.program = program}, pool))).IgnoreError();
+  decoder.Finish().IgnoreError();
+  return plain;
+}
+
 }  // namespace
 
 std::vector<std::string> Seeds() {
   // NOLINTBEGIN(bugprone-suspicious-missing-comma): some seeds take several lines.
   return {
+      PlainUmb(kWalkProgram),
+      PlainUmb(kQueuesProgram),
+      "from,to,rate,reward,flow\na,b,0.2,-5,1\nb,a,3,0,0\n",
+      ",a,b\na,-1,1\nb,2,-2\n",
+      "# Transitions (CTMC)\n2 2\n0 1 0.2\n1 0 3\n||2 1\n0 1\n|2 1\n0 1 4\n",
       "state,action,next_state,probability,reward\na,go,b,1/3,1\na,go,a,66.66667%,2\nb,go,c,1,0\n",
       "\xEF\xBB\xBFT\r\n;S;A;SP;p;cost;done\r\n0;\"x\";1;y;0,5;1,5;y\r\n1;x;1;x;0,5;0;0\r\n",
       "state\taction\tprobability\n1\t3.0\t0.5\n1\t4\t0.5\n",
@@ -52,7 +73,7 @@ void Try(std::string_view input) {
   ModelFile model;
   model.companions() = {parts[1], {parts[2]}, {parts[3]}};
   if (!parts[4].empty()) model.companions().nearby = {{"m.srew", parts[4]}, {"m.trew", parts[5]}};
-  Read(model, parts[0]);
+  Read(model, input.starts_with("index.json") ? input : parts[0]);
   PolicyFile policy;
   Read(policy, input);
   for (Spaces spaces :

@@ -1,5 +1,6 @@
 // Calls to a server in this process. Each is a method's name and then its messages, and all of
-// these parts are separated by kBreak. Each input finds a model, a POMDP and a fresh session.
+// these parts are separated by kBreak. Each input finds a table, rules, a POMDP and a fresh
+// session.
 
 #include <google/protobuf/text_format.h>
 #include <grpcpp/generic/generic_stub.h>
@@ -17,6 +18,20 @@ namespace markval {
 namespace {
 
 constexpr const char* kBreak = "<>";
+// x becomes the lesser of an action and a coin, whose chances are the parameter k and 1 - k.
+constexpr const char* kRules = R"(
+  graph {
+    nodes {operation: OPERATION_STATE} nodes {operation: OPERATION_ACTION}
+    nodes {operation: OPERATION_EVENT} nodes {operation: OPERATION_PARAMETER}
+    nodes {operation: OPERATION_NUMBER number: 1}
+    nodes {operation: OPERATION_SUBTRACT operands: [4, 3]}
+    nodes {operation: OPERATION_MINIMUM operands: [1, 2]}
+    nodes {operation: OPERATION_TAKE operands: 0 size: 2} table: [5, 7]
+  }
+  states {name: 'x' size: 2} actions {name: 'a' size: 2 labels: ['stay', 'go']}
+  events {name: 'coin' chances: [3, 5]} parameters {name: 'k' value: 0.25}
+  updates {value: 6} rewards {step: 7} allowed: 4 start: 0)";
+constexpr const char* kFormula = "graph {nodes {operation: OPERATION_STATE}} results: 0";
 
 template <typename Request>
 std::string Seed(const std::string& method, const std::string& text) {
@@ -27,6 +42,11 @@ std::string Seed(const std::string& method, const std::string& text) {
 
 std::string NewSession(const std::string& spec) {
   return Seed<v1::CreateSessionRequest>("SessionService/CreateSession", "spec {" + spec + "}");
+}
+
+std::string NewRules(const std::string& name) {
+  return Seed<v1::CreateModelRequest>("ModelService/CreateModel",
+                                      "spec {name: '" + name + "'} rules {" + kRules + "}");
 }
 
 void Call(const std::shared_ptr<grpc::Channel>& channel, const std::string& input) {
@@ -72,6 +92,17 @@ std::vector<std::string> Seeds() {
                                    "spec {states: 2} columns {state: [0, 1] action: [0, 0] reward: "
                                    "[1, 2] successors: [1, 1] "
                                    "next_state: [1, 0] probability: [1, 1]}"),
+      NewRules(""),
+      Seed<v1::SolveRequest>("SolverService/Solve",
+                             "question {model: 'r' property: 'Rmax=? [C<=3]' parameters {name: 'k' "
+                             "value: 0.5}}"),
+      Seed<v1::EvaluateRequest>("SolverService/Evaluate",
+                                std::string("question {model: 'r' reach: true target_formula {") +
+                                    kFormula + "}} policy {formulas {" + kFormula + "}}"),
+      Seed<v1::SimulateRequest>("ModelService/Simulate",
+                                "model: 'r' policy {uniform: true} episodes: 2 max_steps: 3"),
+      Seed<v1::TrainRequest>("SessionService/Train", "session: 's' model: 'r' steps: 9"),
+      Seed<v1::ExportModelRequest>("ModelService/ExportModel", "name: 'r'"),
       Seed<v1::SimulateRequest>("ModelService/Simulate",
                                 "model: 'm' policy {uniform: true} episodes: 2 max_steps: 3"),
       Seed<v1::UpdateBeliefsRequest>("ModelService/UpdateBeliefs",
@@ -107,6 +138,7 @@ void Try(std::string_view input) {
     std::istringstream file(text);
     if (!client.GetModel(name).ok()) client.LoadModel(spec, file).IgnoreError();
   }
+  if (!client.GetModel("r").ok()) Call(channel, NewRules("r"));
   Call(channel, NewSession("name: 's' states: 2 actions: 2 gamma: 0.5 method: 'model'"));
   Call(channel, std::string(input));
   client.DeleteSession("s").IgnoreError();

@@ -1,6 +1,7 @@
 #include "markval/client.h"
 
 #include <gmock/gmock.h>
+#include <google/protobuf/text_format.h>
 
 #include <cmath>
 #include <filesystem>
@@ -66,6 +67,29 @@ class Service : public testing::Test {
   const std::unique_ptr<Server> server_ = Server::Start({.listen = "127.0.0.1:0"}).value();
   const client::Client client_{server_->address()};
 };
+
+TEST_F(Service, DefinesTrainsAndExports) {
+  v1::Rules rules;  // x flips at each step, which pays x.
+  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(R"(
+      graph {nodes {operation: OPERATION_STATE} nodes {operation: OPERATION_NOT operands: 0}}
+      states {name: "x" size: 2} actions {name: "a" size: 2} updates {value: 1} rewards {step: 0})",
+                                                            &rules));
+  const std::string model = client_.DefineModel({}, rules).value().name();
+  const v1::Answer answer = client_.Solve(About(model)).value();
+  EXPECT_THAT(answer.labels().states(), ElementsAre("x=0", "x=1"));
+  EXPECT_NEAR(answer.columns().values(1), 4.0 / 3, 1e-6);
+
+  v1::TrainRequest training;
+  training.set_session(NewSession("model"));
+  training.set_model(model);
+  training.set_steps(500);
+  EXPECT_EQ(client_.Train(training).value().steps(), 500);
+
+  std::stringstream file;
+  ASSERT_EQ(client_.ExportModel(model, file), absl::OkStatus());
+  const std::string copy = client_.LoadModel({}, file).value().name();
+  EXPECT_NEAR(client_.Solve(About(copy)).value().columns().values(1), 4.0 / 3, 1e-6);
+}
 
 TEST_F(Service, SolvesSavesAndEvaluates) {
   const v1::Question question = About(Load());

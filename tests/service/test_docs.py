@@ -1,14 +1,42 @@
 import re
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from conftest import ROOT
 from scipy import sparse
 from test_cli import answer
+from test_rules import SHOP, arrays, optimum
 
 
 def block(page, language):
     return re.search(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
+def run_all(page):
+    names = {}
+    exec("".join(re.findall("```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), names)
+    return names
+
+
+def test_the_page_on_writing_models():
+    names = run_all("docs/models.md")
+    assert names["best"].values == optimum(arrays(**SHOP))
+    assert names["dearer"].start_value > names["best"].start_value > names["simple"].start_value
+    assert names["uptime"] == pytest.approx(15 / 16)
+
+
+def test_the_page_on_prisms_language(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "client/examples", tmp_path / "client/examples")
+    monkeypatch.chdir(tmp_path)
+    names = run_all("docs/prism.md")
+    assert [names[n].start_value for n in ("litres", "gentler")] == pytest.approx([100, 200])
+    commands = "".join(
+        re.findall("```sh\n(.*?)```", (ROOT / "docs/prism.md").read_text(), re.DOTALL)
+    )
+    done = subprocess.run(["bash", "-ec", commands], capture_output=True, text=True, check=True)
+    assert len(re.findall(r"\b0\.040*\b", done.stdout)) == 2
 
 
 def test_the_python_example_runs():

@@ -245,3 +245,48 @@ def test_links_resolve():
                 broken.append(f"{path.relative_to(ROOT)}: {link}")
     assert count > 0
     assert not broken
+
+
+def test_perishable():
+    names = run_python("perishable")
+    chances = names["demand"] / names["demand"].sum()
+
+    # Relative value iteration, with the day's use worked out from running totals of the stock.
+    one, two, three, demand = np.indices((11, 11, 11, 25))
+    kept = [np.maximum(total - demand, 0) for total in (one, one + two, one + two + three)]
+    short = np.maximum(demand - one - two - three, 0)
+    cost = (7 * kept[0] + kept[2] - kept[0] + 5 * short) @ chances
+    bias = np.zeros((11,) * 4)
+    for _ in range(60):
+        later = np.einsum("ijkdco,d->ijkco", bias[kept[1] - kept[0], kept[2] - kept[1]], chances)
+        change = cost[..., None] + (later + 3 * np.arange(11)).min(-1) - bias
+        bias += change - change.flat[0]
+    assert np.ptp(change) < 1e-5
+    assert names["best"].gain == pytest.approx(change.mean(), abs=1e-5)
+
+    level = min(names["simple"], key=names["simple"].get)
+    assert f"costs {change.mean():.2f} a day" in page("perishable")
+    assert f"{names['simple'][level]:.2f} a day at its best level, which is {level}" in page(
+        "perishable"
+    )
+    assert "| 20 | {short:.3f} | {expired:.3f} |".format(**names["daily"]) in page("perishable")
+
+
+def test_queue():
+    names = run_python("queue")
+
+    def hourly(helped, full):
+        """The cost and the customers lost under two thresholds, from the balance of the flows."""
+        waiting = np.arange(full + 1)
+        shares = np.cumprod([1, *(5 / np.where(waiting[1:] >= helped, 7, 4))])
+        shares /= shares.sum()
+        lost = 5 * shares[-1]
+        return shares @ (6 * waiting + 30 * (waiting >= helped)) + 20 * lost, lost
+
+    best = min(itertools.product(range(1, 20), repeat=2), key=lambda pair: hourly(*pair))
+    assert (names["best"].gain, names["lost"]) == pytest.approx(hourly(*best), abs=2e-6)
+    assert "when {} are waiting, and turns customers away when {} are".format(*best) in page(
+        "queue"
+    )
+    for value in names["best"].gain, names["lost"], names["crowded"], names["day"]:
+        assert f"| {value:.2f} |" in page("queue")

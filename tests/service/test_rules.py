@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from test_tables import cases
+from test_tables import Folder, cases
 
 import markval
 
@@ -318,3 +318,18 @@ def test_a_model_too_large_to_build_is_evaluated_with_features(client):
     assert session.values(np.full(12, 99)) == pytest.approx(12 * (99 * a + 29 * a), rel=1e-3)
     with pytest.raises(markval.MarkvalError, match="not built"):
         model.solve(gamma=0.5)
+
+
+def test_the_command_line_uses_hosted_rules(client, tmp_path, address, workspace):
+    folder = Folder(tmp_path, address, workspace)
+    client.define_model(**SHOP, name="shop")
+    dearer = arrays(**SHOP | {"parameters": {"price": 9, "room": 5}})
+    values = folder.values("solve shop --gamma 0.9 --parameters price=9 --output best.csv")
+    assert list(values) == [f"stock={n}" for n in range(6)]
+    assert list(values.values()) == optimum(dearer)
+    learned = folder.answer(
+        "learn shop --steps 300000 --policy best.csv --gamma 0.9 --const price=9"
+    )
+    assert learned["values"]["stock=0"] == pytest.approx(values["stock=0"], rel=0.02)
+    folder.run("solve shop --gamma 0.9 --report page.html")
+    assert "stock" in (tmp_path / "page.html").read_text()

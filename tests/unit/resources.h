@@ -6,6 +6,7 @@
 #include "server/formats/cassandra.h"
 #include "server/host/stored.h"
 #include "tests/unit/asking.h"
+#include "tests/unit/defined.h"
 
 // Small resources of every stored kind, for the tests and the fuzzer that change them.
 namespace markval {
@@ -84,6 +85,10 @@ inline std::vector<std::pair<Kind, Store::Contents>> StoredResources() {
                      .value()));
   model.sensor.reset();
   all.emplace_back(Kind::kModel, ContentsOf(model));
+  for (const Definition& definition :
+       {StockRules(9), Definition{.program = kWalkProgram}, Definition{.program = kQueuesProgram}})
+    all.emplace_back(Kind::kModel, ContentsOf(Defined(definition, ResourcePool())));
+  all.emplace_back(Kind::kModel, ContentsOf(Defined(StockRules(9), ResourcePool(), false)));
   for (const StoredKind& kind : kStoredKinds) {
     const auto session = NewStoredSession(kind);
     session->Feed("p", 1, SomeSteps(*session)).IgnoreError();
@@ -103,6 +108,12 @@ inline bool RestoreAndUse(Kind kind, const Store::Contents& contents) {
   if (kind == Kind::kModel) {
     if (!Restore(contents, ResourcePool(), model).ok()) return false;
     Asked(*model, {.time_limit = 0.01}, job).IgnoreError();
+    for (const Parameters& changes :
+         {Parameters(), Parameters{{"pay", 3}}, Parameters{{"up", 0.5}}})
+      Asked(*model, {.gamma = 0.5, .time_limit = 0.01, .parameters = changes}, job).IgnoreError();
+    for (const char* property : {"Rmax=? [ I=2 ]", R"(Pmin=? [ F "deadlock" ])"})
+      Asked(*model, {.time_limit = 0.01, .property = property}, job).IgnoreError();
+    if (model->built()) UmbOf(*model);
   } else if (kind == Kind::kPolicy) {
     if (!Restore(contents, ResourcePool(), policy).ok()) return false;
     Asked(SmallPomdp(), {.policy = policy.get(), .episodes = 100}, job).IgnoreError();
