@@ -1,8 +1,11 @@
 // The commands `models`, `policies`, `sessions`, `solves` and `export`.
 
+#include <fmt/core.h>
+
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
 #include "client/cli/tables.h"
@@ -50,6 +53,25 @@ Facts Describe(const v1::RunningSolve& solve) {
           {"queued", solve.queued()},
           {"seconds", last.seconds()},
           {"error_bound", last.error_bound()}};
+}
+
+// With the names that a question may use.
+absl::Status Show(const absl::StatusOr<v1::Model>& model, const Arguments& arguments) {
+  if (!model.ok()) return InFile(arguments.input, model.status());
+  Facts facts = Describe(*model);
+  const auto list = [&](const char* name, const auto& items, const auto& text) {
+    const auto append = [&](std::string* all, const auto& item) { *all += text(item); };
+    if (!items.empty()) facts.emplace_back(name, absl::StrJoin(items, ", ", append));
+  };
+  const auto named = [](const auto& item) { return item.name(); };
+  list("state_variables", model->state_variables(), named);
+  list("action_variables", model->action_variables(), named);
+  list("rewards", model->rewards(), std::identity());
+  list("parameters", model->parameters(), [](const v1::Parameter& parameter) {
+    return fmt::format("{}={}", parameter.name(), parameter.value());
+  });
+  list("properties", model->properties(), named);
+  return Publish({.facts = std::move(facts)}, arguments);
 }
 
 template <typename Resource>

@@ -1,6 +1,6 @@
 // The command `simulate`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iostream>
 
@@ -16,7 +16,7 @@ Table TableOf(const v1::Transitions& rows, const v1::Labels& labels, const v1::M
   Table table{static_cast<size_t>(rows.action_size()),
               {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
                {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
-               {"reward", [&](int i) { return rows.reward(i); }},
+               {model.costs() ? "cost" : "reward", [&](int i) { return rows.reward(i); }},
                {"next_state", [&](int i) { return Label(labels.states(), rows.next_state(i)); }},
                {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }},
                {"truncated", [&](int i) { return int64_t{rows.truncated(i)}; }},

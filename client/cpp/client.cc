@@ -5,138 +5,10 @@
 
 #include <utility>
 
-#include "client/cpp/connection.h"
-#include "proto/chunks.h"
+#include "client/cpp/calls.h"
 
 namespace markval::client {
 namespace {
-
-template <typename Stub, typename Request, typename Response>
-using UnaryMethod = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
-
-// Gives `attempt` a new call.
-template <typename Attempt>
-auto Once(const Connection& connection, const Attempt& attempt)
-    -> std::invoke_result_t<Attempt, Call&> {
-  if (absl::Status usable = CheckNotForked(); !usable.ok()) return usable;
-  Call call(connection);
-  return attempt(call);
-}
-
-// Repeats `attempt` while the server is away. Its calls share an id, so that what one has created
-// the next will find.
-template <typename Attempt>
-auto Retrying(const Connection& connection, const Attempt& attempt) {
-  const std::string id = NewId();
-  for (Patience patience(connection);;) {
-    auto result = Once(connection, [&](Call& call) {
-      call.AddMetadata("markval-request", id);
-      return attempt(call);
-    });
-    if (!patience.Retry(result.status())) return result;
-  }
-}
-
-template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> Unary(const Connection& connection, Stub& stub,
-                               UnaryMethod<Stub, Request, Response> method,
-                               const Request& request) {
-  return Retrying(connection, [&](Call& call) -> absl::StatusOr<Response> {
-    // Saving waits for a solve.
-    if constexpr (!requires { request.session(); }) call.SetQuick();
-    Response response;
-    const absl::Status status = call.Decode((stub.*method)(&call, request, &response));
-    if (!status.ok()) return status;
-    return response;
-  });
-}
-
-// A call whose request is just a name, and that of a session if it has room for one.
-template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> ByName(const Connection& connection, Stub& stub,
-                                UnaryMethod<Stub, Request, Response> method,
-                                const std::string& name, const std::string& session = "") {
-  Request request;
-  request.set_name(name);
-  if constexpr (requires { request.session(); }) request.set_session(session);
-  return Unary(connection, stub, method, request);
-}
-
-template <typename Item, typename Stub, typename Request, typename Response, typename Items>
-absl::StatusOr<std::vector<Item>> AllPages(const Connection& connection, Stub& stub,
-                                           UnaryMethod<Stub, Request, Response> method,
-                                           const Items& items) {
-  std::vector<Item> all;
-  Request request;
-  do {
-    const absl::StatusOr<Response> page = Unary(connection, stub, method, request);
-    if (!page.ok()) return page.status();
-    all.insert(all.end(), items(*page).begin(), items(*page).end());
-    request.mutable_page()->set_token(page->next_page_token());
-  } while (!request.page().token().empty());
-  return all;
-}
-
-// Writes `request` again and again, with the parts that `fill` deals into it, and closes the
-// stream. What else the request holds is sent once.
-template <typename Stream, typename Request, typename Fill>
-void WriteChunks(Stream& stream, Request& request, const Fill& fill) {
-  for (Chunks chunks;; request.Clear()) {
-    fill(chunks);
-    if (!chunks.Next()) return stream.WriteLast(request, grpc::WriteOptions());
-    if (!stream.Write(request)) return;
-  }
-}
-
-template <typename Stream, typename Request>
-absl::Status WriteFile(Call& call, Stream& stream, Request& request, std::istream& file) {
-  for (bool open = true; open && file; request.Clear()) {
-    std::string& bytes = *request.mutable_file();
-    bytes.resize(Chunks::kBytes);
-    bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
-    open = stream.Write(request);
-  }
-  if (file.bad() || (file.fail() && !file.eof())) {
-    call.TryCancel();
-    stream.Finish();
-    return absl::InvalidArgumentError("the file cannot be read");
-  }
-  stream.WritesDone();
-  return call.Decode(stream.Finish());
-}
-
-void PutLabels(const v1::Labels& labels, Chunks& chunks, v1::Labels* part) {
-  chunks.Put(labels.states(), part->mutable_states());
-  chunks.Put(labels.actions(), part->mutable_actions());
-  chunks.Put(labels.observations(), part->mutable_observations());
-}
-
-void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::PolicySource* part) {
-  part->set_name(policy.name());
-  part->set_uniform(policy.uniform());
-  chunks.Put(policy.file(), part->mutable_file());
-  *part->mutable_file_columns() = policy.file_columns();
-  part->set_exact_labels(policy.exact_labels());
-  PutLabels(policy.labels(), chunks, part->mutable_labels());
-  part->mutable_vectors()->set_states(policy.vectors().states());
-  chunks.Put(policy.vectors().values(), part->mutable_vectors()->mutable_values());
-  chunks.Put(policy.vectors().action(), part->mutable_vectors()->mutable_action());
-  chunks.Put(policy.vectors().stage(), part->mutable_vectors()->mutable_stage());
-  if (policy.has_formulas() && chunks.first_row() == 0)
-    *part->mutable_formulas() = policy.formulas();
-  if (!policy.has_columns()) return;
-  chunks.Put(policy.columns().state(), part->mutable_columns()->mutable_state());
-  chunks.Put(policy.columns().action(), part->mutable_columns()->mutable_action());
-  chunks.Put(policy.columns().probability(), part->mutable_columns()->mutable_probability());
-}
-
-void PutTable(const v1::NumberTable& table, Chunks& chunks, v1::NumberTable* part) {
-  part->set_columns(table.columns());
-  chunks.Put(table.file(), part->mutable_file());
-  chunks.Put(table.entries(), part->mutable_entries());
-  chunks.Put(table.column(), part->mutable_column());
-  chunks.Put(table.value(), part->mutable_value());
-}
 
 void PutQuestion(const v1::Question& question, Chunks& chunks, v1::Question* part) {
   chunks.Put(question.targets(), part->mutable_targets());
@@ -146,25 +18,6 @@ void PutQuestion(const v1::Question& question, Chunks& chunks, v1::Question* par
     PutTable(question.feature_table(), chunks, part->mutable_feature_table());
   if (question.has_state_weights())
     PutTable(question.state_weights(), chunks, part->mutable_state_weights());
-}
-
-// Joins the messages of a server stream into one. `take` may first remove what is not to be kept.
-template <typename Response, typename Stream, typename Take = std::identity>
-absl::StatusOr<Response> ReadAll(Call& call, Stream& stream, const Take& take = {}) {
-  Response whole;
-  for (Response part; stream.Read(&part); whole.MergeFrom(part)) static_cast<void>(take(part));
-  const absl::Status status = call.Decode(stream.Finish());
-  if (!status.ok()) return status;
-  return whole;
-}
-
-template <typename Response, typename Stream>
-absl::Status SaveFile(Call& call, Stream& stream, std::ostream& file) {
-  const auto save = [&](Response& part) {
-    file << part.file();
-    part.Clear();
-  };
-  return ReadAll<Response>(call, stream, save).status();
 }
 
 template <typename Response, typename Stream>
@@ -178,48 +31,6 @@ absl::StatusOr<v1::Answer> ReadAnswer(Call& call, Stream& stream,
   return std::move(*response->mutable_answer());
 }
 
-// One field of a call's response, or its error.
-template <typename Response, typename Field>
-absl::StatusOr<Field> Pick(const absl::StatusOr<Response>& response,
-                           const Field& (Response::*field)() const) {
-  if (!response.ok()) return response.status();
-  return ((*response).*field)();
-}
-
-template <typename Value>
-absl::StatusOr<Value> Unless(const absl::Status& error, const Value& value) {
-  if (!error.ok()) return error;
-  return value;
-}
-
-// A call of BuildModel, as a stream of the requests of CreateModel.
-class Building {
- public:
-  Building(Connection& connection, Call& call, const BuildCallback& progress)
-      : stream_(connection.models.BuildModel(&call)), progress_(progress) {}
-
-  bool Write(v1::CreateModelRequest& part) {
-    request_.mutable_part()->Swap(&part);
-    return stream_->Write(request_);
-  }
-  void WritesDone() { stream_->WritesDone(); }
-  grpc::Status Finish() {
-    while (stream_->Read(&last_)) {
-      if (last_.has_progress() && progress_) progress_(last_.progress());
-    }
-    return stream_->Finish();
-  }
-  const v1::Model& model() const { return last_.model(); }
-
- private:
-  const std::unique_ptr<grpc::ClientReaderWriter<v1::BuildModelRequest, v1::BuildModelResponse>>
-      stream_;
-  const BuildCallback& progress_;
-  v1::BuildModelRequest request_;
-  v1::BuildModelResponse last_;
-};
-
-using Models = v1::ModelService::Stub;
 using Policies = v1::PolicyService::Stub;
 using Sessions = v1::SessionService::Stub;
 
@@ -256,161 +67,6 @@ Client::Client(const std::shared_ptr<grpc::Channel>& channel, Options options, b
 absl::Status Client::FreeScratch() const {
   const absl::Status usable = CheckNotForked();
   return usable.ok() ? connection_->Leave() : usable;
-}
-
-absl::StatusOr<v1::Model> Client::CreateModel(v1::ModelSpec spec, const ModelArrays& arrays,
-                                              const v1::Labels& labels,
-                                              const v1::NumberTable& observations) const {
-  connection_->WillCreate(spec.name());
-  return Retrying(*connection_, [&](Call& call) {
-    v1::CreateModelResponse response;
-    const auto stream = connection_->models.CreateModel(&call, &response);
-    v1::CreateModelRequest request;
-    spec.set_expected_pairs(std::ssize(arrays.state));
-    spec.set_expected_transitions(std::ssize(arrays.next_state));
-    *request.mutable_spec() = spec;
-    WriteChunks(*stream, request, [&](Chunks& chunks) {
-      v1::ModelColumns& columns = *request.mutable_columns();
-      chunks.Put(arrays.state, columns.mutable_state());
-      chunks.Put(arrays.action, columns.mutable_action());
-      chunks.Put(arrays.reward, columns.mutable_reward());
-      chunks.Put(arrays.successors, columns.mutable_successors());
-      chunks.Put(arrays.termination, columns.mutable_termination());
-      chunks.Put(arrays.next_state, columns.mutable_next_state());
-      chunks.Put(arrays.probability, columns.mutable_probability());
-      chunks.Put(arrays.start, columns.mutable_start());
-      PutLabels(labels, chunks, request.mutable_labels());
-      PutTable(observations, chunks, request.mutable_observations());
-    });
-    const absl::Status status = call.Decode(stream->Finish());
-    return Unless(status, response.model());
-  });
-}
-
-absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istream& file,
-                                            const Companions& companions,
-                                            const BuildCallback& progress) const {
-  connection_->WillCreate(spec.name());
-  return Once(*connection_, [&](Call& call) {
-    v1::CreateModelRequest request;
-    *request.mutable_spec() = spec;
-    Building stream(*connection_, call, progress);
-    for (Chunks chunks;; request.Clear()) {
-      chunks.Put(companions.labels, request.mutable_labels_file());
-      chunks.Put(companions.state_rewards, request.mutable_state_rewards_file());
-      chunks.Put(companions.transition_rewards, request.mutable_transition_rewards_file());
-      if (!stream.Write(request) || !chunks.Next()) break;
-    }
-    for (const auto& [name, text] : companions.nearby_files) {
-      for (Chunks chunks;;) {
-        request.Clear();
-        chunks.Put(text, &(*request.mutable_nearby_files())[name]);
-        if (!stream.Write(request) || !chunks.Next()) break;
-      }
-    }
-    request.Clear();
-    const absl::Status status = WriteFile(call, stream, request, file);
-    return Unless(status, stream.model());
-  });
-}
-
-absl::StatusOr<v1::Model> Client::DefineModel(const v1::ModelSpec& spec, const v1::Rules& rules,
-                                              const BuildCallback& progress) const {
-  connection_->WillCreate(spec.name());
-  return Retrying(*connection_, [&](Call& call) {
-    v1::CreateModelRequest request;
-    *request.mutable_spec() = spec;
-    *request.mutable_rules() = rules;
-    Building stream(*connection_, call, progress);
-    for (Chunks chunks;; request.Clear()) {
-      v1::Graph& graph = *request.mutable_rules()->mutable_graph();
-      chunks.Put(rules.graph().nodes(), graph.mutable_nodes());
-      chunks.Put(rules.graph().table(), graph.mutable_table());
-      if (!stream.Write(request) || !chunks.Next()) break;
-    }
-    stream.WritesDone();
-    const absl::Status status = call.Decode(stream.Finish());
-    return Unless(status, stream.model());
-  });
-}
-
-absl::Status Client::ExportModel(const std::string& name, std::ostream& file) const {
-  return Once(*connection_, [&](Call& call) {
-    v1::ExportModelRequest request;
-    request.set_name(name);
-    return SaveFile<v1::ExportModelResponse>(call, *connection_->models.ExportModel(&call, request),
-                                             file);
-  });
-}
-
-absl::StatusOr<v1::TrainResponse> Client::Train(const v1::TrainRequest& request) const {
-  return Once(*connection_, [&](Call& call) {
-    const auto stream = connection_->sessions.Train(&call);
-    v1::TrainRequest part = request;
-    part.clear_policy();
-    WriteChunks(*stream, part, [&](Chunks& chunks) {
-      PutPolicy(request.policy(), chunks, part.mutable_policy());
-    });
-    return ReadAll<v1::TrainResponse>(call, *stream);
-  });
-}
-
-absl::StatusOr<v1::Model> Client::GetModel(const std::string& name) const {
-  return Pick(ByName(*connection_, connection_->models, &Models::GetModel, name),
-              &v1::GetModelResponse::model);
-}
-
-absl::StatusOr<std::vector<v1::Model>> Client::ListModels() const {
-  return AllPages<v1::Model>(*connection_, connection_->models, &Models::ListModels,
-                             [](const auto& page) -> auto& { return page.models(); });
-}
-
-absl::Status Client::DeleteModel(const std::string& name) const {
-  return ByName(*connection_, connection_->models, &Models::DeleteModel, name).status();
-}
-
-absl::StatusOr<v1::ReadModelResponse> Client::ReadModel(const std::string& name) const {
-  return Once(*connection_, [&](Call& call) {
-    v1::ReadModelRequest request;
-    request.set_name(name);
-    return ReadAll<v1::ReadModelResponse>(call, *connection_->models.ReadModel(&call, request));
-  });
-}
-
-absl::StatusOr<v1::InspectModelResponse> Client::InspectModel(const std::string& name) const {
-  return ByName(*connection_, connection_->models, &Models::InspectModel, name);
-}
-
-absl::StatusOr<v1::UpdateBeliefsResponse> Client::UpdateBeliefs(
-    const v1::UpdateBeliefsRequest& request) const {
-  return Unary(*connection_, connection_->models, &Models::UpdateBeliefs, request);
-}
-
-absl::StatusOr<v1::SimulateResponse> Client::Simulate(const v1::SimulateRequest& request) const {
-  v1::SimulateResponse whole;
-  const absl::Status status = Simulate(request, [&](const v1::SimulateResponse& part) {
-    whole.MergeFrom(part);
-    return absl::OkStatus();
-  });
-  if (!status.ok()) return status;
-  return whole;
-}
-
-absl::Status Client::Simulate(
-    const v1::SimulateRequest& request,
-    const std::function<absl::Status(const v1::SimulateResponse&)>& take) const {
-  return Once(*connection_, [&](Call& call) {
-    const auto stream = connection_->models.Simulate(&call);
-    v1::SimulateRequest part = request;
-    WriteChunks(*stream, part, [&](Chunks& chunks) {
-      PutPolicy(request.policy(), chunks, part.mutable_policy());
-    });
-    absl::Status status;
-    for (v1::SimulateResponse rows; status.ok() && stream->Read(&rows);) status = take(rows);
-    if (!status.ok()) call.TryCancel();
-    status.Update(call.Decode(stream->Finish()));
-    return status;
-  });
 }
 
 absl::StatusOr<v1::Answer> Client::Solve(const v1::Question& question,
@@ -544,6 +200,18 @@ absl::StatusOr<v1::ImportLogResponse> Client::ImportLog(
     return imported;
   file.clear();
   return start >= 0 && file.seekg(start) ? Once(*connection_, attempt) : imported;
+}
+
+absl::StatusOr<v1::TrainResponse> Client::Train(const v1::TrainRequest& request) const {
+  return Once(*connection_, [&](Call& call) {
+    const auto stream = connection_->sessions.Train(&call);
+    v1::TrainRequest part = request;
+    part.clear_policy();
+    WriteChunks(*stream, part, [&](Chunks& chunks) {
+      PutPolicy(request.policy(), chunks, part.mutable_policy());
+    });
+    return ReadAll<v1::TrainResponse>(call, *stream);
+  });
 }
 
 absl::StatusOr<v1::QueryResponse> Client::Query(const v1::QueryRequest& request) const {

@@ -7,8 +7,8 @@
 #include "server/formats/json_table.h"
 
 // UMB, the unified Markov binary format of the model checkers PRISM, Storm and Modest: a tar
-// archive of an index in JSON and of little-endian arrays. What it has no place for is kept as
-// annotations of the group `markval`, and among the parameters of the tool.
+// archive of an index in JSON and of little-endian arrays. What it has no place for is kept
+// among the parameters of the tool, and in annotations and files named `markval`.
 namespace markval {
 
 // `bytes` may be compressed with xz.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "server/core/base/limits.h"
 #include "server/core/base/memory.h"
@@ -81,10 +82,9 @@ class Reader {
     if (!rewards_.empty()) model.reward = std::exchange(model.named_rewards[0].of_pair, {});
     if (rewards_.empty()) model.no_rewards = "the question needs rewards, and the model has none";
     ReadSets(model);
-    const Json own = index_.value("/file-data/parameters"_json_pointer, Json());
-    if (own.is_object() && own.contains("gamma"))
-      RETURN_IF_ERROR(CheckShare("gamma", *(model.gamma = own.at("gamma").get<double>())));
-    model.costs = own.is_object() && own.value("costs", false);
+    if (own_.contains("gamma"))
+      RETURN_IF_ERROR(CheckShare("gamma", *(model.gamma = own_.at("gamma").get<double>())));
+    model.costs = own_.value("costs", false);
     model.notes.insert(model.notes.end(), notes_.begin(), notes_.end());
     return model;
   }
@@ -289,9 +289,9 @@ class Reader {
   }
 
   Labels StateLabels() {
-    if (Annotations("markval").contains("label")) {
+    if (own_.value("labelled", false)) {
       Labels labels;
-      for (const std::string& label : Strings("annotations/markval/label/states/", states_)) {
+      for (const std::string& label : Strings("markval/states/", states_)) {
         if (!labels.Append(label, kBadFile).ok())
           throw Fault("the label " + Quote(label) + " is empty, too long or given twice");
       }
@@ -301,16 +301,37 @@ class Reader {
     if (auto valuations = ReadValuations(index_.at("valuations").at("states")))
       return Labels(std::move(valuations));
     notes_.emplace_back(
-        "its variables are not whole numbers and flags that tell all states apart, so the states "
+        "its variables are not numbers and flags that tell all states apart, so the states "
         "are numbered");
     return Labels();
+  }
+
+  // Gives a variable a range, list or labels with all its `values`, or returns false.
+  template <typename Values>
+  bool Span(const Values& values, bool real, Variable& variable) const {
+    if (!std::ranges::all_of(values, [](double x) { return std::abs(x) <= 0x1p48; })) return false;
+    const auto [low, high] = std::ranges::minmax(values);
+    const Json labels = own_.value("labels", Json::object());
+    if (real) {
+      const std::set<double> distinct(values.begin(), values.end());
+      variable.values.assign(distinct.begin(), distinct.end());
+      variable.size = std::ssize(distinct);
+    } else if (labels.contains(variable.name)) {
+      labels.at(variable.name).get_to(variable.labels);
+      variable.size = std::ssize(variable.labels);
+      return low >= 0 && high < static_cast<double>(variable.size);
+    } else {
+      variable.low = static_cast<int64_t>(low);
+      variable.size = static_cast<int64_t>(high - low) + 1;
+    }
+    return true;
   }
 
   // Null for those that markval cannot hold.
   std::shared_ptr<const Valuations> ReadValuations(const Json& about) const {
     struct Field {
       size_t first_bit, bits;
-      bool is_signed, flag;
+      bool is_signed, flag, real;
     };
     if (about.at("classes").size() != 1) return nullptr;
     std::vector<Field> fields;
@@ -324,10 +345,12 @@ class Reader {
       }
       const std::string kind = one.at("type").at("type");
       const size_t bits = one.at("type").value("size", kind == "bool" ? 1U : 64U);
-      if ((kind != "bool" && kind != "int" && kind != "uint") || bits == 0 || bits > 64 ||
+      const bool real = kind == "double" && bits == 64;
+      if ((kind != "bool" && kind != "int" && kind != "uint" && !real) || bits == 0 || bits > 64 ||
           one.value("is-optional", false))
         return nullptr;
-      fields.push_back({std::exchange(width, width + bits), bits, kind == "int", kind == "bool"});
+      fields.push_back(
+          {std::exchange(width, width + bits), bits, kind == "int", kind == "bool", real});
       variables.push_back(kind == "bool" ? Variable::Flag(one.at("name"))
                                          : Variable{one.at("name")});
       offsets.push_back(one.value("offset", int64_t{0}));
@@ -338,21 +361,18 @@ class Reader {
                         : File("valuations/states/valuations.bin", (states_ * width + 7) / 8);
     if (bytes == nullptr || fields.empty()) return nullptr;
     const auto value = [&](size_t state, size_t v) {
-      const auto [first_bit, bits, is_signed, flag] = fields[v];
+      const auto [first_bit, bits, is_signed, flag, real] = fields[v];
       const uint64_t raw = BitsAt(*bytes, state * width + first_bit, bits);
+      if (real) return std::bit_cast<double>(raw);
       if (flag) return raw != 0 ? 1.0 : 0.0;
       const int64_t extended = static_cast<int64_t>(raw << (64 - bits)) >> (64 - bits);
       return (is_signed ? static_cast<double>(extended) : static_cast<double>(raw)) +
              static_cast<double>(offsets[v]);
     };
     for (size_t v = 0; v < fields.size(); ++v) {
-      if (fields[v].flag) continue;
-      const auto [low, high] =
-          std::ranges::minmax(std::views::iota(size_t{0}, states_) |
-                              std::views::transform([&](size_t state) { return value(state, v); }));
-      if (std::max(-low, high) > 0x1p48) return nullptr;
-      variables[v].low = static_cast<int64_t>(low);
-      variables[v].size = static_cast<int64_t>(high - low) + 1;
+      const auto values = std::views::iota(size_t{0}, states_) |
+                          std::views::transform([&](size_t state) { return value(state, v); });
+      if (!fields[v].flag && !Span(values, fields[v].real, variables[v])) return nullptr;
     }
     auto checked = Variables::Create(std::move(variables));
     if (!checked.ok()) return nullptr;
@@ -360,9 +380,13 @@ class Reader {
     const Variables& all = made->variables;
     made->keys.assign(states_ * all.words(), 0);
     for (size_t state = 0; state < states_; ++state) {
-      for (size_t v = 0; v < all.size(); ++v)
+      for (size_t v = 0; v < all.size(); ++v) {
+        const std::vector<double>& listed = all[v].values;
         all.SetDigit(&made->keys[state * all.words()], v,
-                     static_cast<int64_t>(value(state, v)) - all[v].low);
+                     listed.empty()
+                         ? static_cast<int64_t>(value(state, v)) - all[v].low
+                         : std::ranges::lower_bound(listed, value(state, v)) - listed.begin());
+      }
     }
     return made->Index() ? made : nullptr;
   }
@@ -370,6 +394,10 @@ class Reader {
   const std::map<std::string, std::string> files_;
   const Json index_;
   const Json& system_;
+  // What markval wrote that the format has no place for.
+  const Json own_ = index_.value("/file-data/tool"_json_pointer, "") == "markval"
+                        ? index_.value("/file-data/parameters"_json_pointer, Json::object())
+                        : Json::object();
   const size_t states_ = Count("#states");
   const size_t choices_ = Count("#choices");
   const size_t branches_ = Count("#branches");

@@ -28,12 +28,7 @@ class Writer {
       : model_(model), from_(model.dynamics), tar_(sink) {
     ForEachChoice([&](size_t /*state*/, int64_t /*pair*/) { ++choices_; });
     ForEachBranch([&](size_t /*target*/, double /*chance*/) { ++branches_; }, [] {});
-    const auto has_numbers = [](const Variable& variable) {
-      return variable.values.empty() && (variable.labels.empty() || variable.is_flag());
-    };
     valuations_ = model.spaces->states.valuations();
-    if (ends_ || (valuations_ && !std::ranges::all_of(valuations_->variables.list(), has_numbers)))
-      valuations_ = nullptr;
     has_labels_ = !valuations_ && !model.spaces->states.numbered();
     const double likeliest = model.start.empty() ? 0 : std::ranges::max(model.start);
     has_start_ = std::ranges::any_of(
@@ -131,6 +126,12 @@ class Writer {
     if (rates_) system["exit-rate-type"] = Type("double", 64);
     Json own = {{"costs", model_.costs}};
     if (model_.gamma) own["gamma"] = *model_.gamma;
+    if (has_labels_) own["labelled"] = true;
+    for (size_t v = 0; valuations_ && v < valuations_->variables.size(); ++v) {
+      const Variable& variable = valuations_->variables[v];
+      if (!variable.labels.empty() && !variable.is_flag())
+        own["labels"][variable.name] = variable.labels;
+    }
     Json index = {{"format-version", 1},
                   {"format-revision", 0},
                   {"file-data", {{"tool", "markval"}, {"parameters", own}}},
@@ -150,25 +151,29 @@ class Writer {
     }
     if (has_start_)
       index["annotations"]["markval"]["start"] = Annotation("start", states, "double", 64);
-    if (has_labels_)
-      (index["annotations"]["markval"]["label"] =
-           Annotation("label", states, "string", 64))["#strings"] = states_;
     if (valuations_)
       index["valuations"]["states"] = {{"unique", true},
                                        {"classes", Json::array({{{"variables", Fields()}}})}};
     return index;
   }
 
-  // Each variable takes whole bytes.
+  // Each variable takes whole bytes. A listed number is written as itself, and a label as its
+  // index.
   static size_t BytesOf(const Variable& variable) {
+    if (!variable.values.empty()) return sizeof(double);
     return (std::bit_width(static_cast<uint64_t>(variable.size - 1) | 1) + 7) / 8;
   }
   Json Fields() const {
+    std::vector<Variable> variables = valuations_->variables.list();
+    std::string ended = "_ended";
+    while (valuations_->variables.Find(ended)) ended += '_';
+    if (ends_) variables.push_back(Variable::Flag(ended));
     Json fields = Json::array();
-    for (const Variable& variable : valuations_->variables.list()) {
+    for (const Variable& variable : variables) {
       const bool flag = variable.is_flag();
+      const char* const kind = variable.values.empty() ? "uint" : "double";
       fields.push_back({{"name", variable.name},
-                        {"type", flag ? Type("bool", 1) : Type("uint", 8 * BytesOf(variable))}});
+                        {"type", flag ? Type("bool", 1) : Type(kind, 8 * BytesOf(variable))}});
       if (flag) fields.push_back({{"padding", 7}});
       if (variable.low != 0) fields.back()["offset"] = variable.low;
     }
@@ -249,23 +254,26 @@ class Writer {
     Labels labels = model_.spaces->states;
     for (std::string name = "ended"; std::cmp_less(labels.size(), states_); name += '\'')
       labels.Intern(name);
-    tar_.Begin("annotations/markval/label/states/values.bin", 8 * states_);
-    for (uint64_t state = 0; state < states_; ++state) tar_.Put(state);
-    WriteStrings("annotations/markval/label/states/", labels);
+    WriteStrings("markval/states/", labels);
   }
 
   void WriteValuations() {
     const Variables& variables = valuations_->variables;
-    size_t width = 0;
+    size_t width = ends_ ? 1 : 0;
     for (const Variable& variable : variables.list()) width += BytesOf(variable);
     tar_.Begin("valuations/states/valuations.bin", width * states_);
     Array<double> buffer;
     for (size_t state = 0; state < states_; ++state) {
-      const View<double> key = valuations_->Keys(state, 1, buffer);
+      const bool ended = state == valuations_->size();
+      const View<double> key = valuations_->Keys(ended ? 0 : state, 1, buffer);
       for (size_t v = 0; v < variables.size(); ++v) {
+        const Variable& variable = variables[v];
         const int64_t digit = variables.Digit(key.data(), v);
-        tar_.Write({reinterpret_cast<const char*>(&digit), BytesOf(variables[v])});
+        const auto bits =
+            variable.values.empty() ? digit : std::bit_cast<int64_t>(variable.Value(digit));
+        tar_.Write({reinterpret_cast<const char*>(&bits), BytesOf(variable)});
       }
+      if (ends_) tar_.Put(uint8_t{ended});
     }
   }
 

@@ -235,6 +235,7 @@ class ModelService final : public v1::ModelService::Service {
   absl::Status Create(ServerContext& context, const std::string& workspace,
                       const v1::CreateModelRequest& first, ModelUpload::Source source,
                       const rules::Watcher& watcher, v1::Model* message) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): later reads overwrite `first`.
     const v1::ModelSpec spec = first.spec();
     RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), OriginOf(context).request));
     ModelUpload upload(source, memory_);

@@ -23,7 +23,7 @@ absl::StatusOr<rules::Graph> Decode(const v1::Graph& message) {
     std::ranges::copy(given.operands(), fields.begin());
     nodes.push_back({op, fields[0], fields[1], fields[2], given.number()});
   }
-  return rules::Graph::Create(std::move(nodes), {message.table().begin(), message.table().end()});
+  return rules::Graph::Create(nodes, {message.table().begin(), message.table().end()});
 }
 
 absl::StatusOr<Variables> Decode(const google::protobuf::RepeatedPtrField<v1::Variable>& messages) {

@@ -218,6 +218,8 @@ class Training {
 absl::Status CheckFit(const Session& session, const Model& model) {
   if (!model.definition.has_rules() || model.uniform_rate > 0)
     return Error(kBadOption, "a session trains only on a model from rules, in discrete time");
+  if (model.costs && !session.options().trainer.options.minimize)
+    return Error(kBadOption, "the model has costs, and the session maximises; give it minimize");
   const Session::Info info = session.info();
   const auto states = model.spaces->states.valuations();
   const size_t axes = states ? states->variables.size() : model.spaces->box.dimension();

@@ -225,7 +225,7 @@ def test_rules_outlast_a_restart_and_a_backup(server, client, tmp_path):
             client.model("rules").labels(),
         ]
 
-    parts = dict(states={"x": range(30)}, actions={"u": range(3)}, parameters={"k": 2})
+    parts = {"states": {"x": range(30)}, "actions": {"u": range(3)}, "parameters": {"k": 2}}
     examples = ROOT / "client/examples"
     with markval.connect(server.start().address) as durable:
         for name, options in {
@@ -234,7 +234,7 @@ def test_rules_outlast_a_restart_and_a_backup(server, client, tmp_path):
             "unbuilt": {"build": False},
         }.items():
             durable.define_model(step, **parts, events={"d": [0.2, 0.3, 0.5]}, name=name, **options)
-        pump = dict(parameters={"wear": 0.2}, properties=examples / "pump.props")
+        pump = {"parameters": {"wear": 0.2}, "properties": examples / "pump.props"}
         durable.load_model(examples / "pump.prism", **pump, name="program")
         expected = readings(durable)
     server.stop(signal.SIGKILL)

@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.linalg import expm
 from scipy.stats import binom
@@ -197,7 +198,7 @@ def test_expressions(ask, expression, value):
 
 def test_a_question_may_change_the_constants(client, tmp_path):
     (tmp_path / "m.prism").write_text(WALK.replace(" = 0.4", "").replace(" = 4", ""))
-    with pytest.raises(markval.InputError, match="(?=.*up)(?=.*N)"):
+    with pytest.raises(markval.InputError, match=r"(?=.*up)(?=.*N)"):
         client.load_model(tmp_path / "m.prism")
     model = client.load_model(tmp_path / "m.prism", parameters={"up": 0.4, "N": 4})
     assert model.solve(property='P=? [F "top"]').start_value == near(TOP)
@@ -302,3 +303,18 @@ def test_a_property_is_refused_by_name(ask, query, message):
 def test_properties_are_asked_of_any_model(client):
     model = client.create_model(STEP, HEIGHTS, start=np.eye(5)[2], state_labels=list("abcde"))
     assert model.solve(property='P=? [ !"b" U "e" ]').start_value == near(0.16 / 0.76)
+
+
+@pytest.mark.parametrize("weight", ["probability", "rate"])
+def test_a_terminal_state_stays_where_it_is(client, weight):
+    rows = [("ok", "use", "dead", 0.25), ("ok", "use", "sold", 0.75), ("ok", "sell", "sold", 1)]
+    table = pd.DataFrame(rows, columns=["state", "action", "next_state", weight])
+    model = client.load_model(table, start="ok")
+    for query in 'Smax=? [ "dead" ]', 'Pmax=? [ F>=50 "dead" ]', 'Pmax=? [ F[50,50] "dead" ]':
+        answer = model.solve(property=query)
+        assert answer.start_value == near(0.25)
+        assert answer.policy.tolist() == [0, -1, -1]
+    assert model.solve(property='Smin=? [ "sold" ]').start_value == near(0.75)
+    assert model.evaluate("uniform", property='S=? [ "dead" ]').start_value == near(0.125)
+    with pytest.raises(markval.MarkvalError, match="end the episode"):
+        client.load_model(table.assign(terminated=True)).solve(property='Smax=? [ "dead" ]')

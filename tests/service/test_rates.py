@@ -79,7 +79,7 @@ def test_the_total_until_a_target(client, seed):
 def test_a_horizon_is_a_length_of_time(client, time, gamma):
     Q, flow = generators(7)
     model, final = client.create_model(Q, flow, rates=True), np.arange(5.0)
-    asked = dict(horizon=time, gamma=gamma, terminal_values=final)
+    asked = {"horizon": time, "gamma": gamma, "terminal_values": final}
     both = np.block([[Q[0] + np.log(gamma) * np.eye(5), flow[:, :1]], [np.zeros(6)]])
     within_bound(model.evaluate([0] * 5, **asked), (expm(both * time) @ [*final, 1])[:5])
 

@@ -63,15 +63,15 @@ def sell(s, a, e, p):
     return {"stock": s.stock + a.order - sold}, {"profit": profit, "lost": e.demand - sold}
 
 
-SHOP = dict(
-    step=sell,
-    states={"stock": range(6)},
-    actions={"order": range(4)},
-    events={"demand": DEMAND},
-    parameters={"price": 5.0, "room": 5},
-    allowed=lambda s, a, p: s.stock + a.order <= p.room,
-    start={"stock": 0},
-)
+SHOP = {
+    "step": sell,
+    "states": {"stock": range(6)},
+    "actions": {"order": range(4)},
+    "events": {"demand": DEMAND},
+    "parameters": {"price": 5.0, "room": 5},
+    "allowed": lambda s, a, p: s.stock + a.order <= p.room,
+    "start": {"stock": 0},
+}
 
 
 def random_rules(seed):
@@ -110,7 +110,7 @@ def random_rules(seed):
     may_end, may_bar, may_tilt = random.random(3) < 0.4
 
     def step(s, a, e, p):
-        given = dict(s=s, a=a, e=e, p=p)
+        given = {"s": s, "a": a, "e": e, "p": p}
         changes = {
             name: np.clip(getattr(s, name) + moves[name](given), values[0], values[-1])
             for name, values in states.items()
@@ -118,14 +118,20 @@ def random_rules(seed):
         return changes, np.sqrt(abs(reward(given))) - 1, may_end & (ends(given) == 1)
 
     def chances(s, a, p):
-        first = tilt(dict(s=s, a=a, p=p)) % 3 / 2 if may_tilt else 0.3
+        first = tilt({"s": s, "a": a, "p": p}) % 3 / 2 if may_tilt else 0.3
         return [first, 1 - first]
 
     def allowed(s, a, p):
-        return (barred(dict(s=s, a=a)) != 2) | (s.x0 == states["x0"][0])
+        return (barred({"s": s, "a": a}) != 2) | (s.x0 == states["x0"][0])
 
     events = {"e0": random.dirichlet(np.ones(4)), "e1": chances}
-    rules = dict(step=step, states=states, actions=actions, events=events, parameters={"k": 2})
+    rules = {
+        "step": step,
+        "states": states,
+        "actions": actions,
+        "events": events,
+        "parameters": {"k": 2},
+    }
     return rules | {"allowed": allowed if may_bar else None}
 
 
@@ -147,12 +153,12 @@ def test_rules_and_arrays_agree(client, seed):
 
 
 def test_rows_that_differ_by_a_shift_are_stored_once(client):
-    rules = dict(
-        step=lambda s, a, e, p: ({"x": np.clip(s.x + a.push - e.back, 0, 299)}, np.cos(s.x / 9)),
-        states={"x": range(300)},
-        actions={"push": range(3, 9)},
-        events={"back": np.full(12, 1 / 12)},
-    )
+    rules = {
+        "step": lambda s, a, e, p: ({"x": np.clip(s.x + a.push - e.back, 0, 299)}, np.cos(s.x / 9)),
+        "states": {"x": range(300)},
+        "actions": {"push": range(3, 9)},
+        "events": {"back": np.full(12, 1 / 12)},
+    }
     model, given = client.define_model(**rules), arrays(**rules)
     assert model.info().stored_rows < 25
     assert model.solve(gamma=0.9).values == optimum(given)
@@ -168,9 +174,9 @@ def test_a_question_may_change_the_parameters_and_the_reward(client):
         given = arrays(**SHOP | {"parameters": SHOP["parameters"] | changes})
         assert model.solve(gamma=0.9, parameters=changes).values == optimum(given)
     assert model.solve(gamma=0.9, reward="lost").values == optimum(arrays(**SHOP, reward="lost"))
-    with pytest.raises(markval.InputError, match="'prise'.*price"):
+    with pytest.raises(markval.InputError, match=r"'prise'.*price"):
         model.solve(gamma=0.9, parameters={"prise": 1})
-    with pytest.raises(markval.InputError, match="'gain'.*profit"):
+    with pytest.raises(markval.InputError, match=r"'gain'.*profit"):
         model.solve(gamma=0.9, reward="gain")
 
 
@@ -180,13 +186,13 @@ def test_variables_may_be_labels_flags_and_any_numbers(client):
         pay = s.dose * np.take(p.worth, a.take * 1) - (s.sky == "wet") * s.open
         return {"sky": weather, "open": a.take, "dose": np.where(a.take, 2.5, 0.5)}, pay
 
-    rules = dict(
-        step=step,
-        states={"sky": ["dry", "wet"], "open": [False, True], "dose": [0.5, 2.5, 7]},
-        actions={"take": [False, True]},
-        events={"change": [0.7, 0.3]},
-        parameters={"worth": [1.0, 0.4]},
-    )
+    rules = {
+        "step": step,
+        "states": {"sky": ["dry", "wet"], "open": [False, True], "dose": [0.5, 2.5, 7]},
+        "actions": {"take": [False, True]},
+        "events": {"change": [0.7, 0.3]},
+        "parameters": {"worth": [1.0, 0.4]},
+    }
     answer = client.define_model(**rules).solve(gamma=0.9)
     assert answer.values == optimum(arrays(**rules))
     frame = answer.to_pandas().reset_index()
@@ -234,7 +240,7 @@ def shop(**changes):
 
 
 def stepping(step):
-    return dict(step=step, states={"x": range(3)}, events={"coin": [0.5, 0.5]})
+    return {"step": step, "states": {"x": range(3)}, "events": {"coin": [0.5, 0.5]}}
 
 
 @cases(
@@ -307,7 +313,7 @@ def test_a_model_too_large_to_build_is_evaluated_with_features(client):
     def step(s, a, e, p):
         return {n: np.where(e[n] == 1, 99, np.maximum(s[n] - 1, 0)) for n in names}, sum(s)
 
-    rules = dict(states=dict.fromkeys(names, range(100)), events=dict.fromkeys(names, (0.7, 0.3)))
+    rules = {"states": dict.fromkeys(names, range(100)), "events": dict.fromkeys(names, (0.7, 0.3))}
     with pytest.raises(markval.MarkvalError, match="states"):
         client.define_model(step, **rules)
     model = client.define_model(step, **rules, start=dict.fromkeys(names, 99), build=False)
@@ -333,3 +339,55 @@ def test_the_command_line_uses_hosted_rules(client, tmp_path, address, workspace
     assert learned["values"]["stock=0"] == pytest.approx(values["stock=0"], rel=0.02)
     folder.run("solve shop --gamma 0.9 --report page.html")
     assert "stock" in (tmp_path / "page.html").read_text()
+
+
+def test_a_condition_on_a_grid_allows_for_rounding(client):
+    model = client.define_model(
+        lambda s, a, e, p: ({"k": np.minimum(s.k + 0.1, 1)}, 1),
+        states={"k": np.linspace(0, 1, 11), "sky": ["dry", "wet"]},
+        start={"k": 0, "sky": "dry"},
+    )
+    for target, steps in ("k=0.3", 3), ("k>0.3", 4), ("0.7<=k", 7), ("k=0.3, sky=dry", 3):
+        assert model.solve(target=target).start_value == pytest.approx(steps)
+    with pytest.raises(markval.InputError, match=r"'wett'.*'dry', 'wet'"):
+        model.solve(target='sky="wett"')
+
+
+def test_an_ending_out_of_range_is_never_taken_for_a_miss(client):
+    def sales(days):
+        return client.define_model(
+            lambda s, a, e, p: ({"sold": s.sold | e.sale, "days": s.days - 1}, 0, s.days <= 1),
+            states={"sold": range(2), "days": days},
+            events={"sale": [0.5, 0.5]},
+            start={"sold": 0, "days": 2},
+            reachable=True,
+        )
+
+    assert sales(range(3)).solve(target="sold=1", reach=True).start_value == pytest.approx(0.75)
+    for question in {"target": "sold=1", "reach": True}, {"property": "P=? [ F sold=1 ]"}:
+        with pytest.raises(markval.MarkvalError, match="out of its range"):
+            sales(range(1, 3)).solve(**question)
+
+
+def test_a_list_of_parameters_keeps_its_length(client):
+    model = client.define_model(
+        lambda s, a, e, p: ({}, np.take(p.k, s.x)),
+        states={"x": range(3)},
+        parameters={"k": [1, 2, 3]},
+    )
+    assert model.solve(horizon=1, parameters={"k": [4, 5, 6]}).values.tolist() == [4, 5, 6]
+    for wrong in 9, [9, 9], [9] * 4:
+        with pytest.raises(markval.InputError, match="list of 3"):
+            model.solve(horizon=1, parameters={"k": wrong})
+
+
+def test_costs_stay_costs_through_simulation(client, tmp_path, address, workspace):
+    folder = Folder(tmp_path, address, workspace)
+    rules = {"states": {"x": range(1)}, "actions": {"price": [1, 10]}, "costs": True}
+    model = client.define_model(lambda s, a, e, p: ({}, a.price), **rules, name="m")
+    folder.run("simulate m --policy uniform --episodes 2 --output log.csv")
+    for source in "log.csv", "m --steps 2000":
+        assert folder.answer(f"learn {source} --gamma 0.9")["policy"] == {"x=0": "price=1"}
+    with pytest.raises(markval.InputError, match="costs"):
+        client.create_session(states=1, actions=2, gamma=0.9).train(model, 10)
+    assert folder.answer("models get m")["action_variables"] == "price"

@@ -26,7 +26,7 @@ def bits(*flags):
 
 
 def umb(files=(), system=(), compression="gz", **index):
-    """A gamble: `bet` pays 1 and wins with chance 1/4, and `quit` loses. Arguments replace parts."""
+    """A gamble: `bet` pays 1 and wins with chance 1/4, and `quit` loses."""
     parts = {
         "state-to-choices.bin": np.array([0, 2, 3, 4], "<u8"),
         "choice-to-branches.bin": np.array([0, 3, 4, 5, 6], "<u8"),
@@ -145,9 +145,26 @@ def test_a_program_survives_a_round_trip(client, tmp_path, case):
 
 def test_rules_arrays_and_endings_survive_a_round_trip(client, tmp_path):
     P = np.array([[[0.5, 0.25, 0], [0, 0.5, 0.5]], [[0, 0, 1], [1, 0, 0]]]).reshape(4, 3)
-    pairs = dict(states=[0, 0, 1, 1], actions=[0, 1, 0, 1], termination=[0.25, 0, 0, 0])
+    pairs = {"states": [0, 0, 1, 1], "actions": [0, 1, 0, 1], "termination": [0.25, 0, 0, 0]}
     for model in client.define_model(**SHOP), client.create_model(P, [3, 1, 2, -1], **pairs):
         model.export(tmp_path / "m.umb")
         values = client.load_model(tmp_path / "m.umb").solve(gamma=0.9).values
         expected = model.solve(gamma=0.9).values
         assert values[: len(expected)] == near(expected)
+
+
+def test_every_kind_of_variable_survives_a_round_trip(client, tmp_path):
+    model = client.define_model(
+        lambda s, a, e, p: ({"dose": 2.5, "sky": "wet"}, s.dose + s.lot, s.sky == "wet"),
+        states={"dose": [0.5, 2.5], "lot": range(0, 30, 10), "sky": ["wet", "dry"]},
+    )
+    model.export(tmp_path / "m.umb")
+    again = client.load_model(tmp_path / "m.umb")
+    assert again.labels()[0][:-1] == [f"{label}, _ended=false" for label in model.labels()[0]]
+    assert again.solve(gamma=1).values[:-1] == near(model.solve(gamma=1).values)
+
+
+def test_a_tables_labels_survive_a_round_trip(client, maintenance, tmp_path):
+    model = client.load_model(maintenance)
+    model.export(tmp_path / "m.umb")
+    assert client.load_model(tmp_path / "m.umb").labels() == model.labels()

@@ -172,7 +172,8 @@ def _heading(number: int, size: int) -> bytes:
 def label_chunks(**labels: Sequence[object]) -> Iterator[wire.Labels]:
     step = 1024  # A label has at most 1000 bytes.
     for begin in range(0, max(map(len, labels.values())), step):
-        yield wire.Labels(**{k: map(label, v[begin : begin + step]) for k, v in labels.items()})
+        part: dict[str, Any] = {k: map(label, v[begin : begin + step]) for k, v in labels.items()}
+        yield wire.Labels(**part)
 
 
 def spelled(labels: Sequence[str], count: int) -> list[str]:

@@ -42,7 +42,7 @@ class Spelt(Sequence[str]):
         return labels if isinstance(at, slice) else labels[0]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self[:])
+        return iter(self.spell(np.arange(len(self))))
 
     def columns(self, rows: NDArray[Any]) -> dict[str, Any]:
         """The value of each variable in some rows, of which -1 is missing."""
@@ -123,7 +123,7 @@ def state_index(count: int, labels: Sequence[str]) -> Any:
 
 
 def policy_table(policy: Any, model: wire.Model) -> Any:
-    """A DataFrame or Series with a model's variables, as a table of labels. Any other policy as it is."""
+    """Turns a DataFrame or Series with a model's variables into a table of labels."""
     if not model.state_variables or not (_frames.is_frame(policy) or _frames.is_series(policy)):
         return policy
     frame = policy.reset_index() if any(policy.index.names) else policy

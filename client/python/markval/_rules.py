@@ -71,8 +71,10 @@ def _labels(variable: wire.Variable) -> list[str]:
     return [] if variable.labels == ["false", "true"] else list(variable.labels)
 
 
-def parameters(given: Mapping[str, Any] | None) -> list[wire.Parameter]:
-    """An array's entries are called ``name[0]`` and so on."""
+def parameters(
+    given: Mapping[str, Any] | None, model: wire.Model | None = None
+) -> list[wire.Parameter]:
+    """An array's entries are called ``name[0]`` and so on. It must be as long as the model's."""
     flat = []
     for name, value in (given or {}).items():
         array = _columns.numbers(f"the parameter {name!r}", value)
@@ -80,6 +82,9 @@ def parameters(given: Mapping[str, Any] | None) -> list[wire.Parameter]:
             raise InputError(
                 f"the parameter {name!r} must be a number or a list of them", "BAD_OPTION"
             )
+        length = sum(it.name.startswith(f"{name}[") for it in model.parameters) if model else 0
+        if length and array.shape != (length,):
+            raise InputError(f"the parameter {name!r} must be a list of {length}", "BAD_OPTION")
         names = [f"{name}[{at}]" for at in range(array.size)] if array.ndim else [name]
         flat += [
             wire.Parameter(name=n, value=float(x)) for n, x in zip(names, array.flat, strict=True)
@@ -142,7 +147,8 @@ def _chances(name: str, given: Any) -> list[Any]:
     indexed = _frames.is_series(given) and list(given.index) != list(range(len(given)))
     if isinstance(given, Mapping | Symbol) or indexed or np.asarray(given, object).ndim != 1:
         refuse(
-            f"the event {name!r} needs a list with the chances of 0, 1, 2, ...; np.take(values, e.{name}) then gives it other values"
+            f"the event {name!r} needs a list with the chances of 0, 1, 2, ...; "
+            f"np.take(values, e.{name}) then gives it other values"
         )
     return list(given)
 
@@ -215,7 +221,8 @@ def trace(
         and isinstance(result[0], Mapping)
     ):
         refuse(
-            "step must return a dict of the variables that change, the reward, and perhaps whether the episode ends"
+            "step must return a dict of the variables that change, the reward, "
+            "and perhaps whether the episode ends"
         )
     places = {name: at for at, name in enumerate(states)}
     for name, value in result[0].items():

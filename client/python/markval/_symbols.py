@@ -95,9 +95,7 @@ class _Traced:
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         operation = _UFUNCS.get(ufunc.__name__) or _unknown(f"np.{ufunc.__name__}")
-        if (
-            method == "__call__"
-        ):  # An `out` comes from `+=`, whose name is then bound to the result.
+        if method == "__call__":  # An `out` comes from `+=`, which binds its name to the result.
             return _elementwise(operation, *inputs)
         if method not in ("reduce", "accumulate"):
             _unknown(f"np.{ufunc.__name__}.{method}")
@@ -115,7 +113,7 @@ class _Traced:
 
 
 class Symbol(_Traced, NDArrayOperatorsMixin):
-    """One node of a graph. It is `binary` if it can only be 0 or 1, and may be an index of `labels`."""
+    """One node of a graph. If `binary`, it can only be 0 or 1. It may be an index of `labels`."""
 
     def __init__(
         self, graph: Graph, node: int, binary: bool = False, labels: Sequence[str] = ()
@@ -153,7 +151,7 @@ class Symbol(_Traced, NDArrayOperatorsMixin):
         return self.graph.take([labels.index(own) for own in self.labels], self)
 
 
-class Symbols(_Traced, np.ndarray):  # type: ignore[type-arg]
+class Symbols(_Traced, np.ndarray):
     """An array of symbols and numbers."""
 
 
@@ -212,7 +210,8 @@ def _equal(a: Any, b: Any) -> Any:
     first, second = graph.symbol(a), graph.symbol(b)
     if first.labels and second.labels and not set(first.labels) & set(second.labels):
         refuse(
-            f"{list(first.labels)} and {list(second.labels)} are compared, and have no label in common"
+            f"{list(first.labels)} and {list(second.labels)} are compared, "
+            "and have no label in common"
         )
     return graph.add("EQUAL", *_common_labels(graph, first, second)[:2], binary=True)
 
@@ -241,7 +240,8 @@ def _of_truths(sign: str, operation: Any) -> Any:
     def apply(*inputs: Any) -> Any:
         if not all(one.binary if isinstance(one, Symbol) else one in (0, 1) for one in inputs):
             refuse(
-                f"{sign} takes truth values, with each comparison in brackets, as in (s.x > 0) & (s.y > 0)"
+                f"{sign} takes truth values, with each comparison in brackets, "
+                "as in (s.x > 0) & (s.y > 0)"
             )
         return operation(*inputs)
 
@@ -365,7 +365,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "around": _round,
     "take": _take,
 }
-_OFFERED = "where, select, minimum, maximum, clip, abs, exp, log, sqrt, sin, cos, floor, ceil, round and take"
+_OFFERED = (
+    "where, select, minimum, maximum, clip, abs, exp, log, sqrt, sin, cos, floor, ceil, round "
+    "and take"
+)
 _NUMPY_TAKE = np.take
 _TAKE_LOCK = threading.RLock()
 
@@ -379,9 +382,8 @@ def taking_symbols(function: Any) -> Iterator[None]:
     """
 
     def take(a: Any, indices: Any, *rest: Any, **options: Any) -> Any:
-        return (_take if isinstance(indices, _Traced) else _NUMPY_TAKE)(
-            a, indices, *rest, **options
-        )  # type: ignore[operator]
+        function: Any = _take if isinstance(indices, _Traced) else _NUMPY_TAKE
+        return function(a, indices, *rest, **options)
 
     with _TAKE_LOCK:
         scopes = vars(np), getattr(function, "__globals__", {})

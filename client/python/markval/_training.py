@@ -1,4 +1,4 @@
-"""Training a session on a model that the server simulates."""
+"""Training a session on an environment, or on a model that the server simulates."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -11,8 +11,11 @@ from markval import _rules
 from markval import _wire_pb2 as wire
 from markval._connection import Connection, optional
 from markval.environments import Training, seconds_between_lines, show
+from markval.errors import InputError
 from markval.model import Model
 from markval.policy import PolicyLike
+from markval.session_info import SessionInfo
+from markval.spaces import Box, env_spaces
 
 
 class Simulated(TypedDict, total=False):
@@ -40,7 +43,7 @@ def on_model(
         max_steps=options.get("max_steps"),
         seed=int(np.random.default_rng(seed).integers(2**63)),
         reward=options.get("reward"),
-        parameters=_rules.parameters(options.get("parameters")),
+        parameters=model._parameters(options.get("parameters")),
     )
     policy = options.get("policy")
     parts = [] if policy is None else model._sources(policy, None)
@@ -60,3 +63,18 @@ def on_model(
                 show(training, steps)
                 shown = now
     return training
+
+
+def check_fits(env: Any, session: SessionInfo) -> None:
+    def size(states: Any) -> str:
+        if isinstance(states, Box):
+            return f"a box of {len(states.low)} axes"
+        return f"{getattr(states, 'size', states)} states"
+
+    states, actions = env_spaces(env)
+    if (size(states), actions.size) != (size(session.states), session.actions):
+        raise InputError(
+            f"the environment has {size(states)} and {actions.size} actions, and the session "
+            f"has {size(session.states)} and {session.actions}",
+            "BAD_OPTION",
+        )

@@ -241,7 +241,7 @@ class Model:
             max_steps=max_steps,
             seed=seed,
             reward=reward,
-            parameters=_rules.parameters(parameters),
+            parameters=self._parameters(parameters),
             valuations=True,
         )
         rest = [wire.SimulateRequest(policy=part) for part in self._sources(policy, policy_columns)]
@@ -339,6 +339,9 @@ class Model:
             self._message, self._listed = reply.model, False
         return self._message
 
+    def _parameters(self, given: Mapping[str, Any] | None) -> list[wire.Parameter]:
+        return _rules.parameters(given, self._described()) if given else []
+
     def _sources(
         self, policy: PolicyLike | _rules.Function, columns: Mapping[str, str] | None
     ) -> list[wire.PolicySource]:
@@ -387,7 +390,7 @@ class Model:
             raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
         fields: dict[str, Any] = {k: v for k, v in options.items() if k not in _NOT_SCALAR}
         fields["lambda"] = options.get("lambda_")
-        fields["parameters"] = _rules.parameters(options.get("parameters"))
+        fields["parameters"] = self._parameters(options.get("parameters"))
         if (horizon := options.get("horizon")) is not None:
             whole = abs(horizon) < 2**31 and horizon == int(horizon)
             fields |= {"horizon": int(horizon)} if whole else {"duration": horizon}

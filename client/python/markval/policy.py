@@ -206,7 +206,7 @@ def sources(
         policy = by_state(policy, "action", "probability")
     if callable(policy):
         raise InputError(
-            "a policy can be a function only for a model from rules, to evaluate, simulate or train by",
+            "only evaluate, simulate and train take a function as a policy",
             "BAD_POLICY",
         )
     if isinstance(policy, Policy):

@@ -22,7 +22,7 @@ from markval.features import FeatureModel, join_model, join_weights
 from markval.model import Model
 from markval.policy import Policy, PolicyLike, join_choices, sources
 from markval.session_info import Estimate, SessionInfo, decode_estimate, decode_info
-from markval.spaces import Box, by_action, decode_box, env_spaces, state_column, state_columns
+from markval.spaces import by_action, decode_box, state_column, state_columns
 
 
 class Session:
@@ -258,7 +258,7 @@ class Session:
             return training
         if options:
             raise InputError(f"{min(options)} is for training on a model from rules", "BAD_OPTION")
-        self._check_fits(env)
+        _training.check_fits(env, self.info())
         lanes = environments.Lanes(env, seed)
         small = lanes.states.nbytes + 16 * lanes.count < 1 << 19  # A step fits in one message.
 
@@ -289,7 +289,13 @@ class Session:
         self, env: Any, *, episodes: int = 100, seed: int | None = None, max_steps: int = 100_000
     ) -> Score:
         """The mean undiscounted return of the greedy policy, which learns nothing from it."""
-        self._check_fits(env)
+        if isinstance(env, Model):
+            raise InputError(
+                "score takes an environment; for a model, "
+                "use model.evaluate(session.save_policy())",
+                "BAD_OPTION",
+            )
+        _training.check_fits(env, self.info())
         self._query([])  # Brings a solve up to date.
 
         def act(states: Any, allowed: Any) -> Indices:
@@ -491,20 +497,6 @@ class Session:
     def _warn(self, text: str, stacklevel: int) -> None:
         if text:
             warnings.warn(f"session {self._name}: {text}", EstimateWarning, stacklevel=stacklevel)
-
-    def _check_fits(self, env: Any) -> None:
-        def size(states: Any) -> str:
-            if isinstance(states, Box):
-                return f"a box of {len(states.low)} axes"
-            return f"{getattr(states, 'size', states)} states"
-
-        info, (states, actions) = self.info(), env_spaces(env)
-        if (size(states), actions.size) != (size(info.states), info.actions):
-            raise InputError(
-                f"the environment has {size(states)} and {actions.size} actions, and the session "
-                f"has {size(info.states)} and {info.actions}",
-                "BAD_OPTION",
-            )
 
 
 def _count(parts: list[wire.QueryResponse]) -> int:

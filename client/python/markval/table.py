@@ -45,7 +45,7 @@ class Table(dict[str, NDArray[Any]]):
             "observation": self._labels.observations,
         }
         columns: dict[str, Any] = {}
-        variables = {}
+        variables: dict[str, Any] = {}
         for name, column in self.items():
             own = labels.get(name)
             if column.ndim == 2:

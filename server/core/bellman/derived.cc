@@ -134,6 +134,30 @@ class Reducer {
 
 }  // namespace
 
+Derived WithLoops(const Problem& problem, View<double> earned) {
+  const Dynamics& from = problem.dynamics;
+  Derived closed{{.rows = from.rows, .transitions = from.transitions, .terms = from.terms}};
+  Dynamics& to = closed.dynamics;
+  const auto add = [&](int32_t origin, uint32_t row, double reward) {
+    closed.origin.push_back(origin);
+    closed.reward.push_back(reward);
+    to.row_of_pair.push_back(row);
+    if (!problem.control()) closed.weights.push_back(origin < 0 ? 1 : problem.weights[origin]);
+  };
+  for (int32_t state = 0; state < from.states(); ++state) {
+    for (const uint32_t pair : from.pairs(state))
+      add(static_cast<int32_t>(pair), from.row(pair), problem.reward[pair]);
+    if (from.terminal(state)) {
+      add(-1, to.rows.size(), earned[state]);
+      to.rows.Append(state, 1);
+      to.rows.EndRow();
+      ++to.transitions;
+    }
+    to.first_pair.push_back(closed.reward.size());
+  }
+  return closed;
+}
+
 Derived ChainOf(const Problem& problem, Job& job) {
   const Dynamics& from = problem.dynamics;
   const Choices choices{{}, problem.weights};

@@ -22,6 +22,10 @@ struct Derived {
 // takes shifts.
 Derived ChainOf(const Problem& problem, Job& job);
 
+// Gives each terminal state a pair that stays there and earns its entry of `earned`. REQUIRES: no
+// pair ends the episode.
+Derived WithLoops(const Problem& problem, View<double> earned);
+
 // How to reduce a problem to some of its states.
 struct Reduction {
   View<uint8_t> allowed;  // The pairs to keep. Empty for all.

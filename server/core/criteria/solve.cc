@@ -235,7 +235,9 @@ double SolveBytes(const Dynamics& dynamics, int32_t stages) {
 
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::Monitor& monitor) {
   std::optional<Dynamics> plain;
-  if (model.dynamics.shifted() && !KeepsShifts(model.dynamics, query.criterion, monitor.job())) {
+  const bool absorbs = !query.absorbed.empty();
+  if (model.dynamics.shifted() &&
+      (absorbs || !KeepsShifts(model.dynamics, query.criterion, monitor.job()))) {
     ASSIGN_OR_RETURN(plain, Unshifted(model.dynamics, monitor.job()));
   }
   const Dynamics& dynamics = plain ? *plain : model.dynamics;
@@ -250,7 +252,9 @@ absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::M
     ASSIGN_OR_RETURN(weights, PairWeights(*query.policy, model));
   }
   const bool negate = query.policy == nullptr && query.minimize;
-  const Problem problem{dynamics, query.reward.empty() ? model.reward : query.reward, weights};
+  const Problem given{dynamics, query.reward.empty() ? model.reward : query.reward, weights};
+  const bellman::Derived closed = absorbs ? WithLoops(given, query.absorbed) : bellman::Derived();
+  const Problem problem = absorbs ? closed.problem() : given;
   ASSIGN_OR_RETURN(
       Solution solution,
       std::visit(Maximiser(model, problem, negate ? -1 : 1, monitor), query.criterion));
@@ -262,6 +266,7 @@ absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::M
   if (query.policy != nullptr) solution.policy.clear();
   numeric::ForEach(solution.policy.size(), monitor.job(), [&](size_t i) {
     int32_t& pair = solution.policy[i];
+    if (absorbs && pair >= 0) pair = closed.origin[pair];
     pair = pair < 0 ? -1 : model.action[pair];
   });
   if (solution.gains.empty()) AddStart(model, solution);

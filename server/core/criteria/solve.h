@@ -49,6 +49,8 @@ struct Query {
   const Policy* policy = nullptr;  // To evaluate. Null asks for the best.
   bool minimize = false;
   View<double> reward;  // For each pair, in place of the model's, unless it is empty.
+  // If not empty, a terminal state stays where it is for ever, and earns its entry here.
+  View<double> absorbed;
 };
 
 // REQUIRES: the query is valid for the model. The question folder checks a user's.

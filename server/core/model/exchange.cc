@@ -241,6 +241,7 @@ void Exchange(Archive& archive, Model& model) {
   archive.Added("shifts", dynamics.shifts);
   archive.Added("endings", model.endings);
   archive.Added("named_rewards", model.named_rewards);
+  archive.Added("overruns", model.overruns);
   archive.Added("uniform_rate", model.uniform_rate);
   archive.Added("definition", model.definition);
   if (dynamics.states() == 0) {

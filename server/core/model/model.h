@@ -114,6 +114,9 @@ struct Model {
   Array<double> outcome_reward;
   // In place of those, the states that pairs end the episode in, and the chances of that.
   SparseRows endings;
+  // Some episodes end with a variable out of its range. `endings` then has the state that they
+  // left.
+  bool overruns = false;
   std::vector<NamedReward> named_rewards;  // Empty if its one reward has no name.
   // In continuous time, the power of two by which all rates were divided to give `dynamics`, where
   // the rest of each row stays in its state (uniformisation). Rewards are then for a unit of time.
@@ -142,6 +145,14 @@ inline absl::Status CheckBuilt(const Model& model) {
   return Error(kNoAnswer,
                "the model's states were not built, so it can only be asked a property, be "
                "simulated, or train a session");
+}
+
+// Refuses a target, if it is not known whether an episode ends there.
+inline absl::Status CheckEndings(const Model& model) {
+  if (!model.overruns) return absl::OkStatus();
+  return Error(kNoAnswer,
+               "some steps end the episode with a variable out of its range, so it is not known "
+               "whether they reach the target; widen the range, or clip the variable");
 }
 
 // Refuses a use of a model's rewards if they are in doubt or, where they are `needed`, missing.

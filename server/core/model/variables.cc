@@ -71,12 +71,20 @@ std::optional<int64_t> Variable::Find(std::string_view text) const {
   } else if (labels.empty()) {
     double number = 0;
     if (!absl::SimpleAtod(given, &number)) return std::nullopt;
+    if (!values.empty()) return Nearest(number);
     const bool whole = std::abs(number) <= kWordEnd && number == std::floor(number);
-    index = !values.empty() ? std::ranges::find(values, number) - values.begin()
-            : whole         ? static_cast<int64_t>(number) - low
-                            : -1;
+    index = whole ? static_cast<int64_t>(number) - low : -1;
   }
   return index >= 0 && index < size ? std::optional(index) : std::nullopt;
+}
+
+std::optional<int64_t> Variable::Nearest(double number) const {
+  const auto distance = [&](double value) { return std::abs(value - number); };
+  const auto nearest = std::ranges::min_element(values, {}, distance);
+  const auto [least, greatest] = std::ranges::minmax(values);
+  const double scale = std::max(std::abs(*nearest), (greatest - least) / static_cast<double>(size));
+  if (!(distance(*nearest) <= kGridRounding * scale)) return std::nullopt;
+  return nearest - values.begin();
 }
 
 std::string Variable::Range() const {
@@ -108,7 +116,8 @@ absl::StatusOr<Variables> Variables::Create(std::vector<Variable> list) {
                    "and compute the values",
                    kMostListedBytes);
     const auto size = static_cast<double>(variable.size);
-    if ((used *= size) > kWordEnd) {
+    used *= size;
+    if (used > kWordEnd) {
       ++made.words_;
       used = size;
     }

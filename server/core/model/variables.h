@@ -13,6 +13,10 @@
 // States and actions that are combinations of the values of named variables.
 namespace markval::inline model {
 
+// Arithmetic may leave a value this far from the one that was meant, relative to its size or to the
+// spacing of its variable's values.
+inline constexpr double kGridRounding = 1e-9;
+
 // The fields mean what they do in Variable, in common.proto. Its values are numbered from 0.
 struct Variable {
   static Variable Flag(std::string name) { return {std::move(name), 0, 2, {}, {"false", "true"}}; }
@@ -23,6 +27,8 @@ struct Variable {
   }
   std::string Text(int64_t index) const;
   std::optional<int64_t> Find(std::string_view text) const;
+  // The listed value that a number is, but for rounding. REQUIRES: it has some.
+  std::optional<int64_t> Nearest(double number) const;
   // "from 0 to 5" or "one of 1, 2, 5", for messages.
   std::string Range() const;
 

@@ -10,8 +10,7 @@
 // matches.
 namespace markval::prism::grammar {
 
-// NOLINTBEGIN(google-build-using-namespace, readability-identifier-naming,
-// modernize-avoid-c-arrays)
+// NOLINTBEGIN(google-*, readability-identifier-naming): PEGTL has its own conventions.
 using namespace tao::pegtl;
 
 template <size_t kSize>
@@ -226,7 +225,7 @@ struct Listed
 struct Properties
     : List<Gap, star<Called<"a property", sor<Constant, Formula, LabelLine, Listed>>>, eof> {};
 
-// NOLINTEND(google-build-using-namespace, readability-identifier-naming, modernize-avoid-c-arrays)
+// NOLINTEND(google-*, readability-identifier-naming)
 
 }  // namespace markval::prism::grammar
 

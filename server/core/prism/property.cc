@@ -145,6 +145,7 @@ class Reader {
     if (query[1].size() == 0) return;
     const Syntax& choice = query[1][0];
     std::vector<std::string> names;
+    names.reserve(model_.named_rewards.size());
     for (const NamedReward& reward : model_.named_rewards) names.push_back(reward.name);
     const double index =
         choice.kind == Kind::kQuoted

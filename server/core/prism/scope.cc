@@ -108,9 +108,9 @@ std::string_view Scope::Renamed(std::string_view name) const {
 }
 
 void Scope::Fail(const Syntax& place, std::string_view fault) {
+  const char* const first = std::to_address(place.text.begin());
   for (const Source& source : sources_) {
-    if (status_.ok() && source.Holds(place.text.data()))
-      status_ = source.At(place.text.data(), fault);
+    if (status_.ok() && source.Holds(first)) status_ = source.At(first, fault);
   }
 }
 
@@ -236,8 +236,20 @@ std::optional<Scope::Value> Scope::LabelOf(Value variable, const Syntax& other) 
   const std::vector<std::string>& labels =
       model_->spaces->states.valuations()->variables[node.a].labels;
   const auto label = std::ranges::find(labels, other.name());
+  if (label == labels.end() && other.kind == Kind::kQuoted && !labels.empty() &&
+      variable.type != Type::kBool)
+    return Failed(other, Quote(other.name()) + " is not known" + rules::Known("values", labels));
   if (label == labels.end()) return std::nullopt;
   return Value{graph_.Number(static_cast<double>(label - labels.begin())), variable.type};
+}
+
+// So x=0.3 holds where x is the 0.30000000000000004 of a grid.
+NodeId Scope::OnGrid(NodeId variable, NodeId number) {
+  if (model_ == nullptr || graph_[variable].op != Op::kState || graph_[number].op != Op::kNumber)
+    return number;
+  const Variable& grid = model_->spaces->states.valuations()->variables[graph_[variable].a];
+  const auto index = grid.values.empty() ? std::nullopt : grid.Nearest(graph_[number].number);
+  return index ? graph_.Number(grid.Value(*index)) : number;
 }
 
 Scope::Value Scope::LowerChain(const Syntax& chain) {
@@ -268,6 +280,10 @@ Scope::Value Scope::Binary(const Syntax& word, Value a, Value b) {
       {"<=>", Op::kEqual},    {"&", Op::kAnd},      {"|", Op::kOr}};
   const Op op = ops.at(word.text);
   if (word.text[0] == '>') std::swap(a, b);
+  if (op >= Op::kLess && op <= Op::kEqual) {
+    b.node = OnGrid(a.node, b.node);
+    a.node = OnGrid(b.node, a.node);
+  }
   const NodeId node = graph_.Apply(op, a.node, b.node);
   if (op >= Op::kLess)
     return {word.text == "!=" ? graph_.Apply(Op::kNot, node) : node, Type::kBool};

@@ -75,6 +75,7 @@ class Scope {
   Value LowerName(const Syntax& name);
   Value Expand(Entry& entry, const Syntax& use);
   std::optional<Value> InModel(const std::string& name);
+  rules::NodeId OnGrid(rules::NodeId variable, rules::NodeId number);
   std::optional<Value> LabelOf(Value variable, const Syntax& other);
   Value LowerChain(const Syntax& chain);
   Value Binary(const Syntax& word, Value a, Value b);

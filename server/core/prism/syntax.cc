@@ -92,7 +92,7 @@ std::string Found(std::string_view rest) {
 
 template <typename Rule>
 absl::StatusOr<Syntax> ParseAs(const Source& source, std::string_view part, bool in_property) {
-  Parse parse{.furthest = part.data(), .in_property = in_property};
+  Parse parse{.furthest = std::to_address(part.begin()), .in_property = in_property};
   peg::memory_input<peg::tracking_mode::lazy> input(part.data(), part.size(), "");
   try {
     if (peg::parse<Rule, peg::nothing, Control>(input, parse)) return std::move(parse.stack.back());
@@ -101,6 +101,7 @@ absl::StatusOr<Syntax> ParseAs(const Source& source, std::string_view part, bool
     return source.At(fault.place, fmt::format("at {}: {}", Found(rest), fault.text));
   }
   std::vector<std::string> expected;
+  expected.reserve(parse.expected.size());
   for (const std::string_view what : parse.expected)
     expected.push_back(what.find(' ') == std::string_view::npos ? fmt::format("`{}`", what)
                                                                 : std::string(what));
@@ -112,7 +113,7 @@ absl::StatusOr<Syntax> ParseAs(const Source& source, std::string_view part, bool
 }  // namespace
 
 absl::Status Source::At(const char* place, std::string_view fault) const {
-  const std::string_view before(text.data(), place);
+  const std::string_view before = text.substr(0, place - text.data());
   const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   const std::string_view line = before.substr(before.rfind(line_end) + 1);
   const auto starts_a_letter = [](char byte) { return (byte & 0xC0) != 0x80; };

@@ -90,7 +90,7 @@ absl::Status Attach(Definition definition, Model& model) {
   return Complete(std::move(definition), model);
 }
 
-absl::StatusOr<Variant> WithParameters(std::shared_ptr<const Model> model,
+absl::StatusOr<Variant> WithParameters(const std::shared_ptr<const Model>& model,
                                        const Parameters& parameters, Job& job,
                                        const rules::Watcher& watcher) {
   const Definition& definition = model->definition;
@@ -126,6 +126,7 @@ absl::StatusOr<Variant> BuildFor(const std::string& property, const Variant& unb
   ASSIGN_OR_RETURN(Model model, rules::Build(rules, job, watcher));
   if (program) {  // The other rewards keep only their names.
     std::vector<NamedReward> named;
+    named.reserve(all.size());
     for (const rules::Reward& reward : all) named.push_back({reward.name});
     if (needed < all.size()) named[needed] = std::move(model.named_rewards[0]);
     if (needed < all.size() && needed > 0) named[needed].of_pair.swap(model.reward);

@@ -31,7 +31,7 @@ struct Variant {
   std::vector<NamedReward> rewards;    // In place of the model's, unless it is empty.
   Parameters parameters;               // All that have been given.
 };
-absl::StatusOr<Variant> WithParameters(std::shared_ptr<const Model> model,
+absl::StatusOr<Variant> WithParameters(const std::shared_ptr<const Model>& model,
                                        const Parameters& parameters, Job& job,
                                        const rules::Watcher& watcher = nullptr);
 

@@ -31,6 +31,22 @@ absl::StatusOr<Array<double>> StateRewards(const Property& property, const Varia
                "I= needs rewards for being in a state, and the model's are for its transitions");
 }
 
+// In a property, a terminal state stays where it is. This is what each then earns, or nothing where
+// that makes no difference.
+absl::StatusOr<Array<double>> Absorbed(const Property& property, const Model& model) {
+  const bool share = property.measure == Measure::kShare;
+  const bool later = share || property.from > 0;
+  if (later && !model.dynamics.termination.empty())
+    return Error(kNoAnswer,
+                 "the property is about where the model is later on, and some of its steps end the "
+                 "episode; let them lead to a state with no actions instead");
+  if (!model.dynamics.leaks || !model.dynamics.termination.empty() ||
+      !(later || property.path == Path::kInstant))
+    return Array<double>();
+  return share ? Array<double>(property.goal.begin(), property.goal.end())
+               : Array<double>(model.dynamics.states(), 0);
+}
+
 Array<double> Scaled(View<double> numbers, double factor) {
   Array<double> scaled(numbers.size());
   std::ranges::transform(numbers, scaled.begin(), [=](double number) { return factor * number; });
@@ -84,6 +100,9 @@ absl::Status PoseProperty(const std::string& text, const Policy* policy, Posed& 
   criteria::Query& query = posed.question.emplace<criteria::Query>();
   query.policy = policy;
   query.minimize = property.minimize.value_or(false) && dynamics.HasChoices();
+  if (property.path == Path::kUntil) RETURN_IF_ERROR(CheckEndings(model));
+  ASSIGN_OR_RETURN(posed.absorbed, Absorbed(property, model));
+  query.absorbed = posed.absorbed;
   if (property.measure == Measure::kProbability) {
     query.criterion = ReachOf(property);
     return absl::OkStatus();
@@ -128,7 +147,9 @@ absl::StatusOr<criteria::Solution> AnswerProperty(const Posed& posed, engine::Mo
   criteria::Query finer = query;
   const Array<double> reward = Scaled(query.reward, scale);
   const Array<double> terminal_values = Scaled(posed.terminal_values, scale);
+  const Array<double> absorbed = Scaled(posed.absorbed, scale);
   finer.reward = reward;
+  finer.absorbed = absorbed;
   if (auto* const horizon = std::get_if<criteria::Horizon>(&finer.criterion))
     horizon->terminal_values = terminal_values;
   ASSIGN_OR_RETURN(criteria::Solution again, criteria::Solve(model, finer, monitor));

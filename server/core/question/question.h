@@ -59,6 +59,7 @@ struct Posed {
   std::unique_ptr<const Policy> policy;
   Array<double> reward;
   Array<double> terminal_values;
+  Array<double> absorbed;
   std::optional<prism::Property> property;
 };
 

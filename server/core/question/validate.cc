@@ -57,10 +57,11 @@ class Validator {
     RETURN_IF_ERROR(CheckRanges());
     if (!o_.property.empty()) {
       RETURN_IF_ERROR(Takes("a property", {}));
-      if (o_.minimize || !o_.reward.empty() || model_.sensor)
+      if (model_.sensor) return Error(kBadOption, "a POMDP cannot be asked a property");
+      if (o_.minimize || !o_.reward.empty())
         return Error(kBadOption,
-                     "a property says itself which reward it is about, and whether to minimize; "
-                     "and a POMDP has none");
+                     "a property says itself which reward it is about, and whether to minimize, as "
+                     "in R{{\"cost\"}}min=?");
       return PoseProperty(o_.property, o_.policy, posed_, job_);
     }
     ASSIGN_OR_RETURN(const size_t reward, FindReward(model_, o_.reward));
@@ -172,6 +173,7 @@ class Validator {
     if (o_.horizon && !o_.reach)
       return Error(kBadOption, "a target goes with a horizon only for reach");
     RETURN_IF_ERROR(Takes("a target", {"target", "reach", "gamma", "horizon", "stages"}));
+    RETURN_IF_ERROR(CheckEndings(model_));
     ASSIGN_OR_RETURN(Flags target, FindTarget());
     // A probability has nothing to do with the model's costs.
     if (o_.reach)

@@ -100,7 +100,8 @@ absl::StatusOr<Model> Build(const Rules& rules, Job& job, const Watcher& watcher
   ASSIGN_OR_RETURN(Explored found, Explore(rules, starts, watcher, job));
   Model model{.dynamics = std::move(found.dynamics),
               .action = std::move(found.action),
-              .endings = std::move(found.endings)};
+              .endings = std::move(found.endings),
+              .overruns = found.overruns};
   Dynamics& dynamics = model.dynamics;
   if (dynamics.pair_count() == 0) return Error(kBadModel, "no action is allowed in any state");
   if (rules.rates) model.uniform_rate = Uniformise(dynamics);

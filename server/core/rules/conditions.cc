@@ -36,8 +36,9 @@ absl::StatusOr<Array<double>> SearchForStarts(const Rules& rules, Job& job) {
   Array<double> found(words, 0);
   for (size_t next = 0; next < states.size(); ++next) {
     const auto size = static_cast<size_t>(states[next].size);
-    const size_t candidates = found.size() / words * size;
-    if (static_cast<double>(found.size() / words) * static_cast<double>(size) > kMaxEntries)
+    const size_t partial = found.size() / words;
+    const size_t candidates = partial * size;
+    if (static_cast<double>(partial) * static_cast<double>(size) > kMaxEntries)
       return Error(kOverLimit, "there are too many values of {} to search for the initial states",
                    states[next].name);
     const Array<double> before = std::exchange(found, {});
@@ -126,6 +127,7 @@ absl::StatusOr<std::vector<Flags>> StatesWhere(const Graph& graph, const Paramet
   RETURN_IF_ERROR(
       ReserveMemory("the labels", 5.0 * static_cast<double>(states * conditions.size())));
   std::vector<NodeId> roots;
+  roots.reserve(conditions.size());
   for (const Label& condition : conditions) roots.push_back(condition.holds);
   std::vector<Flags> all(roots.size(), Flags(states));
   ForEachRun(

@@ -1,5 +1,7 @@
 #include "server/core/rules/expansion.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -21,6 +23,7 @@ void Expansion::Reset(size_t key_words) {
   endings.Clear();
   deadlocks.clear();
   terms = 0;
+  overruns = false;
 }
 
 void Expansion::SortAndMerge(size_t first) {

@@ -46,6 +46,7 @@ struct Expansion {
   KeyedRows endings;          // For each row, if episodes can end: the states that they end in.
   size_t terms = 0;           // The most entries that were added up in a row.
   Array<uint32_t> deadlocks;  // The states that had no command, and so stay where they are.
+  bool overruns = false;      // As in Model.
   size_t words = 1;
   bool wants_rows = true;  // If not, they are left empty.
 

@@ -292,6 +292,7 @@ class Explorer {
     for (const uint32_t state : expansion.deadlocks)
       made_.deadlocks.push_back(static_cast<int32_t>(part.first_state + state));
     if (!ends_) return;
+    made_.overruns |= expansion.overruns;
     const KeyedRows& endings = expansion.endings;
     for (const Expansion::Pair& pair : expansion.pairs) {
       const size_t first = endings.begin[pair.row];

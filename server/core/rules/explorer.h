@@ -24,6 +24,7 @@ struct Explored {
   Array<int32_t> action;
   std::vector<Array<double>> rewards;
   SparseRows endings;
+  bool overruns = false;
   std::vector<int32_t> deadlocks;
 };
 

@@ -11,7 +11,7 @@ int Arity(Op op) {
   return op <= Op::kOr ? 2 : op == Op::kWhere ? 3 : 1;
 }
 
-absl::StatusOr<Graph> Graph::Create(std::vector<Node> nodes, std::vector<double> table) {
+absl::StatusOr<Graph> Graph::Create(const std::vector<Node>& nodes, std::vector<double> table) {
   if (nodes.size() > kMostNodes)
     return Error(kOverLimit, "the rules have {} operations; the limit is {}", nodes.size(),
                  kMostNodes);

@@ -73,7 +73,7 @@ class Graph {
 
   Graph() = default;
   // Refuses nodes that are malformed. Their inputs are checked by CheckInputs.
-  static absl::StatusOr<Graph> Create(std::vector<Node> nodes, std::vector<double> table);
+  static absl::StatusOr<Graph> Create(const std::vector<Node>& nodes, std::vector<double> table);
   // Refuses an input whose index is not below the number of its kind.
   absl::Status CheckInputs(size_t parameters, size_t states, size_t actions, size_t events) const;
   void Exchange(Archive& archive);

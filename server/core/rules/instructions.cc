@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/core/model/variables.h"
+
 // Highway includes this file once for each target.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/core/rules/instructions.cc"
@@ -20,8 +22,6 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Doubles = hn::CappedTag<double, kPadding>;
 using Vector = hn::Vec<Doubles>;
 constexpr Doubles kD;
-// Arithmetic may leave a value this far, relative to its size or to 1, from the one that was meant.
-constexpr double kNear = 1e-9;
 
 HWY_INLINE Vector Load(Column column, size_t lane) {
   return hn::LoadU(kD, column.data + (lane & column.mask));
@@ -71,7 +71,7 @@ HWY_INLINE void Digits(const Instruction& in, size_t lanes) {
 
 HWY_INLINE Vector Index(Vector a, Vector size) {
   const Vector whole = hn::Floor(hn::Add(a, hn::Set(kD, 0.5)));
-  const auto fits = hn::And(hn::Le(hn::Abs(hn::Sub(a, whole)), hn::Set(kD, kNear)),
+  const auto fits = hn::And(hn::Le(hn::Abs(hn::Sub(a, whole)), hn::Set(kD, kGridRounding)),
                             hn::And(hn::Ge(whole, hn::Zero(kD)), hn::Lt(whole, size)));
   return hn::IfThenElse(fits, whole, hn::Set(kD, NAN));
 }
@@ -89,7 +89,8 @@ HWY_INLINE double Search(const Instruction& in, double value) {
   const double* near = std::lower_bound(in.table, last, value);
   if (near > in.table && value - near[-1] < *near - value) --near;
   const double scale = std::max(std::abs(*near), (*last - *in.table) / in.size);
-  return std::abs(*near - value) <= kNear * scale ? static_cast<double>(near - in.table) : NAN;
+  return std::abs(*near - value) <= kGridRounding * scale ? static_cast<double>(near - in.table)
+                                                          : NAN;
 }
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)

@@ -221,7 +221,7 @@ class StepExpander final : public Expander {
     const int64_t size =
         words_ == 1 && step_.ends == kNone
             ? AddOutcomesQuickly(&rows.key[first], &rows.weight[first])
-            : AddOutcomes(&rows.key[first * words_], &rows.weight[first], ending, out.endings);
+            : AddOutcomes(&rows.key[first * words_], &rows.weight[first], ending, out);
     if (size < 0) return false;
     rows.weight.resize(first + size);
     rows.key.resize(rows.weight.size() * words_);
@@ -231,7 +231,8 @@ class StepExpander final : public Expander {
   }
 
   // These two write an entry for each outcome that goes on, and return how many, or -1 for a fault.
-  int64_t AddOutcomes(double* key, double* sum, double& ending, KeyedRows& endings) const {
+  int64_t AddOutcomes(double* key, double* sum, double& ending, Expansion& out) const {
+    KeyedRows& endings = out.endings;
     const Column ends = of_outcome_[step_.ends];
     int64_t size = 0;
     for (size_t outcome = 0; outcome < outcomes_; ++outcome) {
@@ -246,6 +247,7 @@ class StepExpander final : public Expander {
         continue;
       }
       ending += weight;
+      out.overruns |= !known;
       const View<double> last(known ? next : key_, words_);
       if (endings.weight.size() == endings.begin.back() ||
           !std::ranges::equal(last, View<double>(endings.key).last(words_))) {

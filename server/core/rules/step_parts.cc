@@ -57,6 +57,7 @@ std::vector<std::pair<NodeId, NodeId>> KeyChanges(const Rules& rules, Graph& gra
 std::vector<Terms> RewardTerms(const Rules& rules, Graph& graph) {
   const std::vector<Terms> all = SplitSums(graph);
   std::vector<Terms> terms;
+  terms.reserve(rules.rewards.size());
   for (const Reward& reward : rules.rewards)
     terms.push_back(reward.earned[0] == kNone ? Terms{kNone, kNone, kNone} : all[reward.earned[0]]);
   return terms;
