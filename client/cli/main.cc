@@ -157,6 +157,12 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace markval::cli
 
+// When Highway's library is loaded, it spends a fifth of a small command's time on measuring the
+// clock, for benchmarks that are never run. This takes the place of that measurement.
+namespace hwy::platform {
+uint64_t TimerResolution() { return 1; }
+}  // namespace hwy::platform
+
 int main(int argc, char** argv) {
   try {
     return markval::cli::Main(argc, argv);

@@ -1,6 +1,7 @@
 #include "server/pool/job.h"
 
 #include <bit>
+#include <mutex>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -57,6 +58,22 @@ void Job::Poll() {
   if (!pool_.turns().WantedBy(slice_is_over ? Rank() : Rank() - 1)) return;
   GiveTurn();
   TakeTurn();
+}
+
+void Job::Branch(size_t count, absl::FunctionRef<void(size_t, Job&)> task) {
+  const Clock::time_point deadline = SetDeadline(Clock::time_point::max());
+  const absl::Cleanup restore = [&] { SetDeadline(deadline); };
+  std::mutex mutex;
+  const auto cancelled = [&] {
+    const std::scoped_lock lock(mutex);
+    Poll();
+    return cancelled_ && cancelled_();
+  };
+  pool_.For(count, [&](size_t i) {
+    Job own(pool_, cancelled);
+    own.SetDeadline(deadline);
+    task(i, own);
+  });
 }
 
 bool Job::Pause() {

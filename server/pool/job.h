@@ -27,7 +27,7 @@ class Job {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // `cancelled` is asked every few milliseconds, by the thread that runs the job.
+  // `cancelled` is asked every few milliseconds, by one thread at a time.
   explicit Job(Pool& pool, std::function<bool()> cancelled = nullptr)
       : pool_(pool), cancelled_(std::move(cancelled)) {}
 
@@ -65,6 +65,10 @@ class Job {
       body(chunk * grain, std::min(size, (chunk + 1) * grain));
     });
   }
+
+  // Calls `task(i, job)` in parallel for each i below `count`. Each gets a job of its own, which
+  // has this one's deadline, and is cancelled or waits for a turn along with it.
+  void Branch(size_t count, absl::FunctionRef<void(size_t, Job&)> task);
 
   // Like For, and adds up what `body` returns, in order.
   template <typename Body>

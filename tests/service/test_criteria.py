@@ -208,3 +208,18 @@ def test_an_average_that_is_cut_short_is_bounded_by_the_rewards(client):
     with pytest.warns(markval.NotConvergedWarning):
         found = client.create_model(P, r).solve(average=True, time_limit=1e-9)
     assert found.error_bound <= 1.001 * np.ptp(r)
+
+
+def test_components_that_are_solved_side_by_side(client):
+    """Rings of 100 states in layers, each of which leaks into two of the next."""
+    random, ring, rings = np.random.default_rng(0), 100, 12
+    P = np.zeros((rings * (ring + 1) + 1,) * 2)
+    for k in range(rings):
+        own, door = np.arange(ring) + k * (ring + 1), k * (ring + 1) + ring
+        P[own, np.roll(own, 1)], P[own, np.roll(own, -1)], P[own, door] = 0.6, 0.39, 0.01
+        later = (k // 3 + 1) * 3 + random.choice(3, 2, replace=False)
+        np.add.at(P[door], np.minimum(later * (ring + 1), len(P) - 1), 0.5)
+    P[-1, -1], r = 1, np.append(random.random(len(P) - 1), 0)
+    answer = client.create_model(P, r).solve(gamma=1)
+    expected = np.linalg.solve(np.eye(len(P) - 1) - P[:-1, :-1], r[:-1])
+    assert np.abs(answer.values[:-1] - expected).max() <= answer.error_bound + 1e-10 < 1e-6

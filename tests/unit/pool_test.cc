@@ -163,5 +163,18 @@ TEST(UsableCpus, ObeysTheQuotaOfAnyEnclosingGroup) {
   std::filesystem::remove_all(root);
 }
 
+TEST(Job, ItsBranchesShareItsDeadlineAndAreCancelledWithIt) {
+  Pool pool(3);
+  std::atomic<int> begun = 0;
+  const auto spin = [&](size_t /*task*/, Job& own) {
+    for (++begun;;) own.Poll();
+  };
+  Job cancelled(pool, [&] { return begun > 0; });
+  EXPECT_THROW(cancelled.Branch(9, spin), Cancelled);
+  Job late(pool);
+  late.SetDeadline(Job::Clock::now());
+  EXPECT_THROW(late.Branch(9, spin), PastDeadline);
+}
+
 }  // namespace
 }  // namespace markval

@@ -2,11 +2,16 @@
 // Leaving a component ends its episode, and pays the value of the state entered. That happens at
 // most once, so a component's values inherit no more than the largest error among those states or,
 // where all have one sign, the largest relative error.
+//
+// A component of middle size is too small to keep several workers busy. Such ones are put off, with
+// all that leads to them, and those that do not depend on each other are then solved side by side.
 
 #include "server/core/criteria/total.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "server/core/bellman/derived.h"
@@ -21,6 +26,10 @@ constexpr double kWorkOfATransition = 20;
 // A component's errors are made this much smaller than its largest value needs, so that most of its
 // smaller ones are accurate too.
 constexpr double kHeadroom = 0.1;
+
+// The states of a component of middle size.
+constexpr size_t kLeastToBranch = 64;
+constexpr size_t kMostToBranch = 50'000;
 
 // The share of a tolerance that a component may use, where so much of it is `used`. Along any chain
 // of components these add up to less than 1, and the nth is about 8 / n^2.
@@ -51,17 +60,14 @@ class Pass {
   }
 
   absl::StatusOr<Solution> Solve() && {
-    absl::Status status;
-    const auto visit = [&](View<int32_t> states) {
-      if (states.size() == 1 && SolveAlone(states[0])) return true;
-      status = states.size() == 1 ? RisksBothInfinities(names_(states[0])) : SolveComponent(states);
-      return status.ok() && !monitor_.OutOfTime();
-    };
+    const auto visit = [&](View<int32_t> states) { return PutOff(states) || SolveNow(states); };
     monitor_.Spend(engine::Method::kComponents,
                    kWorkOfATransition * static_cast<double>(dynamics_.transitions));
-    monitor_.Interruptibly(
-        [&] { bellman::ForEachComponent(dynamics_, {{}, rules_.target}, monitor_.job(), visit); });
-    RETURN_IF_ERROR(status);
+    monitor_.Interruptibly([&] {
+      if (bellman::ForEachComponent(dynamics_, {{}, rules_.target}, monitor_.job(), visit))
+        std::ranges::find_if_not(waves_, std::bind_front(&Pass::SolveWave, this));
+    });
+    RETURN_IF_ERROR(status_);
 
     double magnitude = 0;
     for (int32_t s = 0; s < dynamics_.states(); ++s) {
@@ -87,6 +93,57 @@ class Pass {
     double magnitude = 0;  // Of the finite values, and of its own rewards.
     bool finite = true;
   };
+
+  // Components that wait for those of the waves before. The others come after those of middle size,
+  // and in their order.
+  struct Wave {
+    numeric::Lists middle{{0}};
+    numeric::Lists others{{0}};
+  };
+
+  // Returns whether the component has joined a wave.
+  bool PutOff(View<int32_t> states) {
+    const bool middle = states.size() >= kLeastToBranch && states.size() <= kMostToBranch;
+    if (waves_.empty() && !middle) return false;
+    wave_of_.resize(dynamics_.states(), 0);
+    uint32_t wave = 0;
+    for (const int32_t state : states) {
+      for (const uint32_t pair : dynamics_.pairs(state)) {
+        for (const int32_t next : dynamics_.successors(pair)) wave = std::max(wave, wave_of_[next]);
+      }
+    }
+    wave += middle ? 1 : 0;
+    if (wave == 0) return false;
+    waves_.resize(std::max<size_t>(waves_.size(), wave));
+    numeric::Lists& list = middle ? waves_[wave - 1].middle : waves_[wave - 1].others;
+    for (const int32_t state : states) wave_of_[state] = wave;
+    Append(list.items, states);
+    list.begin.push_back(list.items.size());
+    return true;
+  }
+
+  // These two return whether to go on.
+  bool SolveNow(View<int32_t> states) {
+    if (states.size() == 1 && SolveAlone(states[0])) return true;
+    rank_.resize(dynamics_.states(), -1);
+    status_ = states.size() == 1 ? RisksBothInfinities(names_(states[0]))
+                                 : SolveComponent(states, monitor_);
+    return status_.ok() && !monitor_.OutOfTime();
+  }
+  bool SolveWave(const Wave& wave) {
+    rank_.resize(dynamics_.states(), -1);
+    std::vector<absl::Status> statuses(wave.middle.begin.size() - 1);
+    monitor_.Branch(statuses.size(), [&](size_t i, engine::Monitor& own) {
+      if (!own.OutOfTime()) statuses[i] = SolveComponent(wave.middle[i], own);
+    });
+    for (const absl::Status& status : statuses) status_.Update(status);
+    bool going = status_.ok() && !monitor_.OutOfTime();
+    for (size_t i = 0; going && i + 1 < wave.others.begin.size(); ++i) {
+      monitor_.job().PollAt(i);
+      going = SolveNow(wave.others[i]);
+    }
+    return going;
+  }
 
   void Set(size_t state, double value, double error, int32_t pair) {
     values_[state] = value;
@@ -141,13 +198,12 @@ class Pass {
 
   // Small values may need several rounds. Each keeps the states that are accurate enough, and
   // solves the others again, on their own scale.
-  absl::Status SolveComponent(View<int32_t> found) {
+  absl::Status SolveComponent(View<int32_t> found, engine::Monitor& monitor) {
     Array<int32_t> states(found.begin(), found.end());
-    rank_.resize(dynamics_.states(), -1);
     for (size_t before = SIZE_MAX; !states.empty() && states.size() < before;) {
       before = states.size();
-      ASSIGN_OR_RETURN(states, SolveStates(states));
-      if (monitor_.OutOfTime()) break;
+      ASSIGN_OR_RETURN(states, SolveStates(states, monitor));
+      if (monitor.OutOfTime()) break;
     }
     return absl::OkStatus();
   }
@@ -157,7 +213,7 @@ class Pass {
   }
 
   // Returns those that need another round.
-  absl::StatusOr<Array<int32_t>> SolveStates(Array<int32_t>& states) {
+  absl::StatusOr<Array<int32_t>> SolveStates(Array<int32_t>& states, engine::Monitor& monitor) {
     Rank(states);
     // Postorder suits a flow. A diffusion is better off in the user's order, which is often a
     // grid's.
@@ -166,7 +222,7 @@ class Pass {
       std::ranges::sort(states);
       Rank(states);
     }
-    const Boundary boundary = Survey(states);
+    const Boundary boundary = Survey(states, monitor.job());
     if (boundary.finite && boundary.magnitude == 0 && endless_ == 0 && problem_.reward_error == 0) {
       for (const int32_t state : states) {
         Set(state, 0, boundary.error, dynamics_.FirstPair(state));
@@ -175,13 +231,13 @@ class Pass {
       return Array<int32_t>();
     }
     const bellman::Derived part = bellman::Restrict(
-        problem_, states, rank_, {.outside = values_, .skip_loops = true}, monitor_.job());
+        problem_, states, rank_, {.outside = values_, .skip_loops = true}, monitor.job());
     for (const int32_t state : states) rank_[state] = -1;
 
     const auto names = [&](int32_t i) { return names_(states[i]); };
     ASSIGN_OR_RETURN(const Totals totals, SolveWithCycles(part.problem(), rules_.endless,
-                                                          Allowance(boundary), names, monitor_));
-    stalled_ |= totals.stalled;
+                                                          Allowance(boundary), names, monitor));
+    if (totals.stalled) stalled_ = true;
     const double enough = tolerance_ * Share(boundary.relative_error / tolerance_);
     Array<int32_t> inaccurate;
     for (size_t i = 0; i < states.size(); ++i) {
@@ -200,11 +256,11 @@ class Pass {
   }
 
   // Adding up what leaving pays is as if those values were rounded once more.
-  Boundary Survey(View<int32_t> states) const {
+  Boundary Survey(View<int32_t> states, Job& job) const {
     Boundary boundary;
     for (size_t i = 0; i < states.size(); ++i) {
       const int32_t state = states[i];
-      monitor_.job().PollAt(i + 1);
+      job.PollAt(i + 1);
       bellman::FetchAhead(dynamics_, states, i);
       for (const uint32_t pair : dynamics_.pairs(state)) {
         boundary.magnitude = std::max(boundary.magnitude, std::abs(problem_.reward[pair]));
@@ -245,8 +301,11 @@ class Pass {
   Array<double>& values_ = solution_.values;
   Array<double>& errors_ = solution_.errors;
   Array<int32_t>& policy_ = solution_.policy;
-  Array<int32_t> rank_;  // Within the component at hand, and -1 elsewhere.
-  bool stalled_ = false;
+  Array<int32_t> rank_;  // Within each component that is being solved, and -1 elsewhere.
+  std::vector<Wave> waves_;
+  Array<uint32_t> wave_of_;  // From 1, for each state that has been put off.
+  absl::Status status_;
+  std::atomic<bool> stalled_ = false;
 };
 
 }  // namespace

@@ -30,6 +30,19 @@ bool Monitor::Within(Job::Clock::time_point deadline, absl::FunctionRef<void()> 
   return ended;
 }
 
+void Monitor::Branch(size_t count, absl::FunctionRef<void(size_t, Monitor&)> task) {
+  std::vector<std::vector<Phase>> counts(count);
+  job_.Branch(count, [&](size_t i, Job& job) {
+    Monitor own({effort_.tolerance, effort_.time_limit}, job);
+    own.deadline_ = deadline_;
+    task(i, own);
+    counts[i] = std::move(own.phases_);
+  });
+  for (const std::vector<Phase>& phases : counts) {
+    for (const Phase& phase : phases) Spend(phase.method, phase.work, phase.steps);
+  }
+}
+
 double Monitor::Tolerance(double floor, double magnitude) const {
   constexpr double kDefault = 1e-6;
   constexpr double kFloors = 10;

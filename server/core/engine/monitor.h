@@ -55,6 +55,10 @@ class Monitor {
     Within(Job::Clock::time_point::max(), work);
   }
 
+  // Calls `task(i, monitor)` in parallel for each i below `count`. Each gets a monitor of its own,
+  // with this one's tolerance and time limit, and its work is then counted here.
+  void Branch(size_t count, absl::FunctionRef<void(size_t, Monitor&)> task);
+
   // The bound to reach, where rounding alone gives a bound of `floor` on values of `magnitude`.
   double Tolerance(double floor, double magnitude) const;
 
