@@ -112,6 +112,17 @@ std::jthread WatchSocket(const client::Client& client, const std::string& addres
   });
 }
 
+// Reports an error.
+int ExitStatus(const absl::StatusOr<int>& result) {
+  if (result.ok()) return *result;
+  const absl::Status& error = result.status();
+  Note("error: " + std::string(error.message()));
+  const bool bad_input = absl::IsInvalidArgument(error) || absl::IsNotFound(error) ||
+                         absl::IsAlreadyExists(error) || absl::IsFailedPrecondition(error) ||
+                         absl::IsResourceExhausted(error);
+  return bad_input ? 2 : 1;
+}
+
 absl::StatusOr<int> Run(const Arguments& arguments) {
   if (arguments.command == "serve") return Serve(arguments);
   CatchInterrupts();
@@ -134,7 +145,10 @@ absl::StatusOr<int> Run(const Arguments& arguments) {
   }
   const auto server = Server::Start({});
   if (!server.ok()) return server.status();
-  return command(client::Client((*server)->InProcessChannel()), arguments);
+  const client::Client client((*server)->InProcessChannel());
+  const int status = ExitStatus(command(client, arguments));
+  std::cout.flush();
+  std::quick_exit(status);  // A private server keeps nothing, and stopping it would take time.
 }
 
 int Main(int argc, char** argv) {
@@ -144,14 +158,7 @@ int Main(int argc, char** argv) {
   // gRPC's own log repeats errors that we report in plainer words.
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started.
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
-  const absl::StatusOr<int> result = Run(arguments);
-  if (result.ok()) return *result;
-  const absl::Status& error = result.status();
-  Note("error: " + std::string(error.message()));
-  const bool bad_input = absl::IsInvalidArgument(error) || absl::IsNotFound(error) ||
-                         absl::IsAlreadyExists(error) || absl::IsFailedPrecondition(error) ||
-                         absl::IsResourceExhausted(error);
-  return bad_input ? 2 : 1;
+  return ExitStatus(Run(arguments));
 }
 
 }  // namespace
