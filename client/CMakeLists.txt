@@ -9,7 +9,8 @@ if(NOT MARKVAL_PROGRAM)
 endif()
 
 # The page is one string in the program, with its style and scripts inside it.
-foreach(part views/page.html views/page.css views/page.js views/charts.js ${CHART_JS})
+foreach(part views/page.html views/page.css views/page.js views/charts.js views/states.js
+             views/answer.js ${CHART_JS})
   string(REGEX REPLACE ".*/([a-z]+).*\\.([a-z]+)$" "\\1_\\2" variable ${part})
   file(READ ${part} ${variable})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${part})

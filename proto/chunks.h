@@ -70,6 +70,15 @@ class Chunks {
   bool more_ = false;
 };
 
+// Joins the chunks of some Numbers, where every message had the same names in the same order.
+template <typename Numbers>
+void JoinByName(google::protobuf::RepeatedPtrField<Numbers>& chunks) {
+  int count = std::min(chunks.size(), 1);
+  while (count < chunks.size() && chunks[count].name() != chunks[0].name()) ++count;
+  for (int i = count; i < chunks.size(); ++i) chunks[i % count].MergeFrom(chunks[i]);
+  chunks.DeleteSubrange(count, chunks.size() - count);
+}
+
 }  // namespace markval
 
 #endif  // MARKVAL_PROTO_CHUNKS_H_

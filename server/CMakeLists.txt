@@ -19,7 +19,7 @@ markval_layer(web PUBLIC markval_host
                   PRIVATE markval_views ${MICROHTTPD_LIBRARY} ${PROMETHEUS_LIBRARY} spdlog::spdlog
                           nlohmann_json::nlohmann_json GnuTLS::GnuTLS)
 markval_layer(rpc PUBLIC absl::statusor
-                  PRIVATE markval_web markval_formats markval_proto gRPC::grpc++_reflection
+                  PRIVATE markval_web markval_views markval_formats markval_proto gRPC::grpc++_reflection
                           OpenSSL::Crypto)
 
 foreach(name core formats host store)

@@ -74,25 +74,27 @@ void AddExactLabels(CLI::App& command, Arguments& a) {
                    "Take labels as written, even if they look alike or like missing values");
 }
 
-void AddParameters(CLI::App& command, Arguments& a) {
-  const auto set = [&a](const std::vector<std::string>& settings) {
-    for (const std::string& setting : settings) {
-      const std::pair<std::string, std::string> parts =
-          absl::StrSplit(setting, absl::MaxSplits('=', 1));
-      const absl::string_view text = absl::StripAsciiWhitespace(parts.second);
-      double value = text == "true" ? 1 : 0;
-      if (text != "true" && text != "false" && !absl::SimpleAtod(text, &value))
-        throw CLI::ValidationError("--const", setting + " must be like N=4, p=0.5 or reset=true");
-      if (!a.parameters.emplace(absl::StripAsciiWhitespace(parts.first), value).second)
-        throw CLI::ValidationError("--const", parts.first + " is given twice");
-    }
-  };
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--const,--parameters", set, "Values for the model's constants or parameters")
+void AddSettings(CLI::App& command, const std::string& name, std::map<std::string, double>& values,
+                 const std::string& about) {
+  const auto set =
+      [&values, option = name.substr(0, name.find(','))](const std::vector<std::string>& settings) {
+        for (const std::string& setting : settings) {
+          const auto parsed = ParseSetting(setting);
+          if (!parsed)
+            throw CLI::ValidationError(option, setting + " must be like N=4, p=0.5 or reset=true");
+          if (!values.insert(*parsed).second)
+            throw CLI::ValidationError(option, parsed->first + " is given twice");
+        }
+      };
+  command.add_option_function<std::vector<std::string>>(name, set, about)
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("NAME=VALUE,...");
+}
+
+void AddParameters(CLI::App& command, Arguments& a) {
+  AddSettings(command, "--const,--parameters", a.parameters,
+              "Values for the model's constants or parameters");
 }
 
 void AddReward(CLI::App& command, Arguments& a) {
@@ -178,6 +180,50 @@ void AddReport(CLI::App& command, Arguments& a) {
       ->type_name("FILE.html");
 }
 
+void AddFurtherQuestions(CLI::App& command, Arguments& a) {
+  const auto flag = [&](const char* name, void (v1::Question::*set)(bool), const char* about) {
+    command.add_flag_callback(name, [&a, set] { (a.question.*set)(true); }, about);
+  };
+  const auto number = [&](const char* name, void (v1::Question::*set)(double), const char* about) {
+    command.add_option_function<double>(
+        name, [&a, set](double value) { (a.question.*set)(value); }, about);
+  };
+  AddFile(command, "--rewards", a.rewards,
+          "Other rewards for this question: a table of state[,action],NAME,...");
+  AddFile(command, "--initial-values", a.initial_values,
+          "Values to start from: a table of state,value");
+  AddFile(command, "--by-stage", a.by_stage,
+          "With a horizon, a table with a row of parameters for each stage");
+  AddFile(command, "--sweep", a.sweep,
+          "Ask for each row of a table of parameters, or of rewards' weights");
+  flag("--totals", &v1::Question::set_totals,
+       "Also give each named reward's total under the policy");
+  AddSettings(command, "--at-most", a.at_most, "Find the best policy with at most these totals");
+  AddSettings(command, "--at-least", a.at_least, "Or with at least these");
+  number("--temperature", &v1::Question::set_temperature,
+         "Logit choice, with chances in proportion to exp(Q / this)");
+  flag("--gradient", &v1::Question::set_gradient,
+       "Also give each Q's derivative by each reward's weight");
+  number("--radius", &v1::Question::set_radius,
+         "The worst case, where each pair's probabilities may move by this L1 distance");
+  number("--confidence", &v1::Question::set_confidence,
+         "The worst case that a table of counts allows, at a level such as 0.95");
+  flag("--optimistic", &v1::Question::set_optimistic, "The best case, in place of the worst");
+  AddFile(command, "--adversary", a.export_adversary, "Also write the model of that case");
+  flag("--spread", &v1::Question::set_spread, "Also give the standard deviation of the return");
+  AddNumbers(
+      command, "--quantiles",
+      [&a](const std::vector<double>& levels) {
+        a.question.mutable_quantiles()->Assign(levels.begin(), levels.end());
+      },
+      "Also simulate these quantiles of the return, and the mean beyond each");
+  command.add_option("--episodes", a.episodes,
+                     "For those, or in a POMDP, how many to simulate [10000]");
+  command.add_option("--seed", a.seed, "Seeds those episodes");
+  flag("--rules", &v1::Question::set_rules,
+       "Also state the policy as a few rules, with what they lose");
+}
+
 void AddQuestionOptions(CLI::App& command, Arguments& a) {
   AddModelOptions(command, a);
   AddFeatureOptions(command, a);
@@ -186,7 +232,11 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
                   "A query such as 'Pmax=? [ F \"goal\" ]', or its name; it may be repeated")
       ->allow_extra_args(false)
       ->type_name("QUERY");
-  AddReward(command, a);
+  command
+      .add_option(
+          "--reward", a.reward,
+          "One of the model's named rewards, or a mixture such as qaly=30000,cost=-1 [the first]")
+      ->type_name("NAME");
   command.add_option("--gamma", a.gamma, "The discount, from 0 to 1; 1 is the total reward");
   command.add_option("--horizon", a.horizon, "Stop after this many steps, or this much time");
   AddFile(command, "--terminal-values", a.terminal_values,
@@ -207,6 +257,7 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
       ->needs("--target");
   AddQOptions(command, a);
   command.add_flag("--occupancy", a.occupancy, "Also give where the policy spends its time");
+  AddFurtherQuestions(command, a);
   command.add_flag("--explain", a.explain,
                    "Also list the solver's phases, with their work and bound");
   AddReport(command, a);
@@ -236,8 +287,6 @@ void AddEvaluate(CLI::App& app, Arguments& a) {
   evaluate
       .add_flag("--compare", a.compare, "Also give the best policy, and what this one loses to it")
       ->excludes("--features", "--feature-table");
-  evaluate.add_option("--episodes", a.episodes, "For a POMDP, how many to simulate [10000]");
-  evaluate.add_option("--seed", a.seed, "Seeds those episodes");
   evaluate.add_option("--weighting", a.weighting,
                       "How features weigh the states: stationary or uniform");
   evaluate
@@ -254,9 +303,10 @@ void AddSimulate(CLI::App& app, Arguments& a) {
   AddReward(simulate, a);
   AddNoBuild(simulate, a);
   simulate.add_option("--episodes", a.episodes, "How many")->required();
-  simulate.add_option("--max-steps", a.max_steps, "Truncate an episode after this many")
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
+  simulate
+      .add_option("--max-steps", a.max_steps,
+                  "Truncate an episode after this many [1000, or a policy's stages]")
+      ->check(CLI::PositiveNumber);
   simulate.add_option("--seed", a.seed, "The same seed gives the same log")->capture_default_str();
   AddClientOptions(simulate, a, false);
 }
@@ -341,9 +391,10 @@ void AddLearn(CLI::App& app, Arguments& a) {
       .add_option("--steps", a.training_steps,
                   "Simulate so many steps of the model, by --policy or as the session chooses")
       ->check(CLI::PositiveNumber);
-  learn.add_option("--max-steps", a.max_steps, "With that, truncate an episode after this many")
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
+  learn
+      .add_option("--max-steps", a.max_steps,
+                  "With that, truncate an episode after this many [1000]")
+      ->check(CLI::PositiveNumber);
   AddParameters(learn, a);
   AddReward(learn, a);
   for (const char* option : {"--max-steps", "--const", "--reward"})
@@ -480,6 +531,15 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind) {
 }
 
 }  // namespace
+
+std::optional<std::pair<std::string, double>> ParseSetting(const std::string& setting) {
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(setting, absl::MaxSplits('=', 1));
+  const absl::string_view text = absl::StripAsciiWhitespace(parts.second);
+  double value = text == "true" ? 1 : 0;
+  if (text != "true" && text != "false" && !absl::SimpleAtod(text, &value)) return std::nullopt;
+  return std::pair(std::string(absl::StripAsciiWhitespace(parts.first)), value);
+}
 
 std::optional<int> Parse(int argc, char** argv, Arguments& arguments) {
   CLI::App app("Evaluates and solves Markov decision processes, and says how far to trust it.",

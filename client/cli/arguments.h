@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "markval/v1/session.pb.h"
+#include "markval/v1/solve.pb.h"
 
 namespace markval::cli {
 
@@ -56,6 +57,14 @@ struct Arguments {
   std::vector<std::string> asked;  // Properties, or their names.
   std::string properties;
   std::string reward;
+  std::map<std::string, double> at_most;
+  std::map<std::string, double> at_least;
+  v1::Question question;  // With the options that need no reading.
+  std::string rewards;
+  std::string initial_values;
+  std::string by_stage;
+  std::string sweep;
+  std::string export_adversary;
   bool rates = false;
   bool unbuilt = false;
   int64_t training_steps = 0;
@@ -86,7 +95,7 @@ struct Arguments {
   std::string export_model;
 
   int32_t episodes = 0;
-  int32_t max_steps = 1000;
+  int32_t max_steps = 0;
   uint64_t seed = 0;
   std::string model;               // The POMDP of a session.
   std::vector<std::string> steps;  // For `track`.
@@ -105,6 +114,9 @@ struct Arguments {
   bool until_stdin_closes = false;
   int shared_memory = -1;
 };
+
+// The name and value of a text such as `N=4`.
+std::optional<std::pair<std::string, double>> ParseSetting(const std::string& setting);
 
 // Fills in `arguments`. Returns the exit status if there is no more to do, as after `--help`.
 std::optional<int> Parse(int argc, char** argv, Arguments& arguments);

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <unordered_map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "client/cli/answers.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
 #include "client/cli/tables.h"
@@ -47,7 +50,23 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   if (!weights.ok()) return weights.status();
   auto terminal = TableFile(arguments.terminal_values);
   if (!terminal.ok()) return terminal.status();
-  v1::Question question;
+  v1::Question question = arguments.question;
+  for (const auto& [path, field] :
+       {std::pair(&arguments.rewards, &v1::Question::mutable_reward_table),
+        {&arguments.initial_values, &v1::Question::mutable_initial_values},
+        {&arguments.by_stage, &v1::Question::mutable_stage_table},
+        {&arguments.sweep, &v1::Question::mutable_draw_table}}) {
+    auto table = TableFile(*path);
+    if (!table.ok()) return table.status();
+    if (!path->empty()) *(question.*field)() = *std::move(table);
+  }
+  const auto add = [](const std::pair<std::string, double>& setting, v1::Parameter* message) {
+    message->set_name(setting.first);
+    message->set_value(setting.second);
+  };
+  for (const auto& bound : arguments.at_most) add(bound, question.add_at_most());
+  for (const auto& bound : arguments.at_least) add(bound, question.add_at_least());
+  question.set_adversary(!arguments.export_adversary.empty());
   *question.mutable_terminal_values() = *std::move(terminal);
   question.set_features(features->spec);
   *question.mutable_feature_table() = std::move(features->table);
@@ -59,7 +78,16 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   if (arguments.horizon)
     IsWhole(*arguments.horizon) ? question.set_horizon(static_cast<int32_t>(*arguments.horizon))
                                 : question.set_duration(*arguments.horizon);
-  question.set_reward(arguments.reward);
+  if (arguments.reward.find('=') == std::string::npos) {
+    question.set_reward(arguments.reward);
+  } else {
+    for (const absl::string_view part : absl::StrSplit(arguments.reward, ',')) {
+      const auto weight = ParseSetting(std::string(part));
+      if (!weight)
+        return absl::InvalidArgumentError("a mixture of rewards must be like qaly=30000,cost=-1");
+      add(*weight, question.add_mixture());
+    }
+  }
   *question.mutable_parameters() = ParametersOf(arguments);
   if (arguments.tolerance) question.set_tolerance(*arguments.tolerance);
   if (arguments.time_limit) question.set_time_limit(*arguments.time_limit);
@@ -67,7 +95,8 @@ absl::StatusOr<v1::Question> Question(const Arguments& arguments) {
   question.set_minimize(arguments.minimize);
   question.set_q(arguments.q);
   question.set_occupancy(arguments.occupancy);
-  question.set_stages(question.has_horizon() && !arguments.output.empty());
+  question.set_stages(question.has_horizon() && !arguments.output.empty() &&
+                      arguments.sweep.empty());
   question.set_episodes(arguments.episodes);
   question.mutable_targets()->Assign(arguments.targets.begin(), arguments.targets.end());
   question.set_reach(arguments.reach);
@@ -118,170 +147,15 @@ absl::Status Ask(const client::Client& client, const Arguments& arguments,
   if (!arguments.compare) return absl::OkStatus();
   if (!arguments.horizon) AddOwnActions(client, policy, solved.answer);
   v1::Question optimum = solved.question;
+  if (!arguments.sweep.empty())
+    return absl::InvalidArgumentError("--compare does not go with --sweep");
+  optimum.clear_quantiles();
   optimum.clear_episodes();
   optimum.clear_seed();
   answer = client.Solve(optimum, [&](const v1::Progress& progress) { bar.Show(progress); });
   if (!answer.ok()) return answer.status();
   solved.best = *std::move(answer);
   return absl::OkStatus();
-}
-
-// Whether no state's gain is told apart from the answer's own.
-bool SameGain(const v1::Answer& answer) {
-  const v1::Summary& summary = answer.summary();
-  return std::ranges::all_of(answer.columns().gains(), [&](double gain) {
-    return summary.has_gain() && std::abs(gain - summary.gain()) <= 2 * summary.error_bound();
-  });
-}
-
-// Adds the optimum beside a policy's values. Biases have no common zero, so they give no loss.
-void AddBest(const v1::Answer& answer, const v1::Answer& best, Report& report) {
-  const v1::Summary& summary = best.summary();
-  if (summary.has_gain()) report.facts.emplace_back("best_gain", summary.gain());
-  if (summary.has_start_value())
-    report.facts.emplace_back("best_start_value", summary.start_value());
-  report.facts.emplace_back("best_error_bound", summary.error_bound());
-  if (report.tables.empty()) return;
-  std::vector<Table::Column>& columns = report.tables[0].columns;
-  columns.push_back(
-      {"best_action",
-       [&](int row) { return Label(best.labels().actions(), best.columns().policy(row)); },
-       "best_policy"});
-  if (!best.columns().gains().empty()) {
-    if (!SameGain(answer) || !SameGain(best))
-      columns.push_back(
-          {"best_gain", [&](int row) { return best.columns().gains(row); }, "best_gains"});
-    return;
-  }
-  columns.push_back(
-      {"best_value", [&](int row) { return best.columns().values(row); }, "best_values"});
-  columns.push_back({"loss",
-                     [&](int row) {
-                       const auto [own, optimum] =
-                           std::pair(answer.columns().values(row), best.columns().values(row));
-                       return own == optimum ? 0 : std::abs(own - optimum);
-                     },
-                     "loss"});
-}
-
-// Rounded like values, a small bound would read as 0.
-Table PhaseTable(const v1::Summary& summary, bool json) {
-  const auto bound = [&summary, json](int row) {
-    const double own = summary.phases(row).error_bound();
-    return json ? Cell(own) : Cell(fmt::format("{:.3g}", own));
-  };
-  return {static_cast<size_t>(summary.phases_size()),
-          {{"phase", [&](int row) { return summary.phases(row).name(); }},
-           {"steps", [&](int row) { return summary.phases(row).steps(); }, "phase_steps"},
-           {"work", [&](int row) { return int64_t{std::llround(summary.phases(row).work())}; },
-            "phase_work"},
-           {"error_bound", bound, "phase_error_bounds"}}};
-}
-
-// A common gain is left to the facts, unless `every_column`.
-Table StateTable(const v1::Answer& answer, bool every_column) {
-  const v1::AnswerColumns& columns = answer.columns();
-  const size_t states = answer.summary().states();
-  Table table{states};
-  table.columns.push_back({"state", [&, states](size_t row) {
-                             return Label(answer.labels().states(),
-                                          static_cast<int64_t>(row % states));
-                           }});
-  if (!columns.policy().empty()) {
-    table.columns.push_back(
-        {"action", [&](int row) { return Label(answer.labels().actions(), columns.policy(row)); },
-         "policy"});
-  }
-  if (!columns.gains().empty() && (every_column || !SameGain(answer)))
-    table.columns.push_back({"gain", [&](int row) { return columns.gains(row); }, "gains"});
-  table.columns.push_back({columns.gains().empty() ? "value" : "bias",
-                           [&](int row) { return columns.values(row); }, "values"});
-  if (!columns.occupancy().empty()) {
-    table.columns.push_back(
-        {"occupancy", [&](int row) { return columns.occupancy(row); }, "occupancy"});
-  }
-  return table;
-}
-
-// What is particular to a POMDP.
-Report DescribeStart(const v1::Answer& answer) {
-  const v1::Summary& summary = answer.summary();
-  Report report;
-  if (summary.has_interval()) {
-    report.facts.emplace_back("episodes", summary.iterations());
-    report.lists.push_back({"interval", {summary.interval().low(), summary.interval().high()}});
-    return report;
-  }
-  report.facts = {{"lower_bound", summary.lower_bound()},
-                  {"upper_bound", summary.upper_bound()},
-                  {"action", Label(answer.labels().actions(), summary.action())}};
-  if (answer.has_vectors()) AddVectors(answer.vectors(), answer.labels(), report);
-  AddWeights(answer.weights(), answer.feature_model(), report);
-  return report;
-}
-
-Report Describe(const views::Solved& solved, const Arguments& arguments) {
-  const v1::Answer& answer = solved.answer;
-  const v1::Summary& summary = answer.summary();
-  const v1::AnswerColumns& columns = answer.columns();
-  const v1::Labels& labels = answer.labels();
-  const bool hidden = solved.model.observations() > 0;
-  const bool property = !solved.question.property().empty();
-  Report report = hidden ? DescribeStart(answer) : Report();
-  if (!columns.values().empty()) report.tables = {StateTable(answer, arguments.json)};
-  if (arguments.compare) AddBest(answer, solved.best, report);
-  if (!hidden && solved.question.stages()) {
-    report.saved = report.tables[0];
-    report.saved->rows = columns.values_size();
-    report.saved->columns.insert(
-        report.saved->columns.begin(),
-        {"stage", [&](int64_t row) { return std::to_string(row / summary.states()); }});
-    for (Table::Column& column : report.saved->columns) {
-      if (!column.key.empty()) column.key.insert(0, "stage_");
-    }
-  }
-  if (arguments.q) {
-    report.tables.push_back(
-        {static_cast<size_t>(columns.q_size()),
-         {{"state", [&](int row) { return Label(labels.states(), columns.q_state(row)); }},
-          {"action", [&](int row) { return Label(labels.actions(), columns.q_action(row)); }},
-          {"q", [&](int row) { return columns.q(row); }, "q"}}});
-  }
-  if (arguments.explain) report.tables.push_back(PhaseTable(summary, arguments.json));
-  if (solved.question.has_horizon())
-    report.facts.emplace_back("horizon", int64_t{solved.question.horizon()});
-  if (solved.question.has_duration())
-    report.facts.emplace_back("horizon", solved.question.duration());
-  if (summary.has_start_range())
-    report.lists.push_back(
-        {"start_range", {summary.start_range().low(), summary.start_range().high()}});
-  if (summary.has_gain()) report.facts.emplace_back("gain", summary.gain());
-  if (summary.has_start_value()) report.facts.emplace_back("start_value", summary.start_value());
-  if (summary.has_start_error_bound() && (arguments.reach || property || arguments.json))
-    report.facts.emplace_back("start_error_bound", summary.start_error_bound());
-  if (!hidden || answer.has_vectors())
-    report.facts.emplace_back("error_bound", summary.error_bound());
-  if (summary.has_approximation()) {
-    const v1::Approximation& cost = summary.approximation();
-    report.facts.emplace_back("feature_error", cost.error());
-    report.facts.emplace_back("least_error", cost.least_error());
-    if (cost.has_bound()) report.facts.emplace_back("feature_error_bound", cost.bound());
-    if (cost.has_rank()) report.facts.emplace_back("rank", int64_t{cost.rank()});
-    AddWeights(answer.weights(), answer.feature_model(), report);
-  }
-  if (summary.has_occupancy_error()) {
-    report.facts.emplace_back("occupancy_error", summary.occupancy_error());
-  }
-  const std::string reason = absl::AsciiStrToLower(v1::StopReason_Name(summary.stop_reason()));
-  report.facts.emplace_back("stop_reason", reason.substr(std::string("stop_reason_").size()));
-  report.facts.emplace_back("seconds", summary.seconds());
-  report.decimals = static_cast<int>(
-      std::clamp(0.99 - std::log10(summary.tolerance()), hidden ? 6.0 : 2.0, hidden ? 12.0 : 17.0));
-  if (std::isfinite(summary.error_bound())) report.noise = summary.error_bound();
-  report.noise_of_facts = summary.has_start_error_bound()
-                              ? std::min(report.noise, summary.start_error_bound())
-                              : report.noise;
-  return report;
 }
 
 // Returns the exit status.
@@ -302,7 +176,9 @@ int NoteShortfall(const v1::Summary& summary) {
 }
 
 bool WantsOneValue(const Arguments& arguments) {
-  return arguments.asked.size() == 1 && arguments.output.empty() && arguments.report.empty();
+  return arguments.asked.size() == 1 &&
+         (arguments.output + arguments.report + arguments.sweep + arguments.export_adversary)
+             .empty();
 }
 
 absl::StatusOr<int> AskOne(const client::Client& client, const Arguments& arguments,
@@ -316,6 +192,12 @@ absl::StatusOr<int> AskOne(const client::Client& client, const Arguments& argume
                      solved.answer.summary().states()));
   std::ranges::for_each(solved.answer.summary().notes(), Note);
   status = Publish(Describe(solved, arguments), arguments);
+  if (solved.question.adversary()) {
+    v1::ReadModelResponse adversary;
+    *adversary.mutable_outcomes() = solved.answer.adversary();
+    *adversary.mutable_labels() = solved.answer.labels();
+    status.Update(WriteFile(ModelReport(adversary, solved.model), arguments.export_adversary));
+  }
   if (!arguments.report.empty())
     status.Update(WritePage(views::SolveView(Title(arguments), solved), arguments));
   if (!status.ok()) return status;
@@ -367,6 +249,8 @@ absl::StatusOr<int> Solve(const client::Client& client, const Arguments& argumen
       arguments.asked.size() > 1 || (arguments.asked.empty() && !arguments.properties.empty());
   absl::StatusOr<int> result;
   Arguments reading = arguments;
+  reading.normalize |=
+      arguments.question.has_confidence() && std::filesystem::exists(arguments.input);
   reading.unbuilt = WantsOneValue(arguments) &&
                     (arguments.start + arguments.policy + arguments.save_policy).empty();
   const absl::Status status = WithModel(client, reading, [&](const v1::Model& model) {

@@ -68,6 +68,10 @@ Report ModelReport(const v1::ReadModelResponse& model, const v1::Model& about) {
                                 : "reward",
                 [&](int i) { return rows.reward(i); }},
                {"terminated", [&](int i) { return int64_t{rows.terminated(i)}; }}}};
+  if (!rows.low().empty()) {
+    table.columns[3] = {"low", [&](int i) { return rows.low(i); }};
+    table.columns.insert(table.columns.begin() + 4, {"high", [&](int i) { return rows.high(i); }});
+  }
   // This header is all that says that flows are costs.
   if (about.rates() && about.costs())
     table.columns.push_back({"cost", [](int /*row*/) { return 0.0; }});
@@ -136,10 +140,13 @@ Report PolicyReport(const v1::Policy& policy, const v1::ReadPolicyResponse& cont
             .data = true};
   }
   const v1::PolicyColumns& rows = content.columns();
-  const Table table{static_cast<size_t>(rows.state_size()),
-                    {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
-                     {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
-                     {"probability", [&](int i) { return rows.probability(i); }}}};
+  Table table{static_cast<size_t>(rows.state_size()),
+              {{"state", [&](int i) { return Label(labels.states(), rows.state(i)); }},
+               {"action", [&](int i) { return Label(labels.actions(), rows.action(i)); }},
+               {"probability", [&](int i) { return rows.probability(i); }}}};
+  if (policy.stages() > 0)
+    table.columns.insert(table.columns.begin(),
+                         {"stage", [&](int i) { return int64_t{rows.stage(i)}; }});
   return {.tables = {table}, .list = "table", .data = true};
 }
 

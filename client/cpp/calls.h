@@ -126,6 +126,7 @@ inline void PutPolicy(const v1::PolicySource& policy, Chunks& chunks, v1::Policy
   if (!policy.has_columns()) return;
   chunks.Put(policy.columns().state(), part->mutable_columns()->mutable_state());
   chunks.Put(policy.columns().action(), part->mutable_columns()->mutable_action());
+  chunks.Put(policy.columns().stage(), part->mutable_columns()->mutable_stage());
   chunks.Put(policy.columns().probability(), part->mutable_columns()->mutable_probability());
 }
 

@@ -10,24 +10,48 @@
 namespace markval::client {
 namespace {
 
+void PutNumbers(const v1::Numbers& all, Chunks& chunks, v1::Numbers* part) {
+  part->set_name(all.name());
+  chunks.Put(all.values(), part->mutable_values());
+}
+
 void PutQuestion(const v1::Question& question, Chunks& chunks, v1::Question* part) {
   chunks.Put(question.targets(), part->mutable_targets());
-  if (question.has_terminal_values())
-    PutTable(question.terminal_values(), chunks, part->mutable_terminal_values());
-  if (question.has_feature_table())
-    PutTable(question.feature_table(), chunks, part->mutable_feature_table());
-  if (question.has_state_weights())
-    PutTable(question.state_weights(), chunks, part->mutable_state_weights());
+  using Q = v1::Question;
+  for (const auto& [has, table, own] :
+       {std::tuple(&Q::has_terminal_values, &Q::terminal_values, &Q::mutable_terminal_values),
+        {&Q::has_feature_table, &Q::feature_table, &Q::mutable_feature_table},
+        {&Q::has_state_weights, &Q::state_weights, &Q::mutable_state_weights},
+        {&Q::has_initial_values, &Q::initial_values, &Q::mutable_initial_values},
+        {&Q::has_reward_table, &Q::reward_table, &Q::mutable_reward_table},
+        {&Q::has_stage_table, &Q::stage_table, &Q::mutable_stage_table},
+        {&Q::has_draw_table, &Q::draw_table, &Q::mutable_draw_table}}) {
+    if ((question.*has)()) PutTable((question.*table)(), chunks, (part->*own)());
+  }
+  if (question.has_probabilities())
+    PutNumbers(question.probabilities(), chunks, part->mutable_probabilities());
+  const auto put = [&](const auto& arrays, auto* parts) {
+    for (int i = 0; i < arrays.size(); ++i)
+      PutNumbers(arrays[i], chunks, i < parts->size() ? parts->Mutable(i) : parts->Add());
+  };
+  put(question.rewards(), part->mutable_rewards());
+  put(question.varied(), part->mutable_varied());
+  put(question.varied_mixture(), part->mutable_varied_mixture());
 }
 
 template <typename Response, typename Stream>
 absl::StatusOr<v1::Answer> ReadAnswer(Call& call, Stream& stream,
                                       const ProgressCallback& progress) {
+  std::string page;
   auto response = ReadAll<Response>(call, stream, [&](Response& part) {
     if (part.answer().has_progress() && progress) progress(part.answer().progress());
     part.mutable_answer()->clear_progress();
+    page += *part.mutable_answer()->mutable_page();
   });
   if (!response.ok()) return response.status();
+  response->mutable_answer()->set_page(std::move(page));
+  JoinByName(*response->mutable_answer()->mutable_gradient());
+  JoinByName(*response->mutable_answer()->mutable_draws());
   return std::move(*response->mutable_answer());
 }
 

@@ -26,7 +26,7 @@ function figure(caption, settings, ...more) {
 
 // Replaces what `parent` holds. Charts can be drawn only once they have a size.
 function show(parent, children) {
-  for (const chart of Object.values(Chart.instances)) chart.destroy();
+  for (const canvas of parent.querySelectorAll("canvas")) Chart.getChart(canvas)?.destroy();
   parent.replaceChildren(...children.filter((child) => child));
   for (const canvas of parent.querySelectorAll("canvas")) new Chart(canvas, canvas.settings);
 }
@@ -73,23 +73,18 @@ function logAxis() {
     if (tens.length > 1) scale.ticks = tens;
   };
   const ticks = { callback: (value) => value.toExponential(0) };
-  return axis("", { type: "logarithmic", ticks, afterBuildTicks });
+  return axis("error bound", { type: "logarithmic", ticks, afterBuildTicks });
 }
 
-function dots(caption, points, x) {
-  return figure(
-    caption,
-    scatter(
-      byAction(points, () => ({ pointRadius: 2.5 })),
-      x,
-      axis(""),
-    ),
-  );
+function dots(caption, points, x, y) {
+  const datasets = byAction(points, () => ({ pointRadius: 2.5 }));
+  return figure(caption, scatter(datasets, x, y));
 }
 
-function bars(caption, labels, columns) {
+function bars(caption, labels, columns, x, y) {
   const datasets = Object.entries(columns).map(([label, data], i) => series(label, data, i));
-  const options = { plugins: { legend: { display: datasets.length > 1 } } };
+  const plugins = { legend: { display: datasets.length > 1 } };
+  const options = { plugins, scales: { x: axis(x), y: axis(y) } };
   return figure(caption, { type: "bar", data: { labels, datasets }, options });
 }
 
@@ -113,7 +108,7 @@ function cells(coordinates) {
   return { scale, width, marked };
 }
 
-// Colours each point by its `level`, and marks its action over that.
+// Colours each point by its `level`, and marks its action over that. `names` are of x, y and level.
 function heatMap(caption, points, names) {
   const known = points.filter((point) => Number.isFinite(point.level));
   if (known.length === 0) return null;
@@ -126,11 +121,7 @@ function heatMap(caption, points, names) {
     pointRadius: 3.5,
   }));
   for (const set of datasets) if (!set.label) set.pointRadius = 0;
-  const settings = scatter(
-    datasets,
-    axis(names[0] ?? "first axis", across.scale),
-    axis(names[1] ?? "second axis", up.scale),
-  );
+  const settings = scatter(datasets, axis(names[0], across.scale), axis(names[1], up.scale));
   const beforeDatasetsDraw = ({ ctx, scales: { x, y } }) => {
     const width = x.getPixelForValue(across.width) - x.getPixelForValue(0);
     const height = y.getPixelForValue(0) - y.getPixelForValue(up.width);
@@ -146,6 +137,6 @@ function heatMap(caption, points, names) {
   const bar = element("i", {});
   bar.style.background = `linear-gradient(to right, ${[0, 0.25, 0.5, 0.75, 1].map(heat)})`;
   const ends = [low, high].map((end) => shown(Number(end.toPrecision(4))));
-  const scale = element("div", { className: "scale" }, ends[0], bar, ends[1]);
+  const scale = element("div", { className: "scale" }, `${names[2]}: ${ends[0]}`, bar, ends[1]);
   return figure(caption, { ...settings, plugins: [{ id: "heat", beforeDatasetsDraw }] }, scale);
 }

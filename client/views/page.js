@@ -1,7 +1,6 @@
 // Draws a view, as views.h describes. Counts and infinite numbers come as text.
 
 const MOST_ROWS = 1000;
-const MOST_BARS = 40;
 
 const number = (value) => (value === undefined ? undefined : Number(value));
 const label = (labels, index) => (index >= 0 ? (labels?.[index] ?? String(index)) : undefined);
@@ -48,49 +47,6 @@ function table(rows, total = rows.length) {
   );
 }
 
-// The numbers that a label such as `3`, `(2, 5)` or `x=2, y=5` spells, if it does.
-function pointOf(text) {
-  const point = text
-    .replace(/^[([]|[)\]]$/g, "")
-    .replace(/[^,=]+=/g, "")
-    .replace(/\b(true|false)\b/g, (flag) => Number(flag === "true"))
-    .trim()
-    .split(/[\s,;]+/)
-    .map((part) => Number(part || NaN));
-  return point.every(Number.isFinite) ? point : [];
-}
-
-// One column of rows of states, in the form that suits those states.
-function stateFigure(caption, rows, column, along = "state") {
-  if (rows.length === 0) return null;
-  const places = rows.map((row) => row.point ?? pointOf(row.state));
-  const axes = places.every((place) => place.length === places[0].length) ? places[0].length : 0;
-  const points = rows.map((row, i) => ({
-    x: axes === 1 || axes === 2 ? places[i][0] : i,
-    y: axes === 2 ? places[i][1] : row[column],
-    level: row[column],
-    action: column === "coverage" ? undefined : row.action,
-    tip: [`${row.state}: ${shown(row[column])}`, row.action].filter((part) => part).join(", "),
-  }));
-  const names = [...rows[0].state.matchAll(/([^,=]+)=/g)].map((found) => found[1].trim());
-  if (axes === 2) return heatMap(caption, points, names);
-  if (rows.length > MOST_BARS) {
-    const every = Math.ceil(rows.length / 5000);
-    return dots(
-      caption,
-      points.filter((_, i) => i % every === 0),
-      axis(axes === 1 ? (names[0] ?? along) : "state, by position"),
-    );
-  }
-  const columns = [column, `best ${column}`].filter((name) => rows[0][name] !== undefined);
-  const heights = Object.fromEntries(columns.map((name) => [name, rows.map((row) => row[name])]));
-  return bars(
-    caption,
-    rows.map((row) => row.state),
-    heights,
-  );
-}
-
 // The upper envelope of two-state alpha vectors, which count costs as negative rewards.
 function beliefFigure({ vectors, labels }, costs) {
   if (!vectors?.action.length) return null;
@@ -117,86 +73,6 @@ function boundFigure(caption, progress) {
   return curves(caption, lines, axis("seconds"), logAxis());
 }
 
-function solveSections({ model, question, progress, answer, best }) {
-  const { summary, columns, labels } = answer;
-  const costs = !question.property && (model.costs || question.minimize);
-  const step = model.rates ? "unit of time" : "step";
-  const name = columns.gains.length
-    ? "bias"
-    : question.reach
-      ? "probability"
-      : costs
-        ? "cost"
-        : "value";
-  const pay = costs ? "average cost" : "average reward";
-  const rows = columns.values.map((value, i) => {
-    // Biases have no common zero, so they are not compared.
-    const optimum = columns.gains.length ? undefined : number(best?.columns.values[i]);
-    return {
-      state: label(labels.states, i),
-      action: label(labels.actions, columns.policy[i]),
-      [name]: Number(value),
-      [pay]: number(columns.gains?.[i]),
-      "best action": label(labels.actions, best?.columns.policy[i]),
-      [`best ${name}`]: optimum,
-      loss: optimum !== undefined ? Math.abs(optimum - value) || 0 : undefined,
-    };
-  });
-  const stop = summary.stopReason.replace("STOP_REASON_", "").replace("_", " ").toLowerCase();
-  const rounded = (bound) => (1.005 * bound).toPrecision(3); // Never down.
-  const found = facts({
-    [`start ${name}`]: number(summary.startValue),
-    [`best start ${name}`]: number(best?.summary.startValue),
-    [`${pay} of a ${step}`]: number(summary.gain),
-    "range of the initial states": range(summary.startRange),
-    [`best ${pay} of a ${step}`]: number(best?.summary.gain),
-    "lower bound": number(summary.lowerBound),
-    "upper bound": number(summary.upperBound),
-    "95% interval": range(summary.interval),
-    "first action": label(labels.actions, summary.action),
-    "error bound":
-      !summary.interval && rounded(Math.max(summary.errorBound, best?.summary.errorBound ?? 0)),
-    "stop reason": stop,
-    seconds: summary.seconds.toPrecision(2),
-  });
-  const asked = facts({
-    states: model.states,
-    actions: model.actions,
-    observations: model.observations || undefined,
-    property: question.property,
-    parameters: question.parameters.map(({ name, value }) => `${name}=${value}`).join(", "),
-    reward: question.reward,
-    goal: !question.property && (costs ? "minimise" : "maximise"),
-    gamma: question.gamma ?? (question.average || question.targets ? undefined : model.gamma),
-    horizon: question.horizon ?? question.duration,
-    target: question.targets?.join(", "),
-    features: question.features,
-  });
-  const caption = rows.some((row) => row.action) ? `Policy and ${name}` : `The policy's ${name}`;
-  return [
-    section(
-      "Question",
-      asked,
-      model.notes.map((note) => paragraph("aside", note)),
-    ),
-    section(
-      "Answer",
-      paragraph(
-        "warning",
-        stop !== "converged" &&
-          "The solve stopped short of its tolerance. Trust it only to its error bound.",
-      ),
-      found,
-      figures(
-        stateFigure(caption, rows, name),
-        beliefFigure(answer, costs),
-        boundFigure("Error bound", progress),
-      ),
-      rows.length > 0 && table(rows, summary.states),
-    ),
-  ];
-}
-
 const WHOSE = {
   given: "the given policy",
   logged: "the logged behaviour",
@@ -218,12 +94,12 @@ function sessionSection({ session, query, learned, estimate, problem, title }) {
     };
   });
   const along = spec.model ? "chance of the first state" : "state";
-  const curve = (caption, key) => {
+  const curve = (caption, key, name) => {
     const points = history.map((period) => ({
       x: Number(period.transitions),
       y: number(period[key]),
     }));
-    return curves(caption, { "": points }, axis("transitions"), axis(""));
+    return curves(caption, { "": points }, axis("transitions"), axis(name));
   };
   const caption = spec.model
     ? "Value against belief"
@@ -253,9 +129,9 @@ function sessionSection({ session, query, learned, estimate, problem, title }) {
     paragraph("aside", problem),
     figures(
       stateFigure(caption, rows, "value", along),
-      curve("Mean return of an episode", "meanReturn"),
+      curve("Mean return of an episode", "meanReturn", "return"),
       stateFigure("Coverage", rows, "coverage", along),
-      history.some((period) => period.tdError) && curve("TD error", "tdError"),
+      history.some((period) => period.tdError) && curve("TD error", "tdError", "TD error"),
     ),
     title && axes === 0 && rows.length > 0 && table(rows),
   );
@@ -336,8 +212,8 @@ async function refresh() {
 
 const report = JSON.parse(document.getElementById("view").textContent);
 if (report) {
-  document.title = report.title;
-  document.querySelector("h1").textContent = report.title;
+  document.title = report.title || "Report";
+  document.querySelector("h1").textContent = document.title;
   show(main, report.answer ? solveSections(report) : [sessionSection(report)]);
 } else {
   const value = new URLSearchParams(location.search).get("workspace") ?? "default";

@@ -15,6 +15,7 @@ namespace {
 // Past so many states, a report has only the first few, and a live session none.
 constexpr int kMostStates = 250'000;
 constexpr int kFirstStates = 1000;
+constexpr int kMostDraws = 20'000;
 constexpr int kMostLiveStates = 20'000;
 
 constexpr char kPage[] =
@@ -67,6 +68,22 @@ v1::Answer Shown(const v1::Answer& answer) {
   first(answer.columns().values(), shown.mutable_columns()->mutable_values());
   first(answer.columns().gains(), shown.mutable_columns()->mutable_gains());
   first(answer.columns().policy(), shown.mutable_columns()->mutable_policy());
+  first(answer.columns().deviation(), shown.mutable_columns()->mutable_deviation());
+  if (answer.columns().occupancy_size() <= kMostStates)
+    *shown.mutable_columns()->mutable_occupancy() = answer.columns().occupancy();
+  if (answer.columns().q_state_size() <= kMostStates && !answer.columns().chances().empty()) {
+    *shown.mutable_columns()->mutable_q_state() = answer.columns().q_state();
+    *shown.mutable_columns()->mutable_q_action() = answer.columns().q_action();
+    const auto chances = answer.columns().chances().begin();
+    shown.mutable_columns()->mutable_chances()->Add(chances,
+                                                    chances + answer.columns().q_state_size());
+  }
+  for (const v1::Numbers& column : answer.draws()) {
+    v1::Numbers& own = *shown.add_draws();
+    own.set_name(column.name());
+    own.mutable_values()->Add(column.values().begin(),
+                              column.values().begin() + std::min(column.values_size(), kMostDraws));
+  }
   first(answer.labels().states(), shown.mutable_labels()->mutable_states());
   *shown.mutable_labels()->mutable_actions() = answer.labels().actions();
   if (states == 2) *shown.mutable_vectors() = answer.vectors();
@@ -109,6 +126,10 @@ std::string SolveView(const std::string& title, const Solved& solved) {
   question.clear_feature_table();
   question.clear_state_weights();
   question.clear_terminal_values();
+  question.clear_initial_values();
+  question.clear_reward_table();
+  question.clear_stage_table();
+  question.clear_draw_table();
   Object view;
   view.Add("title", title).Add("model", solved.model).Add("question", question);
   view.Add("progress", solved.progress).Add("answer", Shown(solved.answer));

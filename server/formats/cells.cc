@@ -142,8 +142,8 @@ absl::Status MissingStateError(int64_t line, std::string_view label) {
 
 absl::Status StagesError() {
   return Error(kBadFile,
-               "the policy has several stages, and only one that is the same at every stage can be "
-               "used; the solve that made it has its values");
+               "the policy has several stages, which need the columns stage, state and action, as "
+               "solve --output writes them");
 }
 
 }  // namespace markval

@@ -94,12 +94,34 @@ absl::Status WriteRows(json::array rows, Writer& writer) {
   return writer.Flush();
 }
 
-absl::Status WritePolicy(json::object actions, Writer& writer) {
-  for (const std::string_view name : {"state", "action"}) writer.Add(name);
-  for (const auto [state, action] : actions) {
-    RETURN_IF_ERROR(writer.EndRow());
-    writer.Add(state);
-    writer.Add(action);
+// `all` has an object for each stage, if `staged`. That has, for each state, an action or the
+// chances of some.
+absl::Status WriteChances(json::object all, bool staged, Writer& writer) {
+  if (staged) writer.Add(std::string_view("stage"));
+  for (const std::string_view name : {"state", "action", "probability"}) writer.Add(name);
+  const auto add = [&](std::string_view stage, json::object states) -> absl::Status {
+    for (const auto [state, choice] : states) {
+      const auto row = [&, &state = state](auto action, auto chance) {
+        const absl::Status status = writer.EndRow();
+        if (staged) writer.Add(stage);
+        writer.Add(state);
+        writer.Add(action);
+        writer.Add(chance);
+        return status;
+      };
+      json::object chances;
+      if (choice.get(chances) != simdjson::SUCCESS) {
+        RETURN_IF_ERROR(row(choice, std::string_view("1")));
+        continue;
+      }
+      for (const auto [action, chance] : chances) RETURN_IF_ERROR(row(action, chance));
+    }
+    return absl::OkStatus();
+  };
+  if (!staged) RETURN_IF_ERROR(add("", all));
+  for (const auto [stage, own] : all) {
+    if (json::object states; staged && own.get(states) == simdjson::SUCCESS)
+      RETURN_IF_ERROR(add(stage, states));
   }
   RETURN_IF_ERROR(writer.EndRow());
   return writer.Flush();
@@ -131,13 +153,14 @@ absl::Status JsonAsCsv(const std::string& text, const TextSink& sink) {
   for (const char* key : {"model", "table", "log"}) {
     if (json::array rows; all[key].get(rows) == simdjson::SUCCESS) return WriteRows(rows, writer);
   }
-  if (json::object actions; all["policy"].get(actions) == simdjson::SUCCESS) {
-    json::object stages;
-    int64_t horizon = 0;
-    if ((all["stage_policy"].get(stages) == simdjson::SUCCESS && stages.size() > 1) ||
-        (all["horizon"].get(horizon) == simdjson::SUCCESS && horizon > 1))
+  int64_t horizon = 0;
+  for (const std::string_view key : {"stage_chances", "stage_policy", "chances", "policy"}) {
+    json::object policy;
+    if (all[key].get(policy) != simdjson::SUCCESS) continue;
+    const bool staged = key.starts_with("stage");
+    if (!staged && all["horizon"].get(horizon) == simdjson::SUCCESS && horizon > 1)
       return StagesError();
-    return WritePolicy(actions, writer);
+    return WriteChances(policy, staged, writer);
   }
   RETURN_IF_ERROR(CheckNotForeign(text));
   return Error(kBadFile, "the JSON has no model, table, log or policy as markval writes them");

@@ -23,7 +23,10 @@ enum : uint8_t {
   kTerminated,
   kDone,
   kRate,
-  kFlow
+  kFlow,
+  kLow,
+  kHigh,
+  kCount
 };
 
 std::vector<Column> ModelColumns() {
@@ -35,7 +38,10 @@ std::vector<Column> ModelColumns() {
           columns::Terminated(),
           columns::Done(),
           Column{{"rate", "rates"}, false, Column::Holds::kNumbers},
-          Column{{"flow"}, false, Column::Holds::kNumbers}};
+          Column{{"flow"}, false, Column::Holds::kNumbers},
+          Column{{"low", "lower"}, false, Column::Holds::kNumbers},
+          Column{{"high", "upper"}, false, Column::Holds::kNumbers},
+          Column{{"count", "counts"}, false, Column::Holds::kNumbers}};
 }
 
 bool NamesRates(std::string_view header) {
@@ -89,7 +95,8 @@ ModelTable::ModelTable(const ReadOptions& options)
     : table_({ModelColumns(), [this](const TableStart& start) { return Start(start); },
               [this] { return wide_ ? ReadWideRow() : ReadRow(); }, /*may_be_matrix=*/true},
              options),
-      rates_(options.rates) {}
+      rates_(options.rates),
+      weight_(kProbability) {}
 
 absl::Status ModelTable::Start(const TableStart& start) {
   wide_ = FindWideLayout(start, table_.options().columns);
@@ -100,6 +107,16 @@ absl::Status ModelTable::Start(const TableStart& start) {
     if (header.Has(kProbability) && !header.Chosen(kRate)) header.Ignore(kRate);
     rates_ |= header.Has(kRate);
     if (!rates_) header.Ignore(kFlow);
+    const bool exact = header.Has(kProbability) || header.Has(kRate);
+    if (!header.Has(kLow) || !header.Has(kHigh) || (exact && !header.Chosen(kLow))) {
+      header.Ignore(kLow);
+      header.Ignore(kHigh);
+    }
+    if (exact || header.Has(kLow)) header.Ignore(kCount);
+    weight_ = header.Has(kLow)     ? kLow
+              : header.Has(kRate)  ? kRate
+              : header.Has(kCount) ? kCount
+                                   : kProbability;
     table_.SetHeader(std::move(header), start);
   }
   const Header& header = table_.header();
@@ -110,7 +127,9 @@ absl::Status ModelTable::Start(const TableStart& start) {
       return header.Missing(kTerminated, {position}, /*may_lack=*/true);
   }
   if (!header.Has(kAction)) spaces_.actions = Labels(1);
-  if (wide_ || header.Has(kProbability) || header.Has(kRate)) return absl::OkStatus();
+  if (!wide_ && (header.Has(kReward) || header.Has(kFlow)))
+    rewards_.Begin(table_, kReward, numeric_others_);
+  if (wide_ || header.Has(weight_)) return absl::OkStatus();
   for (const int position : header.others()) {
     if (!NamesRates(header.name(position))) continue;
     return Error(kBadFile,
@@ -159,7 +178,11 @@ absl::Status ModelTable::StartWide(const TableStart& start) {
 absl::Status ModelTable::ReadRow() {
   Transition row{};
   RETURN_IF_ERROR(ReadPair(row));
-  ASSIGN_OR_RETURN(row.probability, table_.Chance(table_.Has(kRate) ? kRate : kProbability));
+  ASSIGN_OR_RETURN(row.probability, table_.Chance(weight_));
+  if (weight_ == kLow) {
+    low_.push_back(row.probability);
+    ASSIGN_OR_RETURN(high_.emplace_back(), table_.Chance(kHigh));
+  }
   ASSIGN_OR_RETURN(const bool terminated,
                    table_.Flag(table_.Has(kTerminated) ? kTerminated : kDone));
   row.next_state = row.state;
@@ -171,6 +194,7 @@ absl::Status ModelTable::ReadRow() {
     ASSIGN_OR_RETURN(const double flow, table_.Number(kFlow));
     RETURN_IF_ERROR(AddFlow(row, flow));
   }
+  rewards_.Read(table_, transitions_.size());
   return Add(row);
 }
 
@@ -338,7 +362,7 @@ absl::StatusOr<bool> ModelTable::AddOtherRewards(const Companions& companions,
 }
 
 std::string ModelTable::DoubtAboutSums() const {
-  if (rates_) return "";
+  if (rates_ || weight_ != kProbability) return "";
   const Header& header = table_.header();
   const int32_t states = spaces_.states.size();
   absl::flat_hash_map<std::pair<int32_t, int32_t>, double> row_sums;
@@ -399,13 +423,16 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   std::vector<std::string> notes;
   ASSIGN_OR_RETURN(const bool costs, AddOtherRewards(companions, notes));
 
-  const bool normalize = table_.options().normalize;
+  const bool normalize = table_.options().normalize || weight_ == kCount;
   const std::string doubt = normalize ? DoubtAboutSums() : "";
   ModelBuilder builder(spaces_.states.size(), 0, std::ssize(transitions_));
   if (normalize && doubt.empty()) builder.Normalize();
   if (rates_) builder.TakeRates();
   builder.spaces() = spaces_;
-  absl::StatusOr<Model> built = BuildFromTransitions(transitions_, std::move(builder));
+  TransitionColumns more = std::move(rewards_).Finish(transitions_.size(), notes);
+  more.low = std::move(low_);
+  more.high = std::move(high_);
+  absl::StatusOr<Model> built = BuildWithColumns(transitions_, std::move(more), std::move(builder));
   if (const auto line = RowOf(built.status())) {
     std::string fault(built.status().message());
     // The cause, if it is known, takes the place of the builder's advice.
@@ -422,6 +449,11 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   if (const std::string odd = normalize ? OddSum(transitions_, spaces_) : ""; !odd.empty())
     notes.push_back(odd);
   model.costs = costs;
+  if (model.has_intervals())
+    notes.emplace_back("the table has intervals, so answers are for the worst case");
+  if (!model.counts.empty())
+    notes.emplace_back(
+        "the shares of the counts are taken as exact; --confidence 0.95 allows for their error");
   if (rates_) notes.emplace_back("the table has rates, so time is continuous");
   if (!table_.Has(kReward) && !table_.Has(kFlow) && !second_table) {
     model.no_rewards =

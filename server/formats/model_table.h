@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/core/model/outcomes.h"
 #include "server/formats/companions.h"
+#include "server/formats/other_rewards.h"
 #include "server/formats/table.h"
 #include "server/formats/wide_layout.h"
 
@@ -56,6 +57,10 @@ class ModelTable {
 
   Table table_;
   bool rates_;
+  int weight_;  // The column that says how likely a transition is.
+  Array<double> low_;
+  Array<double> high_;
+  OtherRewards rewards_;
   absl::flat_hash_map<std::pair<int32_t, int32_t>, double> flows_;  // For each pair that has one.
   std::optional<WideLayout> wide_;
   std::vector<int32_t> wide_states_;  // The label of each of its next states.

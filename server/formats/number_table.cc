@@ -35,6 +35,7 @@ absl::Status NumberTable::Start(const TableStart& start) {
     return Error(kBadFile,
                  "the header must be state[,action] and then either group or columns of numbers");
   }
+  for (const int position : positions_) numbers_.names.push_back(start.names[position]);
   table_.SetHeader(std::move(header), start, positions_);
   return absl::OkStatus();
 }

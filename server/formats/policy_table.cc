@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "server/formats/cells.h"
 #include "server/formats/columns.h"
 
@@ -43,19 +44,36 @@ absl::Status PolicyTable::ReadRow() {
     ASSIGN_OR_RETURN(entry.probability, table_.Chance(kProbability));
   }
   if (table_.Has(kStage)) {
-    const int32_t stage = stages_.Intern(table_.Text(kStage));
+    const int32_t stage = stage_.emplace_back(stages_.Intern(table_.Text(kStage)));
     stage_of_.resize(spaces_.states.size(), stage);
-    if (stage_of_[entry.state] != stage) return StagesError();
+    staged_ |= stage_of_[entry.state] != stage;
   }
   entries_.push_back(entry);
   lines_.push_back(table_.line());
   return absl::OkStatus();
 }
 
+absl::Status PolicyTable::NumberStages() {
+  if (!staged_) stage_.clear();
+  std::vector<int64_t> numbers(staged_ ? stages_.size() : 0);
+  for (int32_t i = 0; i < std::ssize(numbers); ++i) {
+    if (absl::SimpleAtoi(std::string(LabelOf(stages_[i])), &numbers[i]) && numbers[i] >= 0 &&
+        numbers[i] <= INT32_MAX)
+      continue;
+    return Error(kBadFile,
+                 "the policy has the stage {}; stages must be 0, 1, 2, ... or 1, 2, 3, ...",
+                 Quote(stages_[i]));
+  }
+  const int64_t first = std::ranges::count(numbers, 0) > 0 ? 0 : 1;
+  for (int32_t& stage : stage_) stage = static_cast<int32_t>(numbers[stage] - first);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Policy> PolicyTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
   const auto spaces = std::make_shared<Spaces>(std::move(spaces_));
-  auto policy = MakePolicy(std::move(entries_), spaces);
+  RETURN_IF_ERROR(NumberStages());
+  auto policy = MakePolicy(std::move(entries_), stage_, spaces);
   const ReadOptions& options = table_.options();
   if (!options.exact_labels && !(options.for_a_model && policy.ok()))
     RETURN_IF_ERROR(CheckNoLookAlikes(*spaces));

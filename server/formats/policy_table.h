@@ -20,13 +20,16 @@ class PolicyTable {
 
  private:
   absl::Status ReadRow();
+  absl::Status NumberStages();
 
   Table table_;
   Spaces spaces_;
   Array<Policy::Entry> entries_;
   Array<int64_t> lines_;
   Labels stages_;
-  std::vector<int32_t> stage_of_;  // For each state.
+  std::vector<int32_t> stage_of_;  // The first of each state.
+  Array<int32_t> stage_;           // For each entry.
+  bool staged_ = false;            // Some state has rows for several.
 };
 
 }  // namespace markval

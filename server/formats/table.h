@@ -65,6 +65,7 @@ class Table {
   absl::Status Finish();
 
   const ReadOptions& options() const { return options_; }
+  const NumberReader& numbers() const { return numbers_; }
   // The header that matches the start to the reader's columns.
   absl::StatusOr<Header> Match(const TableStart& start, std::set<int> reserved = {}) const;
   // `numeric` has the positions of numbers, apart from those of the columns that hold them.

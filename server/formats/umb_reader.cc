@@ -185,10 +185,9 @@ class Reader {
   }
 
   void ReadRewardNames() {
-    constexpr size_t kMostRewards = 100;
     const Json all = Annotations("rewards");
-    if (all.size() > kMostRewards)
-      throw Fault(fmt::format("it has more than {} rewards", kMostRewards));
+    if (all.size() > kMaxRewards)
+      throw Fault(fmt::format("it has more than {} rewards", kMaxRewards));
     for (const auto& [id, about] : all.items())
       rewards_.push_back(
           {"annotations/rewards/" + id + "/", about.at("type"), {about.value("alias", id)}});

@@ -297,6 +297,7 @@ class Writer {
 
 absl::Status WriteUmb(const Model& model, const TextSink& sink) {
   RETURN_IF_ERROR(CheckBuilt(model));
+  RETURN_IF_ERROR(CheckExact(model, "UMB"));
   RETURN_IF_ERROR(CheckRewards(model, /*needed=*/false));
   if (model.sensor)
     return Error(kNoAnswer, "markval does not write a POMDP as UMB; `markval backup` copies one");

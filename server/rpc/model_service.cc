@@ -182,6 +182,11 @@ class ModelService final : public v1::ModelService::Service {
                 rows.add_probability(stays      ? 0
                                      : rate > 0 ? rate * row.probability
                                                 : row.probability);
+                if (model->has_intervals()) {
+                  rows.clear_probability();
+                  rows.add_low(model->low[model->outcomes.begin[pair] + done]);
+                  rows.add_high(model->high[model->outcomes.begin[pair] + done]);
+                }
                 rows.add_reward(row.reward);
                 rows.add_terminated(row.terminated());
               }
@@ -266,6 +271,7 @@ void DescribeModel(const std::string& name, const Model& model, v1::Model* messa
   if (model.gamma) message->set_gamma(*model.gamma);
   if (model.sensor) message->set_observations(model.sensor->observations.size());
   message->set_rates(model.uniform_rate > 0);
+  message->set_intervals(model.has_intervals());
   message->set_unbuilt(!model.built());
   message->set_costs(model.costs);
   message->set_has_start(!model.start.empty());

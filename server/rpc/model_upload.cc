@@ -64,10 +64,14 @@ absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, P
   return std::move(file).Finish();
 }
 
-absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all) {
+absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all, Array<double>& low,
+                         Array<double>& high) {
+  const bool intervals = !outcomes.low().empty();
+  Append(low, ViewOf(outcomes.low()));
+  Append(high, ViewOf(outcomes.high()));
   const int size = outcomes.state_size();
   for (const int other : {outcomes.action_size(), outcomes.next_state_size(),
-                          outcomes.probability_size(), outcomes.reward_size(),
+                          intervals ? size : outcomes.probability_size(), outcomes.reward_size(),
                           outcomes.terminated().empty() ? size : outcomes.terminated_size()}) {
     if (other != size)
       return Error(kBadModel, "the columns of outcomes have {} and {} entries; they must match",
@@ -81,7 +85,8 @@ absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all) {
       return AtRow(all.size(), Error(kBadModel, "next_state is {}; it must not be negative", next));
     const bool ends = !outcomes.terminated().empty() && outcomes.terminated(i);
     all.push_back({outcomes.state(i), outcomes.action(i), ends ? ~next : next,
-                   static_cast<uint32_t>(all.size()), outcomes.probability(i), outcomes.reward(i)});
+                   static_cast<uint32_t>(all.size()), intervals ? 0 : outcomes.probability(i),
+                   outcomes.reward(i)});
   }
   return absl::OkStatus();
 }
@@ -95,11 +100,19 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
   if (spec.normalize()) builder.Normalize();
   if (spec.rates()) builder.TakeRates();
   Array<Transition> outcomes;
+  Array<double> low;
+  Array<double> high;
+  NumbersUpload rewards;
+  bool named = false;
+  std::vector<std::pair<int32_t, int32_t>> pairs;  // As they came, if there are named rewards.
   bool has_pairs = false;
   TableUpload sights("observations");
   Labels observations;
   const absl::Status status = upload.ForEach([&](const v1::CreateModelRequest& request) {
-    RETURN_IF_ERROR(AddOutcomes(request.outcomes(), outcomes));
+    RETURN_IF_ERROR(AddOutcomes(request.outcomes(), outcomes, low, high));
+    RETURN_IF_ERROR(rewards.Add(request.rewards()));
+    if (!request.rewards().empty() && !std::exchange(named, true) && has_pairs)
+      return Error(kBadModel, "the name of the first reward must come before the columns");
     RETURN_IF_ERROR(sights.Add(request.observations()));
     for (const std::string& label : request.labels().observations())
       RETURN_IF_ERROR(observations.Append(label, kBadModel));
@@ -109,17 +122,26 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
       return Mixed();
     RETURN_IF_ERROR(AppendLabels(request.labels(), kBadModel, builder.spaces()));
     const v1::ModelColumns& columns = request.columns();
+    for (int i = 0; named && i < std::min(columns.state_size(), columns.action_size()); ++i)
+      pairs.emplace_back(columns.state(i), columns.action(i));
     return builder.Add({ViewOf(columns.state()), ViewOf(columns.action()), ViewOf(columns.reward()),
                         ViewOf(columns.successors()), ViewOf(columns.termination()),
                         ViewOf(columns.next_state()), ViewOf(columns.probability()),
                         ViewOf(columns.start())});
   });
+  TransitionColumns more = std::move(rewards).TakeRewards();
+  more.low = std::move(low);
+  more.high = std::move(high);
   absl::StatusOr<Model> model =
-      status.ok() ? BuildFromTransitions(outcomes, std::move(builder)) : status;
+      status.ok()
+          ? BuildWithColumns(outcomes, has_pairs ? TransitionColumns() : std::exchange(more, {}),
+                             std::move(builder))
+          : status;
   if (const auto row = RowOf(model.status())) {
     return AtRow(*row, Prefixed(fmt::format("row {}", *row), model.status()));
   }
   RETURN_IF_ERROR(model.status());
+  if (named && has_pairs) RETURN_IF_ERROR(AddPairRewards(pairs, std::move(more), *model));
   ASSIGN_OR_RETURN(const auto table, std::move(sights).Finish());
   const int32_t columns = table ? table->columns : 0;
   if (columns > kMaxActions)
@@ -128,6 +150,7 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
   if (observations.size() != columns)
     return Error(kBadModel, "there are {} labels for {} observations", observations.size(),
                  columns);
+  if (table) RETURN_IF_ERROR(CheckExact(*model, "observations"));
   if (table && spec.rates()) return Error(kBadModel, "a POMDP must be in discrete time");
   if (table) RETURN_IF_ERROR(AddSensor({std::move(observations), table->rows}, *model));
   return model;

@@ -28,7 +28,7 @@ class PolicyService final : public v1::PolicyService::Service {
       RETURN_IF_ERROR(
           requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
-      if (!policy || (policy->entries.empty() && !policy->rule))
+      if (!policy || (policy->entries.empty() && policy->stages.empty() && !policy->rule))
         return Error(kBadPolicy, "the policy has no rows");
       // A copy, so that a scratch policy is not kept alive by a second name.
       return policies_.Add(*context, workspace, name, std::make_shared<const Policy>(*policy),
@@ -50,11 +50,19 @@ class PolicyService final : public v1::PolicyService::Service {
       const learn::Weights weights =
           policy->rule ? learn::Weights{policy->rule->weights, policy->rule->feature_count}
                        : learn::Weights{};
+      Array<Policy::Entry> staged;
+      Array<int32_t> stage;
+      for (int32_t at = 0; const Array<Policy::Entry>& own : policy->stages) {
+        Append(staged, own);
+        stage.resize(staged.size(), at++);
+      }
+      const Array<Policy::Entry>& entries = staged.empty() ? policy->entries : staged;
       Chunks chunks;
       do {
-        chunks.Put(policy->entries, columns.mutable_state(), &Policy::Entry::state);
-        chunks.Put(policy->entries, columns.mutable_action(), &Policy::Entry::action);
-        chunks.Put(policy->entries, columns.mutable_probability(), &Policy::Entry::probability);
+        chunks.Put(entries, columns.mutable_state(), &Policy::Entry::state);
+        chunks.Put(entries, columns.mutable_action(), &Policy::Entry::action);
+        chunks.Put(entries, columns.mutable_probability(), &Policy::Entry::probability);
+        chunks.Put(stage, columns.mutable_stage());
         if (const pomdp::VectorRule* rule = pomdp::VectorsOf(*policy)) {
           PutVectors(rule->vectors(), chunks, response.mutable_vectors());
         } else if (policy->rule) {
@@ -86,7 +94,9 @@ class PolicyService final : public v1::PolicyService::Service {
       const pomdp::VectorRule* rule = pomdp::VectorsOf(*policy);
       if (rule != nullptr && !allowed.empty())
         return Error(kBadOption, "alpha vectors are for a model that allows every action");
-      const int32_t stages = rule == nullptr || rule->horizon() == 0 ? INT32_MAX : rule->horizon();
+      const int32_t horizon =
+          rule != nullptr ? rule->horizon() : static_cast<int32_t>(policy->stages.size());
+      const int32_t stages = horizon == 0 ? INT32_MAX : horizon;
       if (request->stage() < 0 || request->stage() >= stages)
         return Error(kBadOption, "stage is {}; it must be from 0 to {}", request->stage(),
                      stages - 1);
@@ -97,7 +107,9 @@ class PolicyService final : public v1::PolicyService::Service {
       }
       if (rule != nullptr) return absl::OkStatus();
       std::mt19937_64 random(request->seed());
-      ASSIGN_OR_RETURN(const auto choices, markval::Act(*policy, states, spaces, allowed, random));
+      const Policy now = horizon > 0 ? policy->Stage(request->stage()) : Policy();
+      ASSIGN_OR_RETURN(const auto choices,
+                       markval::Act(horizon > 0 ? now : *policy, states, spaces, allowed, random));
       PutChoices(choices, *response);
       return absl::OkStatus();
     });
@@ -125,12 +137,14 @@ class PolicyService final : public v1::PolicyService::Service {
 void DescribePolicy(const std::string& name, const Policy& policy, v1::Policy* message) {
   int32_t states = 0;
   int32_t previous = -1;
-  for (const Policy::Entry& entry : policy.entries) {
+  const Array<Policy::Entry>& entries = policy.stages.empty() ? policy.entries : policy.stages[0];
+  for (const Policy::Entry& entry : entries) {
     if (std::exchange(previous, entry.state) != entry.state) ++states;
   }
   message->set_name(name);
   message->set_states(states);
-  message->set_deterministic(std::cmp_equal(states, policy.entries.size()));
+  message->set_deterministic(std::cmp_equal(states, entries.size()));
+  message->set_stages(static_cast<int32_t>(policy.stages.size()));
   if (!policy.rule) return;
   Encode(policy.spaces->box, message->mutable_box());
   message->set_features(policy.rule->features);

@@ -47,6 +47,7 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
                  "match",
                  size, columns.action_size(), columns.probability_size());
   }
+  Append(stages_, ViewOf(columns.stage()));
   for (int i = 0; i < size; ++i) {
     entries_.push_back({columns.state(i), columns.action(i),
                         columns.probability().empty() ? 1 : columns.probability(i)});
@@ -86,7 +87,10 @@ absl::StatusOr<std::shared_ptr<const Policy>> PolicyUpload::Finish(
       if (spaces_.actions.size() == 0) spaces_.actions = Numbered(entries_, &Policy::Entry::action);
       spaces = std::make_shared<Spaces>(std::move(spaces_));
     }
-    ASSIGN_OR_RETURN(policy, MakePolicy(std::move(entries_), std::move(spaces)));
+    if (!stages_.empty() && stages_.size() != entries_.size())
+      return Error(kBadPolicy, "stage has {} entries and state has {}; they must match",
+                   stages_.size(), entries_.size());
+    ASSIGN_OR_RETURN(policy, MakePolicy(std::move(entries_), stages_, std::move(spaces)));
   } else if (!uniform_) {
     return nullptr;
   }

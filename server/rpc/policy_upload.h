@@ -35,6 +35,7 @@ class PolicyUpload {
   pomdp::Vectors vectors_;
   bool has_columns_ = false;
   Array<Policy::Entry> entries_;
+  Array<int32_t> stages_;
   Spaces spaces_;
   v1::Formulas formulas_;
   bool has_formulas_ = false;

@@ -47,6 +47,9 @@ absl::StatusOr<Setting> ReadSetting(Host& host, const std::string& workspace,
       requests.ForEach([&](const auto& request) { return upload.Add(request.policy()); }));
   ASSIGN_OR_RETURN(setting.formulas, upload.TakeFormulas());
   ASSIGN_OR_RETURN(setting.policy, std::move(upload).Finish(host, workspace));
+  if (const auto stages = static_cast<int32_t>(setting.policy ? setting.policy->stages.size() : 0);
+      stages > 0)
+    setting.max_steps = first.max_steps() == 0 ? stages : std::min(setting.max_steps, stages);
   Job job(host.pool(), [&] { return context.IsCancelled(); });
   ASSIGN_OR_RETURN(setting.variant, question::WithParameters(setting.variant.model,
                                                              Decode(first.parameters()), job));

@@ -67,4 +67,48 @@ absl::StatusOr<std::shared_ptr<const features::FeatureTable>> TableUpload::Finis
   return std::make_shared<const features::FeatureTable>(*std::move(table));
 }
 
+absl::Status NumbersUpload::Add(const v1::Numbers& chunk) {
+  constexpr size_t kMostArrays = 100'000;
+  const auto [place, is_new] = index_.try_emplace(chunk.name(), held_.size());
+  if (is_new) held_.push_back({chunk.name(), {chunk.shape().begin(), chunk.shape().end()}});
+  if (held_.size() > kMostArrays)
+    return Error(kOverLimit, "there are more than {} arrays", kMostArrays);
+  Array<double>& values = held_[place->second].values;
+  if (const size_t size = values.size() + chunk.values_size(); size > values.capacity()) {
+    RETURN_IF_ERROR(ReserveMemory("the numbers", 16.0 * static_cast<double>(size)));
+    values.reserve(is_new ? size : 4 * size);
+  }
+  Append(values, ViewOf(chunk.values()));
+  return absl::OkStatus();
+}
+
+absl::Status NumbersUpload::Add(const google::protobuf::RepeatedPtrField<v1::Numbers>& chunks) {
+  for (const v1::Numbers& chunk : chunks) RETURN_IF_ERROR(Add(chunk));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<question::Numbers>> NumbersUpload::Arrays() const {
+  std::vector<question::Numbers> arrays;
+  for (const Held& one : held_) {
+    double size = 1;
+    for (const int32_t length : one.shape) size *= std::max(length, 0);
+    if (size == 0 || size != static_cast<double>(one.values.size()))
+      return Error(kBadOption,
+                   "the array {} has {} numbers, and its shape needs {}; it must not be empty",
+                   Quote(one.name), one.values.size(), size);
+    arrays.push_back({one.name, one.shape, one.values});
+  }
+  return arrays;
+}
+
+TransitionColumns NumbersUpload::TakeRewards() && {
+  TransitionColumns columns;
+  for (Held& one : held_) {
+    columns.names.push_back(std::move(one.name));
+    columns.rewards.push_back(std::move(one.values));
+  }
+  if (!held_.empty()) columns.rewards[0].clear();
+  return columns;
+}
+
 }  // namespace markval

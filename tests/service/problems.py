@@ -1,5 +1,7 @@
 """Textbook problems as `[A, S, S]` transitions and `[S, A]` rewards, and answers by NumPy."""
 
+import os
+
 import numpy as np
 
 MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]
@@ -33,6 +35,26 @@ def jumping_grid():
 def random_model(seed, states=6, actions=3):
     rng = np.random.default_rng(seed)
     return rng.dirichlet(np.ones(states), (actions, states)), rng.normal(size=(states, actions))
+
+
+def seeds(count):
+    return range(count * int(os.environ.get("MARKVAL_TRIALS", 1)))
+
+
+def sparse_model(rng, states, actions, successors=3):
+    P = np.zeros((actions, states, states))
+    for pair in np.ndindex(actions, states):
+        reached = rng.choice(states, rng.integers(1, min(successors, states) + 1), replace=False)
+        P[pair][reached] = rng.dirichlet(np.ones(len(reached)))
+    return P
+
+
+def optimal_values(P, r, gamma):
+    values = np.zeros(len(r))
+    for _ in range(100):
+        best = np.eye(len(P))[(r + gamma * (P @ values).T).argmax(axis=1)]
+        values = policy_value(P, r, best, gamma)
+    return values
 
 
 def policy_value(P, r, policy, gamma):

@@ -270,7 +270,7 @@ def module(body, kind="dtmc"):
         "clocks": (module("c : clock;", "pta"), "line 1, column 1.*pta"),
         "observables": (module("", "pomdp"), "line 1, column 1.*pomdp"),
         "a system": (module("") + "system m endsystem", "line 6, column 1.*system"),
-        "intervals": (module("[] true -> [0.1,0.9] : (x'=1);"), "line 4.*interval"),
+        "intervals": (module("[] true -> [0.1,0.9] : (x'=1);"), "x=0.*highs to 0.9"),
         "deep brackets": (module(f"[] {'(' * 10**5}true -> true;"), "deep|nested"),
     },
 )

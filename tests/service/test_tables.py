@@ -429,6 +429,5 @@ def test_a_format_that_is_not_read_is_named(folder, name):
 @pytest.mark.parametrize("file", ["p.csv", "p.json"])
 def test_a_policy_with_stages_is_never_cut_to_its_first(folder, file):
     folder.save({"m.csv": text(LONG)}).run(f"solve m.csv --horizon 3 --output {file}")
-    for command in ("evaluate --gamma 0.5", "evaluate --horizon 3", "simulate --episodes 1"):
-        assert "several stages" in folder.refusal(f"{command} m.csv --start full --policy {file}")
-    assert "cannot be saved" in folder.refusal("solve m.csv --horizon 3 --save-policy best")
+    for question in ("--gamma 0.5", "--horizon 2"):
+        assert "has 3 stages" in folder.refusal(f"evaluate m.csv {question} --policy {file}")

@@ -95,10 +95,9 @@ TEST(Question, AnOptionThatDoesNotApplyIsRefusedByName) {
   const Model model = CycleOfFour();
   EXPECT_THAT(Evaluated(model, uniform, {.targets = {"1"}, .lambda = 0.5}),
               Fails(kBadOption, "lambda does not go with a target"));
-  EXPECT_THAT(Solved(model, {.horizon = 2, .occupancy = true}),
-              Fails(kBadOption, "occupancy does not go"));
+  EXPECT_THAT(Solved(model, {.horizon = 2, .rules = true}), Fails(kBadOption, "rules does not go"));
   EXPECT_THAT(Solved(model, {.gamma = 0.5, .seed = 1}),
-              Fails(kBadOption, "it is for evaluating a policy in a POMDP"));
+              Fails(kBadOption, "or for evaluating a policy in a POMDP"));
   EXPECT_THAT(Solved(model, {.average = true, .features = {"tabular"}}),
               Fails(kBadOption, "average does not go"));
   EXPECT_THAT(Solved(Tiger(), {.q = true}),

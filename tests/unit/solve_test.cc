@@ -63,7 +63,8 @@ TEST(Solve, ReportsProgressAndStopsWhenCancelled) {
   Job job(TestPool(), [&] { return iterations > 0; });
   engine::Monitor monitor(
       {.progress = [&](const engine::Progress& now) { iterations = now.iterations; }}, job);
-  EXPECT_THROW(criteria::Solve(model, {criteria::Horizon{2'000'000'000}}, monitor).IgnoreError(),
+  EXPECT_THROW(criteria::Solve(model, criteria::Query{criteria::Horizon{2'000'000'000}}, monitor)
+                   .IgnoreError(),
                Cancelled);
 }
 

@@ -5,7 +5,16 @@ with markval.connect() as client:
     print(best.values, best.policy, best.error_bound)
 """
 
-from markval.answer import Answer, Approximation, Phase, Progress, RunningSolve
+from markval.answer import (
+    Answer,
+    Approximation,
+    Phase,
+    PolicyRules,
+    Progress,
+    Quantile,
+    RunningSolve,
+    Sweep,
+)
 from markval.client import Client, connect
 from markval.environments import Score, Training
 from markval.errors import (
@@ -48,11 +57,14 @@ __all__ = [
     "Period",
     "Phase",
     "Policy",
+    "PolicyRules",
     "Progress",
+    "Quantile",
     "RunningSolve",
     "Score",
     "Session",
     "SessionInfo",
+    "Sweep",
     "Table",
     "Training",
     "UnavailableError",

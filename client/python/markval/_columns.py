@@ -25,6 +25,7 @@ _WIRE_TYPES = {"b": "?", "i": "<i4", "f": "<f8"}
 
 ROWS = 1 << 15
 """The rows of a chunk, which with every column stays well under gRPC's limit on size."""
+CHUNK_BYTES = 2 << 20
 
 
 def is_sparse(value: object) -> bool:
@@ -121,7 +122,7 @@ def cut(columns: Columns, begin: int, end: int) -> Columns:
 def rows_within(columns: Columns, most: int) -> int:
     """How many rows fit in a message, from 1 to `most`."""
     width = sum(column.itemsize * math.prod(column.shape[1:]) for column in columns.values())
-    return max(1, min(most, (2 << 20) // width))
+    return max(1, min(most, CHUNK_BYTES // width))
 
 
 def cuts(columns: Columns) -> Iterator[Columns]:
@@ -150,23 +151,43 @@ def serialize(request: Message, field: str, columns: Columns) -> Pieces:
 
     This copies no data, where filling in the message and serializing it would four times.
     """
-    outer = request.DESCRIPTOR.fields_by_name[field]
-    inner: Any = outer.message_type
-    parts: list[Any] = []
+    inner: Any = request.DESCRIPTOR.fields_by_name[field].message_type
+    parts: Pieces = []
     for name, column in columns.items():
-        data = column.reshape(-1).view(np.uint8)
-        parts += _heading(inner.fields_by_name[name].number, len(data)), data
-    size = sum(map(len, parts))
-    return [request.SerializeToString(), _heading(outer.number, size), *parts]
+        parts += _field(inner.fields_by_name[name].number, [column.reshape(-1).view(np.uint8)])
+    return [request.SerializeToString(), *within(type(request), field, parts)]
 
 
-def _heading(number: int, size: int) -> bytes:
-    """What comes before the `size` bytes of a field whose number is below 16."""
-    heading = [number << 3 | 2]
-    while size > 127:
-        heading.append(size & 127 | 128)
-        size >>= 7
-    return bytes([*heading, size])
+def within(message: type[Message], field: str, pieces: Pieces) -> Pieces:
+    """A message whose `field` is the one that `pieces` make."""
+    return _field(message.DESCRIPTOR.fields_by_name[field].number, pieces)
+
+
+def _field(number: int, pieces: Pieces) -> Pieces:
+    heading = []
+    for varint in number << 3 | 2, sum(map(len, pieces)):
+        while varint > 127:
+            heading.append(varint & 127 | 128)
+            varint >>= 7
+        heading.append(varint)
+    return [bytes(heading), *pieces]
+
+
+def array_chunks(message: type[Message], field: str, name: str, array: Any) -> Iterator[Pieces]:
+    """Messages whose `field` has a chunk of an array, as ``Numbers``; always at least one."""
+    data = np.ascontiguousarray(array, "<f8").reshape(-1).view(np.uint8)
+    heading = wire.Numbers(name=name, shape=np.shape(array)).SerializeToString()
+    for at in range(0, max(len(data), 1), CHUNK_BYTES):
+        values = within(wire.Numbers, "values", [data[at : at + CHUNK_BYTES]])
+        yield within(message, field, [heading, *values])
+
+
+def join_arrays(chunks: Iterable[wire.Numbers]) -> dict[str, Floats]:
+    """The array of each name, as a vector."""
+    named: dict[str, list[wire.Numbers]] = {}
+    for chunk in chunks:
+        named.setdefault(chunk.name, []).append(chunk)
+    return {name: join(parts, "values", np.float64) for name, parts in named.items()}
 
 
 def label_chunks(**labels: Sequence[object]) -> Iterator[wire.Labels]:

@@ -1,7 +1,7 @@
 """The ways in which users hold a model, turned into one row for each state-action pair."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,15 @@ class Pairs:
 
     matrix: Any
     by_pair: _columns.Columns
+    other_rewards: _columns.Columns = field(default_factory=dict)
 
     @property
     def states(self) -> int:
         return int(self.matrix.shape[1])
+
+    def paying(self, reward: float, _states: Any, _actions: Any) -> Any:
+        """Which of its rows have this reward."""
+        return self.by_pair["reward"] == reward
 
     def without(self, reward: float) -> "Pairs":
         """Leaves out the pairs with this reward."""
@@ -41,9 +46,7 @@ class Pairs:
         if kept.all():
             return self
         _check_none_stuck(self.by_pair["state"], kept, reward)
-        return Pairs(
-            self.matrix[kept], {name: column[kept] for name, column in self.by_pair.items()}
-        )
+        return Pairs(self.matrix[kept], _some(self.by_pair, kept), _some(self.other_rewards, kept))
 
     def requests(self) -> Iterator[_columns.Pieces]:
         """The upload, cut between rows where possible, which saves the server a copy."""
@@ -60,6 +63,7 @@ class Pairs:
             part = _columns.cut(self.by_pair, pair, whole) | _columns.cut(entries, entry, end)
             yield _columns.serialize(wire.CreateModelRequest(), "columns", part)
             pair, entry = whole, end
+        yield from _reward_requests(self.other_rewards)
 
 
 @dataclass(frozen=True)
@@ -68,20 +72,54 @@ class Outcomes:
 
     states: int
     columns: _columns.Columns
+    other_rewards: _columns.Columns = field(default_factory=dict)
+
+    def paying(self, reward: float, states: Any, actions: Any) -> Any:
+        """Which of some pairs have a transition with this reward."""
+        found = self.columns["reward"] == reward
+        keys = self.columns["action"][found].astype(np.int64) * self.states
+        keys += self.columns["state"][found]
+        return np.isin(actions.astype(np.int64) * self.states + states, keys)
 
     def without(self, reward: float) -> "Outcomes":
-        """Leaves out the pairs of which some transition has this reward."""
-        barred = self.columns["reward"] == reward
-        if not barred.any():
+        """Leaves out those pairs."""
+        if not (self.columns["reward"] == reward).any():
             return self
-        pairs = self.columns["action"].astype(np.int64) * self.states + self.columns["state"]
-        kept = ~np.isin(pairs, pairs[barred])
+        kept = ~self.paying(reward, self.columns["state"], self.columns["action"])
         _check_none_stuck(self.columns["state"], kept, reward)
-        return Outcomes(self.states, {name: column[kept] for name, column in self.columns.items()})
+        return Outcomes(self.states, _some(self.columns, kept), _some(self.other_rewards, kept))
 
     def requests(self) -> Iterator[_columns.Pieces]:
         for part in _columns.cuts(self.columns):
             yield _columns.serialize(wire.CreateModelRequest(), "outcomes", part)
+        yield from _reward_requests(self.other_rewards)
+
+
+def _some(columns: _columns.Columns, kept: Any) -> _columns.Columns:
+    return {name: column[kept] for name, column in columns.items()}
+
+
+def _reward_requests(rewards: _columns.Columns) -> Iterator[_columns.Pieces]:
+    for name, column in rewards.items():
+        yield from _columns.array_chunks(wire.CreateModelRequest, "rewards", name, column)
+
+
+def with_named_rewards(each: dict[str, Pairs | Outcomes]) -> Pairs | Outcomes:
+    """One model, from a copy of it for each reward. The first reward is its own."""
+    whole = next((it for it in each.values() if isinstance(it, Outcomes)), None)
+
+    def reward(one: Pairs | Outcomes) -> Any:
+        if isinstance(one, Outcomes):
+            return one.columns["reward"]
+        own, counts = one.by_pair["reward"], one.by_pair["successors"]
+        return np.append(np.repeat(own, counts), own[counts == 0]) if whole else own
+
+    rewards = {name: reward(one) for name, one in each.items()}
+    first = next(iter(each))
+    own = rewards.pop(first)
+    if whole:
+        return Outcomes(whole.states, whole.columns | {"reward": own}, rewards)
+    return replace(each[first], other_rewards=rewards)
 
 
 def _matrix(name: str, values: Any) -> Any:

@@ -65,25 +65,35 @@ class ActResponse(_message.Message):
     def __init__(self, action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ["columns", "feature_model", "labels", "progress", "summary", "vectors", "weights"]
+    __slots__ = ["adversary", "columns", "draws", "feature_model", "gradient", "labels", "page", "progress", "summary", "vectors", "weights"]
+    ADVERSARY_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    DRAWS_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    PAGE_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     VECTORS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    adversary: Outcomes
     columns: AnswerColumns
+    draws: _containers.RepeatedCompositeFieldContainer[Numbers]
     feature_model: FeatureModel
+    gradient: _containers.RepeatedCompositeFieldContainer[Numbers]
     labels: Labels
+    page: bytes
     progress: Progress
     summary: Summary
     vectors: Vectors
     weights: Weights
-    def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., columns: _Optional[_Union[AnswerColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ...) -> None: ...
+    def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., columns: _Optional[_Union[AnswerColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., vectors: _Optional[_Union[Vectors, _Mapping]] = ..., gradient: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., adversary: _Optional[_Union[Outcomes, _Mapping]] = ..., draws: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., page: _Optional[bytes] = ...) -> None: ...
 
 class AnswerColumns(_message.Message):
-    __slots__ = ["gains", "occupancy", "policy", "q", "q_action", "q_state", "values"]
+    __slots__ = ["chances", "deviation", "gains", "occupancy", "policy", "q", "q_action", "q_state", "values"]
+    CHANCES_FIELD_NUMBER: _ClassVar[int]
+    DEVIATION_FIELD_NUMBER: _ClassVar[int]
     GAINS_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +101,8 @@ class AnswerColumns(_message.Message):
     Q_FIELD_NUMBER: _ClassVar[int]
     Q_STATE_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    chances: bytes
+    deviation: bytes
     gains: bytes
     occupancy: bytes
     policy: bytes
@@ -98,7 +110,7 @@ class AnswerColumns(_message.Message):
     q_action: bytes
     q_state: bytes
     values: bytes
-    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., q_state: _Optional[bytes] = ..., q_action: _Optional[bytes] = ..., q: _Optional[bytes] = ..., occupancy: _Optional[bytes] = ..., gains: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., q_state: _Optional[bytes] = ..., q_action: _Optional[bytes] = ..., q: _Optional[bytes] = ..., occupancy: _Optional[bytes] = ..., gains: _Optional[bytes] = ..., chances: _Optional[bytes] = ..., deviation: _Optional[bytes] = ...) -> None: ...
 
 class Approximation(_message.Message):
     __slots__ = ["bound", "error", "least_error", "rank"]
@@ -155,7 +167,7 @@ class BuildProgress(_message.Message):
     def __init__(self, states_done: _Optional[int] = ..., states_found: _Optional[int] = ..., transitions: _Optional[int] = ...) -> None: ...
 
 class CreateModelRequest(_message.Message):
-    __slots__ = ["columns", "file", "frame", "labels", "labels_file", "nearby_files", "observations", "outcomes", "rules", "shared", "spec", "state_rewards_file", "state_rewards_frame", "transition_rewards_file", "transition_rewards_frame"]
+    __slots__ = ["columns", "file", "frame", "labels", "labels_file", "nearby_files", "observations", "outcomes", "rewards", "rules", "shared", "spec", "state_rewards_file", "state_rewards_frame", "transition_rewards_file", "transition_rewards_frame"]
     class NearbyFilesEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -171,6 +183,7 @@ class CreateModelRequest(_message.Message):
     NEARBY_FILES_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
     SHARED_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
@@ -186,6 +199,7 @@ class CreateModelRequest(_message.Message):
     nearby_files: _containers.ScalarMap[str, bytes]
     observations: NumberTable
     outcomes: Outcomes
+    rewards: _containers.RepeatedCompositeFieldContainer[Numbers]
     rules: Rules
     shared: SharedRequest
     spec: ModelSpec
@@ -193,7 +207,7 @@ class CreateModelRequest(_message.Message):
     state_rewards_frame: Frame
     transition_rewards_file: bytes
     transition_rewards_frame: Frame
-    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ..., state_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., transition_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., nearby_files: _Optional[_Mapping[str, bytes]] = ..., shared: _Optional[_Union[SharedRequest, _Mapping]] = ..., rules: _Optional[_Union[Rules, _Mapping]] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., columns: _Optional[_Union[ModelColumns, _Mapping]] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., observations: _Optional[_Union[NumberTable, _Mapping]] = ..., labels_file: _Optional[bytes] = ..., state_rewards_file: _Optional[bytes] = ..., transition_rewards_file: _Optional[bytes] = ..., state_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., transition_rewards_frame: _Optional[_Union[Frame, _Mapping]] = ..., nearby_files: _Optional[_Mapping[str, bytes]] = ..., shared: _Optional[_Union[SharedRequest, _Mapping]] = ..., rules: _Optional[_Union[Rules, _Mapping]] = ..., rewards: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ...) -> None: ...
 
 class CreateModelResponse(_message.Message):
     __slots__ = ["model"]
@@ -537,12 +551,13 @@ class ListSolvesResponse(_message.Message):
     def __init__(self, solves: _Optional[_Iterable[_Union[RunningSolve, _Mapping]]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ["action_variables", "actions", "costs", "gamma", "has_start", "name", "notes", "observations", "pairs", "parameters", "properties", "rates", "rewards", "state_variables", "states", "stored_rows", "terminal_states", "transitions", "unbuilt"]
+    __slots__ = ["action_variables", "actions", "costs", "gamma", "has_start", "intervals", "name", "notes", "observations", "pairs", "parameters", "properties", "rates", "rewards", "state_variables", "states", "stored_rows", "terminal_states", "transitions", "unbuilt"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     ACTION_VARIABLES_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     HAS_START_FIELD_NUMBER: _ClassVar[int]
+    INTERVALS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
@@ -562,6 +577,7 @@ class Model(_message.Message):
     costs: bool
     gamma: float
     has_start: bool
+    intervals: bool
     name: str
     notes: _containers.RepeatedScalarFieldContainer[str]
     observations: int
@@ -576,7 +592,7 @@ class Model(_message.Message):
     terminal_states: int
     transitions: int
     unbuilt: bool
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ..., observations: _Optional[int] = ..., rates: bool = ..., rewards: _Optional[_Iterable[str]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[_Iterable[_Union[Property, _Mapping]]] = ..., state_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., action_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., unbuilt: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ..., observations: _Optional[int] = ..., rates: bool = ..., rewards: _Optional[_Iterable[str]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[_Iterable[_Union[Property, _Mapping]]] = ..., state_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., action_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., unbuilt: bool = ..., intervals: bool = ...) -> None: ...
 
 class ModelColumns(_message.Message):
     __slots__ = ["action", "next_state", "probability", "reward", "start", "state", "successors", "termination"]
@@ -667,21 +683,35 @@ class NumberTable(_message.Message):
     value: bytes
     def __init__(self, file: _Optional[bytes] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., columns: _Optional[int] = ..., entries: _Optional[bytes] = ..., column: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
 
+class Numbers(_message.Message):
+    __slots__ = ["name", "shape", "values"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    values: bytes
+    def __init__(self, name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., values: _Optional[bytes] = ...) -> None: ...
+
 class Outcomes(_message.Message):
-    __slots__ = ["action", "next_state", "probability", "reward", "state", "terminated"]
+    __slots__ = ["action", "high", "low", "next_state", "probability", "reward", "state", "terminated"]
     ACTION_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
     NEXT_STATE_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     action: bytes
+    high: bytes
+    low: bytes
     next_state: bytes
     probability: bytes
     reward: bytes
     state: bytes
     terminated: bytes
-    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
 
 class Page(_message.Message):
     __slots__ = ["size", "token"]
@@ -722,30 +752,46 @@ class Phase(_message.Message):
     def __init__(self, name: _Optional[str] = ..., steps: _Optional[int] = ..., work: _Optional[float] = ..., error_bound: _Optional[float] = ...) -> None: ...
 
 class Policy(_message.Message):
-    __slots__ = ["box", "deterministic", "features", "name", "states", "vectors"]
+    __slots__ = ["box", "deterministic", "features", "name", "stages", "states", "vectors"]
     BOX_FIELD_NUMBER: _ClassVar[int]
     DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    STAGES_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     VECTORS_FIELD_NUMBER: _ClassVar[int]
     box: Box
     deterministic: bool
     features: str
     name: str
+    stages: int
     states: int
     vectors: int
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., deterministic: bool = ..., box: _Optional[_Union[Box, _Mapping]] = ..., features: _Optional[str] = ..., vectors: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., deterministic: bool = ..., box: _Optional[_Union[Box, _Mapping]] = ..., features: _Optional[str] = ..., vectors: _Optional[int] = ..., stages: _Optional[int] = ...) -> None: ...
 
 class PolicyColumns(_message.Message):
-    __slots__ = ["action", "probability", "state"]
+    __slots__ = ["action", "probability", "stage", "state"]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    STAGE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     action: bytes
     probability: bytes
+    stage: bytes
     state: bytes
-    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., stage: _Optional[bytes] = ...) -> None: ...
+
+class PolicyRules(_message.Message):
+    __slots__ = ["error_bound", "lines", "loss", "share"]
+    ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    error_bound: float
+    lines: _containers.RepeatedScalarFieldContainer[str]
+    loss: float
+    share: float
+    def __init__(self, lines: _Optional[_Iterable[str]] = ..., share: _Optional[float] = ..., loss: _Optional[float] = ..., error_bound: _Optional[float] = ...) -> None: ...
 
 class PolicySource(_message.Message):
     __slots__ = ["columns", "exact_labels", "file", "file_columns", "formulas", "frame", "labels", "name", "uniform", "vectors"]
@@ -800,6 +846,20 @@ class Property(_message.Message):
     text: str
     def __init__(self, name: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
+class Quantile(_message.Message):
+    __slots__ = ["interval", "level", "tail_interval", "tail_mean", "value"]
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    TAIL_INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    TAIL_MEAN_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    interval: Range
+    level: float
+    tail_interval: Range
+    tail_mean: float
+    value: float
+    def __init__(self, level: _Optional[float] = ..., value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., tail_mean: _Optional[float] = ..., tail_interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
+
 class QueryRequest(_message.Message):
     __slots__ = ["against", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "q", "session", "state", "state_vector", "valuations", "weights"]
     AGAINST_FIELD_NUMBER: _ClassVar[int]
@@ -853,67 +913,113 @@ class QueryResponse(_message.Message):
     def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ["average", "duration", "episodes", "feature_model", "feature_table", "features", "gamma", "horizon", "labels", "minimize", "model", "occupancy", "parameters", "property", "q", "reach", "reward", "seed", "stages", "state_weights", "summary_only", "target", "target_formula", "targets", "terminal_values", "time_limit", "tolerance", "valuations", "weighting"]
+    __slots__ = ["adversary", "at_least", "at_most", "average", "confidence", "draw_table", "draws", "duration", "episodes", "feature_model", "feature_table", "features", "gamma", "gradient", "horizon", "initial_values", "labels", "minimize", "mixture", "model", "occupancy", "optimistic", "parameters", "probabilities", "property", "q", "quantiles", "radius", "reach", "report", "reward", "reward_table", "rewards", "rules", "seed", "spread", "stage_table", "stages", "state_weights", "summary_only", "target", "target_formula", "targets", "temperature", "terminal_values", "time_limit", "tolerance", "totals", "valuations", "varied", "varied_mixture", "weighting"]
+    ADVERSARY_FIELD_NUMBER: _ClassVar[int]
+    AT_LEAST_FIELD_NUMBER: _ClassVar[int]
+    AT_MOST_FIELD_NUMBER: _ClassVar[int]
     AVERAGE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    DRAWS_FIELD_NUMBER: _ClassVar[int]
+    DRAW_TABLE_FIELD_NUMBER: _ClassVar[int]
     DURATION_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
     FEATURE_TABLE_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_FIELD_NUMBER: _ClassVar[int]
     HORIZON_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_VALUES_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     LAMBDA_FIELD_NUMBER: _ClassVar[int]
     MINIMIZE_FIELD_NUMBER: _ClassVar[int]
+    MIXTURE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
+    OPTIMISTIC_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     PROPERTY_FIELD_NUMBER: _ClassVar[int]
+    QUANTILES_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
+    RADIUS_FIELD_NUMBER: _ClassVar[int]
     REACH_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
+    REWARD_TABLE_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    SPREAD_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
+    STAGE_TABLE_FIELD_NUMBER: _ClassVar[int]
     STATE_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_ONLY_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     TARGET_FORMULA_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
     TERMINAL_VALUES_FIELD_NUMBER: _ClassVar[int]
     TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    TOTALS_FIELD_NUMBER: _ClassVar[int]
     VALUATIONS_FIELD_NUMBER: _ClassVar[int]
+    VARIED_FIELD_NUMBER: _ClassVar[int]
+    VARIED_MIXTURE_FIELD_NUMBER: _ClassVar[int]
     WEIGHTING_FIELD_NUMBER: _ClassVar[int]
+    adversary: bool
+    at_least: _containers.RepeatedCompositeFieldContainer[Parameter]
+    at_most: _containers.RepeatedCompositeFieldContainer[Parameter]
     average: bool
+    confidence: float
+    draw_table: NumberTable
+    draws: int
     duration: float
     episodes: int
     feature_model: bool
     feature_table: NumberTable
     features: str
     gamma: float
+    gradient: bool
     horizon: int
+    initial_values: NumberTable
     labels: bool
     minimize: bool
+    mixture: _containers.RepeatedCompositeFieldContainer[Parameter]
     model: str
     occupancy: bool
+    optimistic: bool
     parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
+    probabilities: Numbers
     property: str
     q: bool
+    quantiles: bytes
+    radius: float
     reach: bool
+    report: bool
     reward: str
+    reward_table: NumberTable
+    rewards: _containers.RepeatedCompositeFieldContainer[Numbers]
+    rules: bool
     seed: int
+    spread: bool
+    stage_table: NumberTable
     stages: bool
     state_weights: NumberTable
     summary_only: bool
     target: str
     target_formula: Formulas
     targets: _containers.RepeatedScalarFieldContainer[str]
+    temperature: float
     terminal_values: NumberTable
     time_limit: float
     tolerance: float
+    totals: bool
     valuations: bool
+    varied: _containers.RepeatedCompositeFieldContainer[Numbers]
+    varied_mixture: _containers.RepeatedCompositeFieldContainer[Numbers]
     weighting: str
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., duration: _Optional[float] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., valuations: bool = ..., summary_only: bool = ..., reward: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., property: _Optional[str] = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., target_formula: _Optional[_Union[Formulas, _Mapping]] = ..., reach: bool = ..., **kwargs) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., duration: _Optional[float] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., valuations: bool = ..., summary_only: bool = ..., reward: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., property: _Optional[str] = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., target_formula: _Optional[_Union[Formulas, _Mapping]] = ..., reach: bool = ..., mixture: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., rewards: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., probabilities: _Optional[_Union[Numbers, _Mapping]] = ..., varied: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., reward_table: _Optional[_Union[NumberTable, _Mapping]] = ..., stage_table: _Optional[_Union[NumberTable, _Mapping]] = ..., initial_values: _Optional[_Union[NumberTable, _Mapping]] = ..., draws: _Optional[int] = ..., varied_mixture: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., draw_table: _Optional[_Union[NumberTable, _Mapping]] = ..., totals: bool = ..., at_most: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., at_least: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., temperature: _Optional[float] = ..., gradient: bool = ..., radius: _Optional[float] = ..., confidence: _Optional[float] = ..., optimistic: bool = ..., adversary: bool = ..., spread: bool = ..., quantiles: _Optional[bytes] = ..., rules: bool = ..., report: bool = ..., **kwargs) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ["high", "low"]
@@ -1215,7 +1321,7 @@ class StreamResponse(_message.Message):
     def __init__(self, safe_sequence: _Optional[int] = ..., action: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., belief: _Optional[bytes] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ["action", "actions", "approximation", "error_bound", "gain", "interval", "iterations", "lower_bound", "notes", "occupancy_error", "phases", "seconds", "start_error_bound", "start_range", "start_value", "states", "stop_reason", "tolerance", "upper_bound"]
+    __slots__ = ["action", "actions", "approximation", "error_bound", "gain", "interval", "iterations", "lower_bound", "notes", "occupancy_error", "phases", "quantiles", "rules", "seconds", "start_error_bound", "start_range", "start_value", "states", "stop_reason", "tolerance", "totals", "upper_bound"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     APPROXIMATION_FIELD_NUMBER: _ClassVar[int]
@@ -1227,6 +1333,8 @@ class Summary(_message.Message):
     NOTES_FIELD_NUMBER: _ClassVar[int]
     OCCUPANCY_ERROR_FIELD_NUMBER: _ClassVar[int]
     PHASES_FIELD_NUMBER: _ClassVar[int]
+    QUANTILES_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     START_ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
     START_RANGE_FIELD_NUMBER: _ClassVar[int]
@@ -1234,6 +1342,7 @@ class Summary(_message.Message):
     STATES_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    TOTALS_FIELD_NUMBER: _ClassVar[int]
     UPPER_BOUND_FIELD_NUMBER: _ClassVar[int]
     action: int
     actions: int
@@ -1246,6 +1355,8 @@ class Summary(_message.Message):
     notes: _containers.RepeatedScalarFieldContainer[str]
     occupancy_error: float
     phases: _containers.RepeatedCompositeFieldContainer[Phase]
+    quantiles: _containers.RepeatedCompositeFieldContainer[Quantile]
+    rules: PolicyRules
     seconds: float
     start_error_bound: float
     start_range: Range
@@ -1253,8 +1364,21 @@ class Summary(_message.Message):
     states: int
     stop_reason: StopReason
     tolerance: float
+    totals: _containers.RepeatedCompositeFieldContainer[Total]
     upper_bound: float
-    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., start_error_bound: _Optional[float] = ..., start_range: _Optional[_Union[Range, _Mapping]] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ..., lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., action: _Optional[int] = ..., interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
+    def __init__(self, stop_reason: _Optional[_Union[StopReason, str]] = ..., error_bound: _Optional[float] = ..., tolerance: _Optional[float] = ..., start_value: _Optional[float] = ..., start_error_bound: _Optional[float] = ..., start_range: _Optional[_Union[Range, _Mapping]] = ..., gain: _Optional[float] = ..., occupancy_error: _Optional[float] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., iterations: _Optional[int] = ..., seconds: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., phases: _Optional[_Iterable[_Union[Phase, _Mapping]]] = ..., approximation: _Optional[_Union[Approximation, _Mapping]] = ..., lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., action: _Optional[int] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., totals: _Optional[_Iterable[_Union[Total, _Mapping]]] = ..., quantiles: _Optional[_Iterable[_Union[Quantile, _Mapping]]] = ..., rules: _Optional[_Union[PolicyRules, _Mapping]] = ...) -> None: ...
+
+class Total(_message.Message):
+    __slots__ = ["error_bound", "name", "price", "value"]
+    ERROR_BOUND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PRICE_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    error_bound: float
+    name: str
+    price: float
+    value: float
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ..., error_bound: _Optional[float] = ..., price: _Optional[float] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
     __slots__ = ["max_steps", "model", "parameters", "policy", "reward", "seed", "session", "steps"]

@@ -1,6 +1,5 @@
 """What a solve returns."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from markval import _columns, _display, _labels
-from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
-from markval._connection import optional
 from markval._labels import Labels
-from markval.features import FeatureModel, join_model, join_weights
-from markval.vectors import Vectors, join_vectors
+from markval.features import FeatureModel
+from markval.table import Table
+from markval.vectors import Vectors
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,6 +59,40 @@ class Approximation(_display.Row):
     rank: int | None
 
 
+@dataclass(frozen=True, repr=False)
+class Quantile(_display.Row):
+    """A point of the distribution of the return, from simulation, with 95% intervals.
+
+    `tail_mean` is the mean of the returns below it or, for a level above 0.5, above it.
+    """
+
+    level: float
+    value: float
+    interval: tuple[float, float]
+    tail_mean: float
+    tail_interval: tuple[float, float]
+
+
+@dataclass(frozen=True, repr=False)
+class PolicyRules(_display.Row):
+    """A policy in a few words. Printing it gives its `lines`.
+
+    Attributes:
+        lines: Such as ``replace when mileage >= 74``. The last is for all other states.
+        share: The share of states where they take the policy's action.
+        loss: How much worse they do than the policy: from the start or, with none, at most.
+        error_bound: A proven bound on the error of that.
+    """
+
+    lines: list[str]
+    share: float
+    loss: float
+    error_bound: float
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Answer:
     """Values, and how far to trust them.
@@ -80,7 +112,8 @@ class Answer:
         gains: With ``average=True``, each state's long-run reward of a step or unit of time.
         gain: The start's gain. With no start, it is the one that all states share, if they do.
         occupancy: With ``occupancy=True``, the expected discounted visits to each state, or under
-            average reward its long-run share of steps.
+            average reward its long-run share of steps. With a horizon H it has H + 1 rows: the
+            distribution over states at each stage, and at the end.
         occupancy_error: See ``Summary`` in ``solve.proto``.
         approximation: With features, their error beside the bound that theory gives. `values` are
             then the features', and `error_bound` includes their distance from the exact ones.
@@ -89,7 +122,17 @@ class Answer:
         lower_bound, upper_bound: For a POMDP, which has no `values`, proven bounds on the optimal
             value at the start belief. The policy earns `start_value`, the worse of them.
         action: For a POMDP, the first action.
-        interval: From a POMDP's ``evaluate``, a 95% interval around `start_value`.
+        interval: From a POMDP's ``evaluate``, a 95% interval around `start_value`. With
+            ``confidence``, from the worst to the best start value that the counts allow.
+        totals: With ``totals=True`` or constraints, each named reward's start value or gain.
+        total_error_bounds: A proven bound on the error of each.
+        prices: For each constraint, how much better the answer gets for each unit of easing.
+        deviation: With ``spread=True``, the standard deviation of the return from each state.
+        quantiles: With ``quantiles``, a `Quantile` for each level.
+        rules: With ``rules=True``.
+        adversary: With ``adversary=True``, the model of the worst or best case, as from
+            `Model.read`. With a horizon it is that of the first stage.
+        notes: What the answer leaves out.
         phases: The methods that the solver used, in the order of their first use.
         seconds: The time that the server took.
     """
@@ -112,18 +155,31 @@ class Answer:
     feature_model: FeatureModel | None
     occupancy: Floats | None
     occupancy_error: float | None
+    totals: dict[str, float]
+    total_error_bounds: dict[str, float]
+    prices: dict[str, float]
+    deviation: Floats | None
+    quantiles: dict[float, Quantile]
+    rules: PolicyRules | None
+    adversary: Table | None
+    notes: list[str]
     tolerance: float
     iterations: int
     phases: list[Phase]
     seconds: float
     _shape: tuple[int, int]
-    _pairs: tuple[Indices, Indices, Floats]
+    _pairs: tuple[Indices, Indices]
+    _q: Floats
+    _chances: Floats
+    _gradient: dict[str, Floats]
+    _draws: dict[str, Floats]
     _labels: Labels
 
     def __repr__(self) -> str:
         policy = self.policy if isinstance(self.policy, Vectors) or self.policy.size else None
         values = self.values if self.values.size else None
-        return _display.describe(self, values=values, policy=policy, **self._summary())
+        more = {"totals": self.totals or None, "notes": self.notes or None}
+        return _display.describe(self, values=values, policy=policy, **self._summary(), **more)
 
     @property
     def converged(self) -> bool:
@@ -133,14 +189,33 @@ class Answer:
     @cached_property
     def q(self) -> Floats:
         """With ``q=True``, the ``[S, A]`` action values; NaN where an action is not available."""
-        states, actions, values = self._pairs
-        if len(values) == 0:
+        if len(self._q) == 0:
             raise AttributeError(
                 "this answer has no q; q=True asks for it, in an MDP with no target"
             )
-        table = np.full(self._shape, np.nan)
-        table[states, actions] = values
-        return table
+        return self._by_pair(self._q, np.nan)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """With constraints or a temperature, the ``[S, A]`` chances of the actions.
+
+        With ``stages=True`` it is ``[H, S, A]``. `policy` has the likeliest actions.
+        """
+        if len(self._chances) == 0:
+            raise AttributeError(
+                "this answer has no chances; they need constraints or a temperature"
+            )
+        return self._by_pair(self._chances.reshape(*self.values.shape[:-1], -1), 0)
+
+    @cached_property
+    def gradient(self) -> dict[str, Floats]:
+        """For each named reward, the ``[S, A]`` derivatives of Q by its weight.
+
+        They are 0 where an action is not available.
+        """
+        if not self._gradient:
+            raise AttributeError("this answer has no gradient; gradient=True asks for it")
+        return {name: self._by_pair(column, 0) for name, column in self._gradient.items()}
 
     @cached_property
     def states(self) -> list[str]:
@@ -156,18 +231,24 @@ class Answer:
         """A DataFrame, by default of the first of these tables that the answer has.
 
         - ``"values"``: for each state, or stage and state, its `action`, `value` (under average
-          reward, `gain` and `bias`) and `occupancy`. Where states and actions have variables, those
-          take the places of `state` and `action`.
+          reward, `gain` and `bias`), `occupancy` and `deviation`. Where states and actions have
+          variables, those take the places of `state` and `action`.
         - ``"vectors"``: a POMDP's policy; see `Vectors.to_pandas`.
         - ``"summary"``: one row, of the numbers that are about the whole model.
-        - ``"q"``: a row for each state, and a column for each action.
+        - ``"q"``, ``"chances"``: a row for each state, and a column for each action.
+        - ``"trace"``: a horizon's occupancy, with a row for each stage and a column for each state.
+        - ``"totals"``, ``"quantiles"``: a row for each reward, or level.
         - ``"weights"``: a row for each feature.
         """
         has = {
             "values": self.values.size > 0,
             "vectors": isinstance(self.policy, Vectors),
             "summary": True,
-            "q": len(self._pairs[2]) > 0,
+            "q": len(self._q) > 0,
+            "chances": len(self._chances) > 0,
+            "trace": self.occupancy is not None and self.occupancy.ndim == 2,
+            "totals": bool(self.totals),
+            "quantiles": bool(self.quantiles),
             "weights": self.weights is not None,
         }
         tables = [name for name in has if has[name]]
@@ -180,22 +261,44 @@ class Answer:
             return pandas.DataFrame([self._summary()])
         if table == "weights" and self.weights is not None:
             return _display.weights_frame(self.weights, labels.actions)
+        if table == "totals":
+            totals = {"total": self.totals, "error_bound": self.total_error_bounds}
+            return _display.frame(totals | {"price": self.prices or None}).rename_axis("reward")
+        if table == "quantiles":
+            return pandas.DataFrame(map(vars, self.quantiles.values())).set_index("level")
         index = _labels.state_index(self._shape[0], labels.states)
+        if table == "trace":
+            return pandas.DataFrame(self.occupancy, columns=index, copy=True).rename_axis("stage")
         if table == "q":
             return _display.by_action(self.q, index, labels.actions)
         if self.values.ndim == 2:
             stages = dict.fromkeys(range(len(self.values)), pandas.DataFrame(index=index))
             index = pandas.concat(stages, names=["stage"]).index
+        if table == "chances":
+            return _display.by_action(self.chances.reshape(len(index), -1), index, labels.actions)
         policy = self.policy.ravel()
         actions = _labels.columns("action", policy, labels.actions) if policy.size else {}
         columns = {
             "gain": self.gains,
             "value" if self.gains is None else "bias": self.values.ravel(),
-            "occupancy": self.occupancy,
+            "occupancy": None if has["trace"] else self.occupancy,
+            "deviation": self.deviation if self.values.ndim == 1 else None,
         }
         taken = {*index.names, *actions}  # A variable keeps its name.
         columns = {name + "_" * (name in taken): column for name, column in columns.items()}
         return _display.frame(actions | columns, index)
+
+    def _by_pair(self, column: Floats, otherwise: float) -> Floats:
+        table = np.full(column.shape[:-1] + self._shape, otherwise, np.float64)
+        table[..., self._pairs[0], self._pairs[1]] = column
+        return table
+
+    def _shortfall(self) -> str:
+        bound, tolerance = self.error_bound, self.tolerance
+        short = f"at an error bound of {bound:.2g}, short of the tolerance {tolerance:.2g}"
+        if bound <= tolerance:
+            short = "before the start value, bias or occupancy was accurate enough"
+        return "; ".join([f"stopped by {self.stop_reason.replace('_', ' ')} {short}", *self.notes])
 
     def _summary(self) -> dict[str, object]:
         action: object = self.action
@@ -209,67 +312,42 @@ class Answer:
             "lower_bound": self.lower_bound,
             "upper_bound": self.upper_bound,
             "action": action,
-            "error_bound": None if self.interval else self.error_bound,
+            "error_bound": None if self.interval and not self.values.size else self.error_bound,
             "stop_reason": self.stop_reason,
         }
         return {name: fact for name, fact in facts.items() if fact is not None}
 
 
-def gather(
-    messages: Iterable[wire.Answer], stages: bool, progress: Callable[[Progress], object] | None
-) -> Answer:
-    """Joins the messages of a solve."""
-    parts = []
-    for message in messages:
-        if not message.HasField("progress"):
-            parts.append(message)
-        elif progress is not None:
-            now = message.progress
-            progress(Progress(now.iterations, now.error_bound, now.tolerance, now.seconds))
+class Sweep(dict[str, Floats]):
+    """A dict of columns, with a row for each draw.
 
-    def given(field: Any) -> list[Any]:
-        return [getattr(part, field) for part in parts if part.HasField(field)]
+    They are the parameters that varied; each weight that did, as ``weight.NAME``; ``start_value``
+    or ``gain``; its ``error_bound``; ``converged``; the first ``action``, if episodes start in one
+    state; the total of each named reward; and each constraint's ``price.NAME``.
 
-    (summary,), labels = given("summary"), _labels.join_labels(parts)
-    weights, model, vectors = given("weights"), given("feature_model"), given("vectors")
-    shape = (-1, summary.states) if stages else (-1,)
-    occupancy = _columns.join(parts, "columns.occupancy", np.float64)
-    gains = _columns.join(parts, "columns.gains", np.float64)
-    cost = optional(summary, "approximation")
-    interval, ends = optional(summary, "interval"), optional(summary, "start_range")
-    return Answer(
-        values=_columns.join(parts, "columns.values", np.float64).reshape(shape),
-        policy=join_vectors(vectors, labels)
-        if vectors
-        else _columns.join(parts, "columns.policy", np.int32).reshape(shape),
-        error_bound=summary.error_bound,
-        stop_reason=wire.StopReason.Name(summary.stop_reason).removeprefix("STOP_REASON_").lower(),
-        start_value=optional(summary, "start_value"),
-        start_error_bound=optional(summary, "start_error_bound"),
-        start_range=ends and (ends.low, ends.high),
-        gain=optional(summary, "gain"),
-        gains=gains if len(gains) else None,
-        lower_bound=optional(summary, "lower_bound"),
-        upper_bound=optional(summary, "upper_bound"),
-        action=optional(summary, "action"),
-        interval=interval and (interval.low, interval.high),
-        approximation=cost
-        and Approximation(
-            cost.error, cost.least_error, optional(cost, "bound"), optional(cost, "rank")
-        ),
-        weights=join_weights(weights) if weights else None,
-        feature_model=join_model(model) if model else None,
-        occupancy=occupancy if len(occupancy) else None,
-        occupancy_error=optional(summary, "occupancy_error"),
-        tolerance=summary.tolerance,
-        iterations=summary.iterations,
-        phases=[Phase(p.name, p.steps, p.work, p.error_bound) for p in summary.phases],
-        seconds=summary.seconds,
-        _shape=(summary.states, summary.actions),
-        _pairs=(
-            _columns.join(parts, "columns.q_state", np.int32),
-            _columns.join(parts, "columns.q_action", np.int32),
-            _columns.join(parts, "columns.q", np.float64),
-        ),
-        _labels=labels,
-    )
+    Attributes:
+        error_bound: The greatest of any draw.
+        converged: Whether every draw did.
+        seconds: The time that the server took.
+    """
+
+    def __init__(self, answer: Answer) -> None:
+        kinds = {"converged": np.bool_, "action": np.int32}
+        super().__init__(
+            {name: it.astype(kinds.get(name, np.float64)) for name, it in answer._draws.items()}
+        )
+        self._actions = answer._labels.actions
+        self.error_bound = answer.error_bound
+        self.converged = answer.converged
+        self.seconds = answer.seconds
+
+    def __repr__(self) -> str:
+        return f"Sweep({len(self['error_bound'])} draws of {', '.join(self)})"
+
+    def to_pandas(self) -> Any:
+        """The same, with actions by label."""
+        columns: dict[str, Any] = dict(self)
+        if "action" in columns:
+            own = _labels.columns("action", columns.pop("action"), self._actions)
+            columns |= {"action." * (name in columns) + name: it for name, it in own.items()}
+        return _display.frame(columns, _display.axis("draw", len(self["error_bound"])))

@@ -51,6 +51,14 @@ def table_chunks(name: str, table: TableLike | None) -> list[wire.NumberTable]:
     array: Any = table if _columns.is_sparse(table) else _columns.numbers(name, table)
     if array.ndim == 0 or 0 in array.shape or array.dtype.kind not in "biuf":
         raise InputError(f"{name} has shape {array.shape}; it must be a real matrix", "BAD_OPTION")
+    if isinstance(array, np.ndarray) and array.ndim == 1:  # This needs no SciPy.
+        ones = np.ones(len(array), np.int32)
+        column: _columns.Columns = {
+            "entries": ones,
+            "column": 0 * ones,
+            "value": array.astype(np.float64),
+        }
+        return [wire.NumberTable(columns=1, **c) for c in _columns.chunks(column)]
     matrix = _columns.csr(array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1))
     columns = {
         "entries": np.diff(matrix.indptr),

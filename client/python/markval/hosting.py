@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from markval import _columns, _display, _files, _frames, _layouts, _rules
 from markval import _wire_pb2 as wire
+from markval._changes import Origin
 from markval._connection import Connection, Headers, Request
 from markval._files import Path, pieces, table_parts
 from markval._server import PrivateServer
@@ -52,7 +53,8 @@ class Hosting:
         `termination` are ``[S, A]`` or ``[S]``. An `r` with the shape of `P` has the reward of each
         transition. `P` may also be ``[S, A, S]``, as in QuantEcon; where S equals A, say which it
         is with ``layout="ass"`` or ``layout="sas"``. A reward of minus infinity, or an infinite
-        cost, marks an action that is not available.
+        cost, marks an action that is not available. `r` may be a dict of named rewards, each in any
+        of those forms. The first is the one that questions are about, unless they name another.
 
         `termination` is the chance that a step ends the episode, and counts in its row's sum.
         `observations` makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
@@ -60,26 +62,40 @@ class Hosting:
         With ``rates=True`` time is continuous. `P` then has rates, or is a generator matrix. An `r`
         for each pair is paid for each unit of time, and one with the shape of `P` at each jump.
         """
+        named = r if isinstance(r, Mapping) and not _is_by_action(r, P) else {"": r}
+        if not named or not all(isinstance(name, str) for name in named):
+            raise InputError("the keys of r must be the names of rewards", "BAD_MODEL")
         if isinstance(P, Mapping):
+            named = {
+                n: [it[a] for a in P] if _is_by_action(it, P) else it for n, it in named.items()
+            }
             P, action_labels = list(P.values()), list(P)
-            r = [r[action] for action in action_labels] if isinstance(r, Mapping) else r
+        if (states is None) != (actions is None):
+            raise InputError("give both states and actions, or neither", "BAD_MODEL")
         rows: list[str] = []
-        if states is not None and actions is not None:
-            given = {"states": states, "actions": actions, "r": r, "termination": termination}
-            P, given = _layouts.aligned_pairs(P, given, state_labels)
-            pairs = _layouts.from_rows(P, **given)
-        elif states is None and actions is None:
-            given = {"r": r, "termination": termination}
-            P, given, rows = _layouts.aligned(P, given, state_labels, action_labels)
-            pairs = _layouts.from_stack(P, given["r"], given["termination"], layout)
+        each = {}
+        for reward, values in named.items():
+            given = {"r": values, "termination": termination}
+            if states is not None:
+                given = {"states": states, "actions": actions, **given}
+                matrix, given = _layouts.aligned_pairs(P, given, state_labels)
+                each[reward] = _layouts.from_rows(matrix, **given)
+                continue
+            matrix, given, own_rows = _layouts.aligned(P, given, state_labels, action_labels)
+            each[reward] = _layouts.from_stack(matrix, given["r"], given["termination"], layout)
+            rows = own_rows or rows
             if not len(state_labels) and not _display.numbered(rows):
                 state_labels = rows
-        else:
-            raise InputError("give both states and actions, or neither", "BAD_MODEL")
+        pairs = _layouts.with_named_rewards(each)
+        barred = np.inf if costs else -np.inf
+        origin = Origin(layout == "sas")
+        if states is not None:
+            state, action = (np.ravel(given[it]) for it in ("states", "actions"))
+            origin = Origin(pairs=(state, action, pairs.paying(barred, state, action)))
         if _frames.is_series(start):
             own = state_labels if len(state_labels) else rows or range(pairs.states)
             start = _frames.chances("start", start, list(map(_frames.label, own)))
-        pairs = pairs.without(np.inf if costs else -np.inf)
+        pairs = pairs.without(barred)
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize, rates=rates)
         labels = _columns.label_chunks(
             states=state_labels, actions=action_labels, observations=observation_labels
@@ -94,7 +110,11 @@ class Hosting:
                 ]
             parts = table_chunks("observations", _layouts.sensor_rows(observations))
             first += [wire.CreateModelRequest(observations=part) for part in parts]
-        return self._create(spec, pairs, start, first)
+        if list(named) != [""]:
+            first.append(wire.CreateModelRequest(rewards=[wire.Numbers(name=n) for n in named]))
+        model = self._create(spec, pairs, start, first)
+        model._origin = origin
+        return model
 
     def define_model(
         self,
@@ -274,6 +294,10 @@ class Hosting:
         self._connection.will_create(spec.name)
         model = self._connection.retrying(attempt)
         return Model(self._connection, model, created=True, exact_labels=spec.exact_labels)
+
+
+def _is_by_action(rewards: Any, P: Any) -> bool:
+    return isinstance(rewards, Mapping) and isinstance(P, Mapping) and P.keys() <= rewards.keys()
 
 
 def _reward_table(rewards: Any) -> Any:

@@ -3,10 +3,10 @@
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+from collections.abc import Generator, Mapping
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +14,14 @@ from typing_extensions import Unpack
 
 from markval import _columns, _display, _files, _frames, _labels, _rules
 from markval import _wire_pb2 as wire
+from markval._changes import Origin
 from markval._columns import Floats
 from markval._connection import Connection, optional
-from markval.answer import Answer, Progress, gather
+from markval._gather import gather, receive
+from markval.answer import Answer, Sweep
 from markval.errors import InputError, NotConvergedWarning
-from markval.features import FeaturesLike, TableLike, encode_features, table_chunks
 from markval.policy import PolicyLike, sources
+from markval.question import Question, encode
 from markval.table import Table, join_table
 
 
@@ -27,8 +29,9 @@ from markval.table import Table, join_table
 class ModelInfo(_display.Row):
     """What a model holds. `notes` is its import summary.
 
-    `rates` says that time is continuous. `rewards` has the names of its rewards, and `properties`
-    the text of each one in the file that came with it.
+    `rates` says that time is continuous, and `intervals` that probabilities are known only within
+    those. `rewards` has the names of its rewards, and `properties` the text of each one in the
+    file that came with it.
     """
 
     states: int
@@ -42,6 +45,7 @@ class ModelInfo(_display.Row):
     has_start: bool
     observations: int
     rates: bool
+    intervals: bool
     rewards: list[str] = field(repr=False)
     parameters: dict[str, float] = field(repr=False)
     properties: dict[str, str] = field(repr=False)
@@ -70,81 +74,6 @@ class ChainReport(_display.Row):
     reason: str
 
 
-class Question(TypedDict, total=False):
-    """The options of `Model.solve` and `Model.evaluate`.
-
-    Attributes:
-        gamma: The discount, from 0 to 1; 1 asks for the total reward. It comes from here or from
-            the model, never from a default. In continuous time it is for one unit of time.
-        horizon: Stop after this many steps or, in continuous time, this much time.
-        reward: The name of one of the model's rewards, in place of its first.
-        parameters: Other values for some of its parameters, for this question only.
-        property: A query in PRISM's language, or the name of one of the model's properties. It says
-            all that is asked, and its value is ``start_value``.
-        terminal_values: With a horizon, what each state pays when time runs out, as an array or a
-            table.
-        stages: With a horizon, return a row of values and actions for every stage.
-        average: Ask for the long-run average reward of a step or unit of time.
-        minimize: Treat the rewards as costs.
-        tolerance: The error bound to reach; by default 1e-6, or what rounding allows.
-        time_limit: Return the best answer so far after this many seconds, with a warning.
-        target: Ask for the total reward until this label or state is reached, or any of a list or
-            set of them. A number or a tuple is a label, and an array of flags picks states. It may
-            also be a condition, as in ``"won | stock>=3"`` or ``lambda s: s.stock >= 3``.
-        reach: Ask instead for the probability of reaching it.
-        q: Also return action values.
-        occupancy: Also return where the policy spends its time.
-        features: Answer as these features would with all the data there is: `evaluate` gives the
-            limit of TD(lambda), and `solve` that of anchored Q-learning. See
-            `markval.features.FeaturesLike`.
-        feature_table: The point of each state, for a spec that needs one.
-        lambda_: For `evaluate` with features, from 0 to 1.
-        weighting: For the same, ``"stationary"`` (the default) or ``"uniform"`` state weights.
-        state_weights: In place of that, a weight for each state.
-        feature_model: Also return the feature-level rewards and transitions.
-        episodes, seed: For `evaluate` in a POMDP, which simulates; 10,000 by default.
-        progress: Called now and then during a long solve. An exception from it cancels the solve.
-    """
-
-    gamma: float | None
-    horizon: float | None
-    reward: str | None
-    parameters: Mapping[str, Any] | None
-    property: str | None
-    terminal_values: TableLike | None
-    stages: bool
-    average: bool
-    minimize: bool
-    tolerance: float | None
-    time_limit: float | None
-    target: object
-    reach: bool
-    q: bool
-    occupancy: bool
-    features: FeaturesLike | None
-    feature_table: TableLike | None
-    lambda_: float | None
-    weighting: str
-    state_weights: TableLike | None
-    feature_model: bool
-    episodes: int
-    seed: int
-    progress: Callable[[Progress], object] | None
-
-
-_NOT_SCALAR = {
-    "target",
-    "horizon",
-    "parameters",
-    "terminal_values",
-    "progress",
-    "features",
-    "feature_table",
-    "lambda_",
-    "state_weights",
-}
-
-
 class Model:
     """A Markov decision process on the server."""
 
@@ -161,6 +90,7 @@ class Model:
         self._exact_labels = exact_labels
         self._message = message
         self._listed = listed  # Its message then lacks its names.
+        self._origin = Origin()
         self.name = message.name
 
     def __repr__(self) -> str:
@@ -188,6 +118,7 @@ class Model:
             message.has_start,
             message.observations,
             message.rates,
+            message.intervals,
             list(message.rewards),
             {it.name: it.value for it in message.parameters},
             {it.name: it.text for it in message.properties},
@@ -196,10 +127,7 @@ class Model:
 
     def solve(self, *, save_policy: str = "", **options: Unpack[Question]) -> Answer:
         """The optimal values and policy. `save_policy` also hosts the policy under that name."""
-        requests = [wire.SolveRequest(question=part) for part in self._question(options)]
-        requests[0].save_policy = save_policy
-        replies = self._connection.stream("SolverService/Solve", requests, wire.SolveResponse)
-        return _finish(replies, options)
+        return self._ask(options, save_policy=save_policy)
 
     def evaluate(
         self,
@@ -212,19 +140,29 @@ class Model:
 
         `policy_columns` gives a table's headers that are not the usual ones.
         """
-        requests = [wire.EvaluateRequest(question=part) for part in self._question(options)]
-        first, *rest = self._sources(policy, policy_columns)
-        requests[0].policy.CopyFrom(first)
-        requests += [wire.EvaluateRequest(policy=part) for part in rest]
-        replies = self._connection.stream("SolverService/Evaluate", requests, wire.EvaluateResponse)
-        return _finish(replies, options)
+        return self._ask(options, self._sources(policy, policy_columns))
+
+    def sweep(
+        self,
+        policy: PolicyLike | _rules.Function | None = None,
+        *,
+        policy_columns: Mapping[str, str] | None = None,
+        **options: Unpack[Question],
+    ) -> Sweep:
+        """One question for each of many draws. It evaluates a `policy`, or else solves.
+
+        What varies has the draw as its first axis: `rewards`, `probabilities`, some `parameters` (a
+        DataFrame will do), or some weights of `reward`.
+        """
+        given = None if policy is None else self._sources(policy, policy_columns)
+        return Sweep(self._ask(options, given, sweep=True))
 
     def simulate(
         self,
         policy: PolicyLike | _rules.Function,
         *,
         episodes: int,
-        max_steps: int = 1000,
+        max_steps: int | None = None,
         seed: int = 0,
         reward: str = "",
         parameters: Mapping[str, Any] | None = None,
@@ -232,8 +170,9 @@ class Model:
     ) -> Table:
         """A policy's episodes, as the arguments of `Session.send`. ``lane`` numbers them.
 
-        They begin from the model's start distribution or, if it has none, anywhere. In continuous
-        time a row is a jump, and has a ``holding_time``.
+        They begin from the model's start distribution or, if it has none, anywhere, and are cut
+        after `max_steps`: by default 1,000, or a policy's stages. In continuous time a row is a
+        jump, and has a ``holding_time``.
         """
         first = wire.SimulateRequest(
             model=self.name,
@@ -348,7 +287,9 @@ class Model:
         if callable(policy):
             parts = _rules.formulas("policy", policy, self._described())
             return [wire.PolicySource(formulas=part) for part in parts]
-        return sources(_labels.policy_table(policy, self._described()), columns, self._exact_labels)
+        model = self._described()
+        table = _labels.policy_table(policy, model)
+        return sources(table, columns, self._exact_labels, (model.states, model.actions))
 
     def _update(self, fields: dict[str, Any]) -> wire.UpdateBeliefsResponse:
         request = wire.UpdateBeliefsRequest(model=self.name, **fields)
@@ -364,68 +305,34 @@ class Model:
         with closing(self._read()) as replies:
             return _labels.join_labels(itertools.takewhile(lambda r: r.HasField("labels"), replies))
 
-    def _targets(self, target: Any) -> list[str]:
-        if target is None or callable(target) or (isinstance(target, str) and not target):
-            return []
-        if isinstance(target, str | tuple) or not np.iterable(target):
-            return [_frames.label(target)]
-        if isinstance(target, Mapping):
-            target = [state for state, flag in target.items() if flag]
-        items = list(target)
-        # Two numbers may be two states, but more that are all 0 or 1 cannot be.
-        flags = len(items) == self._message.states and all(
-            isinstance(item, bool | np.bool_)
-            or (len(items) > 2 and _frames.label(item) in ("0", "1") and not isinstance(item, str))
-            for item in items
+    def _ask(
+        self,
+        options: Question,
+        policy: list[wire.PolicySource] | None = None,
+        save_policy: str = "",
+        sweep: bool = False,
+    ) -> Answer:
+        """Evaluates a `policy`, or else solves."""
+        kind, method = (
+            (wire.EvaluateRequest, "Evaluate") if policy else (wire.SolveRequest, "Solve")
         )
-        if flags:
-            states = self.labels()[0]
-            items = list(itertools.compress(states, _frames.in_order("target", target, states)))
-        if not items:
-            raise InputError("target has no states", "BAD_OPTION")
-        return list(map(_frames.label, items))
-
-    def _question(self, options: Question) -> list[wire.Question]:
-        if unknown := options.keys() - Question.__annotations__.keys():
-            raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
-        fields: dict[str, Any] = {k: v for k, v in options.items() if k not in _NOT_SCALAR}
-        fields["lambda"] = options.get("lambda_")
-        fields["parameters"] = self._parameters(options.get("parameters"))
-        if (horizon := options.get("horizon")) is not None:
-            whole = abs(horizon) < 2**31 and horizon == int(horizon)
-            fields |= {"horizon": int(horizon)} if whole else {"duration": horizon}
-        target = options.get("target")
-        targets = self._targets(target)
-        spec, table = encode_features(options.get("features"), options.get("feature_table"))
-        weights = table_chunks("state_weights", options.get("state_weights"))
-        parts = [
-            wire.Question(model=self.name, labels=True, valuations=True, features=spec, **fields)
+        requests = [
+            _columns.within(kind, "question", part) for part in encode(self, options, sweep)
         ]
-        parts += [
-            wire.Question(targets=targets[at : at + 1024]) for at in range(0, len(targets), 1024)
-        ]
-        if callable(target):
-            formula = _rules.formulas("target", target, self._described())
-            parts += [wire.Question(target_formula=part) for part in formula]
-        parts += [wire.Question(feature_table=part) for part in table]
-        parts += [wire.Question(state_weights=part) for part in weights]
-        terminal = table_chunks("terminal_values", options.get("terminal_values"))
-        parts += [wire.Question(terminal_values=part) for part in terminal]
-        return parts
-
-
-def _finish(replies: Generator[Any, None, None], options: Question) -> Answer:
-    with closing(replies):
-        messages = (reply.answer for reply in replies)
-        answer = gather(messages, options.get("stages", False), options.get("progress"))
-    if not answer.converged:
-        bound, tolerance = answer.error_bound, answer.tolerance
-        short = f"at an error bound of {bound:.2g}, short of the tolerance {tolerance:.2g}"
-        if bound <= tolerance:
-            short = "before the start value, bias or occupancy was accurate enough"
-        warnings.warn(
-            f"stopped by {answer.stop_reason.replace('_', ' ')} {short}",
-            NotConvergedWarning,
-            stacklevel=3,
-        )
-    return answer
+        rest = [wire.EvaluateRequest(policy=part).SerializeToString() for part in policy or ()]
+        if save_policy:
+            requests[0].append(wire.SolveRequest(save_policy=save_policy).SerializeToString())
+        if len(rest) == 1 and len(rest[0]) < _columns.CHUNK_BYTES // 2:
+            requests[0].append(rest.pop())
+        messages = [*map(b"".join, requests), *rest]
+        report = options.get("report")
+        # Both kinds of response are alike.
+        replies = self._connection.stream(f"SolverService/{method}", messages, wire.SolveResponse)
+        with closing(replies), _files.replacing(report) if report else nullcontext() as page:
+            parts = receive((reply.answer for reply in replies), options.get("progress"))
+            if page:
+                page.writelines(part.page for part in parts)
+        answer = gather(parts, bool(options.get("stages")), self._message)
+        if not answer.converged:
+            warnings.warn(answer._shortfall(), NotConvergedWarning, stacklevel=3)
+        return answer

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from markval import _columns, _display, _labels
 from markval import _wire_pb2 as wire
@@ -27,6 +27,7 @@ class Policy:
         name: Its name in the workspace.
         states: How many states have a row.
         deterministic: Whether each of them has one action.
+        stages: Of a table that changes from step to step, how many stages it has; otherwise 0.
         box, features: Of a rule, its states and the spec of its features.
     """
 
@@ -36,6 +37,7 @@ class Policy:
         self.name = message.name
         self.states = message.states
         self.deterministic = message.deterministic
+        self.stages = message.stages
         self.box = decode_box(message.box)
         self.features = message.features
         self._vectors = message.vectors
@@ -46,7 +48,11 @@ class Policy:
         if self.box:
             return _display.describe(self, self.name, features=self.features)
         return _display.describe(
-            self, self.name, states=self.states, deterministic=self.deterministic
+            self,
+            self.name,
+            states=self.states,
+            deterministic=self.deterministic,
+            stages=self.stages or None,
         )
 
     def act(
@@ -127,11 +133,17 @@ class Policy:
         parts = self._read()
         return join_vectors([part.vectors for part in parts], _labels.join_labels(parts))
 
-    def read(self) -> dict[str, dict[str, float]]:
-        """Of a table, the chance of each action in each state, by label."""
+    def read(self, stage: int | None = None) -> dict[str, dict[str, float]]:
+        """Of a table, the chance of each action in each state, by label, at one of its `stage`s."""
         if self.box:
             raise MarkvalError("the policy is a rule; weights() and act() give it", "NO_ANSWER")
-        labels, rows, columns, chances = self._entries()
+        if self.stages and stage not in range(self.stages):
+            raise InputError(
+                f"give a stage from 0 to {self.stages - 1}; to_pandas() has them all", "BAD_OPTION"
+            )
+        labels, rows, columns, chances, stages = self._entries()
+        if self.stages:
+            rows, columns, chances = (it[stages == stage] for it in (rows, columns, chances))
         states, actions = list(labels.states), list(labels.actions)
         table: dict[str, dict[str, float]] = {}
         for state, action, chance in zip(
@@ -149,8 +161,9 @@ class Policy:
             parts = self._read()
             weights = join_weights([part.weights for part in parts])
             return _display.weights_frame(weights, _labels.join_labels(parts).actions)
-        labels, states, actions, chances = self._entries()
+        labels, states, actions, chances, stages = self._entries()
         columns = {
+            "stage": stages if self.stages else None,
             **_labels.columns("state", states, labels.states),
             **_labels.columns("action", actions, labels.actions),
             "probability": chances,
@@ -162,16 +175,17 @@ class Policy:
         self._connection.call("PolicyService/DeletePolicy", request, wire.DeletePolicyResponse)
 
     def _state_labels(self) -> list[str]:
-        labels, states, _, _ = self._entries()
+        labels, states, *_ = self._entries()
         return _columns.spelled(labels.states, int(states.max(initial=-1)) + 1)
 
-    def _entries(self) -> tuple[_labels.Labels, Indices, Indices, Floats]:
+    def _entries(self) -> tuple[_labels.Labels, Indices, Indices, Floats, Indices]:
         parts = self._read()
         return (
             _labels.join_labels(parts),
             _columns.join(parts, "columns.state", np.int32),
             _columns.join(parts, "columns.action", np.int32),
             _columns.join(parts, "columns.probability", np.float64),
+            _columns.join(parts, "columns.stage", np.int32),
         )
 
     def _read(self) -> list[wire.ReadPolicyResponse]:
@@ -195,13 +209,43 @@ PolicyLike = Policy | Vectors | Path | Mapping[Any, Any] | ArrayLike
 """``"uniform"``; a hosted policy; alpha vectors; a file's path or a DataFrame; an action index
 for each state, with -1 for none; an ``[S, A]`` array of chances; a Series or a mapping from state
 label to action label; or a mapping from state label to a mapping from action label to chance.
-A model from rules also takes a function of the state, and a DataFrame with its variables."""
+A model from rules also takes a function of the state, and a DataFrame with its variables. For a
+horizon H, either array may have a first axis of H stages, and a table a column ``stage``."""
+
+_BY_STAGE = np.dtype(np.int32, metadata={"by_stage": True})
+
+
+def _could_be_chances(table: NDArray[Any]) -> bool:
+    return table.shape[1] == 1 or bool(
+        table.min(initial=0) >= 0 and table.sum(1).max(initial=0) < 2
+    )
+
+
+def as_stages(actions: Indices) -> Indices:
+    """Marks an ``[H, S]`` array of actions, if it could be taken for ``[S, A]`` chances."""
+    return actions.view(_BY_STAGE) if _could_be_chances(actions) else actions
+
+
+def _has_stages(table: NDArray[Any], shape: tuple[int, int] | None) -> bool:
+    if table.ndim != 2 or table.dtype.kind not in "iu":
+        return False
+    if table.dtype.metadata == _BY_STAGE.metadata:
+        return True
+    if shape and table.shape[1] != shape[0]:
+        return False
+    return not _could_be_chances(table) or bool(shape and table.shape != shape)
 
 
 def sources(
-    policy: PolicyLike, columns: Mapping[str, str] | None, exact_labels: bool
+    policy: PolicyLike,
+    columns: Mapping[str, str] | None,
+    exact_labels: bool,
+    shape: tuple[int, int] | None = None,
 ) -> list[wire.PolicySource]:
-    """The chunks of a policy in any of its forms. The last two say how to read a table."""
+    """The chunks of a policy in any of its forms, for a model of `shape` ``(S, A)``, if known.
+
+    `columns` and `exact_labels` say how to read a table.
+    """
     if is_series(policy):
         policy = by_state(policy, "action", "probability")
     if callable(policy):
@@ -223,6 +267,12 @@ def sources(
     if isinstance(policy, Mapping):
         return _labelled(policy)
     table = _columns.numbers("policy", policy)
+    if _has_stages(table, shape):
+        stages, states = np.nonzero(table != -1)
+        return _table(states, table[stages, states], [], stages)
+    if table.ndim == 3:
+        stages, states, actions = np.nonzero(table)
+        return _table(states, actions, table[stages, states, actions], stages)
     if table.shape[1:] == (1,) and table.dtype.kind in "iu":  # As from a matrix's ``argmax``.
         table = table.ravel()
     if table.ndim == 2:
@@ -233,11 +283,14 @@ def sources(
     return _table(states, chosen[states], [])
 
 
-def _table(states: ArrayLike, actions: ArrayLike, chances: ArrayLike) -> list[wire.PolicySource]:
+def _table(
+    states: ArrayLike, actions: ArrayLike, chances: ArrayLike, stages: ArrayLike = ()
+) -> list[wire.PolicySource]:
     columns: _columns.Columns = {
         "state": _columns.indices("policy", states),
         "action": _columns.indices("policy", actions),
         "probability": _columns.floats("policy", chances),
+        "stage": _columns.indices("policy", stages),
     }
     return [wire.PolicySource(columns=c) for c in _columns.chunks(columns)]
 

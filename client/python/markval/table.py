@@ -11,7 +11,7 @@ from markval import _wire_pb2 as wire
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("state", "action", "next_state", "lane", "observation"), np.int32),
     **dict.fromkeys(("state_vector", "next_state_vector"), np.float64),
-    **dict.fromkeys(("reward", "probability", "holding_time"), np.float64),
+    **dict.fromkeys(("reward", "probability", "low", "high", "holding_time"), np.float64),
     **dict.fromkeys(("terminated", "truncated"), np.bool_),
 }
 

@@ -39,6 +39,11 @@ class Operator {
   // the last result still exists.
   virtual Transitions Linearize() = 0;
 
+  // Changes whenever P may have changed and the choice has not.
+  virtual uint64_t revision() const { return 0; }
+  // As in Dynamics. It is asked only if the operator does not leak.
+  virtual int32_t terms() const { return problem()->dynamics.terms; }
+
   // The finite problem whose operator this is, if any, for the methods that go state by state.
   virtual const Problem* problem() const { return nullptr; }
 };

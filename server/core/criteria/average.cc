@@ -31,9 +31,9 @@ constexpr double kTightening = 1e-3;
 
 // Sets the solution's bound, and in its `tolerance` the part of that which is rounding.
 ClassGains Within(const Problem& problem, const Components& classes, Solution& solution,
-                  Monitor& monitor) {
+                  Monitor& monitor, View<double> start = {}) {
   const double radius = kTightening * monitor.Tolerance(0, 0);
-  ClassGains found = FindClassGains(problem, classes, {radius, radius / 10}, monitor);
+  ClassGains found = FindClassGains(problem, classes, {radius, radius / 10, false, start}, monitor);
   for (const bellman::Residual& gain : found.gains) {
     solution.error_bound =
         std::max(solution.error_bound,
@@ -44,10 +44,10 @@ ClassGains Within(const Problem& problem, const Components& classes, Solution& s
 }
 
 // Its bound holds for any problem that does not leak, and is small only if the states share a gain.
-Solution AsOneClass(const Problem& problem, Monitor& monitor) {
+Solution AsOneClass(const Problem& problem, Monitor& monitor, View<double> start) {
   const int32_t states = problem.dynamics.states();
   Solution solution;
-  ClassGains found = Within(problem, {Array<int32_t>(states, 0), 1}, solution, monitor);
+  ClassGains found = Within(problem, {Array<int32_t>(states, 0), 1}, solution, monitor, start);
   solution.gains.assign(states, found.gains[0].middle());
   solution.values = std::move(found.bias);
   solution.policy = std::move(found.policy);
@@ -66,9 +66,9 @@ class Gains {
         cycles_(graph_.EndComponents(staying_)) {}
 
   // It has values only if there is one class.
-  absl::StatusOr<Solution> Solve() && {
+  absl::StatusOr<Solution> Solve(View<double> start = {}) && {
     if (cycles_.count == 1 && !dynamics_.leaks) {
-      solution_ = AsOneClass(problem_, monitor_);
+      solution_ = AsOneClass(problem_, monitor_, start);
       // States that take very long to reach the class can spoil its bound.
       if (solution_.error_bound <= monitor_.Tolerance(0, 0) || monitor_.OutOfTime() ||
           std::ranges::count(cycles_.of, -1) == 0)
@@ -199,19 +199,20 @@ double LeastPay(const Problem& problem, View<int32_t> choice) {
 
 }  // namespace
 
-absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor) {
+absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor,
+                                      View<double> start) {
   const Dynamics& dynamics = problem.dynamics;
   absl::StatusOr<Solution> found;
   // If all states share a gain, one backup proves it, with no search of the graph.
-  if (dynamics.shifted() && !dynamics.leaks) found = AsOneClass(problem, monitor);
+  if (dynamics.shifted() && !dynamics.leaks) found = AsOneClass(problem, monitor, start);
   if (dynamics.shifted() &&
       !(found.ok() && (found->error_bound <= monitor.Tolerance(0, 0) || monitor.OutOfTime()))) {
     ASSIGN_OR_RETURN(const Dynamics plain, Unshifted(dynamics, monitor.job()));
-    return SolveAverage({plain, problem.reward, {}, problem.reward_error}, monitor);
+    return SolveAverage({plain, problem.reward, {}, problem.reward_error}, monitor, start);
   }
   if (!found.ok() && !monitor.Interruptibly([&] {
         std::optional<Gains> gains(std::in_place, problem, monitor);
-        monitor.Uninterrupted([&] { found = std::move(*gains).Solve(); });
+        monitor.Uninterrupted([&] { found = std::move(*gains).Solve(start); });
       })) {
     found = Solution{.values = Array<double>(dynamics.states(), 0), .error_bound = HUGE_VAL};
     found->gains = found->values;

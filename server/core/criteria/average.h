@@ -9,8 +9,9 @@ namespace markval::criteria {
 
 // Each state's best gain, with a bias as the values. `gain` is set if the states that are not
 // terminal share one. REQUIRES: a control problem; see ChainOf.
-// It takes shifts.
-absl::StatusOr<Solution> SolveAverage(const bellman::Problem& problem, engine::Monitor& monitor);
+// It takes shifts. `start` is a guess at the bias, or is empty.
+absl::StatusOr<Solution> SolveAverage(const bellman::Problem& problem, engine::Monitor& monitor,
+                                      View<double> start = {});
 
 }  // namespace markval::criteria
 

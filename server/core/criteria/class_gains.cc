@@ -11,6 +11,7 @@ ClassGains FindClassGains(const bellman::Problem& problem, const bellman::Compon
                           const GainGoal& goal, engine::Monitor& monitor) {
   const int32_t states = problem.dynamics.states();
   engine::Relaxation relaxation(problem, monitor);
+  if (!goal.start.empty()) relaxation.StartFrom({goal.start.begin(), goal.start.end()});
   Array<double>& bias = relaxation.values();
   ClassGains found{std::vector<bellman::Residual>(classes.count), Array<int32_t>(states)};
   Flags settled(classes.count, 0);

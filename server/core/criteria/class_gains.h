@@ -20,6 +20,7 @@ struct GainGoal {
   double radius = 0;  // Rounding may stand in its way.
   double slack = 0;   // Pairs closer than this tie.
   bool sign_will_do = false;
+  View<double> start;  // A bias to begin from, or empty.
 };
 
 // The best gain of each of `classes`. For any v and d = Tv - v, it lies between the least and the

@@ -88,8 +88,7 @@ class Proof {
         // This covers the shifted values too, so that the bound also holds for rows whose sums miss
         // 1 in their last bits.
         rounding_(residual.rounding +
-                  (leaks_ ? 0 : numeric::RelativeRounding(bellman.problem()->dynamics.terms)) *
-                      std::abs(centre_)) {}
+                  (leaks_ ? 0 : numeric::RelativeRounding(bellman.terms())) * std::abs(centre_)) {}
 
   double centre() const { return centre_; }
   double rounding() const { return rounding_; }
@@ -122,7 +121,8 @@ Change RewardRange(const bellman::Problem& problem, Job& job) {
 // spoils the residual by which a user may check the answer. Squeezing all values evenly does not,
 // unless it moves the 0 of an episode that has ended. Failing that, the solve goes on until little
 // is left to clamp.
-Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monitor& monitor) {
+Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monitor& monitor,
+                         Array<double> start) {
   constexpr int kMostRounds = 4;
   constexpr double kTightening = 0.1;  // Of the goal, from round to round.
   constexpr double kLittle = 0.02;     // Of the goal.
@@ -135,7 +135,7 @@ Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monit
   const double wanted = monitor.Tolerance(0, 0);
 
   engine::Engine engine(monitor, {.breaks_ties = true});
-  Solution solution;
+  Solution solution{.values = std::move(start)};
   for (int round = 0;; ++round) {
     const auto target = [&](const bellman::Residual& residual) {
       const Proof proof(bellman, gamma, residual);

@@ -6,8 +6,10 @@
 
 namespace markval::criteria {
 
-// The fixed point of an operator, for a gamma below 1.
-Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monitor& monitor);
+// The fixed point of an operator, for a gamma below 1. It begins from `start`, unless that is
+// empty.
+Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monitor& monitor,
+                         Array<double> start = {});
 
 // The least and greatest reward of a step. That is 0 once the episode has ended.
 numeric::Change RewardRange(const bellman::Problem& problem, Job& job);

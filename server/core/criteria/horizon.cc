@@ -24,55 +24,6 @@ void Clamp(const numeric::Change& rewards, const numeric::Change& last, double g
   }
 }
 
-Solution ByInduction(const bellman::Problem& problem, double gamma, int32_t horizon,
-                     bool all_stages, Array<double>& next, engine::Monitor& monitor) {
-  bellman::FiniteOperator bellman(problem, monitor.job());
-  const size_t states = next.size();
-  Solution solution;
-  solution.values.resize(states * (all_stages ? horizon : 1));
-  solution.policy.resize(problem.control() ? solution.values.size() : 0);
-  Array<double> v = next;
-  const numeric::Change rewards = RewardRange(problem, monitor.job());
-  const numeric::Change last = numeric::Compare(nullptr, v.data(), states) +
-                               (problem.dynamics.leaks ? numeric::Change{0, 0} : numeric::Change());
-  bellman::Residual residual;
-  double magnitude = 0;
-  bool settled = false;  // No further backup would change anything.
-  for (int32_t stage = horizon; stage-- > 0;) {
-    if (!settled) {
-      next.swap(v);
-      residual = bellman.Apply(gamma, next, v, residual.rounding);
-      magnitude = std::max(magnitude, residual.magnitude);
-      solution.error_bound =
-          std::max(solution.error_bound, gamma * solution.error_bound + residual.rounding);
-      monitor.Spend(engine::Method::kBackup, bellman.work());
-      if (residual.norm() == 0) {
-        settled = true;
-        solution.error_bound += residual.rounding * std::min<double>(stage, 1 / (1 - gamma));
-      } else if (stage > 0 && monitor.OutOfTime()) {
-        settled = true;
-        solution.stop_reason = engine::StopReason::kTimeLimit;
-      }
-    }
-    if (settled && !all_stages) stage = 0;
-    if (stage == 0 || all_stages) {
-      monitor.job().Poll();
-      std::ranges::copy(v, &solution.values[stage * states]);
-      if (solution.stop_reason == engine::StopReason::kTimeLimit)
-        Clamp(rewards, last, gamma, horizon - stage, {&solution.values[stage * states], states});
-      if (problem.control()) std::ranges::copy(bellman.choice(), &solution.policy[stage * states]);
-    }
-  }
-  solution.tolerance = monitor.Tolerance(solution.error_bound, magnitude);
-  if (solution.stop_reason == engine::StopReason::kTimeLimit) {
-    solution.error_bound = HUGE_VAL;
-  } else if (solution.error_bound > solution.tolerance) {
-    solution.stop_reason = engine::StopReason::kRounding;
-  }
-  monitor.Proved(solution.error_bound, solution.tolerance);
-  return solution;
-}
-
 // One unit of time after another, where the stages are wanted. Their errors add up.
 Solution InContinuousTime(const bellman::Problem& problem, Span span, View<double> last,
                           engine::Monitor& monitor) {
@@ -104,6 +55,60 @@ Solution InContinuousTime(const bellman::Problem& problem, Span span, View<doubl
 
 }  // namespace
 
+Solution Induce(const Induction& steps, const Span& span, Array<double>& next,
+                engine::Monitor& monitor) {
+  const double gamma = span.gamma;
+  const auto horizon = static_cast<int32_t>(span.length);
+  const bool all_stages = span.stages;
+  bellman::Operator* bellman = nullptr;
+  const size_t states = next.size();
+  Solution solution;
+  solution.values.resize(states * (all_stages ? horizon : 1));
+  solution.policy.resize(steps.control ? solution.values.size() : 0);
+  Array<double> v = next;
+  numeric::Change last = numeric::Compare(nullptr, v.data(), states);
+  bellman::Residual residual;
+  double magnitude = 0;
+  bool settled = false;  // No further backup would change anything.
+  for (int32_t stage = horizon; stage-- > 0;) {
+    if (!settled) {
+      next.swap(v);
+      bellman = &steps.operator_at(stage);
+      if (bellman->leaks()) last = last + numeric::Change{0, 0};
+      residual = bellman->Apply(gamma, next, v, residual.rounding);
+      steps.after(stage, v);
+      magnitude = std::max(magnitude, residual.magnitude);
+      solution.error_bound =
+          std::max(solution.error_bound, gamma * solution.error_bound + residual.rounding);
+      monitor.Spend(engine::Method::kBackup, bellman->work());
+      if (steps.rewards && residual.norm() == 0) {
+        settled = true;
+        solution.error_bound += residual.rounding * std::min<double>(stage, 1 / (1 - gamma));
+      } else if (stage > 0 && monitor.OutOfTime()) {
+        settled = true;
+        solution.stop_reason = engine::StopReason::kTimeLimit;
+      }
+    }
+    if (settled && !all_stages) stage = 0;
+    if (stage == 0 || all_stages) {
+      monitor.job().Poll();
+      std::ranges::copy(v, &solution.values[stage * states]);
+      if (solution.stop_reason == engine::StopReason::kTimeLimit && steps.rewards)
+        Clamp(*steps.rewards, last, gamma, horizon - stage,
+              {&solution.values[stage * states], states});
+      if (steps.control) std::ranges::copy(bellman->choice(), &solution.policy[stage * states]);
+    }
+  }
+  solution.tolerance = monitor.Tolerance(solution.error_bound, magnitude);
+  if (solution.stop_reason == engine::StopReason::kTimeLimit) {
+    solution.error_bound = HUGE_VAL;
+  } else if (solution.error_bound > solution.tolerance) {
+    solution.stop_reason = engine::StopReason::kRounding;
+  }
+  monitor.Proved(solution.error_bound, solution.tolerance);
+  return solution;
+}
+
 Solution SolveHorizon(const bellman::Problem& problem, const Span& span, Array<double>& next,
                       engine::Monitor& monitor) {
   if (span.length == 0 || next.empty()) {
@@ -113,8 +118,11 @@ Solution SolveHorizon(const bellman::Problem& problem, const Span& span, Array<d
     return solution;
   }
   if (span.rate > 0) return InContinuousTime(problem, span, next, monitor);
-  return ByInduction(problem, span.gamma, static_cast<int32_t>(span.length), span.stages, next,
-                     monitor);
+  bellman::FiniteOperator bellman(problem, monitor.job());
+  const auto same = [&](int32_t /*stage*/) -> bellman::Operator& { return bellman; };
+  return Induce(
+      {same, [](auto... /*stage*/) {}, problem.control(), RewardRange(problem, monitor.job())},
+      span, next, monitor);
 }
 
 }  // namespace markval::criteria

@@ -1,7 +1,8 @@
 #ifndef MARKVAL_SERVER_CORE_CRITERIA_HORIZON_H_
 #define MARKVAL_SERVER_CORE_CRITERIA_HORIZON_H_
 
-#include "server/core/bellman/problem.h"
+#include "absl/functional/function_ref.h"
+#include "server/core/bellman/operator.h"
 #include "server/core/criteria/solution.h"
 
 namespace markval::criteria {
@@ -21,6 +22,20 @@ struct Span {
 // time, goes out with those of the second stage. It takes shifts.
 Solution SolveHorizon(const bellman::Problem& problem, const Span& span, Array<double>& next,
                       engine::Monitor& monitor);
+
+// The steps of a backward induction, which are taken from the last to the first.
+struct Induction {
+  absl::FunctionRef<bellman::Operator&(int32_t stage)> operator_at;
+  // Is shown each stage's values once they are found, and may change them.
+  absl::FunctionRef<void(int32_t stage, std::span<double> values)> after;
+  bool control;
+  // If every stage is alike, the range of their rewards.
+  std::optional<numeric::Change> rewards;
+};
+
+// The same as SolveHorizon, in discrete time.
+Solution Induce(const Induction& steps, const Span& span, Array<double>& next,
+                engine::Monitor& monitor);
 
 }  // namespace markval::criteria
 

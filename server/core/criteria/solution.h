@@ -6,11 +6,33 @@
 
 #include "server/core/base/array.h"
 #include "server/core/engine/monitor.h"
+#include "server/core/model/outcomes.h"
 
 namespace markval::criteria {
 
-// The fields mean what they do in Summary and AnswerColumns, in solve.proto. Below Solve, the
-// policy is of pairs and not of actions.
+// The fields of these three mean what they do in solve.proto.
+struct Total {
+  std::string name;
+  double value;
+  double error_bound;
+  std::optional<double> price;
+};
+struct Quantile {
+  double level;
+  double value;
+  std::pair<double, double> interval;
+  double tail_mean;
+  std::pair<double, double> tail_interval;
+};
+struct PolicyRules {
+  std::vector<std::string> lines;
+  double share = 0;
+  double loss = 0;
+  double error_bound = 0;
+};
+
+// The fields mean what they do in Answer, Summary and AnswerColumns, in solve.proto. Below Solve,
+// the policy is of pairs and not of actions.
 struct Solution {
   Array<double> values;
   Array<int32_t> policy;
@@ -29,6 +51,31 @@ struct Solution {
   int64_t iterations = 0;
   double seconds = 0;
   Array<double> errors;  // A bound for each value, where the criterion proves them apart.
+  Array<double> chances;
+  Array<Transition> adversary;
+  std::optional<std::pair<double, double>> interval;
+  Array<double> deviation;
+  std::vector<Total> totals;
+  std::vector<NamedReward> gradient;
+  std::vector<Quantile> quantiles;
+  std::optional<PolicyRules> rules;
+  std::vector<std::string> notes;
+
+  // The gain or else the value of the start, and a bound on its error.
+  std::optional<double> headline() const { return gains.empty() ? start_value : gain; }
+  double headline_error() const { return start_error_bound.value_or(error_bound); }
+  void KeepFirstStage(const Model& model) {
+    const auto cut = [](auto& column, size_t size) {
+      column.resize(std::min(column.size(), size));
+    };
+    cut(values, model.dynamics.states());
+    cut(policy, model.dynamics.states());
+    cut(chances, model.action.size());
+  }
+  // Takes on the stop reason of a part that fell short.
+  void Inherit(const Solution& part) {
+    if (stop_reason == engine::StopReason::kConverged) stop_reason = part.stop_reason;
+  }
 
   // Sets the stop reason: converged exactly if the bound is within the tolerance.
   void Conclude(const engine::Monitor& monitor, engine::StopReason otherwise) {

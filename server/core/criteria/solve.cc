@@ -7,10 +7,13 @@
 #include "server/core/base/memory.h"
 #include "server/core/bellman/derived.h"
 #include "server/core/bellman/finite_operator.h"
+#include "server/core/bellman/soft_operator.h"
 #include "server/core/criteria/average.h"
 #include "server/core/criteria/discounted.h"
 #include "server/core/criteria/horizon.h"
 #include "server/core/criteria/occupancy.h"
+#include "server/core/criteria/robust.h"
+#include "server/core/criteria/stages.h"
 #include "server/core/criteria/target.h"
 #include "server/core/criteria/total.h"
 #include "server/core/model/shifts.h"
@@ -30,8 +33,10 @@ void Scale(Array<double>& values, double factor) {
 // time it solves the uniformised chain, and gives the answer in the model's own units.
 class Maximiser {
  public:
-  Maximiser(const Model& model, const Problem& problem, double sign, engine::Monitor& monitor)
+  Maximiser(const Model& model, const Query& query, const Problem& problem, double sign,
+            engine::Monitor& monitor)
       : model_(model),
+        query_(query),
         dynamics_(problem.dynamics),
         reward_(problem.reward),
         weights_(problem.weights),
@@ -44,9 +49,15 @@ class Maximiser {
     ASSIGN_OR_RETURN(const Step step, StepOf(model_, asked.gamma));
     time_ = step.time;
     Solution solution;
-    if (asked.gamma < 1) {
+    if (query_.temperature > 0) {
+      bellman::SoftOperator bellman(Given(), query_.temperature, job_);
+      solution = SolveDiscounted(bellman, step.gamma, monitor_, InitialValues(1));
+      Array<double> unused(solution.values.size());
+      bellman.Apply(step.gamma, solution.values, unused, 0);
+      solution.chances = bellman.chances();
+    } else if (asked.gamma < 1) {
       bellman::FiniteOperator bellman(Cheapest(), job_);
-      solution = SolveDiscounted(bellman, step.gamma, monitor_);
+      solution = SolveDiscounted(bellman, step.gamma, monitor_, InitialValues(1));
     } else {
       const auto names = [&](int32_t state) { return model_.spaces->Name(state); };
       ASSIGN_OR_RETURN(solution, SolveTotal(WithoutWeights(), {}, names, monitor_));
@@ -56,15 +67,14 @@ class Maximiser {
       AddOccupancy(solution, [&](const bellman::Choices& choices) {
         return ExpectedVisits(dynamics_, choices, Start(), step.gamma, monitor_);
       });
-      Scale(solution.occupancy, time_);
-      *solution.occupancy_error *= time_;
     }
     return solution;
   }
 
   // The rewards of a unit of time, taken as those of a step, give the gain of a unit of time.
   absl::StatusOr<Solution> operator()(const Average& asked) {
-    ASSIGN_OR_RETURN(Solution solution, SolveAverage(WithoutWeights(), monitor_));
+    ASSIGN_OR_RETURN(Solution solution, SolveAverage(WithoutWeights(), monitor_,
+                                                     InitialValues(1 / StepOf(model_, 1)->time)));
     if (!model_.start.empty()) solution.gain = StartValue(model_.start, solution.gains);
     if (asked.q) solution.q = PairValues(1, solution.values, solution.gains);
     if (asked.occupancy) {
@@ -96,10 +106,29 @@ class Maximiser {
   }
   absl::StatusOr<Solution> operator()(const RewardUntil& asked) {
     time_ = StepOf(model_, 1)->time;
-    return SolveRewardUntil(model_, Given(), asked, sign_, monitor_);
+    ASSIGN_OR_RETURN(Solution solution, SolveRewardUntil(model_, Given(), asked, sign_, monitor_));
+    if (!asked.occupancy) return solution;
+    AddOccupancy(solution, [&](const bellman::Choices& choices) {
+      Array<double> weights(dynamics_.pair_count(), 0);
+      for (int32_t s = 0; s < dynamics_.states(); ++s) {
+        if (!asked.target[s])
+          choices.ForEach(dynamics_, s, [&](uint32_t k, double w) { weights[k] = w; });
+      }
+      Occupancy visits = ExpectedVisits(dynamics_, {{}, weights}, Start(), 1, monitor_);
+      for (int32_t s = 0; s < dynamics_.states(); ++s)
+        visits.states[s] = asked.target[s] ? 0 : visits.states[s];
+      return visits;
+    });
+    return solution;
   }
 
  private:
+  Array<double> InitialValues(double scale) const {
+    Array<double> values(query_.initial_values.begin(), query_.initial_values.end());
+    Scale(values, sign_ * scale);
+    return values;
+  }
+
   Problem Given() {
     const double factor = sign_ * time_;
     if (factor != 1 && scaled_.empty()) {
@@ -139,23 +168,24 @@ class Maximiser {
     return 2 * unused >= weights_.size() ? WithoutWeights() : Given();
   }
 
-  Array<double> Start() const {
-    const int32_t states = model_.dynamics.states();
-    return model_.start.empty() ? Array<double>(states, 1.0 / states) : model_.start;
-  }
+  Array<double> Start() const { return StartOrUniform(model_); }
   void AddOccupancy(Solution& solution,
                     absl::FunctionRef<Occupancy(const bellman::Choices&)> find) const {
     Occupancy occupancy = Occupancy::Unknown(solution.values.size());
     if (!monitor_.OutOfTime())
-      monitor_.Interruptibly([&] { occupancy = find({solution.policy, weights_}); });
+      monitor_.Interruptibly([&] {
+        occupancy = find({solution.policy, solution.chances.empty() ? weights_ : solution.chances});
+      });
+    Scale(occupancy.states, time_);
     solution.occupancy = std::move(occupancy.states);
-    solution.occupancy_error = occupancy.error;
+    solution.occupancy_error = time_ * occupancy.error;
     if (occupancy.settled) return;
     solution.stop_reason =
         monitor_.OutOfTime() ? engine::StopReason::kTimeLimit : engine::StopReason::kStalled;
   }
 
   const Model& model_;
+  const Query& query_;
   const Dynamics& dynamics_;
   const View<double> reward_;
   const View<double> weights_;
@@ -227,6 +257,19 @@ absl::StatusOr<Step> StepOf(const Model& model, double gamma) {
   return Step{rate * time, time};
 }
 
+Array<double> StartOrUniform(const Model& model) {
+  const int32_t states = model.dynamics.states();
+  return model.start.empty() ? Array<double>(states, 1.0 / states) : model.start;
+}
+
+int32_t StepsOf(const Criterion& criterion) {
+  const auto* const horizon = std::get_if<Horizon>(&criterion);
+  const auto* const reach = std::get_if<Reach>(&criterion);
+  return static_cast<int32_t>(std::ceil(horizon ? horizon->horizon
+                                        : reach ? reach->horizon.value_or(0)
+                                                : 0));
+}
+
 double SolveBytes(const Dynamics& dynamics, int32_t stages) {
   return (200 + 12.0 * stages) * dynamics.states() +
          (dynamics.shifted() ? 8.0 : 24.0) * static_cast<double>(dynamics.pair_count()) +
@@ -236,7 +279,7 @@ double SolveBytes(const Dynamics& dynamics, int32_t stages) {
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::Monitor& monitor) {
   std::optional<Dynamics> plain;
   const bool absorbs = !query.absorbed.empty();
-  if (model.dynamics.shifted() &&
+  if (model.dynamics.shifted() && !NeedsStages(query) && !query.uncertainty &&
       (absorbs || !KeepsShifts(model.dynamics, query.criterion, monitor.job()))) {
     ASSIGN_OR_RETURN(plain, Unshifted(model.dynamics, monitor.job()));
   }
@@ -251,19 +294,24 @@ absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::M
   if (query.policy != nullptr) {
     ASSIGN_OR_RETURN(weights, PairWeights(*query.policy, model));
   }
-  const bool negate = query.policy == nullptr && query.minimize;
+  if (query.plan != nullptr && query.plan->stages() == 0) weights = query.plan->Weights();
+  // For a given policy, the direction matters only to nature.
+  const bool negate = query.minimize && (!query.evaluates() || query.uncertainty);
+  const double sign = negate ? -1 : 1;
   const Problem given{dynamics, query.reward.empty() ? model.reward : query.reward, weights};
   const bellman::Derived closed = absorbs ? WithLoops(given, query.absorbed) : bellman::Derived();
   const Problem problem = absorbs ? closed.problem() : given;
-  ASSIGN_OR_RETURN(
-      Solution solution,
-      std::visit(Maximiser(model, problem, negate ? -1 : 1, monitor), query.criterion));
+  ASSIGN_OR_RETURN(Solution solution,
+                   NeedsStages(query)  ? SolveStages(model, query, weights, sign, monitor)
+                   : query.uncertainty ? SolveRobust(model, query, weights, sign, monitor)
+                                       : std::visit(Maximiser(model, query, problem, sign, monitor),
+                                                    query.criterion));
   if (negate) {
     for (Array<double>* column : {&solution.values, &solution.q, &solution.gains})
       Scale(*column, -1);
     if (solution.gain) solution.gain = 0 - *solution.gain;
   }
-  if (query.policy != nullptr) solution.policy.clear();
+  if (query.evaluates()) solution.policy.clear();
   numeric::ForEach(solution.policy.size(), monitor.job(), [&](size_t i) {
     int32_t& pair = solution.policy[i];
     if (absorbs && pair >= 0) pair = closed.origin[pair];

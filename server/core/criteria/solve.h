@@ -5,9 +5,10 @@
 #include <variant>
 
 #include "server/core/base/error.h"
+#include "server/core/bellman/sets.h"
 #include "server/core/criteria/solution.h"
 #include "server/core/model/model.h"
-#include "server/core/model/policy.h"
+#include "server/core/model/plan.h"
 
 // Exact answers about a finite model. docs/guarantees.md defines the criteria.
 namespace markval::criteria {
@@ -41,16 +42,34 @@ struct Reach {
 };
 struct RewardUntil {
   Flags target;
+  bool occupancy = false;
 };
 using Criterion = std::variant<Discounted, Average, Horizon, Reach, RewardUntil>;
 
+// What holds at one step of a horizon. The model has the same pairs as that of the question.
+struct Stage {
+  const Model* model;
+  Payoff payoff;
+};
+
 struct Query {
+  bool evaluates() const { return policy != nullptr || plan != nullptr; }
+  Payoff payoff(const Model& model) const {
+    return reward.empty() ? model.PayoffOf(0) : Payoff{reward, outcome_reward};
+  }
+
   Criterion criterion;
   const Policy* policy = nullptr;  // To evaluate. Null asks for the best.
   bool minimize = false;
   View<double> reward;  // For each pair, in place of the model's, unless it is empty.
   // If not empty, a terminal state stays where it is for ever, and earns its entry here.
   View<double> absorbed;
+  View<double> outcome_reward;  // With `reward`, as in Payoff.
+  const Plan* plan = nullptr;   // In place of `policy`.
+  View<double> initial_values;
+  double temperature = 0;
+  std::optional<bellman::Uncertainty> uncertainty;
+  std::vector<Stage> stages;  // Empty if all are alike.
 };
 
 // REQUIRES: the query is valid for the model. The question folder checks a user's.
@@ -64,6 +83,12 @@ struct Step {
   double time;  // Its mean length, discounted.
 };
 absl::StatusOr<Step> StepOf(const Model& model, double gamma);
+
+// The model's start distribution, or a uniform one.
+Array<double> StartOrUniform(const Model& model);
+
+// The steps of a criterion's horizon, or 0 if it has none.
+int32_t StepsOf(const Criterion& criterion);
 
 // About the most memory that a solve takes, if it returns the values of so many stages.
 double SolveBytes(const Dynamics& dynamics, int32_t stages = 1);

@@ -168,13 +168,18 @@ Solution Delayed(const Model& model, const Problem& problem, const Reach& reach,
 
 }  // namespace
 
+Array<double> EndingHits(const Model& model, const Flags& target, double sign, Job& job) {
+  Array<double> reward(model.dynamics.pair_count(), 0);
+  ForEachEnding(model, target, job, [&](uint32_t pair, double probability, bool hits) {
+    if (hits) reward[pair] += sign * probability;
+  });
+  return reward;
+}
+
 absl::StatusOr<Solution> SolveReach(const Model& model, const Problem& given, const Reach& reach,
                                     double sign, engine::Monitor& monitor) {
-  Array<double> reward(given.dynamics.pair_count(), 0);
-  ForEachEnding(model, reach.target, monitor.job(),
-                [&](uint32_t pair, double probability, bool hits) {
-                  if (hits) reward[pair] += sign * probability;
-                });
+  Array<double> reward = EndingHits(model, reach.target, sign, monitor.job());
+  reward.resize(given.dynamics.pair_count(), 0);  // Terminal states may have been given loops.
   const Problem problem{given.dynamics, reward, given.weights};
   const Stops stops(reach);
   Solution solution;

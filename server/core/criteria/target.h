@@ -8,6 +8,9 @@
 // `given` has the model's dynamics without shifts, and its rewards times `sign`.
 namespace markval::criteria {
 
+// For each pair, `sign` times its chance of ending the episode as it enters the target.
+Array<double> EndingHits(const Model& model, const Flags& target, double sign, Job& job);
+
 absl::StatusOr<Solution> SolveReach(const Model& model, const bellman::Problem& given,
                                     const Reach& reach, double sign, engine::Monitor& monitor);
 

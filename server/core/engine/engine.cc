@@ -221,6 +221,7 @@ class Engine::Search {
   // The core is sought while there is one or evaluations are dear, and otherwise ever more seldom.
   void BeginPolicy() {
     choice_ = bellman_.choice();
+    revision_ = bellman_.revision();
     const bool seek = (core_ || policies_ == next_core_search_ ||
                        evaluation_products_ > Tuning::kProductsToSeekACore) &&
                       problem_ != nullptr && problem_->control() && next_.size() > Tuning::kSmall;
@@ -270,7 +271,8 @@ class Engine::Search {
   // residual.
   void EvaluatePolicy() {
     if (policies_ == 0) first_radius_ = radius_;
-    const bool same_policy = solver_ && choice_ == bellman_.choice();
+    const bool same_policy =
+        solver_ && revision_ == bellman_.revision() && choice_ == bellman_.choice();
     if (!same_policy) BeginPolicy();
     const LinearSolver::Goal goal = EvaluationGoal(same_policy);
     const auto state = [&](size_t i) { return core_ ? core_->states()[i] : i; };
@@ -316,6 +318,7 @@ class Engine::Search {
   int64_t policies_ = 0;
   int64_t next_core_search_ = 0;
   Array<int32_t> choice_;
+  uint64_t revision_ = 0;
   std::optional<bellman::Transitions> matrix_;
   std::optional<Core> core_;
   double largest_core_ = 0;  // As a share of the states.

@@ -35,6 +35,7 @@ void Monitor::Branch(size_t count, absl::FunctionRef<void(size_t, Monitor&)> tas
   job_.Branch(count, [&](size_t i, Job& job) {
     Monitor own({effort_.tolerance, effort_.time_limit}, job);
     own.deadline_ = deadline_;
+    own.share_ = share_;
     task(i, own);
     counts[i] = std::move(own.phases_);
   });
@@ -47,8 +48,8 @@ double Monitor::Tolerance(double floor, double magnitude) const {
   constexpr double kDefault = 1e-6;
   constexpr double kFloors = 10;
   constexpr double kLoosest = 1e-3;  // Of the magnitude, so that three digits are always proven.
-  return effort_.tolerance.value_or(
-      std::max(kDefault, std::min(kFloors * floor, kLoosest * magnitude)));
+  if (effort_.tolerance) return share_ * *effort_.tolerance;
+  return std::max(share_ * kDefault, std::min(kFloors * floor, kLoosest * magnitude));
 }
 
 void Monitor::Spend(Method method, double work, int64_t steps) {

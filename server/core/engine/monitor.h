@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "server/core/engine/method.h"
 #include "server/pool/job.h"
 
@@ -59,6 +60,13 @@ class Monitor {
   // with this one's tolerance and time limit, and its work is then counted here.
   void Branch(size_t count, absl::FunctionRef<void(size_t, Monitor&)> task);
 
+  // Runs `work` with a tolerance that is this `share` of the present one, and returns its result.
+  template <typename Work>
+  auto Tightened(double share, const Work& work) {
+    const absl::Cleanup restore = [this, outer = share_] { share_ = outer; };
+    share_ *= share;
+    return work();
+  }
   // The bound to reach, where rounding alone gives a bound of `floor` on values of `magnitude`.
   double Tolerance(double floor, double magnitude) const;
 
@@ -80,6 +88,7 @@ class Monitor {
   const Job::Clock::time_point start_ = Job::Clock::now();
   Job::Clock::time_point deadline_ = Job::Clock::time_point::max();
   bool struck_ = false;
+  double share_ = 1;
   std::vector<Phase> phases_;
   std::array<bool, kMethods> used_since_proof_{};
   double work_ = 0;

@@ -19,6 +19,7 @@ struct FeatureTable {
   Array<int32_t> state;
   Array<int32_t> action;
   std::shared_ptr<const Spaces> spaces;
+  std::vector<std::string> names;  // The headers of the columns, if it came with them. Not stored.
 };
 
 // The fields mean what they do in FeatureSource, in features.proto.

@@ -42,6 +42,7 @@ void ExchangeTable(Archive& archive, Policy& policy) {
   archive("entries", policy.entries);
   archive("uniform", policy.uniform);
   archive.Added("ranking", policy.ranking);
+  archive.Added("stages", policy.stages);
   if (!archive.loading()) return;
   const auto known = [&](Policy::Pair pair) {
     return policy.spaces && pair.state >= 0 && pair.state < policy.spaces->states.size() &&
@@ -51,10 +52,14 @@ void ExchangeTable(Archive& archive, Policy& policy) {
                       std::ranges::is_sorted(policy.ranking, {}, &Policy::Pair::state),
                   "ranking");
   // The entries are kept as they were, since normalising them again could change their last bits.
-  const auto checked = MakePolicy(policy.entries, policy.spaces);
-  const auto key = [](const Policy::Entry& entry) { return std::pair(entry.state, entry.action); };
-  archive.Require(checked.ok() &&
-                      std::ranges::equal(checked->entries, policy.entries, {}, key, key) &&
+  const auto valid = [&](const Array<Policy::Entry>& entries) {
+    const auto checked = MakePolicy(entries, policy.spaces);
+    const auto key = [](const Policy::Entry& entry) {
+      return std::pair(entry.state, entry.action);
+    };
+    return checked.ok() && std::ranges::equal(checked->entries, entries, {}, key, key);
+  };
+  archive.Require(valid(policy.entries) && std::ranges::all_of(policy.stages, valid) &&
                       (!policy.spaces || policy.spaces->box.dimension() == 0),
                   "entries");
 }

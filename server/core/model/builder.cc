@@ -147,6 +147,7 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
       RETURN_IF_ERROR(AddRates(columns, weights, termination));
       continue;
     }
+    if (normalizes_) Count(weights, termination);
     if (rows_.AddIfExpected(columns, weights, termination)) continue;
     const RawRow row(columns, weights, termination);
     const bool whole = std::abs(row.total - 1) <= 1e-12;
@@ -172,6 +173,12 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
     Append(waiting_probability_, probability.subspan(used));
   }
   return absl::OkStatus();
+}
+
+void ModelBuilder::Count(View<double> weights, double termination) {
+  const auto is_count = [](double weight) { return weight == std::floor(weight); };
+  counted_ &= is_count(termination) && std::ranges::all_of(weights, is_count);
+  if (counted_) model_.counts.push_back(std::reduce(weights.begin(), weights.end(), termination));
 }
 
 // The diagonal of a generator matrix is not needed, and so can show whether a rate is missing.
@@ -321,6 +328,9 @@ absl::StatusOr<Model> ModelBuilder::Finish() && {
     ASSIGN_OR_RETURN(order, SortPairs(first_pair));
   }
 
+  const Array<double> counts = std::exchange(model_.counts, {});
+  for (size_t k = 0; counted_ && k < counts.size(); ++k)
+    model_.counts.push_back(counts[order.empty() ? k : order[k]]);
   model_.dynamics = std::move(rows_).Finish(std::move(first_pair), order);
   if (rates_) model_.uniform_rate = Uniformise(model_.dynamics);
   model_.spaces = std::make_shared<const Spaces>(std::move(spaces_));

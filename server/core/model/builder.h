@@ -48,6 +48,7 @@ class ModelBuilder {
  private:
   absl::Status AddPairs(const ModelChunk& chunk);
   absl::Status AddSuccessors(View<int32_t> next_state, View<double> probability);
+  void Count(View<double> weights, double termination);
   // Gives the first pair that lacks a row this one.
   absl::Status AddRates(View<int32_t> columns, View<double> rates, double termination);
   // Checks the row of the first pair that lacks one.
@@ -68,6 +69,7 @@ class ModelBuilder {
   Array<double> termination_;  // Ends at the last chunk that had the column.
   bool sorted_ = true;
   bool normalizes_ = false;
+  bool counted_ = true;  // All the weights that it has normalised are whole.
   bool rates_ = false;
   int64_t renormalised_ = 0;
 

@@ -58,11 +58,24 @@ bool ValidRewards(const Model& model) {
   };
   for (size_t i = 0; i < model.named_rewards.size(); ++i) {
     const View<double> of_state = model.named_rewards[i].of_state;
+    const View<double> of_outcome = model.named_rewards[i].of_outcome;
     if (!fits(model.Reward(i), model.dynamics.pair_count()) ||
+        !(of_outcome.empty() || fits(of_outcome, model.outcomes.column.size())) ||
         !(of_state.empty() || fits(of_state, model.dynamics.states())))
       return false;
   }
   return fits(model.reward, model.dynamics.pair_count());
+}
+
+bool ValidSets(const Model& model) {
+  const SparseRows& outcomes = model.outcomes;
+  if (!(model.counts.empty() || model.counts.size() == model.dynamics.pair_count()) ||
+      !AllWithin(model.counts, 1, kMaxReward) || model.low.size() != model.high.size())
+    return false;
+  return !model.has_intervals() ||
+         (model.low.size() == outcomes.column.size() && AllWithin(model.low, 0, 1) &&
+          AllWithin(model.high, 0, 1) &&
+          std::ranges::adjacent_find(outcomes.begin) == outcomes.begin.end());
 }
 
 bool ValidPairs(const Model& model) {
@@ -196,6 +209,7 @@ void Exchange(Archive& archive, NamedReward& reward) {
   archive("name", reward.name);
   archive("of_pair", reward.of_pair);
   archive("of_state", reward.of_state);
+  archive.Added("of_outcome", reward.of_outcome);
 }
 
 void Exchange(Archive& archive, Parameter& parameter) {
@@ -241,6 +255,9 @@ void Exchange(Archive& archive, Model& model) {
   archive.Added("shifts", dynamics.shifts);
   archive.Added("endings", model.endings);
   archive.Added("named_rewards", model.named_rewards);
+  archive.Added("low", model.low);
+  archive.Added("high", model.high);
+  archive.Added("counts", model.counts);
   archive.Added("overruns", model.overruns);
   archive.Added("uniform_rate", model.uniform_rate);
   archive.Added("definition", model.definition);
@@ -258,7 +275,7 @@ void Exchange(Archive& archive, Model& model) {
       archive.Require(ValidShifts(dynamics), "shifts") &&
       archive.Within(model.endings.column, dynamics.states(), "endings") &&
       archive.Within(model.action, model.spaces->actions.size(), "action") &&
-      archive.Require(ValidPairs(model), "reward") &&
+      archive.Require(ValidPairs(model), "reward") && archive.Require(ValidSets(model), "low") &&
       archive.Require(CheckShare("gamma", model.gamma.value_or(0)));
   if (valid && model.sensor) archive.Require(CheckedSensor(*model.sensor, model).status());
 }

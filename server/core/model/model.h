@@ -72,8 +72,15 @@ struct Sensor {
 
 struct NamedReward {
   std::string name;
-  Array<double> of_pair;   // Empty for a model's first, which is its `reward`.
-  Array<double> of_state;  // The part of that which is for being in the state. Empty for none.
+  Array<double> of_pair;     // Empty for a model's first, which is its `reward`.
+  Array<double> of_state;    // The part of that which is for being in the state. Empty for none.
+  Array<double> of_outcome;  // For each entry of the model's `outcomes`. Empty for the pair's mean.
+};
+
+// One reward, as in NamedReward.
+struct Payoff {
+  View<double> of_pair;
+  View<double> of_outcome;
 };
 
 struct Parameter {
@@ -102,6 +109,10 @@ struct Model {
   View<double> Reward(size_t named) const {
     return named == 0 ? reward : named_rewards[named].of_pair;
   }
+  Payoff PayoffOf(size_t named) const {
+    return {Reward(named), named == 0 ? outcome_reward : named_rewards[named].of_outcome};
+  }
+  bool has_intervals() const { return !low.empty(); }
 
   std::shared_ptr<const Spaces> spaces;
   Dynamics dynamics;
@@ -112,6 +123,11 @@ struct Model {
   // rows. The column of one that terminates is the complement of its next state.
   SparseRows outcomes;
   Array<double> outcome_reward;
+  // If probabilities are known only within intervals, their ends for each entry of `outcomes`,
+  // which then has all transitions. The probabilities above are then some that lie within.
+  Array<double> low;
+  Array<double> high;
+  Array<double> counts;  // If it was given as counts, their sum for each pair.
   // In place of those, the states that pairs end the episode in, and the chances of that.
   SparseRows endings;
   // Some episodes end with a variable out of its range. `endings` then has the state that they
@@ -145,6 +161,15 @@ inline absl::Status CheckBuilt(const Model& model) {
   return Error(kNoAnswer,
                "the model's states were not built, so it can only be asked a property, be "
                "simulated, or train a session");
+}
+
+// Refuses a use of a model that needs its probabilities, if it has only intervals.
+inline absl::Status CheckExact(const Model& model, std::string_view use) {
+  if (!model.has_intervals()) return absl::OkStatus();
+  return Error(kNoAnswer,
+               "the model has intervals in place of probabilities, so it does not go with {}; ask "
+               "for the adversary, and use that as a model",
+               use);
 }
 
 // Refuses a target, if it is not known whether an episode ends there.

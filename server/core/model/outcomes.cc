@@ -50,7 +50,7 @@ absl::Status OutcomeBuilder::Add(View<Transition> rows) {
                                             probability_});
   if (!status.ok()) return AtRow(first.row, status);
   for (const Transition& row :
-       std::isnan(shared_reward) || termination > 0 ? rows : rows.first(0)) {
+       keeps_all_ || std::isnan(shared_reward) || termination > 0 ? rows : rows.first(0)) {
     if (row.probability <= 0 || (builder_.rates() && !row.terminated())) continue;
     kept_.Append(builder_.rates() ? row.reached() : row.next_state,
                  row.probability / (builder_.rates() ? 1 : total));
@@ -89,10 +89,11 @@ absl::StatusOr<Model> OutcomeBuilder::Finish() && {
   return model;
 }
 
-absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder) {
+absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder,
+                                           bool keep_all) {
   const auto key = [](const Transition& t) { return std::tie(t.state, t.action, t.row); };
   if (!std::ranges::is_sorted(transitions, {}, key)) std::ranges::sort(transitions, {}, key);
-  OutcomeBuilder pairs(std::move(builder));
+  OutcomeBuilder pairs(std::move(builder), keep_all);
   for (auto first = transitions.begin(); first != transitions.end();) {
     const auto end = std::find_if(first, transitions.end(), [&](const Transition& t) {
       return t.state != first->state || t.action != first->action;
@@ -102,14 +103,14 @@ absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, Model
   return std::move(pairs).Finish();
 }
 
-PairOutcomes::PairOutcomes(const Model& model, int32_t state, uint32_t pair)
-    : usual_{state, model.action[pair], ~state, 0, 0, model.reward[pair]} {
+PairOutcomes::PairOutcomes(const Model& model, int32_t state, uint32_t pair, const Payoff& payoff)
+    : usual_{state, model.action[pair], ~state, 0, 0, payoff.of_pair[pair]} {
   const bool kept = model.outcomes.size() > 0 && !model.outcomes.columns(pair).empty();
   const SparseRows& rows = kept ? model.outcomes : model.dynamics.rows;
   const uint32_t row = kept ? pair : model.dynamics.row(pair);
   next_ = rows.columns(row).data();
   chances_ = rows.values(row);
-  if (kept) rewards_ = &model.outcome_reward[rows.begin[row]];
+  if (kept && !payoff.of_outcome.empty()) rewards_ = &payoff.of_outcome[rows.begin[row]];
   if (kept) return;
   shift_ = model.dynamics.shift(pair);
   if (model.endings.size() > 0) {

@@ -25,7 +25,8 @@ struct Transition {
 // rate 1.
 class OutcomeBuilder {
  public:
-  explicit OutcomeBuilder(ModelBuilder builder) : builder_(std::move(builder)) {}
+  explicit OutcomeBuilder(ModelBuilder builder, bool keeps_all = false)
+      : builder_(std::move(builder)), keeps_all_(keeps_all) {}
 
   // All the transitions of one pair, which comes after those before in state or else in action.
   absl::Status Add(View<Transition> rows);
@@ -35,6 +36,7 @@ class OutcomeBuilder {
   absl::Status Check(const Transition& row) const;
 
   ModelBuilder builder_;
+  const bool keeps_all_;
   SparseRows kept_;
   Array<double> kept_reward_;
   Array<int32_t> next_state_;
@@ -43,13 +45,16 @@ class OutcomeBuilder {
 
 // Sorts the transitions by pair and, if there are any, builds the model from them alone. An error
 // about one pair has the `row` of one of its transitions.
-absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder);
+absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, ModelBuilder builder,
+                                           bool keep_all = false);
 
 // The transitions of one pair. Where the model was given only an expected reward, each pays that.
 // It takes shifts.
 class PairOutcomes {
  public:
-  PairOutcomes(const Model& model, int32_t state, uint32_t pair);
+  PairOutcomes(const Model& model, int32_t state, uint32_t pair)
+      : PairOutcomes(model, state, pair, model.PayoffOf(0)) {}
+  PairOutcomes(const Model& model, int32_t state, uint32_t pair, const Payoff& payoff);
 
   int64_t size() const { return std::ssize(chances_) + std::ssize(ending_chances_); }
   Transition operator[](int64_t i) const;

@@ -226,6 +226,27 @@ absl::StatusOr<Policy> MakePolicy(Array<Entry> entries, std::shared_ptr<const Sp
   return Policy{.entries = std::move(entries), .spaces = std::move(spaces)};
 }
 
+absl::StatusOr<Policy> MakePolicy(Array<Entry> entries, View<int32_t> stage,
+                                  std::shared_ptr<const Spaces> spaces) {
+  if (stage.empty()) return MakePolicy(std::move(entries), std::move(spaces));
+  Policy policy{.spaces = std::move(spaces)};
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (stage[i] < 0 || std::cmp_greater_equal(stage[i], entries.size()))
+      return AtRow(i, Error(kBadPolicy, "stage is {}; the stages must be 0, 1, 2, ...", stage[i]));
+    policy.stages.resize(std::max<size_t>(policy.stages.size(), stage[i] + 1));
+    policy.stages[stage[i]].push_back(entries[i]);
+  }
+  for (size_t at = 0; at < policy.stages.size(); ++at) {
+    if (policy.stages[at].empty())
+      return Error(kBadPolicy, "the policy has no row for stage {}", at);
+    absl::StatusOr<Policy> one = MakePolicy(std::move(policy.stages[at]), policy.spaces);
+    if (!one.ok())
+      return Error(kBadPolicy, "stage {}: {}", at, std::string(one.status().message()));
+    policy.stages[at] = std::move(one->entries);
+  }
+  return policy;
+}
+
 Policy DeterministicPolicy(const Model& model, View<int32_t> actions) {
   Policy policy{.spaces = model.spaces};
   for (int32_t state = 0; state < model.dynamics.states(); ++state) {
@@ -235,6 +256,11 @@ Policy DeterministicPolicy(const Model& model, View<int32_t> actions) {
 }
 
 absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces) {
+  if (!policy.stages.empty()) {
+    return Error(kBadPolicy,
+                 "the policy has {} stages, so it is only for a horizon of that many steps",
+                 policy.stages.size());
+  }
   if (policy.rule) return TranslateRule(policy, spaces);
   if (spaces.box.dimension() > 0 && !policy.uniform) {
     return Error(

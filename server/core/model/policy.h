@@ -52,7 +52,10 @@ struct Policy {
   // Of a table that was learned, the pairs that were tried, sorted by state and then from best to
   // worst. They say what to do where the best action is not allowed.
   Array<Pair> ranking;
+  // In place of entries, those of each step of a horizon.
+  std::vector<Array<Entry>> stages;
 
+  Policy Stage(size_t stage) const { return {.entries = stages[stage], .spaces = spaces}; }
   // The entries of one state.
   View<Entry> Row(int32_t state) const;
 
@@ -63,6 +66,10 @@ struct Policy {
 // Validates, sorts and renormalises. A state whose probabilities are all zero has no row. An error
 // about one entry has its position as its row.
 absl::StatusOr<Policy> MakePolicy(Array<Policy::Entry> entries,
+                                  std::shared_ptr<const Spaces> spaces);
+
+// The same, where `stage` has the step of each entry, or is empty. The steps count up from 0.
+absl::StatusOr<Policy> MakePolicy(Array<Policy::Entry> entries, View<int32_t> stage,
                                   std::shared_ptr<const Spaces> spaces);
 
 // One of some `chances`, which sum to 1, by a number `drawn` uniformly from [0, 1).
@@ -90,6 +97,7 @@ Policy TableOf(const SparseRows& chances, std::shared_ptr<const Spaces> spaces);
 Policy DeterministicPolicy(const Model& model, View<int32_t> actions);
 
 // The same policy in the indices of `spaces`. A rule finds finite states' points in their labels.
+// Refuses one with stages.
 absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces);
 
 // The chance with which `policy` takes each pair of `model` when in its state.

@@ -24,17 +24,21 @@ bool IsOver(const Model& model, View<double> reward, int32_t state) {
 absl::StatusOr<Simulator> Simulator::Create(const Model& model, const Policy& policy,
                                             const SimulateOptions& options, View<double> reward) {
   RETURN_IF_ERROR(options.Check());
-  ASSIGN_OR_RETURN(Array<double> taken, PairWeights(policy, model));
-  Simulator simulator(model, std::move(taken), options, reward);
+  RETURN_IF_ERROR(CheckExact(model, "simulation"));
+  ASSIGN_OR_RETURN(Plan plan, Plan::Of(policy, model));
+  if (plan.stages() > 0 && model.uniform_rate > 0)
+    return Error(kBadPolicy, "a policy with stages does not go with continuous time");
+  Simulator simulator(model, std::move(plan), options, reward);
   if (simulator.start_.back() == 0)
     return Error(kNoAnswer, "every episode is over before it starts");
   return simulator;
 }
 
-Simulator::Simulator(const Model& model, Array<double> taken, const SimulateOptions& options,
+Simulator::Simulator(const Model& model, Plan plan, const SimulateOptions& options,
                      View<double> reward)
     : model_(&model),
-      taken_(std::move(taken)),
+      plan_(std::move(plan)),
+      taken_(plan_.Weights()),
       reward_(reward),
       options_(options),
       random_(options.seed) {
@@ -77,6 +81,14 @@ Simulator::Step Simulator::Jump() {
 Simulator::Step Simulator::Move() {
   const Dynamics& dynamics = model_->dynamics;
   const uint32_t first = dynamics.first_pair[state_];
+  if (plan_.stages() > 0) {
+    const View<int32_t> pairs = plan_.pairs(steps_);
+    for (const uint32_t k : dynamics.pairs(state_)) {
+      const auto found = std::ranges::lower_bound(pairs, static_cast<int32_t>(k));
+      const bool taken = found != pairs.end() && std::cmp_equal(*found, k);
+      taken_[k] = taken ? plan_.chances(steps_)[found - pairs.begin()] : 0;
+    }
+  }
   const uint32_t pair =
       first + Draw(View<double>(taken_).subspan(first, dynamics.pairs(state_).size()), Uniform());
   Step step{PairOutcomes(*model_, state_, pair).Draw(Uniform()), taken_[pair], episode_};

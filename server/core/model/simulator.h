@@ -6,7 +6,7 @@
 
 #include "server/core/base/scramble.h"
 #include "server/core/model/outcomes.h"
-#include "server/core/model/policy.h"
+#include "server/core/model/plan.h"
 
 namespace markval::inline model {
 
@@ -35,7 +35,8 @@ class Simulator {
     double holding_time = 0;   // In continuous time.
   };
 
-  // `reward` has one for each pair, in place of the model's, unless it is empty.
+  // `reward` has one for each pair, in place of the model's, unless it is empty. A policy with
+  // stages must have one for each step.
   static absl::StatusOr<Simulator> Create(const Model& model, const Policy& policy,
                                           const SimulateOptions& options, View<double> reward = {});
 
@@ -43,8 +44,7 @@ class Simulator {
   Step Next();
 
  private:
-  Simulator(const Model& model, Array<double> taken, const SimulateOptions& options,
-            View<double> reward);
+  Simulator(const Model& model, Plan plan, const SimulateOptions& options, View<double> reward);
 
   Step Move();
   Step Jump();
@@ -53,7 +53,9 @@ class Simulator {
   double Uniform() { return Fraction(random_()); }
 
   const Model* model_;
-  Array<double> taken_;  // The policy's chance of each pair.
+  Plan plan_;
+  Array<double>
+      taken_;  // The policy's chance of each pair; with stages, only in the state at hand.
   View<double> reward_;
   SimulateOptions options_;
   std::vector<bool> over_;

@@ -78,7 +78,8 @@ struct Expression;
 struct Temporal : sor<Refuse<"the operators W and R", AnyOf<"W", "R">>,
                       Refuse<"nested temporal operators", Bare<"U">>> {};
 struct Operator : AnyOf<"P", "Pmin", "Pmax", "R", "Rmin", "Rmax", "S", "Smin", "Smax", "T", "Tmin",
-                        "Tmax", "LRA", "LRAmin", "LRAmax"> {};
+                        "Tmax", "LRA", "LRAmin", "LRAmax", "Pminmin", "Pminmax", "Pmaxmin",
+                        "Pmaxmax", "Rminmin", "Rminmax", "Rmaxmin", "Rmaxmax"> {};
 struct Relation : AnyOf<"<=", ">=", "<", ">"> {};
 struct Unread
     : sor<Refuse<"the operators G and X", AnyOf<"G", "X">, Gap,
@@ -133,9 +134,9 @@ struct VariableLine
 struct Action : List<Token<"[">, opt<Name>, Token<"]">> {};
 struct Assignment : seq<Token<"(">, Name, Token<"'">, Token<"=">, Expression, Token<")">> {};
 struct Assignments : List<sor<Token<"true">, list<Assignment, Token<"&">>>> {};
+struct Interval : seq<Quiet<"[">, Expression, Token<",">, Expression, Token<"]">> {};
 struct Branches : sor<seq<Tree<Kind::kBranch, Assignments>, at<Token<";">>>,
-                      list<sor<Refuse<"intervals of probabilities", one<'['>>,
-                               Tree<Kind::kBranch, Expression, Token<":">, Assignments>>,
+                      list<Tree<Kind::kBranch, sor<Interval, Expression>, Token<":">, Assignments>,
                            Token<"+">>> {};
 struct Command : Tree<Kind::kCommand, Action, Expression, Token<"->">, Branches, Token<";">> {};
 struct Renamed : Tree<Kind::kRenamed, Name, Quiet<"=">, Name, Token<"[">,
@@ -190,7 +191,8 @@ struct Path
           Tree<Kind::kUntil, Expression, opt<Quiet<"U">, Bounds, Expression>>> {};
 struct Query
     : Tree<Kind::kQuery, Called<"a query such as P=? [ F \"goal\" ]", Leaf<Kind::kWord, Operator>>,
-           List<opt<Quiet<"{">, Expression, Token<"}">>>, List<opt<Word<"min", "max">>>,
+           List<opt<Quiet<"{">, Expression, Token<"}">>>,
+           List<opt<Word<"minmin", "minmax", "maxmin", "maxmax", "min", "max">>>,
            opt<Refuse<"thresholds such as P>=1; ask for the value, as in P=? or Pmin=?", Relation>>,
            Token<"=">, Token<"?">, Token<"[">, Path,
            opt<sor<Temporal, Refuse<"filters in braces; write filter(...)", one<'{'>>,

@@ -1,4 +1,5 @@
 #include "server/core/prism/program.h"
+#include "server/core/base/limits.h"
 
 #include <algorithm>
 #include <set>
@@ -14,7 +15,6 @@ using rules::Op;
 using Type = Scope::Type;
 
 constexpr size_t kMostCommands = 1'000'000;
-constexpr size_t kMostRewards = 100;
 constexpr int32_t kGlobal = -1;  // As a variable's module.
 
 class Reader {
@@ -166,8 +166,10 @@ class Reader {
           fmt::format("line {}, in the module {}", row, modules_[module].name)};
       for (const Syntax& branch : line.children | std::views::drop(2)) {
         const NodeId weight =
-            branch.size() > 1 ? scope_.Number(branch[0]) : scope_.graph().Number(1);
-        command.branches.push_back({weight, ReadUpdates(branch.children.back(), command)});
+            branch.size() > 1 ? scope_.Number(branch[branch.size() - 2]) : scope_.graph().Number(1);
+        const NodeId low = branch.size() > 2 ? scope_.Number(branch[0]) : weight;
+        commands_.intervals |= branch.size() > 2;
+        command.branches.push_back({weight, ReadUpdates(branch.children.back(), command), low});
       }
       commands_.list.push_back(std::move(command));
     }
@@ -202,9 +204,9 @@ class Reader {
 
   // One with no name goes by its number, from 1.
   void ReadRewards(const Syntax& block) {
-    if (made_.rewards.size() == kMostRewards)
+    if (made_.rewards.size() == kMaxRewards)
       return scope_.Fail(block,
-                         fmt::format("there are more than {} reward structures", kMostRewards));
+                         fmt::format("there are more than {} reward structures", kMaxRewards));
     rules::Reward reward{block[0].size() > 0 ? block[0][0].name()
                                              : std::to_string(made_.rewards.size() + 1)};
     if (std::ranges::count(made_.rewards, reward.name, &rules::Reward::name) > 0)

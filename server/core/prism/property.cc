@@ -1,6 +1,7 @@
 #include "server/core/prism/property.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "server/core/prism/scope.h"
 #include "server/core/rules/conditions.h"
@@ -132,7 +133,9 @@ class Reader {
                     : word[0] == 'T' ? Measure::kTime
                                      : Measure::kShare;
     const std::string_view aim = query[2].size() > 0 ? query[2][0].text : word;
-    if (aim.ends_with("min") || aim.ends_with("max")) made_.minimize = aim.ends_with("min");
+    for (size_t at = aim.find('m'); at < aim.size(); at += std::strlen("min"))
+      (made_.minimize ? made_.nature_minimizes : made_.minimize) =
+          aim.substr(at).starts_with("min");
     if (made_.measure == Measure::kReward) {
       ReadReward(query);
     } else if (query[1].size() > 0) {

@@ -22,6 +22,7 @@ struct Property {
   Measure measure;
   Path path;
   std::optional<bool> minimize;
+  std::optional<bool> nature_minimizes;
   size_t reward = 0;  // Among the model's named ones.
   Flags condition;    // What must hold until the goal. Empty for nothing.
   Flags goal;         // Or the states whose share is asked for.

@@ -32,9 +32,10 @@ enum class Kind : uint8_t {
   kModule,    // Its name, and its variables and commands.
   kRenamed,   // Its name, that of its model, and the pairs of names.
   kCommand,   // A list of at most one action, the guard, and the branches.
-  kBranch,    // Perhaps its weight, and a list of variables, each followed by its new value.
-  kRewards,   // A list of at most one quoted name, and the items.
-  kItem,      // Perhaps a list of at most one action, the guard, and the value.
+  kBranch,  // Perhaps its weight or the two ends of that, and a list of variables, each followed by
+            // its new value.
+  kRewards,  // A list of at most one quoted name, and the items.
+  kItem,     // Perhaps a list of at most one action, the guard, and the value.
   kInit,
 
   kProperty,  // In a file: perhaps a quoted name, and a word with all of its text.

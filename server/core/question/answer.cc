@@ -1,9 +1,61 @@
 #include <utility>
 
+#include "server/core/question/follow_ups.h"
 #include "server/core/question/property.h"
 #include "server/core/question/question.h"
 
 namespace markval::question {
+namespace {
+
+// The true value lies between the worst case and the best.
+absl::Status AddInterval(const Model& model, criteria::Query query, criteria::Solution& solution,
+                         engine::Monitor& monitor) {
+  query.uncertainty->optimistic = !query.uncertainty->optimistic;
+  query.uncertainty->adversary = false;
+  ASSIGN_OR_RETURN(const criteria::Solution other, Solve(model, query, monitor));
+  solution.Inherit(other);
+  if (!other.start_value) return absl::OkStatus();
+  const auto [low, high] = std::minmax(*solution.start_value, *other.start_value);
+  const double error = std::max(solution.headline_error(), other.headline_error());
+  solution.interval = {low - error, high + error};
+  return absl::OkStatus();
+}
+
+// Follow-ups need the policy of every stage.
+absl::StatusOr<criteria::Solution> AnswerPlain(const Posed& posed, engine::Monitor& monitor) {
+  const Model& model = *posed.variant.model;
+  criteria::Query query = std::get<criteria::Query>(posed.question);
+  bool keeps_stages = true;
+  std::visit(
+      [&](auto& criterion) {
+        if constexpr (requires { criterion.stages; }) {
+          if (posed.follow_ups.any() && !query.evaluates() && model.dynamics.HasChoices() &&
+              StepsOf(query.criterion) > 0)
+            keeps_stages = std::exchange(criterion.stages, true);
+        }
+      },
+      query.criterion);
+  ASSIGN_OR_RETURN(criteria::Solution solution, Solve(model, query, monitor));
+  if (query.uncertainty && query.uncertainty->confidence && solution.start_value)
+    RETURN_IF_ERROR(AddInterval(model, query, solution, monitor));
+  RETURN_IF_ERROR(FollowUp(posed, query, solution, monitor));
+  if (!keeps_stages) solution.KeepFirstStage(model);
+  return solution;
+}
+
+}  // namespace
+
+absl::StatusOr<criteria::Solution> AnswerExactly(const Posed& posed, engine::Monitor& monitor) {
+  const auto* const constrained = std::get_if<criteria::ConstrainedQuery>(&posed.question);
+  ASSIGN_OR_RETURN(criteria::Solution solution,
+                   posed.property           ? AnswerProperty(posed, monitor)
+                   : constrained != nullptr ? Solve(*posed.variant.model, *constrained, monitor)
+                                            : AnswerPlain(posed, monitor));
+  if (constrained != nullptr)
+    RETURN_IF_ERROR(FollowUp(posed, constrained->query, solution, monitor));
+  solution.TakeCounts(monitor);
+  return solution;
+}
 
 absl::StatusOr<Result> Answer(const Posed& posed, engine::Effort effort, Job& job) {
   const Model& model = *posed.variant.model;
@@ -12,10 +64,13 @@ absl::StatusOr<Result> Answer(const Posed& posed, engine::Effort effort, Job& jo
   engine::Monitor monitor(std::move(effort), job);
   // Each kind of query has a Solve in its own namespace.
   const auto solve = [&](const auto& query) -> absl::StatusOr<Result> {
-    ASSIGN_OR_RETURN(auto found, Solve(model, query, monitor));
-    return found;
+    if constexpr (std::is_same_v<decltype(Solve(model, query, monitor)),
+                                 absl::StatusOr<criteria::Solution>>) {
+      return AnswerExactly(posed, monitor);
+    } else {
+      return Solve(model, query, monitor);
+    }
   };
-  if (posed.property) return AnswerProperty(posed, monitor);
   return std::visit(solve, posed.question);
 }
 

@@ -62,6 +62,15 @@ absl::StatusOr<Variant> Rebuilt(const Variant& variant, Model model) {
 
 }  // namespace
 
+std::vector<std::string> Variant::names() const {
+  std::vector<std::string> all(std::max<size_t>(model->named_rewards.size(), 1));
+  for (size_t i = 0; i < all.size(); ++i) {
+    all[i] = model->named_rewards.empty() ? "" : model->named_rewards[i].name;
+    if (all[i].empty()) all[i] = i > 0 ? std::to_string(i + 1) : model->costs ? "cost" : "reward";
+  }
+  return all;
+}
+
 absl::StatusOr<rules::Rules> RulesOf(const Definition& definition, const Parameters& parameters) {
   if (definition.rules.empty()) return prism::ReadProgram(definition.program, parameters);
   rules::Rules rules;
@@ -142,6 +151,7 @@ absl::StatusOr<size_t> FindReward(const Model& model, const std::string& name) {
     if (reward.name == name) return &reward - model.named_rewards.data();
     if (!reward.name.empty()) names.push_back(reward.name);
   }
+  if (name == (model.costs ? "cost" : "reward")) return 0;
   return Error(kBadOption, "the model has no reward {}{}", Quote(name),
                rules::Known("named rewards", names));
 }

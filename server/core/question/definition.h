@@ -26,6 +26,11 @@ struct Variant {
   View<double> Reward(size_t i) const {
     return rewards.empty() ? model->Reward(i) : rewards[i].of_pair;
   }
+  Payoff PayoffOf(size_t i) const {
+    return rewards.empty() ? model->PayoffOf(i) : Payoff{rewards[i].of_pair, rewards[i].of_outcome};
+  }
+  // The name of each reward, where one with none is called what it is.
+  std::vector<std::string> names() const;
 
   std::shared_ptr<const Model> model;  // The first one again, unless its structure has changed.
   std::vector<NamedReward> rewards;    // In place of the model's, unless it is empty.

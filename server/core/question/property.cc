@@ -47,6 +47,23 @@ absl::StatusOr<Array<double>> Absorbed(const Property& property, const Model& mo
                : Array<double>(model.dynamics.states(), 0);
 }
 
+// In Pmaxmin, the policy maximises and nature minimises. Where the policy has no say, a lone min or
+// max is nature's.
+absl::Status SetNature(const Property& property, bool chooses, criteria::Query& query) {
+  if (!query.uncertainty) {
+    if (!property.nature_minimizes) return absl::OkStatus();
+    return Error(kBadOption, "a second min or max is for a model with intervals, or for a radius");
+  }
+  if (property.path == Path::kSteady || property.from > 0 || !query.absorbed.empty())
+    return Error(
+        kBadOption,
+        "uncertain probabilities do not go with a long run, or with a bound on the earliest time");
+  const std::optional<bool> nature =
+      chooses || property.nature_minimizes ? property.nature_minimizes : property.minimize;
+  if (nature) query.uncertainty->optimistic = *nature == query.minimize;
+  return absl::OkStatus();
+}
+
 Array<double> Scaled(View<double> numbers, double factor) {
   Array<double> scaled(numbers.size());
   std::ranges::transform(numbers, scaled.begin(), [=](double number) { return factor * number; });
@@ -88,7 +105,9 @@ void ApplyFilter(const Property& property, const Model& model, criteria::Solutio
 
 }  // namespace
 
-absl::Status PoseProperty(const std::string& text, const Policy* policy, Posed& posed, Job& job) {
+absl::Status PoseProperty(const std::string& text, const Policy* policy,
+                          const std::optional<bellman::Uncertainty>& uncertainty, Posed& posed,
+                          Job& job) {
   const Model& model = *posed.variant.model;
   const Dynamics& dynamics = model.dynamics;
   ASSIGN_OR_RETURN(posed.property, prism::ReadProperty(text, model, posed.variant.parameters, job));
@@ -103,6 +122,8 @@ absl::Status PoseProperty(const std::string& text, const Policy* policy, Posed& 
   if (property.path == Path::kUntil) RETURN_IF_ERROR(CheckEndings(model));
   ASSIGN_OR_RETURN(posed.absorbed, Absorbed(property, model));
   query.absorbed = posed.absorbed;
+  query.uncertainty = uncertainty;
+  RETURN_IF_ERROR(SetNature(property, policy == nullptr && dynamics.HasChoices(), query));
   if (property.measure == Measure::kProbability) {
     query.criterion = ReachOf(property);
     return absl::OkStatus();
@@ -114,6 +135,8 @@ absl::Status PoseProperty(const std::string& text, const Policy* policy, Posed& 
     for (const uint32_t pair : dynamics.pairs(s)) posed.reward[pair] = property.goal[s];
   }
   query.reward = posed.reward.empty() ? posed.variant.Reward(property.reward) : posed.reward;
+  if (posed.reward.empty())
+    query.outcome_reward = posed.variant.PayoffOf(property.reward).of_outcome;
   if (property.path == Path::kInstant) {
     ASSIGN_OR_RETURN(posed.terminal_values, StateRewards(property, posed.variant));
   }
@@ -138,7 +161,7 @@ absl::StatusOr<criteria::Solution> AnswerProperty(const Posed& posed, engine::Mo
   const double size = std::abs(solution.start_value.value_or(1));
   const bool accurate = solution.start_error_bound.value_or(0) <= monitor.Tolerance(0, 0) * size;
   if (accurate || size >= 1 || monitor.effort().tolerance || monitor.OutOfTime() ||
-      posed.property->measure == Measure::kProbability)
+      query.uncertainty || posed.property->measure == Measure::kProbability)
     return solution;
   // A small value is made accurate for its size by solving again in smaller units.
   constexpr double kLeastSize = 1e-12;

@@ -7,7 +7,9 @@
 namespace markval::question {
 
 // Completes `posed`, whose variant is set.
-absl::Status PoseProperty(const std::string& text, const Policy* policy, Posed& posed, Job& job);
+absl::Status PoseProperty(const std::string& text, const Policy* policy,
+                          const std::optional<bellman::Uncertainty>& uncertainty, Posed& posed,
+                          Job& job);
 
 // The solution has the property's value as that of its start.
 absl::StatusOr<criteria::Solution> AnswerProperty(const Posed& posed, engine::Monitor& monitor);

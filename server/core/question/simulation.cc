@@ -33,6 +33,10 @@ Simulation::Simulation(Variant variant, rules::Rules rules, const Options& optio
 absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Create(Variant variant,
                                                                const Options& options, Job& job) {
   ASSIGN_OR_RETURN(rules::Rules rules, RulesOf(variant.model->definition, variant.parameters));
+  const auto* const commands = std::get_if<rules::Commands>(&rules.moves);
+  if (commands != nullptr && commands->intervals)
+    return Error(kNoAnswer,
+                 "the model has intervals in place of probabilities, so it cannot be simulated");
   const auto states = variant.model->spaces->states.valuations();
   if ((variant.model->built() && (!states || states->variables.list() != rules.states.list())) ||
       options.reward >= std::max<size_t>(rules.rewards.size(), 1))
@@ -66,10 +70,21 @@ absl::Status Simulation::Prepare(const Options& options, Job& job) {
     return Error(kBadPolicy,
                  "a model that was not built has no table of states; give uniform, a function, or "
                  "a policy saved from a session");
-  ASSIGN_OR_RETURN(policy_,
-                   table ? Checked(*options.policy, model_) : Translate(*options.policy, spaces));
-  actor_ = [this](const States& states, View<bool> allowed) {
-    return Act(policy_, states, *model_.spaces, allowed, random_);
+  for (size_t stage = 0; stage < std::max<size_t>(options.policy->stages.size(), 1); ++stage) {
+    const Policy own =
+        options.policy->stages.empty() ? *options.policy : options.policy->Stage(stage);
+    ASSIGN_OR_RETURN(policies_.emplace_back(),
+                     table ? Checked(own, model_) : Translate(own, spaces));
+  }
+  actor_ = [this](const States& states, View<bool> allowed) -> absl::StatusOr<std::vector<Choice>> {
+    if (policies_.size() == 1) return Act(policies_[0], states, *model_.spaces, allowed, random_);
+    std::vector<Choice> choices;
+    for (size_t i = 0; i < states.size(); ++i) {
+      ASSIGN_OR_RETURN(const auto own,
+                       Act(policies_[ages_[i]], states.Part(i, 1), *model_.spaces, {}, random_));
+      choices.push_back(own[0]);
+    }
+    return choices;
   };
   return absl::OkStatus();
 }

@@ -35,7 +35,7 @@ class Simulation {
     int32_t max_steps;
     uint64_t seed;
     bool points;  // It must be set for a model that was not built.
-    // One of these three acts.
+    // One of these three acts. A policy with stages must have one for each step.
     const Policy* policy = nullptr;
     const rules::Formulas* formulas = nullptr;
     Actor actor;
@@ -70,7 +70,7 @@ class Simulation {
   View<double> reward_;
   std::unique_ptr<rules::Episodes> episodes_;
   std::optional<rules::FormulaPolicy> formulas_;
-  Policy policy_;
+  std::vector<Policy> policies_;  // For each stage, or one for all.
   Actor actor_;
   bool acts_on_points_ = points_;
   std::mt19937_64 random_;

@@ -6,6 +6,7 @@
 #include "server/core/model/rates.h"
 #include "server/core/model/shifts.h"
 #include "server/core/rules/conditions.h"
+#include "server/core/rules/intervals.h"
 
 namespace markval::rules {
 namespace {
@@ -136,6 +137,7 @@ absl::StatusOr<Model> Build(const Rules& rules, Job& job, const Watcher& watcher
   } else {
     model.reward = std::exchange(model.named_rewards[0].of_pair, {});
   }
+  if (commands != nullptr && commands->intervals) RETURN_IF_ERROR(AddIntervals(rules, model, job));
   return model;
 }
 

@@ -221,7 +221,7 @@ class CommandExpander final : public Expander {
       total += weight;
       taken += weight > 0 ? 1 : 0;
     }
-    if (!rules_.rates && std::abs(total - 1) > kSumTolerance)
+    if (!rules_.rates && !commands_.intervals && std::abs(total - 1) > kSumTolerance)
       return Fail(index,
                   fmt::format("the probabilities sum to {:.10g}; they must sum to 1", total));
     if (first + count * taken - first_entry_ > kMostTransitions) {
@@ -250,10 +250,12 @@ class CommandExpander final : public Expander {
   }
 
   bool EndPair(int32_t action, Expansion& out) {
-    out.pairs.push_back({action, out.EndRow(0, rules_.rates ? key_ : nullptr), 0});
     const double share = commands_.chooses || rules_.rates || choices_ == 0
                              ? 1
                              : 1.0 / static_cast<double>(choices_);
+    for (size_t i = out.rows.begin.back(); !out.normalises && i < out.rows.weight.size(); ++i)
+      out.rows.weight[i] *= share;
+    out.pairs.push_back({action, out.EndRow(0, rules_.rates ? key_ : nullptr), 0});
     for (size_t r = 0; r < earned_.size(); ++r) {
       const Reward& named = rules_.rewards[r];
       const double reward = evaluator_[named.flow][lane_] + share * std::exchange(earned_[r], 0);

@@ -83,7 +83,7 @@ uint32_t Expansion::EndRow(double ending, const double* own) {
   const double total = std::reduce(weights.begin(), weights.end(), ending);
   if (own != nullptr) {
     weights[diagonal] = -total;
-  } else if (std::abs(total - 1) > 4 * numeric::kUnitRoundoff) {
+  } else if (normalises && std::abs(total - 1) > 4 * numeric::kUnitRoundoff) {
     for (double& weight : weights) weight /= total;
     ending /= total;
   }

@@ -48,6 +48,7 @@ struct Expansion {
   Array<uint32_t> deadlocks;  // The states that had no command, and so stay where they are.
   bool overruns = false;      // As in Model.
   size_t words = 1;
+  bool normalises = true;  // If not, probabilities are left as they are.
   bool wants_rows = true;  // If not, they are left empty.
 
  private:

@@ -10,8 +10,6 @@
 namespace markval::rules {
 namespace {
 
-constexpr size_t kMostRewards = 100;
-
 template <typename Named>
 absl::Status CheckNames(const char* kind, const std::vector<Named>& all) {
   std::set<std::string_view> names;
@@ -80,8 +78,8 @@ absl::Status Rules::Check() const {
   RETURN_IF_ERROR(CheckStep(*this, std::get<Step>(moves)));
   RETURN_IF_ERROR(CheckNames("parameter", parameters));
   for (const Parameter& parameter : parameters) RETURN_IF_ERROR(CheckFinite(parameter));
-  if (rewards.size() > kMostRewards)
-    return Error(kOverLimit, "there are {} rewards; the limit is {}", rewards.size(), kMostRewards);
+  if (rewards.size() > kMaxRewards)
+    return Error(kOverLimit, "there are {} rewards; the limit is {}", rewards.size(), kMaxRewards);
   RETURN_IF_ERROR(CheckNames("reward", rewards));
   for (const Reward& reward : rewards) {
     if (reward.earned.size() != 1) return Error(kBadModel, "a reward is malformed");
@@ -137,7 +135,7 @@ std::vector<NodeId> Rules::Structure() const {
   for (const Commands::Command& command : std::get<Commands>(moves).list) {
     nodes.push_back(command.guard);
     for (const Commands::Branch& branch : command.branches) {
-      nodes.push_back(branch.weight);
+      nodes.insert(nodes.end(), {branch.weight, branch.low});
       add(branch.updates);
     }
   }

@@ -33,8 +33,9 @@ struct Step {
 // are the combinations of theirs, with their weights multiplied.
 struct Commands {
   struct Branch {
-    NodeId weight;
+    NodeId weight;  // Or the high end of its interval.
     std::vector<Update> updates;
+    NodeId low;
   };
   struct Command {
     int32_t action;
@@ -48,7 +49,8 @@ struct Commands {
   std::vector<Command> list;  // Sorted by action and module.
   // If not, a state's choices are merged: as equally likely or, with rates, as a race.
   bool chooses = true;
-  NodeId stop = kNone;  // A state where this holds stays where it is.
+  bool intervals = false;  // Some weight is one, so a command's need not sum to 1.
+  NodeId stop = kNone;     // A state where this holds stays where it is.
 };
 
 struct Reward {

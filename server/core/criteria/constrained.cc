@@ -1,0 +1,310 @@
+// Constraints, by generating columns (Dantzig and Wolfe 1960). A small linear program finds the
+// best mixture of the policies known so far, and a price for each constraint. The plain solver then
+// finds the best policy when each constraint's reward is charged at its price. Its value, plus the
+// prices times the bounds, is at least that of any policy that meets them. So it either joins the
+// mixture or proves it best.
+//
+// A first phase lessens the amounts by which the bounds are missed, in the same way. In the end,
+// the mixture's occupancy is that of one random policy (Altman 1999), which is evaluated afresh.
+
+#include "server/core/criteria/constrained.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/core/model/transition_columns.h"
+#include "server/core/numeric/rounding.h"
+#include "server/core/numeric/simplex.h"
+
+namespace markval::criteria {
+namespace {
+
+using numeric::Simplex;
+
+constexpr double kTightening = 0.05;  // The errors of several solves must fit in the tolerance.
+constexpr double kGap = 0.25;         // The share of it that is left between the two bounds.
+constexpr double kSlip = 1e-3;        // The share by which the mixture may miss a constraint.
+constexpr size_t kMostPolicies = 2000;
+
+Query WithOccupancy(Query query, bool wanted) {
+  std::visit(
+      [&](auto& criterion) {
+        if constexpr (requires { criterion.occupancy; }) criterion.occupancy = wanted;
+      },
+      query.criterion);
+  return query;
+}
+
+class Master {
+ public:
+  Master(const Model& model, const ConstrainedQuery& asked, engine::Monitor& monitor)
+      : model_(model),
+        query_(asked.query),
+        constraints_(asked.constraints),
+        monitor_(monitor),
+        count_(std::ssize(constraints_)),
+        sign_(query_.minimize ? -1 : 1),
+        tolerance_(monitor.Tolerance(0, 0)) {}
+
+  absl::StatusOr<Solution> Solve() && {
+    // The columns are the slack of each constraint, then its excess, and then the policies.
+    program_.b.setOnes(count_ + 1);
+    for (const long double side : {1, -1}) {
+      for (Eigen::Index k = 0; k < count_; ++k)
+        program_.columns.push_back({side * Simplex::Vector::Unit(count_ + 1, k)});
+    }
+    program_.duals.setZero(count_ + 1);
+    ASSIGN_OR_RETURN(upper_, AddPolicy(1));
+    for (Eigen::Index k = 0; k < count_; ++k) {
+      const long double bound = program_.b[k] = constraints_[k].sign * constraints_[k].bound;
+      const long double total = program_.columns.back().entries[k];
+      program_.basis.push_back(total <= bound ? k : count_ + k);
+      program_.columns[count_ + k].gain = -1 / std::max({std::abs(bound), std::abs(total), 1e-30L});
+    }
+    program_.basis.push_back(2 * count_);
+    ASSIGN_OR_RETURN(const bool feasible, MeetConstraints());
+    if (feasible) RETURN_IF_ERROR(Optimise());
+    return Evaluated(feasible);
+  }
+
+ private:
+  struct Known {
+    Array<int32_t> actions;
+    Array<double> occupancy;  // Dropped while it is not in the mixture.
+    double objective;
+  };
+
+  double Price(Eigen::Index k) const {
+    return std::max(static_cast<double>(program_.duals[k]), 0.0);
+  }
+  // How far the mixture is past a bound.
+  double Excess(Eigen::Index k) const {
+    const auto place = std::ranges::find(program_.basis, count_ + k);
+    return place == program_.basis.end()
+               ? 0
+               : static_cast<double>(program_.x[place - program_.basis.begin()]);
+  }
+
+  double TotalOf(const Known& policy, View<double> reward) const {
+    long double total = 0;
+    for (int32_t s = 0; s < model_.dynamics.states(); ++s) {
+      if (policy.occupancy[s] == 0 || policy.actions[s] < 0) continue;
+      const double paid = reward[FindPair(model_, s, policy.actions[s])];
+      if (paid != 0) total += static_cast<long double>(policy.occupancy[s]) * paid;
+    }
+    return static_cast<double>(total);
+  }
+
+  // Adds the best policy for `weight` times the objective, less the constraints at their prices.
+  // Returns the bound that this proves.
+  absl::StatusOr<double> AddPolicy(double weight) {
+    const View<double> objective = query_.payoff(model_).of_pair;
+    Array<double> reward(objective.size());
+    double owed = 0;
+    for (size_t pair = 0; pair < reward.size(); ++pair) reward[pair] = weight * objective[pair];
+    for (Eigen::Index k = 0; k < count_; ++k) {
+      const Constraint& constraint = constraints_[k];
+      const double charge = Price(k) * constraint.sign;
+      owed += charge * constraint.bound;
+      for (size_t pair = 0; pair < reward.size(); ++pair)
+        reward[pair] -= sign_ * charge * constraint.reward[pair];
+    }
+    Query priced = WithOccupancy(query_, true);
+    priced.reward = reward;
+    priced.outcome_reward = {};
+    if (weight == last_weight_) priced.initial_values = last_values_;
+    ASSIGN_OR_RETURN(Solution best, monitor_.Tightened(kTightening, [&] {
+      return criteria::Solve(model_, priced, monitor_);
+    }));
+    const double value =
+        sign_ * StartValue(start_, best.gains.empty() ? best.values : best.gains).value_or(NAN);
+    Known& policy = policies_.emplace_back(std::move(best.policy), std::move(best.occupancy));
+    policy.objective = sign_ * TotalOf(policy, objective);
+    Simplex::Column& column = program_.columns.emplace_back(Simplex::Vector::Ones(count_ + 1),
+                                                            feasible_ ? policy.objective : 0);
+    for (Eigen::Index k = 0; k < count_; ++k)
+      column.entries[k] = constraints_[k].sign * TotalOf(policy, constraints_[k].reward);
+    if (!std::isfinite(value + policy.objective) || !column.entries.allFinite())
+      return Error(kNoAnswer,
+                   "constraints need finite totals, and some policy has one that is not");
+    last_values_ = std::move(best.values);
+    last_weight_ = weight;
+    floor_ =
+        best.headline_error() + 4 * numeric::kUnitRoundoff * (std::abs(value) + std::abs(owed));
+    return value + owed + floor_;
+  }
+
+  // Finds the best mixture, and returns whether to go on.
+  bool Mix() {
+    const long double before = program_.value;
+    const std::vector<size_t> basis = program_.basis;
+    program_.Solve();
+    for (size_t i = 0; i < policies_.size(); ++i) {
+      if (std::ranges::count(program_.basis, 2 * count_ + i) == 0)
+        policies_[i].occupancy = Array<double>();
+    }
+    return (std::exchange(restarted_, false) || program_.basis != basis ||
+            program_.value > before) &&
+           policies_.size() < kMostPolicies && !monitor_.OutOfTime();
+  }
+
+  bool Meets() const {
+    for (Eigen::Index k = 0; k < count_; ++k) {
+      if (Excess(k) >
+          kSlip * tolerance_ + numeric::RelativeRounding(1e3) * std::abs(constraints_[k].bound))
+        return false;
+    }
+    return true;
+  }
+
+  // Returns false if it could neither meet them nor prove that no policy does.
+  absl::StatusOr<bool> MeetConstraints() {
+    double least_shortfall = -HUGE_VAL;
+    while (Mix() && !Meets()) {
+      ASSIGN_OR_RETURN(const double bound, AddPolicy(0));
+      least_shortfall = std::max(least_shortfall, -bound);
+      if (-static_cast<double>(program_.value) - least_shortfall <= 2 * floor_) {
+        Mix();
+        break;
+      }
+    }
+    if (Meets() || least_shortfall <= 0) return Meets() || !monitor_.OutOfTime();
+    std::vector<std::string> nearest;
+    for (Eigen::Index k = 0; k < count_; ++k) {
+      const Constraint& constraint = constraints_[k];
+      if (Excess(k) == 0) continue;
+      nearest.push_back(fmt::format("{} = {:.7g}, where {} {:.7g} is asked", Quote(constraint.name),
+                                    constraint.bound + constraint.sign * Excess(k),
+                                    constraint.sign > 0 ? "at most" : "at least",
+                                    constraint.bound));
+    }
+    return Error(
+        kNoAnswer, "the constraints are infeasible: no policy meets them. The nearest has {}{}",
+        fmt::join(nearest, ", and "), std::ssize(nearest) < count_ ? ", and meets the rest" : "");
+  }
+
+  absl::Status Optimise() {
+    for (Eigen::Index k = 0; k < count_; ++k) {
+      program_.b[k] += Excess(k);
+      std::ranges::replace(program_.basis, count_ + k, k);
+      program_.columns[count_ + k].barred = true;
+    }
+    for (size_t i = 0; i < policies_.size(); ++i)
+      program_.columns[2 * count_ + i].gain = policies_[i].objective;
+    feasible_ = restarted_ = true;
+    while (Mix()) {
+      const double gap = upper_ - static_cast<double>(program_.value);
+      if (gap <= std::max(kGap * tolerance_, 2 * floor_)) break;
+      ASSIGN_OR_RETURN(const double bound, AddPolicy(1));
+      upper_ = std::min(upper_, bound);
+    }
+    return absl::OkStatus();
+  }
+
+  // In each state, each policy's action has a chance in proportion to its share of the visits.
+  absl::StatusOr<Array<double>> Chances() {
+    constexpr double kNeverVisited = 1e-14;  // Of all visits. Fewer are only rounding.
+    Array<double> chances(model_.action.size(), 0);
+    Array<double> visits(model_.dynamics.states(), 0);
+    const Known* main = nullptr;
+    double main_share = -1;
+    double all = 0;
+    for (Eigen::Index i = 0; i <= count_; ++i) {
+      if (std::cmp_less(program_.basis[i], 2 * count_)) continue;
+      Known& policy = policies_[program_.basis[i] - 2 * count_];
+      const auto share = static_cast<double>(program_.x[i]);
+      if (share > main_share) std::tie(main, main_share) = std::pair(&policy, share);
+      if (policy.occupancy.empty()) {
+        const Plan plan = Plan::OfActions(model_, policy.actions, /*staged=*/false);
+        Query again = WithOccupancy(query_, true);
+        again.plan = &plan;
+        ASSIGN_OR_RETURN(Solution found, criteria::Solve(model_, again, monitor_));
+        policy.occupancy = std::move(found.occupancy);
+      }
+      for (int32_t s = 0; s < model_.dynamics.states(); ++s) {
+        const double own = std::isinf(policy.occupancy[s]) ? 0 : share * policy.occupancy[s];
+        if (policy.actions[s] < 0) continue;
+        chances[FindPair(model_, s, policy.actions[s])] += own;
+        visits[s] += own;
+        all += own;
+      }
+    }
+    for (int32_t s = 0; s < model_.dynamics.states(); ++s) {
+      for (const uint32_t pair : model_.dynamics.pairs(s)) {
+        chances[pair] = visits[s] > kNeverVisited * all           ? chances[pair] / visits[s]
+                        : model_.action[pair] == main->actions[s] ? 1
+                                                                  : 0;
+      }
+    }
+    return chances;
+  }
+
+  absl::StatusOr<Solution> Evaluated(bool feasible) {
+    ASSIGN_OR_RETURN(Array<double> chances, Chances());
+    const Plan plan = Plan::OfChances(model_, chances, /*staged=*/false);
+    Query own = query_;
+    own.plan = &plan;
+    const auto evaluate = [&] {
+      return monitor_.Tightened(kTightening,
+                                [&] { return criteria::Solve(model_, own, monitor_); });
+    };
+    ASSIGN_OR_RETURN(Solution solution, evaluate());
+    const double value =
+        sign_ * *StartValue(start_, solution.gains.empty() ? solution.values : solution.gains);
+    solution.error_bound =
+        std::max(solution.error_bound, upper_ - value + solution.headline_error());
+    solution.tolerance = monitor_.Tolerance(floor_ + solution.headline_error(), std::abs(value));
+    if (solution.start_error_bound) solution.start_error_bound = solution.error_bound;
+    own = WithOccupancy(own, false);
+    own.outcome_reward = {};
+    for (Eigen::Index k = 0; k < count_; ++k) {
+      const Constraint& constraint = constraints_[k];
+      own.reward = constraint.reward;
+      ASSIGN_OR_RETURN(const Solution part, evaluate());
+      const double total = *StartValue(start_, part.gains.empty() ? part.values : part.gains);
+      solution.totals.push_back({constraint.name, total, part.headline_error(), Price(k)});
+      const double excess = constraint.sign * (total - constraint.bound) + part.headline_error();
+      if (feasible && excess <= monitor_.Tolerance(part.headline_error(), std::abs(total)))
+        continue;
+      solution.error_bound = HUGE_VAL;
+      solution.notes.push_back(
+          fmt::format("the policy does not meet the constraint on {}{}", Quote(constraint.name),
+                      monitor_.OutOfTime() ? ""
+                                           : "; the best may have to draw lots once and for all, "
+                                             "which no table of chances can"));
+    }
+    solution.Conclude(monitor_, engine::StopReason::kStalled);
+    solution.policy = plan.Likeliest(model_);
+    solution.chances = std::move(chances);
+    return solution;
+  }
+
+  const Model& model_;
+  const Query& query_;
+  const std::vector<Constraint>& constraints_;
+  engine::Monitor& monitor_;
+  const Eigen::Index count_;
+  const double sign_;
+  const double tolerance_;
+  const Array<double> start_ = StartOrUniform(model_);
+  Simplex program_;
+  std::vector<Known> policies_;
+  bool feasible_ = false;  // The second phase has begun.
+  bool restarted_ = true;  // The program has changed in more than a new column.
+  double upper_ = HUGE_VAL;
+  // Of the last solve.
+  Array<double> last_values_;
+  double last_weight_ = NAN;
+  double floor_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Solution> Solve(const Model& model, const ConstrainedQuery& query,
+                               engine::Monitor& monitor) {
+  return Master(model, query, monitor).Solve();
+}
+
+}  // namespace markval::criteria

@@ -1,0 +1,114 @@
+"""Constrained questions, against linear programs over occupancies."""
+
+import numpy as np
+import pytest
+from problems import policy_value, seeds, sparse_model, stationary
+from scipy import optimize
+from test_cli import answer, run
+
+import markval
+
+CRITERIA = {"discounted": {"gamma": 0.95}, "average": {"average": True}, "target": {"target": 0}}
+
+
+def program(P, start, criterion, cost, rows, bounds):
+    """The least `cost` over the occupancies `[S, A]` whose `rows` are within their `bounds`."""
+    actions, states, _ = P.shape
+    leaving = np.repeat(np.eye(states), actions, axis=1)
+    entering = P.transpose(2, 1, 0).reshape(states, -1)
+    flows, supply = leaving - CRITERIA[criterion].get("gamma", 1) * entering, start
+    if criterion == "average":
+        flows, supply = np.vstack([flows, np.ones(states * actions)]), np.eye(states + 1)[-1]
+    if criterion == "target":
+        flows[0], supply = leaving[0], np.r_[0, start[1:]]
+    rows = [row.ravel() for row in rows]
+    return optimize.linprog(cost.ravel(), rows or None, bounds or None, flows, supply)
+
+
+def total(P, r, chances, start, criterion):
+    if criterion == "average":
+        return stationary(np.einsum("sa,asy->sy", chances, P)) @ (chances * r).sum(axis=1)
+    if criterion == "target":
+        chances = chances * (np.arange(len(r)) > 0)[:, None]
+    return start @ policy_value(P, r, chances, CRITERIA[criterion].get("gamma", 1))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_the_answer_is_that_of_the_linear_program(client, criterion):
+    binding = refused = 0
+    for seed in seeds(60):
+        rng = np.random.default_rng(seed)
+        states, actions, count = rng.integers(2, 25), rng.integers(2, 5), rng.integers(1, 4)
+        P = 0.97 * sparse_model(rng, states, actions)
+        P[:, :, 0] += 0.03
+        start, sign = rng.dirichlet(np.ones(states)), rng.choice([-1, 1])
+        cost, *others = rng.random((count + 1, states, actions)) * 10 ** rng.uniform(-1, 2)
+        named = {f"c{k}": other for k, other in enumerate(others)}
+        sides = rng.choice([-1, 1], count)
+        rows = [side * other for side, other in zip(sides, others, strict=True)]
+        least, most = (
+            [s * program(P, start, criterion, s * it, [], []).fun for it in rows] for s in (1, -1)
+        )
+        bounds = list(least + rng.uniform(-0.05, 0.6, count) * np.subtract(most, least))
+        truth = program(P, start, criterion, sign * cost, rows, bounds)
+
+        model = client.create_model(P, {"cost": cost, **named}, start=start, layout="ass")
+        asked = {"at_most": {}, "at_least": {}, "minimize": sign > 0, **CRITERIA[criterion]}
+        for name, side, bound in zip(named, sides, bounds, strict=True):
+            asked["at_most" if side > 0 else "at_least"][name] = side * bound
+        if not truth.success:
+            refused += 1
+            with pytest.raises(markval.MarkvalError, match="infeasible.*The nearest has"):
+                model.solve(**asked)
+            continue
+        found = model.solve(**asked)
+        value = found.gain if criterion == "average" else found.start_value
+        assert abs(value - sign * truth.fun) <= found.error_bound + 1e-8 * abs(value), seed
+        for name, r in {"cost": cost, **named}.items():
+            own = total(P, r, found.chances, start, criterion)
+            assert found.totals[name] == pytest.approx(own, abs=2e-6), seed
+        assert (sides * [found.totals[name] for name in named] <= np.add(bounds, 1e-6)).all()
+        prices = [found.prices[name] for name in named]
+        assert prices == pytest.approx(-truth.ineqlin.marginals, rel=0.02, abs=1e-3), seed
+        binding += max(prices) > 0
+    assert binding > 20
+    assert refused > 2
+
+
+SPEED = """state,action,next_state,probability,cost,fuel
+road,slow,road,0.5,1,0
+road,slow,home,0.5,1,0
+road,fast,home,1,1,3
+"""
+
+
+def test_constraints_from_a_table():
+    command = "solve", "-", "--start", "road", "--target", "home"
+    found = answer(*command, "--at-most", "fuel=1.5", input=SPEED)
+    assert found["start_value"] == pytest.approx(1.5)
+    assert found["totals"] == pytest.approx({"cost": 1.5, "fuel": 1.5})
+    assert found["prices"]["fuel"] == pytest.approx(1 / 3)
+    assert found["chances"]["road"] == pytest.approx({"slow": 2 / 3, "fast": 1 / 3})
+    said = run(*command, "--at-least", "fuel=4", input=SPEED, status=2).stderr
+    assert "The nearest has 'fuel' = 3, where at least 4 is asked" in said
+
+
+def test_a_random_policy_is_saved_whole(client, tmp_path):
+    (tmp_path / "m.csv").write_text(SPEED)
+    model = client.load_model(tmp_path / "m.csv", start="road")
+    model.solve(target="home", at_most={"fuel": 1.5}, save_policy="thrifty")
+    again = model.evaluate(client.policy("thrifty"), target="home", totals=True)
+    assert again.totals == pytest.approx({"cost": 1.5, "fuel": 1.5})
+    command = tmp_path / "m.csv", "--start", "road", "--target", "home"
+    for file in tmp_path / "p.csv", tmp_path / "p.json":
+        run("solve", *command, "--at-most", "fuel=1.5", "--output", file)
+        assert answer("evaluate", *command, "--policy", file)["start_value"] == pytest.approx(1.5)
+
+
+def test_a_mixture_that_no_table_can_play_is_not_called_converged(client):
+    """Each of two states pays its own reward for staying, and moving pays nothing."""
+    P = np.array([np.eye(2), np.eye(2)[::-1]])
+    rewards = {"left": [[1.0, 0], [0, 0]], "right": [[0, 0], [1.0, 0]]}
+    model = client.create_model(P, rewards, start=[1, 0], layout="ass")
+    with pytest.warns(markval.NotConvergedWarning, match="draw lots once"):
+        model.solve(average=True, at_least={"right": 0.5})
