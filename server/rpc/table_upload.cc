@@ -76,7 +76,7 @@ absl::Status NumbersUpload::Add(const v1::Numbers& chunk) {
   Array<double>& values = held_[place->second].values;
   if (const size_t size = values.size() + chunk.values_size(); size > values.capacity()) {
     RETURN_IF_ERROR(ReserveMemory("the numbers", 16.0 * static_cast<double>(size)));
-    values.reserve(is_new ? size : 4 * size);
+    values.reserve(is_new ? size : 16 * size);
   }
   Append(values, ViewOf(chunk.values()));
   return absl::OkStatus();

@@ -58,7 +58,7 @@ def test_the_answer_is_that_of_the_linear_program(client, criterion):
             asked["at_most" if side > 0 else "at_least"][name] = side * bound
         if not truth.success:
             refused += 1
-            with pytest.raises(markval.MarkvalError, match="infeasible.*The nearest has"):
+            with pytest.raises(markval.MarkvalError, match=r"infeasible.*The nearest has"):
                 model.solve(**asked)
             continue
         found = model.solve(**asked)

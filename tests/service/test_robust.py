@@ -191,5 +191,5 @@ def test_intervals_are_never_taken_for_exact_chances(client, tmp_path):
         lambda: model.solve(property="Smax=? [ x=1 ]"),
         lambda: model.solve(target="x=1", reach=True, radius=0.1),
     ):
-        with pytest.raises(markval.MarkvalError, match="intervals|uncertain"):
+        with pytest.raises(markval.MarkvalError, match=r"intervals|uncertain"):
             use()

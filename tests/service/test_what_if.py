@@ -63,7 +63,7 @@ def test_other_numbers_are_given_as_the_model_was(client, rng):
         assert model.solve(gamma=0.9).values.tolist() == before.tolist()
         with pytest.raises(markval.InputError, match="a transition that the model lacks"):
             model.solve(gamma=0.9, probabilities=chances(np.full(P.shape, 0.25)))
-        with pytest.raises(markval.InputError, match="probabilities: state '0'.* sum to 0.5"):
+        with pytest.raises(markval.InputError, match=r"probabilities: state '0'.* sum to 0.5"):
             model.solve(gamma=0.9, probabilities=chances(P / 2))
 
 

@@ -26,6 +26,7 @@ using numeric::Simplex;
 constexpr double kTightening = 0.05;  // The errors of several solves must fit in the tolerance.
 constexpr double kGap = 0.25;         // The share of it that is left between the two bounds.
 constexpr double kSlip = 1e-3;        // The share by which the mixture may miss a constraint.
+constexpr double kRoughness = 0.03;   // The share of the gap that a rough solve may miss by.
 constexpr size_t kMostPolicies = 2000;
 
 Query WithOccupancy(Query query, bool wanted) {
@@ -97,16 +98,17 @@ class Master {
     return static_cast<double>(total);
   }
 
-  // Adds the best policy for `weight` times the objective, less the constraints at their prices.
-  // Returns the bound that this proves.
-  absl::StatusOr<double> AddPolicy(double weight) {
+  // Adds the best policy for `weight` times the objective, less the constraints at `markup` times
+  // their prices. Returns the bound that this proves. While a wide `gap` is left, a rough one will
+  // do.
+  absl::StatusOr<double> AddPolicy(double weight, double gap = 0, double markup = 1) {
     const View<double> objective = query_.payoff(model_).of_pair;
     Array<double> reward(objective.size());
     double owed = 0;
     for (size_t pair = 0; pair < reward.size(); ++pair) reward[pair] = weight * objective[pair];
     for (Eigen::Index k = 0; k < count_; ++k) {
       const Constraint& constraint = constraints_[k];
-      const double charge = Price(k) * constraint.sign;
+      const double charge = markup * Price(k) * constraint.sign;
       owed += charge * constraint.bound;
       for (size_t pair = 0; pair < reward.size(); ++pair)
         reward[pair] -= sign_ * charge * constraint.reward[pair];
@@ -115,7 +117,9 @@ class Master {
     priced.reward = reward;
     priced.outcome_reward = {};
     if (weight == last_weight_) priced.initial_values = last_values_;
-    ASSIGN_OR_RETURN(Solution best, monitor_.Tightened(kTightening, [&] {
+    const double share = std::max(kTightening, kRoughness * gap / tolerance_);
+    rough_ = share > kTightening;
+    ASSIGN_OR_RETURN(Solution best, monitor_.Tightened(share, [&] {
       return criteria::Solve(model_, priced, monitor_);
     }));
     const double value =
@@ -161,6 +165,16 @@ class Master {
 
   // Returns false if it could neither meet them nor prove that no policy does.
   absl::StatusOr<bool> MeetConstraints() {
+    // Policies that also heed the objective serve the second phase, and are quicker to find. The
+    // prices are for a shortfall of about 1 at the most, so they are put in the objective's units.
+    const double unit = std::abs(policies_[0].objective);
+    for (const double markup : {unit, 8 * unit, 64 * unit}) {
+      if (!Mix() || Meets() || unit == 0) break;
+      ASSIGN_OR_RETURN(const double bound, AddPolicy(1, kRoughness * unit, markup));
+      upper_ = std::min(upper_, bound);
+      restarted_ = true;
+    }
+    restarted_ = true;
     double least_shortfall = -HUGE_VAL;
     while (Mix() && !Meets()) {
       ASSIGN_OR_RETURN(const double bound, AddPolicy(0));
@@ -194,10 +208,10 @@ class Master {
     for (size_t i = 0; i < policies_.size(); ++i)
       program_.columns[2 * count_ + i].gain = policies_[i].objective;
     feasible_ = restarted_ = true;
-    while (Mix()) {
+    for (bool gained = Mix(); gained || (rough_ && !monitor_.OutOfTime()); gained = Mix()) {
       const double gap = upper_ - static_cast<double>(program_.value);
-      if (gap <= std::max(kGap * tolerance_, 2 * floor_)) break;
-      ASSIGN_OR_RETURN(const double bound, AddPolicy(1));
+      if (gap <= std::max(kGap * tolerance_, rough_ ? 0 : 2 * floor_)) break;
+      ASSIGN_OR_RETURN(const double bound, AddPolicy(1, gained ? gap : 0));
       upper_ = std::min(upper_, bound);
     }
     return absl::OkStatus();
@@ -255,7 +269,8 @@ class Master {
         sign_ * *StartValue(start_, solution.gains.empty() ? solution.values : solution.gains);
     solution.error_bound =
         std::max(solution.error_bound, upper_ - value + solution.headline_error());
-    solution.tolerance = monitor_.Tolerance(floor_ + solution.headline_error(), std::abs(value));
+    solution.tolerance =
+        monitor_.Tolerance((rough_ ? 0 : floor_) + solution.headline_error(), std::abs(value));
     if (solution.start_error_bound) solution.start_error_bound = solution.error_bound;
     own = WithOccupancy(own, false);
     own.outcome_reward = {};
@@ -298,6 +313,7 @@ class Master {
   Array<double> last_values_;
   double last_weight_ = NAN;
   double floor_ = 0;
+  bool rough_ = false;
 };
 
 }  // namespace

@@ -69,11 +69,17 @@ struct Absorption {
              engine::Monitor& monitor)
       : rows(bellman::PolicyRows(dynamics, choices, {}, {}, monitor.job())),
         visits{Array<double>(start.size(), 0)} {
-    Flags taken(dynamics.pair_count(), 0);
+    // A terminal state has a pair with no successors, and so is a closed class.
+    Dynamics chain{.rows = std::move(rows), .termination = Array<double>(start.size(), 0)};
+    chain.transitions = chain.rows.column.size();
     for (int32_t state = 0; state < dynamics.states(); ++state) {
-      choices.ForEach(dynamics, state, [&](uint32_t pair, double /*weight*/) { taken[pair] = 1; });
+      chain.first_pair.push_back(state + 1);
+      choices.ForEach(dynamics, state, [&](uint32_t pair, double weight) {
+        chain.termination[state] += weight * dynamics.ending(pair);
+      });
     }
-    classes = bellman::Graph(dynamics, monitor.job()).ClosedClasses(taken);
+    classes = bellman::Graph(chain, monitor.job()).ClosedClasses(Flags(start.size(), 1));
+    rows = std::move(chain.rows);
     const SparseRows flows =
         Flows(rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
     Balance(flows, 1, start, visits, [] {}, monitor);

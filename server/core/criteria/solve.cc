@@ -29,6 +29,11 @@ void Scale(Array<double>& values, double factor) {
   for (double& value : values) value = 0 + factor * value;
 }
 
+// A policy that leaves out half of the pairs is quicker to back up as a chain.
+bool PrefersChain(View<double> weights) {
+  return 2 * std::ranges::count(weights, 0) >= std::ssize(weights);
+}
+
 // Maximises `sign` times the rewards under each criterion, or evaluates a policy. In continuous
 // time it solves the uniformised chain, and gives the answer in the model's own units.
 class Maximiser {
@@ -79,7 +84,9 @@ class Maximiser {
     if (asked.q) solution.q = PairValues(1, solution.values, solution.gains);
     if (asked.occupancy) {
       AddOccupancy(solution, [&](const bellman::Choices& choices) {
-        return StationaryShares(dynamics_, choices, Start(), monitor_);
+        if (!chain_) return StationaryShares(dynamics_, choices, Start(), monitor_);
+        const Array<double> always(chain_->reward.size(), 1);
+        return StationaryShares(chain_->dynamics, {{}, always}, Start(), monitor_);
       });
     }
     Scale(solution.values, StepOf(model_, 1)->time);
@@ -162,11 +169,7 @@ class Maximiser {
   Problem WithoutWeights() {
     return weights_.empty() ? Given() : chain_.emplace(bellman::ChainOf(Given(), job_)).problem();
   }
-  // A policy that leaves out half of the pairs is quicker to back up as a chain.
-  Problem Cheapest() {
-    const size_t unused = std::ranges::count(weights_, 0);
-    return 2 * unused >= weights_.size() ? WithoutWeights() : Given();
-  }
+  Problem Cheapest() { return PrefersChain(weights_) ? WithoutWeights() : Given(); }
 
   Array<double> Start() const { return StartOrUniform(model_); }
   void AddOccupancy(Solution& solution,
@@ -207,14 +210,15 @@ int32_t StagesOf(const Criterion& criterion) {
 
 // Whether to solve with the shifts as they are. Written out, they let every method work, which is
 // worth the memory unless that would far exceed the solve's own.
-bool KeepsShifts(const Dynamics& dynamics, const Criterion& criterion, Job& job) {
+bool KeepsShifts(const Dynamics& dynamics, const Criterion& criterion, View<double> weights,
+                 Job& job) {
   constexpr double kMostEntriesOfAState = 48;
   const auto* const discounted = std::get_if<Discounted>(&criterion);
-  const auto* const average = std::get_if<Average>(&criterion);
-  const bool may = discounted ? discounted->gamma < 1 && !discounted->occupancy
-                   : average  ? !average->occupancy
-                              : std::holds_alternative<Horizon>(criterion);
+  const bool may = discounted ? discounted->gamma < 1
+                              : std::holds_alternative<Average>(criterion) ||
+                                    std::holds_alternative<Horizon>(criterion);
   if (!may) return false;
+  if (!weights.empty() && PrefersChain(weights)) return true;
   const double entries = UnshiftedEntries(dynamics, job);
   return entries > kMostEntriesOfAState * dynamics.states() ||
          !ReserveMemory("", 30 * entries).ok();
@@ -277,10 +281,15 @@ double SolveBytes(const Dynamics& dynamics, int32_t stages) {
 }
 
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::Monitor& monitor) {
+  Array<double> weights;
+  if (query.policy != nullptr) {
+    ASSIGN_OR_RETURN(weights, PairWeights(*query.policy, model));
+  }
+  if (query.plan != nullptr && query.plan->stages() == 0) weights = query.plan->Weights();
   std::optional<Dynamics> plain;
   const bool absorbs = !query.absorbed.empty();
   if (model.dynamics.shifted() && !NeedsStages(query) && !query.uncertainty &&
-      (absorbs || !KeepsShifts(model.dynamics, query.criterion, monitor.job()))) {
+      (absorbs || !KeepsShifts(model.dynamics, query.criterion, weights, monitor.job()))) {
     ASSIGN_OR_RETURN(plain, Unshifted(model.dynamics, monitor.job()));
   }
   const Dynamics& dynamics = plain ? *plain : model.dynamics;
@@ -290,11 +299,6 @@ absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::M
       discounted ? discounted->gamma < 1 : std::holds_alternative<Horizon>(query.criterion);
   RETURN_IF_ERROR(ReserveMemory(
       "the solve", (in_place ? 1 : 2) * SolveBytes(dynamics, StagesOf(query.criterion))));
-  Array<double> weights;
-  if (query.policy != nullptr) {
-    ASSIGN_OR_RETURN(weights, PairWeights(*query.policy, model));
-  }
-  if (query.plan != nullptr && query.plan->stages() == 0) weights = query.plan->Weights();
   // For a given policy, the direction matters only to nature.
   const bool negate = query.minimize && (!query.evaluates() || query.uncertainty);
   const double sign = negate ? -1 : 1;

@@ -34,6 +34,7 @@ LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memor
       job_(monitor.job()) {
   if (!std::has_single_bit(++memory.systems) || size() <= Tuning::kSmall) return;
   memory.upward_share = transitions_.UpwardShare();
+  if (memory.banded == false) memory.banded.reset();
   if (!memory.survey || !transitions_.readable()) return;
   memory.survey.reset();
   Look();
@@ -222,6 +223,10 @@ class LinearSolver::Run {
   Result Solve() && {
     monitor_.Interruptibly([&] {
       while (!Done() && !monitor_.OutOfTime()) {
+        if (WantsBand()) {
+          SolveBand();
+          continue;
+        }
         const Method method = Choose();
         solver_.Prepare(method);
         offers_ = solver_.Offers();
@@ -265,6 +270,34 @@ class LinearSolver::Run {
             monitor_.work() == began_};
   }
 
+  // A band's factors beat every other method but a quick plain iteration, and to find that there
+  // are none costs little. So they are tried once that has cost as much as they would, or is left.
+  bool WantsBand() const {
+    const Memory& memory = solver_.memory_;
+    if (memory.only || b_.size() <= Tuning::kSmall || !solver_.transitions_.readable())
+      return false;
+    if (memory.banded) return *memory.banded;
+    const double cost = Tuning::kProductsOfABand * solver_.product_work();
+    const double forecast = scheduler_.Forecast(scheduler_.current(), offers_, Task());
+    return forecast > cost && (scheduler_.current() != Method::kIteration ||
+                               (stepped_ > 0 && stepped_ * forecast > cost * cost));
+  }
+
+  void SolveBand() {
+    std::optional<numeric::BandFactors>& band = solver_.band_;
+    double work = 0;
+    if (!band) band = numeric::BandFactors::Of(solver_.transitions_.Read(), gamma_, work, job_);
+    solver_.memory_.banded = band.has_value();
+    if (!band) return solver_.Spend(Method::kElimination, work, 0);
+    const double before = size_;
+    RemoveConstant(&residual_);
+    band->AddSolution(residual_, x_);
+    Measure();
+    solver_.Spend(Method::kElimination, work + 2 * bellman::ProductWork(x_.size(), band->entries()),
+                  1);
+    solver_.memory_.banded = size_ <= std::max(Target(), before / 2);
+  }
+
   Method Choose() {
     if (solver_.memory_.only) return *solver_.memory_.only;
     if (b_.size() <= Tuning::kSmall) return Method::kElimination;
@@ -294,7 +327,7 @@ class LinearSolver::Run {
       mark_ = size_;
       marked_ = monitor_.work();
     }
-    return !Done() && Choose() == method;
+    return !Done() && !WantsBand() && Choose() == method;
   }
 
   void Measure() {

@@ -6,6 +6,7 @@
 #include "server/core/bellman/transitions.h"
 #include "server/core/engine/monitor.h"
 #include "server/core/engine/scheduler.h"
+#include "server/core/numeric/band.h"
 #include "server/core/numeric/krylov.h"
 #include "server/core/numeric/multigrid.h"
 
@@ -33,6 +34,7 @@ class LinearSolver {
     // From when plain iteration proved slow, renewed ever more seldom.
     std::optional<Survey> survey;
     numeric::Ordering local_order;  // For a matrix whose own numbering scatters neighbours.
+    std::optional<bool> banded;     // Whether BandFactors worked. It is renewed like the survey.
     std::optional<Method> only;     // The one method to use, for tests.
   };
 
@@ -88,6 +90,7 @@ class LinearSolver {
   std::optional<numeric::Splitting> splitting_;
   std::optional<numeric::Multigrid> multigrid_;
   std::optional<numeric::Elimination> elimination_;
+  std::optional<numeric::BandFactors> band_;
   Array<double> scratch_;
 };
 

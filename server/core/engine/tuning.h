@@ -21,6 +21,9 @@ struct Tuning {
   static constexpr double kLargestCore = 0.7;
   static constexpr double kProductsToSeekACore = 20;  // The search costs about one.
 
+  // About what the factors of a band matrix cost.
+  static constexpr double kProductsOfABand = 15;
+
   // A policy that will change again is evaluated until its residual falls by this factor.
   static constexpr double kForcing = 0.15;
   // Where the next residual shows nearly all of that gain, the factor is squared, down to this.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "server/core/base/limits.h"
 #include "server/core/base/memory.h"
@@ -34,10 +35,42 @@ absl::StatusOr<bool> ByStage(std::string_view what, const Numbers& given,
 }
 
 int32_t RowsOf(const Model& model) {
+  if (model.outcomes.size() == 0 && model.dynamics.termination.empty())
+    return static_cast<int32_t>(std::min<size_t>(model.dynamics.transitions, INT32_MAX));
   int64_t rows = 0;
   ForEachPair(model, model.PayoffOf(0),
               [&](uint32_t /*pair*/, const PairOutcomes& outcomes) { rows += outcomes.size(); });
   return static_cast<int32_t>(std::min<int64_t>(rows, INT32_MAX));
+}
+
+// The usual case needs no new model to be built: no transition has a reward of its own, ends the
+// episode or becomes impossible, and all sums are 1. Otherwise this returns null.
+std::shared_ptr<const Model> WithSameEntries(View<double> chances, const Model& model) {
+  const Dynamics& from = model.dynamics;
+  if (model.outcomes.size() > 0 || !from.termination.empty()) return nullptr;
+  Dynamics to{.first_pair = from.first_pair,
+              .transitions = from.transitions,
+              .terms = from.terms,
+              .leaks = from.leaks};
+  SparseRows& rows = to.rows;
+  rows.begin.resize(from.pair_count() + 1);
+  rows.column.resize(chances.size());
+  rows.value.resize(chances.size());
+  for (uint32_t pair = 0, at = 0; pair < from.pair_count(); rows.begin[++pair] = at) {
+    const View<int32_t> columns = from.rows.columns(from.row(pair));
+    const View<double> own = chances.subspan(at, columns.size());
+    const double sum = std::accumulate(own.begin(), own.end(), 0.0);
+    if (!(std::abs(sum - 1) <= kSumTolerance) || std::ranges::min(own) <= 0) return nullptr;
+    for (const int32_t column : columns) {
+      rows.column[at] = column + from.shift(pair);
+      rows.value[at] = chances[at] / sum;
+      ++at;
+    }
+  }
+  const auto made = std::make_shared<Model>(model);
+  made->dynamics = std::move(to);
+  made->counts.clear();
+  return made;
 }
 
 absl::Status SetProbabilities(View<double> chances, Variant& variant) {
@@ -47,6 +80,10 @@ absl::Status SetProbabilities(View<double> chances, Variant& variant) {
     return Error(kBadOption,
                  "probabilities do not go with continuous time; give the rules parameters");
   RETURN_IF_ERROR(ReserveMemory("the probabilities", 80.0 * static_cast<double>(chances.size())));
+  if (auto same = WithSameEntries(chances, model)) {
+    variant.model = std::move(same);
+    return absl::OkStatus();
+  }
   Array<Transition> transitions;
   transitions.reserve(chances.size());
   ForEachPair(model, variant.PayoffOf(0), [&](uint32_t /*pair*/, const PairOutcomes& outcomes) {
@@ -82,10 +119,11 @@ absl::Status SetReward(const Numbers& given, Variant& variant) {
         "the rewards", 8.0 * static_cast<double>(model.action.size() * variant.names().size())));
     variant.rewards = model.named_rewards;
     variant.rewards.resize(variant.names().size());
-    variant.rewards[0].of_pair = model.reward;
+    if (index > 0) variant.rewards[0].of_pair = model.reward;
     variant.rewards[0].of_outcome = model.outcome_reward;
   }
   NamedReward& own = variant.rewards[index];
+  own.of_pair.resize(model.action.size());
   own.of_outcome.clear();
   own.of_state.clear();
   const size_t actions = model.spaces->actions.size();

@@ -84,6 +84,16 @@ absl::Status AddLabels(const Rules& rules, Model& model, Job& job) {
   return absl::OkStatus();
 }
 
+// They do not if few rows repeat, or if the rows written out are smaller than the shifts.
+bool ShiftsPay(const Dynamics& dynamics, Job& job) {
+  constexpr double kShiftsToAnEntry = 3;  // In bytes.
+  if (2 * dynamics.rows.column.size() > dynamics.transitions)
+    return std::cmp_greater(dynamics.transitions, limits().transitions);
+  const double entries = UnshiftedEntries(dynamics, job);
+  return kShiftsToAnEntry * entries > static_cast<double>(dynamics.pair_count()) ||
+         2 * entries > static_cast<double>(limits().transitions);
+}
+
 // Returns the states that it starts in.
 std::vector<int32_t> AddStart(View<double> keys, const Valuations& states, Model& model) {
   std::vector<int32_t> starts;
@@ -107,8 +117,7 @@ absl::StatusOr<Model> Build(const Rules& rules, Job& job, const Watcher& watcher
   if (dynamics.pair_count() == 0) return Error(kBadModel, "no action is allowed in any state");
   if (rules.rates) model.uniform_rate = Uniformise(dynamics);
   for (double& chance : model.endings.value) chance /= rules.rates ? model.uniform_rate : 1;
-  if (dynamics.shifted() && 2 * dynamics.rows.column.size() > dynamics.transitions &&
-      std::cmp_less_equal(dynamics.transitions, limits().transitions)) {
+  if (dynamics.shifted() && !ShiftsPay(dynamics, job)) {
     ASSIGN_OR_RETURN(dynamics, Unshifted(dynamics, job));
   }
 

@@ -36,8 +36,12 @@ class Evaluator::Compiler {
   }
 
  private:
+  enum : uint8_t { kConstant, kEarly, kOfAction, kLate };
+
   int Stage(NodeId id) const {
-    return graph_.IsConstant(id) ? 0 : graph_.Uses(id, Op::kAction) ? 2 : 1;
+    if (!graph_.Uses(id, Op::kAction)) return graph_.IsConstant(id) ? kConstant : kEarly;
+    const bool alone = !graph_.Uses(id, Op::kState) && !graph_.Uses(id, Op::kEvent);
+    return keyed_.one_action && alone ? kOfAction : kLate;
   }
 
   // Aligned, so that no vector straddles two cache lines.
@@ -99,11 +103,15 @@ class Evaluator::Compiler {
       last_reader_[operand] = kNone;
       spare_.push_back(const_cast<double*>(made_[operand].data));
     }
-    if (spare_.empty()) spare_.push_back(Allocate(lanes_));
+    const bool once = Stage(id) == kOfAction;
+    if (once) last_reader_[id] = kNone;
+    if (once || spare_.empty()) spare_.push_back(Allocate(once ? kPadding : lanes_));
     Instruction in = InstructionOf(node, spare_.back());
     spare_.pop_back();
-    made_.columns_[id] = {in.out, SIZE_MAX};
-    std::vector<Instruction>& stage = Stage(id) == 1 ? made_.early_ : made_.late_;
+    made_.columns_[id] = {in.out, once ? 0 : SIZE_MAX};
+    std::vector<Instruction>& stage = once                  ? made_.of_action_
+                                      : Stage(id) == kEarly ? made_.early_
+                                                            : made_.late_;
     if (variables == nullptr) return stage.push_back(in);
 
     const Variable& variable = (*variables)[node.a];

@@ -20,6 +20,9 @@ class Evaluator {
     const Variables* states = nullptr;
     const Variables* actions = nullptr;
     const Variables* events = nullptr;
+    // All lanes have one action, which is given to kPadding of them. What depends on it alone is
+    // then computed once.
+    bool one_action = false;
   };
 
   // The graph and variables must outlive it. Throws std::bad_alloc rather than pass the memory
@@ -37,7 +40,10 @@ class Evaluator {
 
   void RunWithoutAction(size_t lanes) { Execute(early_.data(), early_.size(), lanes); }
   // Computes the rest, and may be repeated for other actions.
-  void RunWithAction(size_t lanes) { Execute(late_.data(), late_.size(), lanes); }
+  void RunWithAction(size_t lanes) {
+    if (!of_action_.empty()) Execute(of_action_.data(), of_action_.size(), kPadding);
+    Execute(late_.data(), late_.size(), lanes);
+  }
   void Run(size_t lanes) {
     RunWithoutAction(lanes);
     RunWithAction(lanes);
@@ -54,6 +60,7 @@ class Evaluator {
   Column zero_;
   std::map<std::pair<Op, size_t>, double*> inputs_;
   std::vector<Instruction> early_;
+  std::vector<Instruction> of_action_;
   std::vector<Instruction> late_;
 };
 

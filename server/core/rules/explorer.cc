@@ -412,7 +412,8 @@ absl::StatusOr<std::vector<Array<double>>> ExploreRewards(const Rules& rules, co
   const size_t pairs = dynamics.pair_count();
   RETURN_IF_ERROR(
       ReserveMemory("the rewards", 8.0 * static_cast<double>(pairs * rules.rewards.size())));
-  std::vector<Array<double>> rewards(rules.rewards.size(), Array<double>(pairs));
+  std::vector<Array<double>> rewards(rules.rewards.size());
+  for (Array<double>& column : rewards) column.resize(pairs);
   const auto states = model.spaces->states.valuations();
   const size_t grain = 1 + 4 * kSizeOfAPart * states->size() / (pairs + 1);
   std::vector<absl::Status> statuses(states->size() / grain + 1);

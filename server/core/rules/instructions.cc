@@ -39,6 +39,10 @@ HWY_INLINE void Map(const Instruction& in, size_t lanes, const Function& functio
 
 template <typename Function>
 HWY_INLINE void MapScalars(const Instruction& in, size_t lanes, const Function& function) {
+  if ((in.a.mask | in.b.mask) == 0) {
+    std::fill_n(in.out, lanes, function(in.a[0], in.b[0]));
+    return;
+  }
   for (size_t i = 0; i < lanes; ++i) in.out[i] = function(in.a[i], in.b[i]);
 }
 
@@ -130,7 +134,7 @@ HWY_INLINE void ExecuteOne(const Instruction& in, size_t lanes) {
           Defined(a, b, hn::Zero(kD))));
     case Op::kPower: return MARKVAL_SCALARS(std::pow(a, b));
     case Op::kExp: return MARKVAL_SCALARS(std::exp(a));
-    case Op::kLog: return MARKVAL_SCALARS(std::log(a));
+    case Op::kLog: return MARKVAL_SCALARS(a < 0 ? NAN : std::log(a));
     case Op::kSin: return MARKVAL_SCALARS(std::sin(a));
     case Op::kCos: return MARKVAL_SCALARS(std::cos(a));
     case Op::kTake: return MARKVAL_SCALARS(Take(in, a));

@@ -55,6 +55,8 @@ class StepExpander final : public Expander {
     // A generator's row has an entry for its own state, which no shift may move.
     shifts_ = !rules.reachable && !rules.rates && step_.ends == kNone;
     same_rows_ = shifts_ && same_chances_ && !graph_.Uses(changes_[0].second, Op::kAction);
+    for (size_t r = 0; r < terms_.size(); ++r)
+      sure_.emplace_back(of_pair_[terms_[r][0]], of_pair_[rules_.rewards[r].flow]);
     if (double* outcome = of_outcome_.input(Op::kEvent, 0)) {
       for (size_t i = 0; i < lanes_ * outcomes_; ++i)
         outcome[i] = static_cast<double>(i % outcomes_);
@@ -83,7 +85,7 @@ class StepExpander final : public Expander {
       roots.insert(roots.end(), chances.begin(), outcomes ? chances.begin() : chances.end());
     return {graph_,
             rules_.parameters,
-            {&rules_.states, &step_.actions, &step_.events},
+            {&rules_.states, &step_.actions, &step_.events, /*one_action=*/true},
             roots,
             lanes_ * (outcomes ? outcomes_ : 1)};
   }
@@ -97,23 +99,27 @@ class StepExpander final : public Expander {
     std::ranges::fill(rows_, kNoRow);
     for (size_t action = 0; action < actions_; ++action) {
       action_ = static_cast<double>(action);
-      of_pair_.SetKeys(Op::kAction, {&action_, 1}, 1, count);
+      of_pair_.SetKeys(Op::kAction, {&action_, 1}, 1, kPadding);
       of_pair_.RunWithAction(count);
       const Column allowed = of_pair_[step_.allowed];
       const Column shift = of_pair_[shifts_ ? changes_[0].first : kNone];
       bool computed = false;
-      for (lane_ = 0; lane_ < count; ++lane_) {
-        const size_t slot = lane_ * actions_ + action;
-        slots_[slot].row = kNoRow;
-        if (step_.allowed != kNone && allowed[lane_] == 0) continue;
-        key_ = &keys[lane_ * words_];
-        if (std::isnan(allowed[lane_])) return Fail(nullptr, "allowed is " + Described(NAN));
+      for (size_t lane = 0, slot = action; lane < count; ++lane, slot += actions_) {
+        if (step_.allowed != kNone && allowed[lane] == 0) {
+          slots_[slot].row = kNoRow;
+          continue;
+        }
+        lane_ = lane;
+        key_ = &keys[lane * words_];
+        if (std::isnan(allowed[lane])) return Fail(nullptr, "allowed is " + Described(NAN));
         if (!std::exchange(computed, true)) {
-          of_outcome_.SetKeys(Op::kAction, {&action_, 1}, 1, count * outcomes_);
+          of_outcome_.SetKeys(Op::kAction, {&action_, 1}, 1, kPadding);
           of_outcome_.RunWithAction(count * outcomes_);
         }
-        if (!AddPair(slot, out) || std::isnan(shift[lane_])) return Diagnose();
-        slots_[slot] = {static_cast<int32_t>(action), rows_[lane_], shift[lane_]};
+        const bool has_row = same_rows_ && rows_[lane] != kNoRow;
+        if (!(has_row || AddChances(out)) || !AddRewards(lane, slot) || std::isnan(shift[lane]))
+          return Diagnose();
+        slots_[slot] = {static_cast<int32_t>(action), rows_[lane], shift[lane]};
       }
     }
     Collect(count, out);
@@ -140,23 +146,26 @@ class StepExpander final : public Expander {
   }
 
   // These return false if the pair has a fault.
-  bool AddPair(size_t slot, Expansion& out) {
+  bool AddChances(Expansion& out) {
     const bool first = rows_[lane_] == kNoRow;
-    const bool new_row = first || !same_rows_;
-    if (!FindWeights(first) || (new_row && !AddRow(out))) return false;
-    const double total = totals_[fixed_chances_ ? 0 : lane_];
-    for (size_t r = 0; r < terms_.size(); ++r) {
-      Mean& shared = means_[lane_ * terms_.size() + r];
-      if (first || !same_chances_) shared = MeanOf(terms_[r][1]);
-      const Mean own = MeanOf(terms_[r][2]);
-      const double sure = total == 0 ? 0 : total * of_pair_[terms_[r][0]][lane_];
-      const double flow = of_pair_[rules_.rewards[r].flow][lane_];
-      const double reward = flow + sure + shared.sum + own.sum;
+    if (!FindWeights(first) || !AddRow(out)) return false;
+    for (size_t r = 0; (first || !same_chances_) && r < terms_.size(); ++r)
+      means_[lane_ * terms_.size() + r] = MeanOf(terms_[r][1]);
+    return true;
+  }
+
+  bool AddRewards(size_t lane, size_t slot) {
+    const double total = totals_[fixed_chances_ ? 0 : lane];
+    const size_t count = terms_.size();
+    for (size_t r = 0; r < count; ++r) {
+      const Mean shared = means_[lane * count + r];
+      const Mean own = terms_[r][2] == kNone ? Mean() : MeanOf(terms_[r][2]);
+      const double sure = total == 0 ? 0 : total * sure_[r].first[lane];
+      const double reward = sure_[r].second[lane] + sure + shared.sum + own.sum;
       if (!(std::abs(reward) <= kMaxReward)) return false;
       // A mean that is zero but for rounding must not make a total infinite.
-      const double rounding =
-          4 * numeric::kUnitRoundoff * static_cast<double>(outcomes_) * (shared.size + own.size);
-      slot_rewards_[slot * terms_.size() + r] = std::abs(reward) <= rounding ? 0 : reward;
+      slot_rewards_[slot * count + r] =
+          std::abs(reward) <= rounding_ * (shared.size + own.size) ? 0 : reward;
     }
     return true;
   }
@@ -330,6 +339,8 @@ class StepExpander final : public Expander {
   const std::vector<Terms> terms_;  // Of each reward.
   Evaluator of_pair_;
   Evaluator of_outcome_;
+  std::vector<std::pair<Column, Column>> sure_;  // Each reward's terms with no event, and its flow.
+  const double rounding_ = 4 * numeric::kUnitRoundoff * static_cast<double>(outcomes_);
   bool fixed_chances_ = true;  // They are the same for all pairs.
   bool same_chances_ = true;   // They are the same for a state's pairs.
   bool shifts_ = false;        // What the action adds to the key for sure is left out of the row.

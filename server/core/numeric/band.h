@@ -1,0 +1,38 @@
+#ifndef MARKVAL_SERVER_CORE_NUMERIC_BAND_H_
+#define MARKVAL_SERVER_CORE_NUMERIC_BAND_H_
+
+#include <optional>
+
+#include "server/core/numeric/row_mix.h"
+
+namespace markval::numeric {
+
+// The LU factors of I - gamma P, in the order of the rows or its reverse. That suits a chain along
+// one axis, whose entries lie in a narrow band and a few full columns. It costs a few products,
+// where Elimination spends hundreds on finding an order. Its pivots are sums in the same way.
+class BandFactors {
+ public:
+  // Returns nothing, after reading few rows, if both orders make much fill. Adds to `work`.
+  static std::optional<BandFactors> Of(const RowMix& matrix, double gamma, double& work, Job& job);
+
+  size_t entries() const { return lower_.column.size() + upper_.column.size(); }
+  // Adds the inverse of the matrix times b to x.
+  void AddSolution(View<double> b, std::span<double> x) const;
+
+ private:
+  BandFactors(size_t size, bool reversed) : last_(size - 1), reversed_(reversed) {}
+
+  size_t Place(size_t i) const { return reversed_ ? last_ - i : i; }
+  bool Factorize(const RowMix& matrix, double gamma, double& work, Job& job);
+
+  size_t last_;
+  bool reversed_;
+  // These go by place. The rows of `upper_` have been divided by their pivots.
+  Array<double> inverse_pivot_;
+  SparseRows lower_;
+  SparseRows upper_;
+};
+
+}  // namespace markval::numeric
+
+#endif  // MARKVAL_SERVER_CORE_NUMERIC_BAND_H_
