@@ -51,7 +51,9 @@ function histogram(caption, values, name) {
 // The columns that were varied come before that of the value, and the totals come last.
 function sweepParts({ draws, labels }, name) {
   const at = draws.findIndex((column) => column.name === "error_bound") - 1;
-  const values = draws[at].values.map(Number);
+  const values = draws[at].values.map((value, i) =>
+    Math.abs(value) <= draws[at + 1].values[i] ? 0 : Number(value),
+  );
   const actions = draws.find((column) => column.name === "action")?.values;
   const action = (i) => label(labels.actions, actions?.[i]);
   const against = (caption, x, y, across, up) => {
@@ -191,7 +193,7 @@ function solveSections({ model, question, progress, answer, best }) {
         columns.occupancy.length > summary.states ? traceFigures(rows, columns.occupancy) : [],
         has("deviation") && stateFigure("Standard deviation of the return", plain, "deviation"),
         beliefFigure(answer, costs),
-        boundFigure("Error bound", progress),
+        progress.length > 1 && boundFigure("Error bound", progress),
       ),
     ),
     questionSection(model, question, costs),

@@ -14,6 +14,7 @@ function element(tag, properties, ...children) {
 
 function shown(value) {
   if (typeof value !== "number") return value ?? "";
+  if (value !== 0 && Math.abs(value) < 1e-6) return value.toPrecision(4);
   return value.toLocaleString("en", Number.isInteger(value) ? {} : { maximumSignificantDigits: 7 });
 }
 

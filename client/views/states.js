@@ -95,7 +95,7 @@ function traceFigures(rows, occupancy) {
   const lines = likeliest.map((i) => [rows[i].state, line((chances) => chances[i])]);
   const few = rows.length <= PALETTE.length;
   const means = (few ? [] : variablesOf(rows, "state"))
-    .filter(({ numeric, distinct }) => numeric && distinct.length > 1)
+    .filter(({ numeric, values }) => numeric && new Set(values.filter((_, i) => peaks[i])).size > 1)
     .map(({ name, values }) => {
       const sum = (terms) => terms.reduce((a, b) => a + b);
       const mean = (chances) => sum(chances.map((p, i) => p * values[i])) / sum(chances);

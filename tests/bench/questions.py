@@ -287,7 +287,7 @@ def queue(client: Any, rng: Any, room: int) -> None:
 
 
 def robust(client: Any, rng: Any, side: int) -> None:
-    """A slippery lake with holes and thin ice, where each chance is known only to within a fifth."""
+    """A slippery lake with holes and thin ice, whose chances are known to within a fifth."""
     import pandas as pd
     import stormpy
 

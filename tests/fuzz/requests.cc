@@ -101,6 +101,19 @@ std::vector<std::string> Seeds() {
                                     kFormula + "}} policy {formulas {" + kFormula + "}}"),
       Seed<v1::SimulateRequest>("ModelService/Simulate",
                                 "model: 'r' policy {uniform: true} episodes: 2 max_steps: 3"),
+      Seed<v1::SolveRequest>("SolverService/Solve",
+                             "question {model: 'r' gamma: 0.5 at_most {name: 'reward' value: 10.1} "
+                             "quantiles: 0.5 episodes: 9 rules: true}"),
+      Seed<v1::SolveRequest>(
+          "SolverService/Solve",
+          "question {model: 'r' horizon: 2 temperature: 1 gradient: true occupancy: true report: "
+          "true varied {name: 'k' shape: 2 values: [0.1, 0.2]}}"),
+      Seed<v1::SolveRequest>("SolverService/Solve",
+                             "question {model: 'm' target: 'b' radius: 0.2 adversary: true "
+                             "probabilities {shape: 3 values: [1, 1, 1]}}"),
+      Seed<v1::SolveRequest>(
+          "SolverService/Solve",
+          "question {model: 'r' gamma: 0.5 draws: 2 rewards {shape: [2, 2] values: [1, 2, 3, 4]}}"),
       Seed<v1::TrainRequest>("SessionService/Train", "session: 's' model: 'r' steps: 9"),
       Seed<v1::ExportModelRequest>("ModelService/ExportModel", "name: 'r'"),
       Seed<v1::SimulateRequest>("ModelService/Simulate",

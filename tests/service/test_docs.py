@@ -67,3 +67,45 @@ def test_the_sepsis_recipe(public_data, tmp_path, monkeypatch):
     exec(block("docs/recipes/sepsis.md", "python"), names)
     found = names["found"]
     assert found.lower < 0.8751417 < found.upper < found.lower + 0.05
+
+
+def test_the_page_of_questions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_all("docs/questions.md")
+    names["client"].close()
+    assert names["best"].totals == pytest.approx({"profit": 85.1, "repairs": 0.826}, rel=1e-3)
+    assert names["thrifty"].totals["repairs"] == pytest.approx(0.6)
+    assert (tmp_path / "machine.html").stat().st_size > 10_000
+
+
+def test_the_recipe_of_a_constrained_queue():
+    best = run_all("docs/recipes/admission.md")["best"]
+    assert (best.gain, best.prices["refused"]) == pytest.approx((9.3965, 72.6), rel=1e-3)
+    assert (best.chances.max(axis=1) < 1).sum() == 1
+
+
+def test_the_recipe_of_a_treatment():
+    names = run_all("docs/recipes/treatment.md")
+    names["client"].close()
+
+    def totals(drug, onset=0.05, relative_risk=0.7, care=3000, quality=0.6):
+        well, sick, sums = 1, 0, 0
+        for year, dies in enumerate(0.005 * 1.07 ** np.arange(40)):
+            sums += np.array([900 * drug * well + care * sick, well + quality * sick]) / 1.03**year
+            sickens = onset * relative_risk**drug
+            well, sick = well * (1 - sickens - dies), sick * (1 - 4 * dies) + well * sickens
+        return sums
+
+    assert names["added"].tolist() == pytest.approx(totals(1) - totals(0))
+    for draw in 0, 999:
+        own = {name: it[draw] for name, it in names["drawn"].items() if it.ndim == 1}
+        benefit = (totals(1, **own) - totals(0, **own)) @ [-1, 20_000]
+        assert names["benefit"][draw] == pytest.approx(benefit)
+    assert (names["benefit"] > 0).mean() == pytest.approx(0.92, abs=0.005)
+
+
+def test_the_recipe_of_bus_engines(public_data, tmp_path, monkeypatch):
+    shutil.copy(public_data / "logs/rust_group4.csv", tmp_path / "buses.csv")
+    monkeypatch.chdir(tmp_path)
+    fit = run_all("docs/recipes/buses.md")["fit"]
+    assert [*fit.x, fit.fun] == pytest.approx([10.0749, 2.2931, 163.5843], abs=2e-3)

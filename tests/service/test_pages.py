@@ -114,3 +114,34 @@ def test_the_status_page(server, tmp_path, tiger):
     ]
     assert Page(f"{server.url}?workspace=lab", tmp_path).charts[0] == "Value against belief"
     assert "tiger" not in Page(server.url, tmp_path).body
+
+
+def test_a_report_from_python_slices_variables_and_leads_with_the_answer(client, tmp_path):
+    def step(s, a, e, p):
+        return {"x": np.clip(s.x + a.push - e.slip, 0, 9)}, {"height": s.x * s.y, "work": a.push}
+
+    states = {"mode": ["on", "off"], "x": range(10), "z": range(3), "y": range(5)}
+    start = {"mode": "on", "x": 0, "z": 0, "y": 1}
+    rules = {"actions": {"push": range(2)}, "events": {"slip": [0.5, 0.5]}, "start": start}
+    model, file = client.define_model(step, states=states, **rules), tmp_path / "report.html"
+
+    def page(ask, **options):
+        return ask(report=file, **options), Page(file.as_uri(), tmp_path)
+
+    asked = {"gamma": 0.9, "occupancy": True, "spread": True, "rules": True}
+    found, drawn = page(model.solve, at_most={"work": 4}, **asked)
+    assert next(iter(drawn.facts)) == "start value"
+    assert float(drawn.facts["start value"]) == pytest.approx(found.start_value)
+    assert re.findall(r"<label>(\w+) <select>", drawn.body) == ["mode", "z"] * 3
+    assert drawn.charts[1:] == [
+        "Where the policy spends its time",
+        "Standard deviation of the return",
+    ]
+    assert html.escape(found.rules.lines[0]) in drawn.body
+    assert "Mean x by stage" in page(model.solve, horizon=9, occupancy=True)[1].charts
+    weights = {"height": 1, "work": -np.arange(20)}
+    assert page(model.sweep, gamma=0.9, reward=weights)[1].charts == [
+        "By weight.work",
+        "Over the draws",
+        "Totals",
+    ]

@@ -218,3 +218,17 @@ def test_what_is_not_built_is_refused_by_name(client, options, message):
     model = client.create_model(np.eye(2), {"a": [1.0, 0]}, start=[1, 0])
     with pytest.raises(markval.InputError, match=message):
         model.solve(**options)
+
+
+def test_named_rewards_intervals_and_stages_survive_a_restart(server, tmp_path):
+    table = {"state": [0, 0], "next_state": [0, 1], "reward": [1, 0], "more": [2, 8]}
+    with markval.connect(server.start().address) as client:
+        client.load_model(table | {"low": [0.2, 0.4], "high": [0.6, 0.9]}, name="sets")
+        counted = client.load_model(table | {"count": [30, 40]}, start=0, name="counted")
+        counted.solve(horizon=3, save_policy="plan")
+        interval = counted.solve(gamma=1, confidence=0.9).interval
+    server.stop()
+    with markval.connect(server.start().address) as client:
+        assert client.model("sets").solve(gamma=1, reward="more").values[0] == near(8.5)
+        assert client.model("counted").solve(gamma=1, confidence=0.9).interval == interval
+        assert client.policy("plan").stages == 3

@@ -122,6 +122,8 @@ TEST_F(BoundProperty, DiscountedByEveryMethodAndKernel) {
 TEST_F(BoundProperty, DiscountedInParallelBlocksAndReordered) {
   Instance instance = RandomInstance({.shape = Shape::kLine, .states = 40'000}, random_);
   Check(instance, {.gamma = 0.9999});
+  instance = RandomInstance({.shape = Shape::kGrid, .states = 16'900}, random_);
+  Check(instance, {.gamma = 0.9999});
   const auto scatter = [&](int32_t& state) { state = state * 7919 % instance.states; };
   for (Pair& pair : instance.pairs) {
     scatter(pair.state);

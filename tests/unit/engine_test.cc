@@ -60,6 +60,27 @@ TEST_P(LinearMethod, SolvesAPolicysEquationsAlone) {
   EXPECT_EQ(monitor_.phases()[0].method, GetParam());
 }
 
+TEST_F(EngineTest, ABandIsFactorisedAndAGridIsSoonGivenUp) {
+  for (const Shape shape :
+       {Shape::kLine, Shape::kRing, Shape::kReset, Shape::kForward, Shape::kGrid}) {
+    Make({.shape = shape, .states = 2500, .ending = 0.01});
+    const std::vector<double> weights = RandomWeights(instance_, random_);
+    const Array<double> shares = PairWeights(instance_.AsPolicy(weights), model_).value();
+    bellman::FiniteOperator bellman({model_.dynamics, model_.reward, shares}, job_);
+    Array<double> reward(instance_.states);
+    bellman.Apply(0.99, {}, reward, 0);
+    bellman::Transitions matrix = bellman.Linearize();
+    double work = 0;
+    const auto band = numeric::BandFactors::Of(matrix.Read(), 0.99, work, job_);
+    ASSERT_EQ(band.has_value(), shape != Shape::kGrid) << static_cast<int>(shape);
+    EXPECT_LE(work, (band ? 40 : 10) * matrix.product_work());
+    if (!band) continue;
+    Array<double> x(instance_.states, 0);
+    band->AddSolution(reward, x);
+    EXPECT_LE(Distance(x, PolicyValues(instance_, weights, 0.99)), 1e-11);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, LinearMethod,
                          testing::Values(Method::kIteration, Method::kKrylov, Method::kGaussSeidel,
                                          Method::kModifiedIlu, Method::kFlowOrder,

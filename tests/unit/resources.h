@@ -4,6 +4,7 @@
 #include <array>
 
 #include "server/formats/cassandra.h"
+#include "server/formats/files.h"
 #include "server/host/stored.h"
 #include "tests/unit/asking.h"
 #include "tests/unit/defined.h"
@@ -89,6 +90,17 @@ inline std::vector<std::pair<Kind, Store::Contents>> StoredResources() {
        {StockRules(9), Definition{.program = kWalkProgram}, Definition{.program = kQueuesProgram}})
     all.emplace_back(Kind::kModel, ContentsOf(Defined(definition, ResourcePool())));
   all.emplace_back(Kind::kModel, ContentsOf(Defined(StockRules(9), ResourcePool(), false)));
+  for (const char* table : {"s,sp,low,high,r,more\na,a,0.2,0.6,1,2\na,b,0.4,0.9,0,3\n",
+                            "s,sp,count,r\na,a,3,1\na,b,4,0\n"}) {
+    ModelFile file(ReadOptions{});
+    file.Feed(table).IgnoreError();
+    all.emplace_back(Kind::kModel, ContentsOf(std::move(file).Finish().value()));
+  }
+  constexpr std::array kStages = {0, 0, 1, 1};
+  all.emplace_back(
+      Kind::kPolicy,
+      ContentsOf(
+          MakePolicy({{0, 0, 1}, {1, 1, 1}, {0, 1, 1}, {1, 0, 1}}, kStages, nullptr).value()));
   for (const StoredKind& kind : kStoredKinds) {
     const auto session = NewStoredSession(kind);
     session->Feed("p", 1, SomeSteps(*session)).IgnoreError();
@@ -113,10 +125,16 @@ inline bool RestoreAndUse(Kind kind, const Store::Contents& contents) {
       Asked(*model, {.gamma = 0.5, .time_limit = 0.01, .parameters = changes}, job).IgnoreError();
     for (const char* property : {"Rmax=? [ I=2 ]", R"(Pmin=? [ F "deadlock" ])"})
       Asked(*model, {.time_limit = 0.01, .property = property}, job).IgnoreError();
-    if (model->built()) UmbOf(*model);
+    Asked(*model, {.gamma = 0.5, .time_limit = 0.01, .reward = "more"}, job).IgnoreError();
+    Asked(*model, {.gamma = 1, .time_limit = 0.01, .uncertainty = {.confidence = 0.9}}, job)
+        .IgnoreError();
+    if (model->built() && !model->has_intervals()) UmbOf(*model);
   } else if (kind == Kind::kPolicy) {
     if (!Restore(contents, ResourcePool(), policy).ok()) return false;
     Asked(SmallPomdp(), {.policy = policy.get(), .episodes = 100}, job).IgnoreError();
+    Model seen = SmallPomdp();
+    seen.sensor.reset();
+    Asked(seen, {.policy = policy.get(), .horizon = 2, .occupancy = true}, job).IgnoreError();
     const std::vector<double> point(policy->rule ? policy->spaces->box.dimension() : 0, 0.5);
     int32_t action = 0;
     if (policy->rule) policy->rule->Act({{}, point, point.size()}, &action);

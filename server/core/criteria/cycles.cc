@@ -77,7 +77,7 @@ class Cycles {
                   kWorkToSweep * static_cast<double>(dynamics_.transitions));
   }
 
-  absl::StatusOr<Totals> Solve(double allowance, StateNames names) && {
+  absl::StatusOr<Totals> Solve(double allowance, View<double> guess, StateNames names) && {
     if (endless_ == Endless::kMinusInfinity) DropLosing(Flags(states_, 0));
     FindFreeCycles();
     const std::vector<int32_t> undecided = FindPayingCycles();
@@ -91,7 +91,7 @@ class Cycles {
     SpreadWinning();
     RETURN_IF_ERROR(CheckDefined(undecided, may_win, names));
     SettleAtCeiling();
-    SolveOpen(allowance);
+    SolveOpen(allowance, guess);
     // A state still without a choice either stays idle, or is lost whatever it does.
     for (int32_t s = 0; s < states_; ++s) {
       for (const uint32_t pair : dynamics_.pairs(s)) {
@@ -268,13 +268,17 @@ class Cycles {
     }
   }
 
-  void SolveOpen(double allowance) {
+  void SolveOpen(double allowance, View<double> guess) {
     int32_t idlers = 0;
     const Components nodes = Nodes(open_, idlers);
     if (nodes.count == 0) return;
+    Array<double> start(guess.empty() ? 0 : nodes.count);
+    for (size_t s = 0; s < guess.size(); ++s) {
+      if (open_[s]) start[nodes.of[s]] = guess[s];
+    }
     Totals found;
     const auto solve = [&](const Problem& problem) {
-      monitor_.Uninterrupted([&] { found = SolveTransient(problem, allowance, monitor_); });
+      monitor_.Uninterrupted([&] { found = SolveTransient(problem, allowance, start, monitor_); });
     };
     if (nodes.count == states_ && idlers == 0 && std::ranges::count(safe_, 0) == 0) {
       solve(problem_);
@@ -370,7 +374,8 @@ absl::Status RisksBothInfinities(const std::string& state) {
 
 // Most problems need no search of their graph.
 absl::StatusOr<Totals> SolveWithCycles(const Problem& problem, Endless endless, double allowance,
-                                       StateNames names, engine::Monitor& monitor) {
+                                       View<double> guess, StateNames names,
+                                       engine::Monitor& monitor) {
   const Dynamics& dynamics = problem.dynamics;
   const double largest =
       numeric::Compare(nullptr, problem.reward.data(), problem.reward.size()).norm();
@@ -383,14 +388,14 @@ absl::StatusOr<Totals> SolveWithCycles(const Problem& problem, Endless endless, 
   // Only the graph proves a total exactly, which is what no allowance asks of one that is 0.
   if (largest == HUGE_VAL || !dynamics.leaks ||
       (!chain && (allowance == 0 || std::ranges::any_of(pairs, may_circle_freely))))
-    return Cycles(problem, endless, monitor).Solve(allowance, names);
+    return Cycles(problem, endless, monitor).Solve(allowance, guess, names);
   if (chain) {
     const Ceiling ceiling(problem, {}, -HUGE_VAL);
     if (std::ranges::all_of(pairs, [&](size_t pair) { return ceiling.Keeps(pair); }))
       return Constant(problem, ceiling.value());
   }
   Totals totals;
-  monitor.Uninterrupted([&] { totals = SolveTransient(problem, allowance, monitor); });
+  monitor.Uninterrupted([&] { totals = SolveTransient(problem, allowance, guess, monitor); });
   return totals;
 }
 

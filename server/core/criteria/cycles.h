@@ -22,7 +22,7 @@ absl::Status RisksBothInfinities(const std::string& state);
 // total that is undefined. REQUIRES: if any state can end the episode, all can. That holds in a
 // strongly connected problem.
 absl::StatusOr<Totals> SolveWithCycles(const bellman::Problem& problem, Endless endless,
-                                       double allowance, StateNames names,
+                                       double allowance, View<double> guess, StateNames names,
                                        engine::Monitor& monitor);
 
 }  // namespace markval::criteria

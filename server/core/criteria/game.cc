@@ -6,14 +6,18 @@
 // that no other could be, they solve the whole of it.
 //
 // In the worst case the first bounds the value from above, and the second from below. The policy is
-// improved against nature's reply until they meet (Hoffman and Karp 1966).
+// improved against nature's reply until they meet (Hoffman and Karp 1966). Each round is a
+// whole proof, so the first is made where Newton's method, which proves nothing, has come to rest.
 
 #include "server/core/criteria/game.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "server/core/bellman/robust_operator.h"
 #include "server/core/criteria/corners.h"
+#include "server/core/criteria/solve.h"
+#include "server/core/engine/engine.h"
 
 namespace markval::criteria {
 namespace {
@@ -21,6 +25,12 @@ namespace {
 constexpr double kTightening = 0.1;  // The errors of both bounds must fit in the tolerance.
 constexpr int kMostRounds = 200;     // Ties could otherwise make corners or policies alternate.
 constexpr int kMostLeaps = 8;
+// For the approach: its discount, its most backups, and some multiples of the tolerance.
+constexpr double kSlightestDiscount = 1 - 0x1p-40;
+constexpr int kMostBackups = 100;
+constexpr double kRough = 1e4;        // For the plain solve that it starts from.
+constexpr double kNearEnough = 1e-6;  // Its last residual.
+constexpr double kWidening = 1e-3;    // About the error that this leaves.
 
 void Negate(Array<double>& values) {
   for (double& value : values) value = 0 - value;
@@ -40,20 +50,93 @@ class Game {
         chances_(sets.nominal) {}
 
   absl::StatusOr<RobustSolution> Solve() && {
-    ASSIGN_OR_RETURN(Solution plain, Fixed());
-    if (nature_ > 0 || !given_.empty() || !dynamics_.HasChoices()) {
-      ASSIGN_OR_RETURN(const Solution reply, Reply(given_, plain));
+    ASSIGN_OR_RETURN(Solution plain, monitor_.Tightened(kRough, [&] { return Fixed(); }));
+    Approach(plain.values);
+    if (nature_ < 0 && given_.empty() && dynamics_.HasChoices()) {
+      ASSIGN_OR_RETURN(plain, Fixed());
+      RETURN_IF_ERROR(Alternate(std::move(plain)));
+      return *std::move(best_);
+    }
+    if (!guess_.empty()) plain = {.values = guess_, .errors = Array<double>(guess_.size(), 0)};
+    Solution reply = Widened(std::move(plain));
+    for (int round = 0; round < 2 && !(best_ && Done()); ++round) {
+      ASSIGN_OR_RETURN(reply, Reply(given_, reply));
       ASSIGN_OR_RETURN(plain, exact_ ? reply : Fixed());
       Keep(nature_ > 0 ? plain : reply, nature_ > 0 ? reply : plain);
-    } else {
-      RETURN_IF_ERROR(Alternate(std::move(plain)));
     }
     return *std::move(best_);
   }
 
  private:
+  // Solves the game with the slightest discount, from `values`, and takes nature's chances and the
+  // guess from that.
+  void Approach(const Array<double>& values) {
+    const auto finite = [](double x) { return std::isfinite(x); };
+    if (!std::ranges::all_of(values, finite) || !std::ranges::all_of(sets_.reward, finite)) return;
+    bellman::Sets stopping = sets_;
+    for (int32_t s = 0; s < dynamics_.states(); ++s) {
+      for (uint32_t i = sets_.begin[dynamics_.first_pair[s]];
+           Stops(s) && i < sets_.begin[dynamics_.first_pair[s + 1]]; ++i) {
+        stopping.next[i] = ~s;
+        stopping.reward[i] = values[s];
+      }
+    }
+    // A terminal state is worth 0 to the operator, so its value is paid on the way in.
+    for (size_t i = 0; i < stopping.next.size(); ++i) {
+      const int32_t next = stopping.next[i];
+      if (next >= 0 && next != sets_.anywhere && dynamics_.terminal(next))
+        stopping.reward[i] += values[next];
+    }
+    Array<double> start = values;
+    for (int32_t s = 0; s < dynamics_.states(); ++s)
+      start[s] = dynamics_.terminal(s) ? 0 : start[s];
+    const bellman::Derived nominal = Plain(stopping);
+    bellman::RobustOperator bellman({nominal.dynamics, nominal.reward, given_}, stopping,
+                                    nature_ > 0, monitor_.job());
+    int backups = 0;
+    const auto goal = [&](const bellman::Residual& /*residual*/) {
+      return ++backups < kMostBackups ? kNearEnough * monitor_.Tolerance(0, 0) : HUGE_VAL;
+    };
+    guess_ = engine::Engine(monitor_, {})
+                 .Run(bellman, kSlightestDiscount, std::move(start), goal)
+                 .backed_up;
+    chances_ = bellman.Respond(1, guess_);
+    anywhere_ = bellman.anywhere();
+    for (int32_t s = 0; s < dynamics_.states(); ++s)
+      guess_[s] = dynamics_.terminal(s) ? values[s] : guess_[s];
+  }
+
+  // Where a target is all but out of reach, nature's choices tie, and some of them take ages to
+  // decide anything. A lower bound may count those states as lost.
+  void GiveUpHopeless(const Solution& upper) {
+    if (!(rules_.at_target > 0)) return;
+    const double negligible = kTightening * upper.tolerance * Scale(upper);
+    hopeless_.resize(dynamics_.states());
+    for (size_t s = 0; s < hopeless_.size(); ++s)
+      hopeless_[s] = !Stops(s) && upper.values[s] + upper.errors[s] < negligible;
+  }
+
+  // With such errors, the corners that are listed still cover values that are a little different.
+  Solution Widened(Solution near) const {
+    for (double& error : near.errors) error += kWidening * monitor_.Tolerance(0, 0);
+    return near;
+  }
+
+  // As in a plain problem, the default tolerance of a probability is relative, at the start.
+  double Scale(const Solution& solution) const {
+    const bool relative =
+        rules_.accuracy != TotalRules::Accuracy::kAbsolute && !monitor_.effort().tolerance;
+    return relative ? std::abs(StartValue(model_.start, solution.values).value_or(1)) : 1;
+  }
+  bool Accurate(const Solution& solution) const {
+    return solution.error_bound <= solution.tolerance &&
+           StartValue(model_.start, solution.errors) <= solution.tolerance * Scale(solution);
+  }
+  bool Done() const { return Accurate(best_->solution) || monitor_.OutOfTime(); }
+
   absl::Status Alternate(Solution upper) {
-    Solution lower = upper;
+    GiveUpHopeless(upper);
+    Solution lower = Widened(upper);
     Array<int32_t> policy = upper.policy;
     for (int round = 1, leaps = 0;; ++round) {
       Array<double> weights(dynamics_.pair_count(), 0);
@@ -62,14 +145,12 @@ class Game {
       }
       ASSIGN_OR_RETURN(lower, Reply(weights, lower));
       lower.policy = policy;
-      const bool last = round == kMostRounds || monitor_.OutOfTime();
-      if (!last && Improve(lower, policy)) continue;
-      if (!monitor_.OutOfTime()) {
-        ASSIGN_OR_RETURN(upper, Fixed());
-      }
       Keep(lower, upper);
-      if (last || best_->solution.error_bound <= best_->solution.tolerance || ++leaps == kMostLeaps)
-        return absl::OkStatus();
+      if (Done() || round == kMostRounds) return absl::OkStatus();
+      if (Improve(lower, policy)) continue;
+      ASSIGN_OR_RETURN(upper, Fixed());
+      Keep(lower, upper);
+      if (Done() || ++leaps == kMostLeaps) return absl::OkStatus();
       // No single switch gains, as where a cycle is best never left. The plain problem sees that.
       for (int32_t s = 0; s < dynamics_.states(); ++s) {
         if (upper.values[s] - upper.errors[s] > lower.values[s] + lower.errors[s])
@@ -96,7 +177,10 @@ class Game {
     return changed;
   }
 
-  bool Stops(int32_t state) const { return !rules_.target.empty() && rules_.target[state]; }
+  bool Stops(size_t state) const {
+    return (!rules_.target.empty() && rules_.target[state]) ||
+           (!hopeless_.empty() && hopeless_[state]);
+  }
 
   // The values times `sign`, and one more for the state that nature likes best.
   Solution WithAnywhere(const Solution& solution, double sign) const {
@@ -114,6 +198,13 @@ class Game {
     Flags missed(rules_.missed.begin(), rules_.missed.end());
     for (Flags* flags : {&target, &missed})
       flags->resize(flags->empty() ? 0 : problem.dynamics.states());
+    if (sign < 0) missed.resize(target.size());
+    for (size_t s = 0; sign < 0 && s < hopeless_.size(); ++s) {
+      if (hopeless_[s]) target[s] = missed[s] = 1;
+    }
+    Array<double> guess = guess_;
+    guess.resize(guess.empty() ? 0 : problem.dynamics.states(), 0);
+    if (sign < 0) Negate(guess);
     const Endless opposite =
         rules_.endless == Endless::kInfinity ? Endless::kMinusInfinity : Endless::kInfinity;
     const TotalRules rules{
@@ -122,23 +213,27 @@ class Game {
         sign > 0 || rules_.endless == Endless::kItsRewards ? rules_.endless : opposite,
         rules_.accuracy,
         missed,
-        kTightening};
+        kTightening,
+        guess};
     const auto names = [&](int32_t state) {
       return state < dynamics_.states() ? model_.spaces->Name(state) : "a state";
     };
     return SolveTotal(problem, rules, names, monitor_);
   }
 
-  // With nature's chances as they stand.
-  absl::StatusOr<Solution> Fixed() {
+  // These two take nature's chances as they stand.
+  bellman::Derived Plain(const bellman::Sets& sets) const {
     PlainBuilder builder;
     for (int32_t s = 0; s < dynamics_.states(); ++s) {
       monitor_.job().PollAt(s);
       for (const uint32_t pair : dynamics_.pairs(s))
-        builder.Add(sets_, pair, &chances_[sets_.begin[pair]], 1, anywhere_);
+        builder.Add(sets, pair, &chances_[sets_.begin[pair]], 1, anywhere_);
       builder.EndState();
     }
-    const bellman::Derived plain = std::move(builder).Finish();
+    return std::move(builder).Finish();
+  }
+  absl::StatusOr<Solution> Fixed() {
+    const bellman::Derived plain = Plain(sets_);
     if (given_.empty()) return Total(plain.problem(), 1);
     return Total(bellman::ChainOf({plain.dynamics, plain.reward, given_}, monitor_.job()).problem(),
                  1);
@@ -221,6 +316,8 @@ class Game {
       listed = List(weights, {sets_, nature_, found.values, found.errors}, corners);
       ASSIGN_OR_RETURN(found, Total(listed.plain.problem(), nature_));
       complete = Complete(listed, corners, {sets_, nature_, found.values, found.errors});
+      for (size_t s = 0; s < guess_.size(); ++s)
+        guess_[s] = std::isfinite(found.values[s]) ? nature_ * found.values[s] : 0;
     }
     TakeChances(listed, found);
     for (int32_t s = 0; s < dynamics_.states(); ++s) {
@@ -280,7 +377,14 @@ class Game {
                                         upper.stop_reason == engine::StopReason::kRounding
                                     ? engine::StopReason::kRounding
                                     : engine::StopReason::kStalled);
-    if (!best_ || solution.error_bound <= best_->solution.error_bound)
+    const auto rank = [&](const Solution& one) {
+      return std::pair(std::max(one.error_bound, one.tolerance),
+                       StartValue(model_.start, one.errors));
+    };
+    if (solution.stop_reason == engine::StopReason::kConverged && !Accurate(solution))
+      solution.stop_reason =
+          monitor_.OutOfTime() ? engine::StopReason::kTimeLimit : engine::StopReason::kRounding;
+    if (!best_ || rank(solution) <= rank(best_->solution))
       best_ = {std::move(solution), chances_, anywhere_};
   }
 
@@ -293,6 +397,8 @@ class Game {
   engine::Monitor& monitor_;
   Array<double> chances_;
   int32_t anywhere_ = 0;
+  Array<double> guess_;  // These two are empty for none.
+  Flags hopeless_;
   bool exact_ = false;
   std::optional<RobustSolution> best_;
 };

@@ -235,8 +235,11 @@ class Pass {
     for (const int32_t state : states) rank_[state] = -1;
 
     const auto names = [&](int32_t i) { return names_(states[i]); };
-    ASSIGN_OR_RETURN(const Totals totals, SolveWithCycles(part.problem(), rules_.endless,
-                                                          Allowance(boundary), names, monitor));
+    Array<double> guess(rules_.guess.empty() ? 0 : states.size());
+    for (size_t i = 0; i < guess.size(); ++i) guess[i] = rules_.guess[states[i]];
+    ASSIGN_OR_RETURN(const Totals totals,
+                     SolveWithCycles(part.problem(), rules_.endless, Allowance(boundary), guess,
+                                     names, monitor));
     if (totals.stalled) stalled_ = true;
     const double enough = tolerance_ * Share(boundary.relative_error / tolerance_);
     Array<int32_t> inaccurate;

@@ -18,6 +18,7 @@ struct TotalRules {
   Accuracy accuracy = Accuracy::kAbsolute;
   View<uint8_t> missed;   // The states of `target` that add nothing. Empty for none.
   double tightening = 1;  // It aims at this share of the tolerance.
+  View<double> guess;     // Finite values to start from. Empty for none.
 };
 
 // The greatest total reward, with the error of each value. A pair that may end the episode can have

@@ -340,7 +340,8 @@ void KeepInRange(const Problem& problem, Totals& totals) {
 
 }  // namespace
 
-Totals SolveTransient(const Problem& problem, double allowance, Monitor& monitor) {
+Totals SolveTransient(const Problem& problem, double allowance, View<double> guess,
+                      Monitor& monitor) {
   // Elimination comes first for a chain that is small or has two successors to a state, if it makes
   // little fill. It gets more work where the residual proves few digits.
   constexpr int32_t kSmallChain = 4096;
@@ -358,7 +359,9 @@ Totals SolveTransient(const Problem& problem, double allowance, Monitor& monitor
     consider(Eliminate(problem, LittleWork(dynamics), monitor));
   const bool eliminated = !best.values.empty();
   if (!eliminated || error() > allowance)
-    consider(Enclosure(problem, allowance, monitor, best.values).Solve());
+    consider(Enclosure(problem, allowance, monitor,
+                       eliminated ? best.values : Array<double>(guess.begin(), guess.end()))
+                 .Solve());
   if (chain && !eliminated && error() > std::max(allowance, kFewDigits * Largest(best.values)) &&
       !monitor.OutOfTime())
     consider(Eliminate(problem, MuchWork(dynamics), monitor));

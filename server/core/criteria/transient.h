@@ -14,10 +14,11 @@ struct Totals {
   bool stalled = false;  // The errors are larger than was asked, and rounding is not the cause.
 };
 
-// Aims at errors within `allowance`.
+// Aims at errors within `allowance`, and starts from `guess` unless that is empty.
 // REQUIRES: a control problem with no terminal state, in which some policy surely ends the episode,
 // and any that may not loses without limit.
-Totals SolveTransient(const bellman::Problem& problem, double allowance, engine::Monitor& monitor);
+Totals SolveTransient(const bellman::Problem& problem, double allowance, View<double> guess,
+                      engine::Monitor& monitor);
 
 }  // namespace markval::criteria
 

@@ -126,6 +126,9 @@ absl::Status FollowUp(const Posed& posed, const Query& query, Solution& solution
   if (wanted.trace) AddTrace(model, query, plan, solution, monitor);
   if (wanted.spread)
     RETURN_IF_ERROR(AddSpread(model, Bare(query, plan), *wanted.spread, solution, monitor));
+  if (wanted.rules && std::holds_alternative<criteria::ConstrainedQuery>(posed.question))
+    solution.notes.emplace_back(
+        "the rules draw no lots, so they may break a constraint, and may gain by that");
   if (wanted.rules) RETURN_IF_ERROR(AddRules(model, query, plan, solution, monitor));
   return absl::OkStatus();
 }
