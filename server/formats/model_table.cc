@@ -446,9 +446,10 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
     return Error(kBadFile, "line {}: {}", *line, fault);
   }
   ASSIGN_OR_RETURN(Model model, std::move(built));
-  if (const std::string odd = normalize ? OddSum(transitions_, spaces_) : ""; !odd.empty())
+  if (const std::string odd = normalize && weight_ != kCount ? OddSum(transitions_, spaces_) : "";
+      !odd.empty())
     notes.push_back(odd);
-  model.costs = costs;
+  model.costs = model.one_cost = costs;
   if (model.has_intervals())
     notes.emplace_back("the table has intervals, so answers are for the worst case");
   if (!model.counts.empty())
@@ -461,7 +462,9 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
         "or give a second table with --state-rewards FILE";
     notes.emplace_back("the table has no rewards");
   }
-  if (costs) notes.emplace_back("the table has costs, so solves minimise");
+  if (costs)
+    notes.emplace_back(model.named_rewards.empty() ? "the table has costs, so solves minimise"
+                                                   : "the table has costs, which solves minimise");
   if (!table_.header().others().empty())
     notes.push_back("ignored columns: " + table_.header().ignored());
   model.notes.insert(model.notes.end(), notes.begin(), notes.end());

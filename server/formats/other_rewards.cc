@@ -41,7 +41,8 @@ TransitionColumns OtherRewards::Finish(size_t transitions, std::vector<std::stri
     quoted.push_back(Quote(columns.names.emplace_back(std::move(other.name))));
     columns.rewards.emplace_back(std::move(other.values)).resize(transitions, 0);
   }
-  notes.push_back(fmt::format("a question may name other rewards: {}", fmt::join(quoted, ", ")));
+  notes.push_back(fmt::format("of the ignored columns, a question may name as rewards: {}",
+                              fmt::join(quoted, ", ")));
   return columns;
 }
 

@@ -212,6 +212,7 @@ absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, bool has_rules,
   }
   if (spec.has_gamma()) model.gamma = spec.gamma();
   model.costs |= spec.costs();
+  model.one_cost &= !spec.costs();
   return model;
 }
 

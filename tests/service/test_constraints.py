@@ -112,3 +112,45 @@ def test_a_mixture_that_no_table_can_play_is_not_called_converged(client):
     model = client.create_model(P, rewards, start=[1, 0], layout="ass")
     with pytest.warns(markval.NotConvergedWarning, match="draw lots once"):
         model.solve(average=True, at_least={"right": 0.5})
+
+
+def test_a_cycle_that_pays_is_gone_round_as_often_as_the_linear_program_says(client):
+    solved = 0
+    for seed in seeds(80):
+        rng = np.random.default_rng(seed)
+        states, actions = rng.integers(2, 9), rng.integers(2, 4)
+        P = sparse_model(rng, states, actions)
+        P[0] *= 0.7
+        P[0, :, 0] += 0.3
+        P[-1, :, 0] = 0
+        P[-1] += np.diag(1 - P[-1].sum(axis=1))
+        start = np.r_[0, rng.dirichlet(np.ones(states - 1))]
+        cost, output = rng.random((2, states, actions)) + 0.1
+        model = client.create_model(P, {"cost": cost, "output": output}, start=start, layout="ass")
+        size = rng.uniform(3, 60)
+        for asked, sign, first, row in [
+            ({"minimize": True, "at_least": {"output": size}}, 1, cost, -output),
+            ({"reward": "output", "at_most": {"cost": size}}, -1, -output, cost),
+        ]:
+            truth = program(P, start, "target", first, [row], [-sign * size])
+            if truth.success:
+                found = model.solve(target=0, **asked)
+                assert found.start_value == pytest.approx(sign * truth.fun, abs=2e-6), seed
+                solved += 1
+    assert solved > 100
+
+
+def test_an_average_may_draw_which_closed_class_to_enter(client):
+    P = np.array([np.eye(3)[[1, 1, 2]], np.eye(3)[[2, 1, 2]]])
+    rewards = {"cost": np.array([0, 1, 4]), "fuel": np.array([0, 5, 1])}
+    model = client.create_model(P, rewards, start=[1, 0, 0], costs=True)
+    found = model.solve(average=True, at_most={"fuel": 3})
+    assert found.gain == pytest.approx(2.5)
+    assert model.evaluate(found.to_pandas("chances"), average=True).gain == pytest.approx(2.5)
+    with pytest.raises(markval.InputError, match="sum"):
+        model.evaluate(found.to_pandas(), average=True)
+
+
+def test_a_loop_of_negative_cost_makes_the_least_cost_to_a_target_infinite(client):
+    model = client.create_model(np.array([np.eye(2), [[0, 1]] * 2]), np.array([[-1, 3], [0, 0]]))
+    assert model.solve(target=1, minimize=True).values[0] == -np.inf

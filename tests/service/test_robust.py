@@ -193,3 +193,18 @@ def test_intervals_are_never_taken_for_exact_chances(client, tmp_path):
     ):
         with pytest.raises(markval.MarkvalError, match=r"intervals|uncertain"):
             use()
+
+
+def test_a_radius_moves_the_rewards_of_events_too(client):
+    def step(s, a, e, p):
+        return {"up": e.k == 0}, np.where(e.k == 1, -100, 10) + a.x * (e.k - 0.2)
+
+    rules = client.define_model(
+        step, states={"up": [False, True]}, actions={"x": range(2)}, events={"k": [0.9, 0.1]}
+    )
+    R = np.array([[[-100 + 0.8 * x, 10 - 0.2 * x]] * 2 for x in range(2)])
+    arrays = client.create_model(np.tile([0.1, 0.9], (2, 2, 1)), R, layout="ass")
+    for radius in 0, 0.2, 2:
+        truth = arrays.solve(gamma=0.9, radius=radius).values
+        assert rules.solve(gamma=0.9, radius=radius).values == pytest.approx(truth, abs=1e-5)
+    assert truth == pytest.approx(-992)

@@ -114,7 +114,7 @@ def test_a_sweep_names_the_draw_at_fault(client, rng):
     chances[5, 2] *= 2
     with pytest.raises(markval.InputError, match="draw 5: probabilities: state '2'"):
         model.sweep(gamma=0.9, probabilities=chances)
-    with pytest.raises(markval.InputError, match=r"8 draws, and 'probabilities' has the shape .9"):
+    with pytest.raises(markval.InputError, match=r"9 draws, and 'rewards' has the shape .8"):
         model.sweep(gamma=0.9, probabilities=chances, rewards=np.ones((8, 4)))
     with pytest.raises(markval.InputError, match="needs an array"):
         model.sweep(gamma=0.9)
@@ -232,3 +232,47 @@ def test_named_rewards_intervals_and_stages_survive_a_restart(server, tmp_path):
         assert client.model("sets").solve(gamma=1, reward="more").values[0] == near(8.5)
         assert client.model("counted").solve(gamma=1, confidence=0.9).interval == interval
         assert client.policy("plan").stages == 3
+
+
+CARE = pd.DataFrame(
+    [
+        ("well", "wait", "well", 0.6, 0, 1),
+        ("well", "wait", "sick", 0.4, 0, 1),
+        ("well", "drug", "well", 1.0, 50, 1),
+        ("sick", "wait", "sick", 0.8, 10, 0.2),
+        ("sick", "wait", "well", 0.2, 10, 0.2),
+    ],
+    columns=["state", "action", "next_state", "probability", "cost", "qalys"],
+)
+
+
+def test_only_the_cost_of_a_table_is_minimised(client):
+    model = client.load_model(CARE, start="well")
+    for reward, action in [
+        ("cost", "wait"),
+        ("qalys", "drug"),
+        ({"qalys": 1000, "cost": -1}, "drug"),
+        ({"qalys": -1000, "cost": 1}, "drug"),
+        ({"qalys": 1, "cost": -1}, "wait"),
+    ]:
+        assert model.solve(gamma=0.9, reward=reward).to_pandas().action["well"] == action, reward
+
+
+def test_labelled_changes_are_matched_by_label(client):
+    model = client.load_model(CARE, start="well")
+    other = CARE.assign(probability=[0.9, 0.1, 1, 0.5, 0.5], cost=[1, 1, 3, 20, 20])
+    truth = client.load_model(other, start="well").solve(gamma=0.9).start_value
+    rewards = other.groupby(["state", "action"]).cost.first()
+    layers = {
+        action: rows.pivot_table("probability", "state", "next_state")
+        .reindex(index=["sick", "well"], columns=["sick", "well"])
+        .fillna(0)
+        for action, rows in other.groupby("action")
+    }
+    for given in other[::-1], layers:
+        found = model.solve(gamma=0.9, probabilities=given, rewards=rewards)
+        assert found.start_value == pytest.approx(truth)
+    with pytest.raises(markval.InputError, match="one column"):
+        model.solve(gamma=0.9, probabilities=other.probability)
+    with pytest.raises(markval.InputError, match="gamma must be one value"):
+        model.sweep(gamma=[0.5, 0.9], reward={"cost": [1, 2]})

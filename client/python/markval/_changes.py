@@ -58,7 +58,13 @@ class Changes:
         if "probabilities" in options:
             self.arrays.append(("probabilities", "", self._chances(options["probabilities"])))
         if sweep:
-            self.fields["draws"] = next((len(a) for _, _, a in self.arrays if a.ndim), 0)
+            draws = self.fields["draws"] = max(
+                (len(a) for *_, a in self.arrays if a.ndim), default=0
+            )
+            self.arrays = [
+                (field, name, np.repeat(a, draws, axis=0) if a.ndim > 1 and len(a) == 1 else a)
+                for field, name, a in self.arrays
+            ]
         if sweep and not self.fields["draws"]:
             raise InputError(
                 "a sweep needs an array with a row for each draw, in parameters, rewards, "
@@ -100,6 +106,8 @@ class Changes:
             self.arrays.append(("rewards", name, self._reward(name or "rewards", values)))
 
     def _reward(self, name: str, values: Any) -> NDArray[Any]:
+        if _frames.is_series(values) and values.index.nlevels == 2 and not self._sweep:
+            values = values.unstack()
         if hasattr(values, "iloc"):
             states, actions = self._model.labels()
             by_draw = self._sweep and _frames.is_frame(values)
@@ -138,6 +146,23 @@ class Changes:
     def _chances(self, given: Any) -> NDArray[Any]:
         """An entry for each transition, after any axes for the draw and the stage."""
         size, count = self._states, self._actions
+        if _frames.is_series(given):
+            raise InputError(
+                "probabilities is one column, which does not say whose they are; give the table, "
+                "with state, action, next_state and probability",
+                "BAD_OPTION",
+            )
+        if "next_state" in getattr(given, "columns", ()):
+            return self._by_label(given)
+        if isinstance(given, Mapping):
+            by_action = {_frames.label(action): layer for action, layer in given.items()}
+            actions = self._model.labels()[1]
+            if by_action.keys() != set(actions):
+                raise InputError("probabilities needs a matrix for each action", "BAD_OPTION")
+            states = [self._model.labels()[0]] * 2
+            given = [_frames.on_axes("probabilities", by_action[a], *states) for a in actions]
+            if not _has_sparse(given):
+                return self._gather(np.vstack(given), stacked=True)
         if _frames.is_frame(given) and given.shape == (size, size) and not self._sweep:
             given = _frames.on_axes("probabilities", given, *[self._model.labels()[0]] * 2)
         if _has_sparse(given):
@@ -158,6 +183,29 @@ class Changes:
             is_matrix = whole and shape[-2] == (len(pairs[0]) if pairs else size * (count == 1))
             return self._gather(array) if is_matrix else array
         return self._gather(array.reshape(*array.shape[:-3], count * size, size), stacked=True)
+
+    def _by_label(self, table: Any) -> NDArray[Any]:
+        """From a DataFrame of transitions, where one that is left out has no chance."""
+        own = self._model.read().to_pandas()
+        names = ["state", "action", "next_state"] if self._actions > 1 else ["state", "next_state"]
+        names += [name for name in ["terminated"] if name in own and name in table]
+        if missing := [name for name in [*names, "probability"] if name not in table]:
+            raise InputError(f"probabilities has no column {missing[0]}", "BAD_OPTION")
+        ours, given = (
+            it.set_index([it[n].map(_frames.label) for n in names]) for it in (own, table)
+        )
+        chances = given["probability"].loc[lambda chance: chance != 0]
+        if not (ours.index.is_unique and chances.index.is_unique):
+            raise InputError(
+                "two transitions have the same labels; give probabilities as an array, with a "
+                "number for each row of read()",
+                "BAD_OPTION",
+            )
+        if len(unknown := chances.index.difference(ours.index)):
+            raise InputError(
+                f"probabilities has a transition that the model lacks: {unknown[0]}", "BAD_OPTION"
+            )
+        return _columns.numbers("probabilities", chances.reindex(ours.index, fill_value=0))
 
     def _gather(self, matrix: Any, stacked: bool = False) -> NDArray[Any]:
         """From rows for each action and state if `stacked`, or else as the model was given."""

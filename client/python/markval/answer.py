@@ -231,8 +231,9 @@ class Answer:
         """A DataFrame, by default of the first of these tables that the answer has.
 
         - ``"values"``: for each state, or stage and state, its `action`, `value` (under average
-          reward, `gain` and `bias`), `occupancy` and `deviation`. Where states and actions have
-          variables, those take the places of `state` and `action`.
+          reward, `gain` and `bias`), `occupancy` and `deviation`. A random policy has its likeliest
+          action, with its `probability`. Where states and actions have variables, those take the
+          places of `state` and `action`.
         - ``"vectors"``: a POMDP's policy; see `Vectors.to_pandas`.
         - ``"summary"``: one row, of the numbers that are about the whole model.
         - ``"q"``, ``"chances"``: a row for each state, and a column for each action.
@@ -279,6 +280,7 @@ class Answer:
         policy = self.policy.ravel()
         actions = _labels.columns("action", policy, labels.actions) if policy.size else {}
         columns = {
+            "probability": self.chances.max(axis=-1).ravel() if has["chances"] else None,
             "gain": self.gains,
             "value" if self.gains is None else "bias": self.values.ravel(),
             "occupancy": None if has["trace"] else self.occupancy,

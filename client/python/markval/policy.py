@@ -246,6 +246,8 @@ def sources(
 
     `columns` and `exact_labels` say how to read a table.
     """
+    if is_frame(policy) and policy.columns.name == "action":  # A column for each action.
+        policy = policy.stack().loc[lambda chance: chance != 0]
     if is_series(policy):
         policy = by_state(policy, "action", "probability")
     if callable(policy):

@@ -33,9 +33,9 @@ class Question(TypedDict, total=False):
         parameters: Other values for some of its parameters, for this question only.
         rewards: The same for its first reward: an array ``[S]`` or ``[S, A]``, or a number for each
             pair. A dict gives such arrays by name, and so does a table ``state[,action],NAME,...``.
-        probabilities: The same for the chances of its transitions: an array shaped like `P`, or a
-            number for each row of `Model.read`. With a horizon, these three may have one more axis
-            in front, for the stage.
+        probabilities: The same for the chances of its transitions: an array shaped like `P`, a
+            DataFrame of transitions, or a number for each row of `Model.read`. With a horizon,
+            these three may have one more axis in front, for the stage.
         initial_values: Values to start from, such as those of a question much like this one.
         property: A query in PRISM's language, or the name of one of the model's properties. It says
             all that is asked, and its value is ``start_value``.
@@ -136,6 +136,8 @@ def encode(model: "Model", options: Question, sweep: bool = False) -> list[Piece
     if unknown := options.keys() - Question.__annotations__.keys():
         raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
     fields = {name: given[name] for name in given.keys() & _SCALARS}
+    if several := [name for name, it in fields.items() if hasattr(it, "__len__") and np.ndim(it)]:
+        raise InputError(f"{several[0]} must be one value, even in a sweep", "BAD_OPTION")
     fields |= {"lambda": given.get("lambda_"), "report": "report" in given}
     if (horizon := given.get("horizon")) is not None:
         whole = abs(horizon) < 2**31 and horizon == int(horizon)

@@ -4,6 +4,9 @@
 // prices times the bounds, is at least that of any policy that meets them. So it either joins the
 // mixture or proves it best.
 //
+// With no discount, a cycle may pay without limit at some prices. It then joins the program as a
+// ray: any number of steps may be spent on it.
+//
 // A first phase lessens the amounts by which the bounds are missed, in the same way. In the end,
 // the mixture's occupancy is that of one random policy (Altman 1999), which is evaluated afresh.
 
@@ -14,6 +17,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/core/criteria/occupancy.h"
+#include "server/core/model/shifts.h"
 #include "server/core/model/transition_columns.h"
 #include "server/core/numeric/rounding.h"
 #include "server/core/numeric/simplex.h"
@@ -27,6 +32,8 @@ constexpr double kTightening = 0.05;  // The errors of several solves must fit i
 constexpr double kGap = 0.25;         // The share of it that is left between the two bounds.
 constexpr double kSlip = 1e-3;        // The share by which the mixture may miss a constraint.
 constexpr double kRoughness = 0.03;   // The share of the gap that a rough solve may miss by.
+// A cycle's gain is overstated by this share, so that at the next prices it surely loses.
+constexpr double kCycleMargin = 1e-10;
 constexpr size_t kMostPolicies = 2000;
 
 Query WithOccupancy(Query query, bool wanted) {
@@ -58,23 +65,30 @@ class Master {
     }
     program_.duals.setZero(count_ + 1);
     ASSIGN_OR_RETURN(upper_, AddPolicy(1));
+    if (policies_.back().cycle)
+      RETURN_IF_ERROR(AddBestFor(Array<double>(model_.action.size(), -1), 1).status());
     for (Eigen::Index k = 0; k < count_; ++k) {
       const long double bound = program_.b[k] = constraints_[k].sign * constraints_[k].bound;
       const long double total = program_.columns.back().entries[k];
       program_.basis.push_back(total <= bound ? k : count_ + k);
       program_.columns[count_ + k].gain = -1 / std::max({std::abs(bound), std::abs(total), 1e-30L});
     }
-    program_.basis.push_back(2 * count_);
+    program_.basis.push_back(program_.columns.size() - 1);
     ASSIGN_OR_RETURN(const bool feasible, MeetConstraints());
     if (feasible) RETURN_IF_ERROR(Optimise());
-    return Evaluated(feasible);
+    ASSIGN_OR_RETURN(Solution solution, Evaluated(feasible, /*by_first_visits=*/false));
+    if (solution.stop_reason != engine::StopReason::kStalled || solution.gains.empty())
+      return solution;
+    return Evaluated(feasible, /*by_first_visits=*/true);
   }
 
  private:
   struct Known {
     Array<int32_t> actions;
-    Array<double> occupancy;  // Dropped while it is not in the mixture.
+    Array<double> occupancy;  // A policy's is dropped while it is not in the mixture.
+    bool cycle;               // If so, that is the share of its steps in each state.
     double objective;
+    double margin;
   };
 
   double Price(Eigen::Index k) const {
@@ -105,39 +119,76 @@ class Master {
     const View<double> objective = query_.payoff(model_).of_pair;
     Array<double> reward(objective.size());
     double owed = 0;
-    for (size_t pair = 0; pair < reward.size(); ++pair) reward[pair] = weight * objective[pair];
+    for (size_t pair = 0; pair < reward.size(); ++pair)
+      reward[pair] = sign_ * weight * objective[pair];
     for (Eigen::Index k = 0; k < count_; ++k) {
       const Constraint& constraint = constraints_[k];
       const double charge = markup * Price(k) * constraint.sign;
       owed += charge * constraint.bound;
       for (size_t pair = 0; pair < reward.size(); ++pair)
-        reward[pair] -= sign_ * charge * constraint.reward[pair];
+        reward[pair] -= charge * constraint.reward[pair];
     }
-    Query priced = WithOccupancy(query_, true);
-    priced.reward = reward;
-    priced.outcome_reward = {};
-    if (weight == last_weight_) priced.initial_values = last_values_;
+    if (std::exchange(last_weight_, weight) != weight) last_values_.clear();
     const double share = std::max(kTightening, kRoughness * gap / tolerance_);
     rough_ = share > kTightening;
+    ASSIGN_OR_RETURN(const double value, AddBestFor(std::move(reward), share));
+    floor_ += 4 * numeric::kUnitRoundoff * std::abs(owed);
+    return value + owed + floor_;
+  }
+
+  // Adds the policy or cycle that earns the most, within a `share` of the tolerance, and returns
+  // how much. It is asked for as the least cost, since that takes only policies that reach a
+  // target.
+  absl::StatusOr<double> AddBestFor(Array<double> reward, double share) {
+    for (double& cost : reward) cost = 0 - cost;
+    Query priced = WithOccupancy(query_, true);
+    priced.minimize = true;
+    priced.reward = reward;
+    priced.outcome_reward = {};
+    priced.initial_values = last_values_;
     ASSIGN_OR_RETURN(Solution best, monitor_.Tightened(share, [&] {
       return criteria::Solve(model_, priced, monitor_);
     }));
     const double value =
-        sign_ * StartValue(start_, best.gains.empty() ? best.values : best.gains).value_or(NAN);
-    Known& policy = policies_.emplace_back(std::move(best.policy), std::move(best.occupancy));
-    policy.objective = sign_ * TotalOf(policy, objective);
-    Simplex::Column& column = program_.columns.emplace_back(Simplex::Vector::Ones(count_ + 1),
-                                                            feasible_ ? policy.objective : 0);
+        -StartValue(start_, best.gains.empty() ? best.values : best.gains).value_or(NAN);
+    Known& policy = policies_.emplace_back(std::move(best.policy), std::move(best.occupancy),
+                                           value == HUGE_VAL);
+    if (policy.cycle) {
+      for (double& visits : policy.occupancy) visits = std::isinf(visits) ? 1 : 0;
+      ASSIGN_OR_RETURN(policy.occupancy, Follow(policy, policy.occupancy, StationaryShares));
+    }
+    policy.objective = sign_ * TotalOf(policy, query_.payoff(model_).of_pair);
+    Simplex::Column& column =
+        program_.columns.emplace_back(Simplex::Vector::Constant(count_ + 1, policy.cycle ? 0 : 1));
     for (Eigen::Index k = 0; k < count_; ++k)
       column.entries[k] = constraints_[k].sign * TotalOf(policy, constraints_[k].reward);
-    if (!std::isfinite(value + policy.objective) || !column.entries.allFinite())
-      return Error(kNoAnswer,
-                   "constraints need finite totals, and some policy has one that is not");
-    last_values_ = std::move(best.values);
-    last_weight_ = weight;
+    if (!(value > -HUGE_VAL) || !std::isfinite(policy.objective) || !column.entries.allFinite()) {
+      return Error(kNoAnswer, "constraints need finite totals, and {}",
+                   std::holds_alternative<RewardUntil>(query_.criterion)
+                       ? "no policy is sure to reach the target"
+                       : "some policy goes on for ever; give a target, or a gamma below 1");
+    }
+    const auto priced_size =
+        static_cast<double>(program_.duals.cwiseAbs().dot(column.entries.cwiseAbs()));
+    policy.margin = policy.cycle ? kCycleMargin * (std::abs(policy.objective) + priced_size) : 0;
+    column.gain = policy.margin + (feasible_ ? policy.objective : 0);
+    last_values_ = policy.cycle ? Array<double>() : std::move(best.values);
     floor_ =
-        best.headline_error() + 4 * numeric::kUnitRoundoff * (std::abs(value) + std::abs(owed));
-    return value + owed + floor_;
+        policy.cycle ? 0 : best.headline_error() + 4 * numeric::kUnitRoundoff * std::abs(value);
+    return value;
+  }
+
+  // What `find` gives for a policy's chain, from `start`.
+  template <typename Find>
+  absl::StatusOr<Array<double>> Follow(const Known& policy, View<double> start, const Find& find) {
+    std::optional<Dynamics> plain;
+    if (model_.dynamics.shifted()) {
+      ASSIGN_OR_RETURN(plain, Unshifted(model_.dynamics, monitor_.job()));
+    }
+    Array<int32_t> pairs(policy.actions.size());
+    for (int32_t s = 0; s < std::ssize(pairs); ++s)
+      pairs[s] = static_cast<int32_t>(FindPair(model_, s, policy.actions[s]));
+    return find(plain ? *plain : model_.dynamics, {pairs, {}}, start, monitor_).states;
   }
 
   // Finds the best mixture, and returns whether to go on.
@@ -146,7 +197,7 @@ class Master {
     const std::vector<size_t> basis = program_.basis;
     program_.Solve();
     for (size_t i = 0; i < policies_.size(); ++i) {
-      if (std::ranges::count(program_.basis, 2 * count_ + i) == 0)
+      if (!policies_[i].cycle && std::ranges::count(program_.basis, 2 * count_ + i) == 0)
         policies_[i].occupancy = Array<double>();
     }
     return (std::exchange(restarted_, false) || program_.basis != basis ||
@@ -206,7 +257,7 @@ class Master {
       program_.columns[count_ + k].barred = true;
     }
     for (size_t i = 0; i < policies_.size(); ++i)
-      program_.columns[2 * count_ + i].gain = policies_[i].objective;
+      program_.columns[2 * count_ + i].gain = policies_[i].objective + policies_[i].margin;
     feasible_ = restarted_ = true;
     for (bool gained = Mix(); gained || (rough_ && !monitor_.OutOfTime()); gained = Mix()) {
       const double gap = upper_ - static_cast<double>(program_.value);
@@ -214,14 +265,21 @@ class Master {
       ASSIGN_OR_RETURN(const double bound, AddPolicy(1, gained ? gap : 0));
       upper_ = std::min(upper_, bound);
     }
+    if (upper_ == HUGE_VAL && policies_.back().cycle && !monitor_.OutOfTime())
+      return Error(kNoAnswer,
+                   "the best total is infinite: some cycle pays, and no constraint limits it");
     return absl::OkStatus();
   }
 
   // In each state, each policy's action has a chance in proportion to its share of the visits.
-  absl::StatusOr<Array<double>> Chances() {
+  // Under the average, that says nothing of the states that are left for good. They may instead go
+  // by the visits before that, which decide how often each closed class is entered (Kallenberg
+  // 1983).
+  absl::StatusOr<Array<double>> Chances(bool by_first_visits) {
     constexpr double kNeverVisited = 1e-14;  // Of all visits. Fewer are only rounding.
     Array<double> chances(model_.action.size(), 0);
     Array<double> visits(model_.dynamics.states(), 0);
+    Array<double> early(by_first_visits ? chances.size() : 0, 0);
     const Known* main = nullptr;
     double main_share = -1;
     double all = 0;
@@ -229,7 +287,8 @@ class Master {
       if (std::cmp_less(program_.basis[i], 2 * count_)) continue;
       Known& policy = policies_[program_.basis[i] - 2 * count_];
       const auto share = static_cast<double>(program_.x[i]);
-      if (share > main_share) std::tie(main, main_share) = std::pair(&policy, share);
+      if (!policy.cycle && share > main_share)
+        std::tie(main, main_share) = std::pair(&policy, share);
       if (policy.occupancy.empty()) {
         const Plan plan = Plan::OfActions(model_, policy.actions, /*staged=*/false);
         Query again = WithOccupancy(query_, true);
@@ -244,10 +303,15 @@ class Master {
         visits[s] += own;
         all += own;
       }
+      if (by_first_visits) RETURN_IF_ERROR(AddFirstVisits(policy, share, early));
     }
     for (int32_t s = 0; s < model_.dynamics.states(); ++s) {
+      double passing = 0;
+      for (const uint32_t pair : model_.dynamics.pairs(s))
+        passing += early.empty() ? 0 : early[pair];
       for (const uint32_t pair : model_.dynamics.pairs(s)) {
         chances[pair] = visits[s] > kNeverVisited * all           ? chances[pair] / visits[s]
+                        : passing > 0                             ? early[pair] / passing
                         : model_.action[pair] == main->actions[s] ? 1
                                                                   : 0;
       }
@@ -255,8 +319,21 @@ class Master {
     return chances;
   }
 
-  absl::StatusOr<Solution> Evaluated(bool feasible) {
-    ASSIGN_OR_RETURN(Array<double> chances, Chances());
+  absl::Status AddFirstVisits(const Known& policy, double share, Array<double>& of_pair) {
+    const auto undiscounted = [](const Dynamics& dynamics, const bellman::Choices& choices,
+                                 View<double> start, engine::Monitor& monitor) {
+      return ExpectedVisits(dynamics, choices, start, 1, monitor);
+    };
+    ASSIGN_OR_RETURN(const Array<double> visits, Follow(policy, start_, undiscounted));
+    for (int32_t s = 0; s < std::ssize(visits); ++s) {
+      if (policy.actions[s] >= 0 && std::isfinite(visits[s]))
+        of_pair[FindPair(model_, s, policy.actions[s])] += share * visits[s];
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Solution> Evaluated(bool feasible, bool by_first_visits) {
+    ASSIGN_OR_RETURN(Array<double> chances, Chances(by_first_visits));
     const Plan plan = Plan::OfChances(model_, chances, /*staged=*/false);
     Query own = query_;
     own.plan = &plan;
@@ -288,7 +365,7 @@ class Master {
           fmt::format("the policy does not meet the constraint on {}{}", Quote(constraint.name),
                       monitor_.OutOfTime() ? ""
                                            : "; the best may have to draw lots once and for all, "
-                                             "which no table of chances can"));
+                                             "or go on for ever, which no table of chances does"));
     }
     solution.Conclude(monitor_, engine::StopReason::kStalled);
     solution.policy = plan.Likeliest(model_);

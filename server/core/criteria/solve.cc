@@ -85,8 +85,9 @@ class Maximiser {
     if (asked.occupancy) {
       AddOccupancy(solution, [&](const bellman::Choices& choices) {
         if (!chain_) return StationaryShares(dynamics_, choices, Start(), monitor_);
-        const Array<double> always(chain_->reward.size(), 1);
-        return StationaryShares(chain_->dynamics, {{}, always}, Start(), monitor_);
+        Array<int32_t> only(dynamics_.states());
+        for (size_t s = 0; s < only.size(); ++s) only[s] = chain_->dynamics.FirstPair(s);
+        return StationaryShares(chain_->dynamics, {only, {}}, Start(), monitor_);
       });
     }
     Scale(solution.values, StepOf(model_, 1)->time);

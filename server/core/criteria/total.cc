@@ -164,6 +164,7 @@ class Pass {
     double best_error = 0;
     int32_t choice = dynamics_.FirstPair(state);
     bool may_win = false;
+    int32_t paying_loop = -1;
     for (const uint32_t pair : dynamics_.pairs(state)) {
       const double reward = problem_.reward[pair];
       double leaving = dynamics_.ending(pair);
@@ -180,6 +181,7 @@ class Pass {
       error = error * (1 + rounding_) / leaving;
       if (leaving == 0) value = endless_ != 0 || reward == 0 ? endless_ : reward * HUGE_VAL;
       if (leaving == 0 || !std::isfinite(value)) error = 0;
+      if (leaving == 0 && reward > 0) paying_loop = static_cast<int32_t>(pair);
       may_win |= std::isnan(value);
       if (!(value > -HUGE_VAL) || best == HUGE_VAL) continue;
       // The true best is at most the greatest of value + error, and at least that of value - error.
@@ -192,6 +194,9 @@ class Pass {
         best_error = std::max(best_error, error + gain);
       }
     }
+    // Where the episode must end, it may first go round such a loop as often as it likes.
+    if (paying_loop >= 0 && std::isfinite(best))
+      std::tie(best, choice) = std::pair(HUGE_VAL, paying_loop);
     Set(state, best, best_error, choice);
     return !may_win || best == HUGE_VAL || rules_.endless != Endless::kItsRewards;
   }

@@ -259,6 +259,7 @@ void Exchange(Archive& archive, Model& model) {
   archive.Added("high", model.high);
   archive.Added("counts", model.counts);
   archive.Added("overruns", model.overruns);
+  archive.Added("one_cost", model.one_cost);
   archive.Added("uniform_rate", model.uniform_rate);
   archive.Added("definition", model.definition);
   if (dynamics.states() == 0) {

@@ -147,6 +147,7 @@ struct Model {
   std::vector<std::vector<int32_t>> sets;
   std::optional<double> gamma;
   bool costs = false;
+  bool one_cost = false;  // That is said only of its first reward.
   // If not empty, the rewards are all 0 because the model's source gave none, or several to choose
   // from. The text says so, and what to do.
   std::string no_rewards;

@@ -187,6 +187,7 @@ absl::StatusOr<Model> WithTransitions(const Model& model, Array<Transition>& tra
   made->sets = model.sets;
   made->gamma = model.gamma;
   made->costs = model.costs;
+  made->one_cost = model.one_cost;
   made->overruns = model.overruns;
   made->no_rewards = model.no_rewards;
   made->several_rewards = model.several_rewards;

@@ -10,6 +10,7 @@
 #include "server/core/base/memory.h"
 #include "server/core/features/matrix.h"
 #include "server/core/model/transition_columns.h"
+#include "server/core/rules/outcome_rewards.h"
 
 namespace markval::question {
 namespace {
@@ -111,6 +112,17 @@ absl::Status SetProbabilities(View<double> chances, Variant& variant) {
   return absl::OkStatus();
 }
 
+absl::Status SetOutcomeRewards(Variant& variant, Job& job) {
+  const Model& model = *variant.model;
+  if (model.definition.rules.empty() || !model.built()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const rules::Rules rules, RulesOf(model.definition, variant.parameters));
+  if (!rules::HasRandomRewards(rules)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(Model made, rules::WithOutcomeRewards(rules, model, job));
+  variant.model = std::make_shared<const Model>(std::move(made));
+  variant.rewards.clear();
+  return absl::OkStatus();
+}
+
 absl::Status SetReward(const Numbers& given, Variant& variant) {
   const Model& model = *variant.model;
   ASSIGN_OR_RETURN(const size_t index, FindReward(model, given.name));
@@ -168,6 +180,7 @@ class Varier {
     }
     if (stage == 0 || staged_) {
       ASSIGN_OR_RETURN(built_, WithParameters(model, parameters, job, watcher));
+      if (changes_.by_event) RETURN_IF_ERROR(SetOutcomeRewards(built_, job));
       if (changes_.probabilities && built_.model->built()) rows_ = RowsOf(*built_.model);
     }
     const Model& built = *built_.model;

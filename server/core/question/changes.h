@@ -31,6 +31,7 @@ struct Changes {
   std::vector<Numbers> rewards;
   std::optional<Numbers> probabilities;
   std::vector<Numbers> varied;
+  bool by_event = false;  // Rules are to give each event its own reward.
 };
 
 // The model at each of so many `steps` if some change is by stage, and otherwise just one.

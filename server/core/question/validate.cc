@@ -12,6 +12,17 @@
 namespace markval::question {
 namespace {
 
+// A sum that takes a model's cost away is a net benefit.
+bool AsksAboutCosts(const Model& model, const Options& options) {
+  if (!model.costs) return false;
+  const auto is_first = [&](const std::string& name) {
+    return FindReward(model, name).value_or(0) == 0;
+  };
+  const auto first = std::ranges::find_if(options.mixture, is_first, &Parameter::name);
+  if (first != options.mixture.end()) return !std::signbit(first->value);
+  return !model.one_cost || (options.mixture.empty() && is_first(options.reward));
+}
+
 class Validator {
  public:
   Validator(Posed& posed, const Options& options, Job& job)
@@ -20,7 +31,7 @@ class Validator {
         model_(*shared_),
         o_(options),
         job_(job),
-        minimize_(options.minimize || model_.costs) {}
+        minimize_(options.minimize || AsksAboutCosts(model_, options)) {}
 
   absl::Status Validate() {
     if (o_.horizon) RETURN_IF_ERROR(CheckHorizon(*o_.horizon));
@@ -380,6 +391,7 @@ absl::StatusOr<Posed> Pose(const std::shared_ptr<const Model>& model, Options op
                      RewardsOf(*options.reward_table, *model, of_rewards));
     options.changes.rewards.insert(options.changes.rewards.end(), columns.begin(), columns.end());
   }
+  options.changes.by_event = options.uncertainty.radius && !options.changes.probabilities;
   const double steps = options.horizon.value_or(0);
   ASSIGN_OR_RETURN(
       posed.stages,

@@ -30,6 +30,13 @@ struct Expansion {
     double shift;  // To add to the keys of its row. It is 0 unless they are the states' indices.
   };
 
+  // One combination of a Step's events.
+  struct Outcome {
+    int32_t action;
+    bool ends;
+    double weight;
+  };
+
   // Empties it, for keys of so many words.
   void Reset(size_t key_words);
   // Ends the row of the entries that were appended since the last one, and returns its number. They
@@ -50,6 +57,11 @@ struct Expansion {
   size_t words = 1;
   bool normalises = true;  // If not, probabilities are left as they are.
   bool wants_rows = true;  // If not, they are left empty.
+  // If wanted, a Step's outcomes. For each, `outcome_numbers` has the keys of its state and of the
+  // next, and then each named reward.
+  bool wants_outcomes = false;
+  Array<Outcome> outcomes;
+  Array<double> outcome_numbers;
 
  private:
   void SortAndMerge(size_t first);

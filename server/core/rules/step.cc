@@ -120,10 +120,28 @@ class StepExpander final : public Expander {
         if (!(has_row || AddChances(out)) || !AddRewards(lane, slot) || std::isnan(shift[lane]))
           return Diagnose();
         slots_[slot] = {static_cast<int32_t>(action), rows_[lane], shift[lane]};
+        if (out.wants_outcomes) ListOutcomes(shift[lane], out);
       }
     }
     Collect(count, out);
     return absl::OkStatus();
+  }
+
+  void ListOutcomes(double shift, Expansion& out) const {
+    Array<double>& numbers = out.outcome_numbers;
+    for (size_t outcome = 0, lane = lane_ * outcomes_; outcome < outcomes_; ++outcome, ++lane) {
+      if (weights()[outcome] == 0) continue;
+      out.outcomes.push_back(
+          {static_cast<int32_t>(action_), of_outcome_[step_.ends][lane] != 0, weights()[outcome]});
+      Append(numbers, View<double>(key_, words_));
+      numbers.resize(numbers.size() + words_);
+      double* const next = &numbers[numbers.size() - words_];
+      if (!NextKey(outcome, next)) std::copy_n(key_, words_, next);
+      *next += shift;
+      for (size_t r = 0; r < terms_.size(); ++r)
+        numbers.push_back(sure_[r].first[lane_] + sure_[r].second[lane_] +
+                          of_outcome_[terms_[r][1]][lane] + of_outcome_[terms_[r][2]][lane]);
+    }
   }
 
   // Appends the batch's pairs in the order of their states.
