@@ -333,9 +333,10 @@ void AddSessionOptions(CLI::App& command, Arguments& a) {
     AddNumbers(command, name, set, about)->type_name("LOW,HIGH");
   };
   spec.set_method("model");
-  command.add_option("--method", *spec.mutable_method(),
-                     "model, monte-carlo, td, lstd, q, sarsa, melo-ribeiro, interpolated-q or "
-                     "soft-aggregation [model]");
+  command.add_option(
+      "--method", *spec.mutable_method(),
+      "model, monte-carlo, td, lstd, q, sarsa, tiled, melo-ribeiro, interpolated-q or "
+      "soft-aggregation [model]");
   command.add_option("--gamma", a.gamma, "The discount, from 0 to 1");
   command.add_option("--model", a.model, "A POMDP, whose observations come in place of states")
       ->type_name("FILE");
@@ -412,6 +413,12 @@ void AddLearn(CLI::App& app, Arguments& a) {
   learn.add_flag("--sort", a.sort,
                  "Read the whole log before learning; for a pipe that is out of order");
   AddReport(learn, a);
+  learn.add_flag("--rules", a.rules,
+                 "For a log of several state columns, state the policy in a few rules");
+  learn
+      .add_option("--export-policy", a.export_policy,
+                  "Write the learned policy whole, for --policy to read")
+      ->type_name("FILE");
   learn.add_option("--export-model", a.export_model, "For model, write the model that was counted")
       ->type_name("FILE");
   AddClientOptions(learn, a, false);

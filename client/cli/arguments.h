@@ -92,6 +92,8 @@ struct Arguments {
   v1::SessionSpec session;  // With the options that only sessions have.
   std::vector<double> initial_weights;
   std::string save_model;
+  bool rules = false;
+  std::string export_policy;
   std::string export_model;
 
   int32_t episodes = 0;

@@ -111,7 +111,8 @@ Report Describe(const v1::Session& session, const v1::QueryRequest& query,
            "q"}}});
   }
   if (table.rows == 0) report.tables.clear();
-  if (axes > 0) report.facts.emplace_back("clamped", session.clamped());
+  if (axes > 0 && session.spec().box().columns().empty())
+    report.facts.emplace_back("clamped", session.clamped());
   report.facts.emplace_back("guarantee", session.guarantee());
   if (session.diverged()) report.facts.emplace_back("stop_reason", "diverged");
   AddWeights(learned.weights(), learned.feature_model(), report);
@@ -125,6 +126,8 @@ void AddEstimate(const v1::Estimate& estimate, Report& report) {
   report.facts.emplace_back("start_coverage", estimate.coverage());
   if (estimate.has_seldom()) report.facts.emplace_back("seldom", estimate.seldom());
   if (estimate.has_unsettled()) report.facts.emplace_back("unsettled", estimate.unsettled());
+  for (const v1::Parameter& column : estimate.importance())
+    report.facts.emplace_back("importance." + column.name(), column.value());
   const auto add = [&](const char* name, const v1::Range& range) {
     report.lists.push_back({name, {range.low(), range.high()}});
   };
@@ -170,7 +173,7 @@ class Rewound : public std::streambuf {
 // Only the server reads files, so a session made for the purpose is shown the log's start.
 bool HasCosts(const client::Client& client, const std::string& head, const Arguments& arguments) {
   v1::SessionSpec spec;
-  spec.set_method("td");
+  spec.set_method(arguments.session.has_box() ? "td" : "model");
   spec.set_gamma(0);
   if (arguments.session.has_box()) {
     *spec.mutable_box() = arguments.session.box();
@@ -193,6 +196,14 @@ absl::Status Keep(const client::Client& client, const std::string& session,
     status.Update(client.SavePolicy(session, arguments.save_policy).status());
   if (!arguments.save_model.empty())
     status.Update(client.SaveModel(session, arguments.save_model).status());
+  if (!arguments.export_policy.empty()) {
+    const auto policy = client.SavePolicy(session, "");
+    if (!policy.ok()) return policy.status();
+    status.Update(Replace(arguments.export_policy, [&](std::ostream& file) {
+      return client.ExportPolicy(policy->name(), file);
+    }));
+    client.DeletePolicy(policy->name()).IgnoreError();
+  }
   if (arguments.export_model.empty()) return status;
   const auto model = client.SaveModel(session, "");
   if (!model.ok()) return model.status();
@@ -204,8 +215,8 @@ absl::Status Keep(const client::Client& client, const std::string& session,
   return status;
 }
 
-absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& session, bool tabular,
-                             const Arguments& arguments,
+absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& session,
+                             bool no_features, const Arguments& arguments,
                              std::chrono::steady_clock::time_point start) {
   const v1::SessionSpec& spec = session.spec();
   v1::QueryRequest query;
@@ -213,17 +224,24 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
   query.set_all_states(!spec.has_box());
   if (spec.has_box() && spec.model().empty()) views::AskAboutBox(spec.box(), 11, query);
   query.set_q(arguments.q);
-  query.set_weights(!tabular && !spec.features().starts_with("knn"));
+  query.set_weights(!no_features && !spec.features().starts_with("knn"));
   query.set_feature_model(arguments.feature_model);
   const auto learned = client.Query(query);
   if (!learned.ok()) return learned.status();
   const auto about_start = StartQuery(spec, *learned, arguments.start);
   if (!about_start.ok()) return about_start.status();
-  const auto mean = client.Query(*about_start);
+  v1::QueryRequest with_rules = *about_start;
+  with_rules.set_rules(arguments.rules);
+  const auto mean = client.Query(with_rules);
   if (!mean.ok()) return mean.status();
 
   Report report = Describe(session, query, *learned);
   AddEstimate(mean->estimate(), report);
+  if (mean->has_rules()) {
+    report.facts.emplace_back("rules", fmt::to_string(fmt::join(mean->rules().lines(), "; ")));
+    report.facts.emplace_back("rules_share", mean->rules().share());
+    report.facts.emplace_back("rules_loss", mean->rules().loss());
+  }
   if (!arguments.against.empty()) {
     const absl::Status compared = AddComparison(client, *about_start, arguments, report);
     if (!compared.ok()) return compared;
@@ -302,7 +320,8 @@ absl::StatusOr<int> LearnFromModel(const client::Client& client, const v1::Model
   if (const auto trained = client.Train(request); !trained.ok())
     return InPolicy(arguments, trained.status());
   if (session = client.GetSession(name); !session.ok()) return session.status();
-  return Conclude(client, *session, !session->spec().has_box(), arguments, start);
+  return Conclude(client, *session, !session->spec().has_box() || spec.features().empty(),
+                  arguments, start);
 }
 
 }  // namespace

@@ -95,7 +95,13 @@ absl::Status Show(const absl::StatusOr<std::vector<Resource>>& all, const Argume
 absl::Status ExportPolicy(const Client& client, const Arguments& arguments) {
   const auto policy = client.GetPolicy(arguments.name);
   if (!policy.ok()) return policy.status();
+  if (arguments.output.ends_with(".policy"))
+    return Replace(arguments.output,
+                   [&](std::ostream& file) { return client.ExportPolicy(arguments.name, file); });
   const auto content = client.ReadPolicy(arguments.name);
+  if (content.ok() && policy->has_box() && policy->vectors() == 0 &&
+      content->weights().values().empty())
+    return absl::InvalidArgumentError("no table can hold this policy; give --output FILE.policy");
   if (!content.ok()) return content.status();
   return Publish(PolicyReport(*policy, *content), arguments);
 }

@@ -144,6 +144,15 @@ absl::StatusOr<v1::Policy> Client::CreatePolicy(const std::string& name,
   });
 }
 
+absl::Status Client::ExportPolicy(const std::string& name, std::ostream& file) const {
+  return Once(*connection_, [&](Call& call) {
+    v1::ExportPolicyRequest request;
+    request.set_name(name);
+    return SaveFile<v1::ExportPolicyResponse>(
+        call, *connection_->policies.ExportPolicy(&call, request), file);
+  });
+}
+
 absl::StatusOr<v1::Policy> Client::GetPolicy(const std::string& name) const {
   return Pick(ByName(*connection_, connection_->policies, &Policies::GetPolicy, name),
               &v1::GetPolicyResponse::policy);

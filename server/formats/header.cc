@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "server/formats/cells.h"
@@ -68,16 +69,25 @@ absl::Status Header::PlaceRenamed(const Renames& renames, std::set<int>& taken) 
     chosen_[column] = true;
     if (given.empty()) continue;
     std::vector<std::string> names = {given};
-    if (columns_[column].holds == Column::Holds::kPoints) names = absl::StrSplit(given, ',');
-    for (const std::string& name : names) {
-      auto found = std::ranges::find(names_, name);
-      if (found == names_.end()) found = std::ranges::find(names_, Folded(name), Folded);
-      if (found == names_.end()) return Error(kBadFile, "the header has no column {}", Quote(name));
+    if (columns_[column].holds >= Column::Holds::kPoints) names = absl::StrSplit(given, ',');
+    constexpr ptrdiff_t kMostPieces = 8;  // Of one name.
+    for (auto first = names.begin(); first != names.end();) {
+      // A name may have commas of its own.
+      auto last = first + std::min(kMostPieces, names.end() - first);
+      auto found = names_.end();
+      for (; last != first; --last) {
+        const std::string name = absl::StrJoin(first, last, ",");
+        found = std::ranges::find(names_, name);
+        if (found == names_.end()) found = std::ranges::find(names_, Folded(name), Folded);
+        if (found != names_.end()) break;
+      }
+      if (last == first) return Error(kBadFile, "the header has no column {}", Quote(*first));
       taken.insert(parts_[column].emplace_back(found - names_.begin()));
+      first = last;
     }
     position_[column] = parts_[column][0];
     called_[column] = Folded(own);
-    if (names.size() == 1) parts_[column].clear();
+    if (parts_[column].size() == 1) parts_[column].clear();
   }
   return absl::OkStatus();
 }
@@ -126,7 +136,7 @@ absl::Status Header::PlaceNumbered(int column) {
   if (by_number.empty()) return absl::OkStatus();
   // Arrays of shape (n, 1) give even a label one numbered column.
   const bool lone = by_number.size() == 1 && by_number.contains(0) && stem.size() > 1;
-  if (!lone && columns_[column].holds != Column::Holds::kPoints) {
+  if (!lone && columns_[column].holds < Column::Holds::kPoints) {
     if (by_number.size() == 1 || !columns_[column].required || !columns_[column].GoesBy("state"))
       return absl::OkStatus();
     return Error(kBadFile,

@@ -13,14 +13,15 @@ namespace markval {
 
 // A column that a kind of table may have.
 struct Column {
-  enum class Holds : uint8_t { kOther, kNumbers, kPoints };
+  enum class Holds : uint8_t { kOther, kNumbers, kPoints, kColumns };
 
   bool GoesBy(const std::string& folded) const;
 
   // The header names it goes by, its own first. Case, spaces, `_` and `-` do not matter.
   std::vector<std::string_view> names;
   bool required = true;
-  // A point may be in several columns, such as `state_0`, `state1`, `state[2]` or `state:3`.
+  // A point may be in several columns, such as `state_0`, `state1`, `state[2]` or `state:3`. So
+  // may kColumns, which need not be numbers.
   Holds holds = Holds::kOther;
 };
 

@@ -21,7 +21,9 @@ enum LogColumn : uint8_t {
   kStarts,
   kProbability,
   kEpisode,
-  kStep
+  kStep,
+  kPolicy,  // These two are there only if the user has named the first.
+  kNextPolicy
 };
 
 std::vector<Column> Columns(bool points, bool observations);

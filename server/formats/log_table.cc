@@ -26,6 +26,21 @@ bool SaysTimeIsUp(std::string_view info) {
   return value.ends_with("true");
 }
 
+ReadOptions ReadingFor(ReadOptions reading, const Spaces& spaces) {
+  reading.columns = StateColumns::WithKnown(std::move(reading.columns), spaces);
+  return reading;
+}
+
+std::vector<Column> ColumnsFor(const LogOptions& options, const Spaces& spaces) {
+  std::vector<Column> all =
+      log_header::Columns(spaces.box.dimension() > 0, options.observations != nullptr);
+  if (!options.may_take_columns && spaces.columns.empty()) return all;
+  all[kState].holds = all[kNextState].holds = Column::Holds::kColumns;
+  if (options.reading.columns.contains("policy") || spaces.has_policy_column())
+    all.insert(all.end(), {{{"policy"}, false}, {{"next_policy"}, false}});
+  return all;
+}
+
 }  // namespace
 
 LogTable::LogTable(Spaces& spaces, const LogOptions& options, LogBatches::OnBatch on_batch)
@@ -34,18 +49,27 @@ LogTable::LogTable(Spaces& spaces, const LogOptions& options, LogBatches::OnBatc
       on_batch_(std::move(on_batch)),
       old_states_(spaces.states.size()),
       old_actions_(spaces.actions.size()),
-      table_(
-          {log_header::Columns(spaces.box.dimension() > 0, options.observations != nullptr),
-           [this](const TableStart& start) { return Start(start); }, [this] { return ReadRow(); }},
-          options.reading) {}
+      table_({ColumnsFor(options, spaces), [this](const TableStart& start) { return Start(start); },
+              [this] { return ReadRow(); }},
+             ReadingFor(options.reading, spaces)) {}
 
 absl::Status LogTable::Start(const TableStart& start) {
+  const Renames& named = options_.reading.columns;
+  if (!options_.may_take_columns && spaces_.columns.empty() && named.contains("policy"))
+    return Error(kBadOption,
+                 "a column policy is for a new session with the method model, and with no states, "
+                 "features or policy of its own");
   ASSIGN_OR_RETURN(Header header, table_.Match(start));
+  if (!spaces_.columns.empty() ||
+      (options_.may_take_columns && StateColumns::AreIn(header, start))) {
+    ASSIGN_OR_RETURN(columns_, StateColumns::Of(header, start, spaces_));
+  }
   if (!options_.costs && columns::AreCosts(header, kReward))
     return Error(kNeedsMinimize, "the log has costs, so its session must be made with minimize");
   ASSIGN_OR_RETURN(log_header::Layout layout,
                    log_header::Interpret(std::move(header), start, spaces_.box.dimension()));
-  table_.SetHeader(std::move(layout.header), start);
+  table_.SetHeader(std::move(layout.header), start,
+                   columns_ ? columns_->numeric() : std::vector<int>());
   shape_ = layout.shape;
   order_ = layout.order;
   limits_in_info_ = layout.limits_in_info;
@@ -70,6 +94,8 @@ absl::Status LogTable::Start(const TableStart& start) {
 [[gnu::always_inline]] inline absl::Status LogTable::ReadState(int column, int32_t& index) {
   if (options_.observations != nullptr) {
     ASSIGN_OR_RETURN(index, table_.KnownLabel(column, *options_.observations));
+  } else if (columns_) {
+    return columns_->Read(table_, column == kNextState, points_);
   } else if (shape_.point_numbers > 0) {
     return table_.Point(column, spaces_.box.dimension(), points_);
   } else {
@@ -292,8 +318,11 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
 
 absl::StatusOr<std::vector<std::string>> LogTable::Finish() && {
   RETURN_IF_ERROR(table_.Finish());
-  if (!options_.reading.exact_labels)
-    RETURN_IF_ERROR(CheckNoLookAlikes(spaces_, old_states_, old_actions_));
+  const auto check_labels = [&] {
+    return options_.reading.exact_labels ? absl::OkStatus()
+                                         : CheckNoLookAlikes(spaces_, old_states_, old_actions_);
+  };
+  RETURN_IF_ERROR(check_labels());
   std::vector<std::string> notes;
   if (!streaming_) {
     ASSIGN_OR_RETURN(const bool streamed, TryToStream());
@@ -301,6 +330,10 @@ absl::StatusOr<std::vector<std::string>> LogTable::Finish() && {
   }
   if (streaming_) NoteGaps(streaming_->gaps(), shape_, notes);
   if (shape_.has_ids && !(streaming_ && streaming_->interleaved())) batches_->Cut(0);
+  if (columns_) {
+    RETURN_IF_ERROR(columns_->Finish(notes, options_.reading.exact_labels));
+    RETURN_IF_ERROR(check_labels());
+  }
   RETURN_IF_ERROR(batches_->Flush());
   RETURN_IF_ERROR(Summarise(notes));
   return notes;

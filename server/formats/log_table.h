@@ -8,6 +8,7 @@
 
 #include "server/formats/held_log.h"
 #include "server/formats/log_batches.h"
+#include "server/formats/state_columns.h"
 #include "server/formats/table.h"
 
 namespace markval {
@@ -17,6 +18,7 @@ struct LogOptions {
   bool sort = false;                     // As in ImportLogRequest, in session.proto.
   const Labels* observations = nullptr;  // The log has these in place of states.
   bool costs = false;                    // Whether the log may have costs.
+  bool may_take_columns = false;         // Whether its states may be columns, which `spaces` lacks.
 };
 
 // Reads transitions from a table and hands them on in batches. New labels are added to `spaces`.
@@ -60,6 +62,7 @@ class LogTable {
   const int32_t old_states_, old_actions_;  // How many there were before the log.
   Table table_;
 
+  std::optional<StateColumns> columns_;
   LogShape shape_;
   std::vector<int> order_;  // The positions of the columns of a Moment.
   bool limits_in_info_ = false;

@@ -81,7 +81,8 @@ class Table {
     return cells_[position].begin == kTyped ? Spell(position) : cells_[position].text();
   }
   // Whether the cell is empty or, unless labels are exact, has the mark of a missing value.
-  bool Blank(int column) const;
+  bool Blank(int column) const { return BlankAt(header_.position(column)); }
+  bool BlankAt(int position) const;
   // The plain number in a cell, or NaN if it may need a closer look.
   double PlainAt(int position) const { return cells_[position].number; }
 
@@ -105,8 +106,11 @@ class Table {
   }
   // The index of the cell's label, which is added to `labels` if new. `3.0` is the label `3`.
   absl::StatusOr<int32_t> Label(int column, Labels& labels) {
-    if (const int32_t known = labels.FindSmall(cell(column).index); known >= 0) return known;
-    return ReadLabel(column, labels);
+    return LabelAt(header_.position(column), labels);
+  }
+  absl::StatusOr<int32_t> LabelAt(int position, Labels& labels) {
+    if (const int32_t known = labels.FindSmall(cells_[position].index); known >= 0) return known;
+    return ReadLabel(position, labels);
   }
   // The same, where a new label is an error.
   absl::StatusOr<int32_t> KnownLabel(int column, const Labels& labels);
@@ -132,7 +136,7 @@ class Table {
   absl::StatusOr<double> ReadNumber(int position);
   absl::StatusOr<double> ReadChance(int position);
   absl::StatusOr<bool> ReadFlag(int column);
-  absl::StatusOr<int32_t> ReadLabel(int column, Labels& labels);
+  absl::StatusOr<int32_t> ReadLabel(int position, Labels& labels);
 
   const Reader reader_;
   const ReadOptions options_;

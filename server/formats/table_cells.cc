@@ -26,8 +26,8 @@ absl::Status Table::CellError(int position, std::string_view rule) {
                text.empty() ? "empty" : Quote(text), rule);
 }
 
-bool Table::Blank(int column) const {
-  const Field& field = cell(column);
+bool Table::BlankAt(int position) const {
+  const Field& field = cells_[position];
   return field.size == 0 ||
          (field.index < 0 && !options_.exact_labels && IsMissingMark(field.text()));
 }
@@ -85,15 +85,15 @@ absl::StatusOr<int32_t> Table::KnownLabel(int column, const Labels& labels) {
                                LookAlikeHint(labels, label)));
 }
 
-absl::StatusOr<int32_t> Table::ReadLabel(int column, Labels& labels) {
-  if (labels.numbered() && cell(column).index == labels.size() && labels.size() < limits().states)
+absl::StatusOr<int32_t> Table::ReadLabel(int position, Labels& labels) {
+  if (labels.numbered() && cells_[position].index == labels.size() &&
+      labels.size() < limits().states)
     return labels.AddNumber();
-  const std::string_view label = LabelOf(Text(column), label_);
+  const std::string_view label = LabelOf(TextAt(position), label_);
   if (const auto known = labels.Find(label)) return *known;
-  const int position = header_.position(column);
   if (label.empty() || label.size() > kMaxLabelBytes || !utf8::is_valid(label))
     return CellError(position, fmt::format("a label of 1 to {} bytes", kMaxLabelBytes));
-  if (Blank(column)) {
+  if (BlankAt(position)) {
     return CellError(position,
                      "a label, and not the mark of a missing value; only if it is really a name, "
                      "give --exact-labels");

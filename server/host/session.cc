@@ -15,6 +15,11 @@ namespace {
 // The producer of logs.
 constexpr int32_t kLog = 0;
 
+// A session that chooses its features fits all its rows again, so it does that in the background
+// only once they have grown by a factor. All its fits then cost a few times the last.
+constexpr double kGrowthBetweenFits = 1.4;
+constexpr int64_t kRowsOfFirstFit = 2000;
+
 absl::Status NoActions() {
   return Error(kNoAnswer, "the session has no actions until it is given a log");
 }
@@ -29,7 +34,7 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Create(SessionOptions options,
 Session::Session(SessionOptions options, std::unique_ptr<learn::Trainer> trainer, Pool& pool)
     : options_(std::move(options)),
       matched_(static_cast<const learn::LearnerOptions&>(trainer->setup())),
-      box_(trainer->spaces()->box),
+      dimension_(trainer->spaces()->box.dimension()),
       pool_(pool),
       trainer_(std::move(trainer)),
       random_(options_.seed) {}
@@ -37,8 +42,13 @@ Session::Session(SessionOptions options, std::unique_ptr<learn::Trainer> trainer
 Session::Info Session::info() const {
   const std::lock_guard lock(mutex_);
   const Spaces& spaces = *trainer_->spaces();
-  return {spaces.states.size(),       spaces.actions.size(),           trainer_->totals(),
-          trainer_->lanes().breaks(), trainer_->learner().guarantee(), trainer_->Warning()};
+  return {spaces.states.size(),
+          spaces.actions.size(),
+          trainer_->totals(),
+          trainer_->lanes().breaks(),
+          trainer_->learner().guarantee(),
+          trainer_->Warning(),
+          {Labels(), Labels(), spaces.box, spaces.columns}};
 }
 
 std::vector<learn::Trainer::Period> Session::history() const {
@@ -178,6 +188,7 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source, L
   options.reading.pool = &pool_;
   options.observations = pomdp != nullptr ? &pomdp->sensor->observations : nullptr;
   options.costs = matched_.minimize;
+  options.may_take_columns = draft->MayTakeColumns();
   LogTable log(*draft->spaces(), options,
                [&](const learn::Batch& batch) { return draft->Apply(kLog, batch); });
   RETURN_IF_ERROR(source(log));
@@ -197,6 +208,7 @@ absl::StatusOr<std::vector<std::string>> Session::ImportLog(FileSource source, L
   backlog_ = 0;
   counters().transitions += draft->totals().transitions - trainer_->totals().transitions;
   trainer_.swap(draft);
+  dimension_ = trainer_->spaces()->box.dimension();
   return notes;
 }
 
@@ -231,11 +243,12 @@ learn::Learned Session::learned(const Fitted& fitted) const {
   return {fitted.estimate.get(), matched_, fitted.spaces, learner.controls()};
 }
 
-absl::Status Session::Refit(Job& job, bool judged) {
+absl::Status Session::Refit(Job& job, bool judged, double share) {
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(CheckWhole());
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
-  const int64_t wanted = trainer_->totals().transitions;
+  const auto wanted =
+      static_cast<int64_t>(share * static_cast<double>(trainer_->totals().transitions));
   const auto done = [&] { return (judged ? judged_ : fitted_).transitions >= wanted; };
   if (trainer_->learner().current() != nullptr || done()) return absl::OkStatus();
   lock.unlock();
@@ -247,6 +260,7 @@ absl::Status Session::Refit(Job& job, bool judged) {
   learn::Learner::Fit fit;
   if (fitted.transitions < wanted) {
     fitted = {nullptr, trainer_->spaces(), trainer_->totals().transitions};
+    tried_rows_ = fitted.transitions;
     fit = trainer_->learner().BeginFit();
   }
   lock.unlock();
@@ -268,13 +282,30 @@ absl::Status Session::Refit(Job& job, bool judged) {
   return absl::OkStatus();
 }
 
+absl::Status Session::KeepUp(const std::function<bool()>& cancelled) {
+  std::unique_lock lock(mutex_);
+  const int64_t rows = trainer_->totals().transitions;
+  if (!trainer_->setup().adaptive || !trainer_->learner().controls() ||
+      rows < 2 * kRowsOfFirstFit || rows <= 2 * fitted_.transitions)
+    return absl::OkStatus();
+  lock.unlock();
+  const MemoryClaim claim;
+  Job job(pool_, cancelled);
+  return Refit(job, /*judged=*/false, /*share=*/0.5);
+}
+
 void Session::RefitInBackground() {
-  if (trainer_->learner().current() != nullptr ||
-      fitted_.transitions == trainer_->totals().transitions || fitting_in_background_ ||
-      Clock::now() < next_background_fit_) {
+  const int64_t rows = trainer_->totals().transitions;
+  const bool due =
+      !trainer_->setup().adaptive
+          ? Clock::now() >= next_background_fit_
+          : rows >= kRowsOfFirstFit &&
+                static_cast<double>(rows) >= kGrowthBetweenFits * static_cast<double>(tried_rows_);
+  if (trainer_->learner().current() != nullptr || fitted_.transitions == rows ||
+      fitting_in_background_ || !due)
     return;
-  }
   fitting_in_background_ = true;
+  tried_rows_ = rows;
   pool_.Submit([weak = weak_from_this()] {
     const std::shared_ptr<Session> session = weak.lock();
     if (!session) return;
@@ -306,7 +337,18 @@ absl::StatusOr<std::vector<Choice>> Session::Act(const States& states, View<bool
     last.estimate = nullptr;
     last.spaces = trainer_->spaces();
   }
-  return last.Act(states, allowed, trainer_->totals().transitions, greedy, random_);
+  const int64_t rows = trainer_->totals().transitions;
+  if (greedy || !last.controls || !trainer_->setup().adaptive || matched_.method != "model" ||
+      matched_.epsilon || matched_.temperature)
+    return last.Act(states, allowed, rows, greedy, random_);
+  learn::LearnerOptions steady = matched_;
+  steady.epsilon = 0;
+  ASSIGN_OR_RETURN(std::vector<Choice> choices,
+                   (learn::Learned{last.estimate, steady, last.spaces, true}.Act(
+                       states, allowed, rows, false, random_)));
+  held_.Explore(choices, now.actions.size(), allowed,
+                1 + matched_.exploration_decay * static_cast<double>(rows), random_);
+  return choices;
 }
 
 absl::StatusOr<learn::Answers> Session::Query(const learn::Inquiry& inquiry, Job& job) {
@@ -330,11 +372,13 @@ absl::StatusOr<learn::Answers> Session::Query(const learn::Inquiry& inquiry, Job
 }
 
 absl::StatusOr<Policy> Session::SavePolicy(Job& job) {
-  if (dimension() == 0) RETURN_IF_ERROR(Refit(job));
+  const bool adaptive = matched_.features.empty() && !matched_.features.pomdp && dimension() > 0;
+  if (dimension() == 0 || adaptive) RETURN_IF_ERROR(Refit(job));
   std::unique_lock lock(mutex_);
   if (!trainer_->learner().controls())
     return Error(kNoAnswer, "the session learns a policy's value, and no policy");
   if (trainer_->spaces()->actions.size() == 0) return NoActions();
+  if (adaptive) return Policy{.spaces = fitted_.spaces, .rule = fitted_.estimate->rule()};
   if (dimension() == 0) return learned(fitted_).Greedy();
   ASSIGN_OR_RETURN(auto frozen, trainer_->Restored(Archive::Save(*trainer_)));
   lock.unlock();

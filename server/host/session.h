@@ -40,6 +40,7 @@ class Session : public std::enable_shared_from_this<Session> {
     int64_t breaks;
     std::string guarantee;
     std::string warning;
+    Spaces axes;  // Only the box and its columns.
   };
   // Feeds a reader each part of a log, and stops at the first error.
   using FileSource = absl::FunctionRef<absl::Status(LogTable&)>;
@@ -47,8 +48,7 @@ class Session : public std::enable_shared_from_this<Session> {
   static absl::StatusOr<std::shared_ptr<Session>> Create(SessionOptions options, Pool& pool);
 
   const SessionOptions& options() const { return options_; }
-  const Box& box() const { return box_; }
-  size_t dimension() const { return box_.dimension(); }
+  size_t dimension() const { return dimension_; }
   Info info() const;
   std::vector<learn::Trainer::Period> history() const;
 
@@ -82,6 +82,10 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Never waits for a fit: it uses the last one, and starts the next on the pool.
   absl::StatusOr<std::vector<Choice>> Act(const States& states, View<bool> allowed, bool greedy);
+
+  // For a simulator that could outrun the fits of a session that chooses its features. Waits until
+  // one has seen at least half of the transitions.
+  absl::Status KeepUp(const std::function<bool()>& cancelled);
 
   // The beliefs of some lanes of a producer, as points.
   absl::StatusOr<StateList> Beliefs(const std::string& producer, View<int32_t> lanes);
@@ -136,15 +140,15 @@ class Session : public std::enable_shared_from_this<Session> {
   Snapshot StateOf(const learn::Trainer& trainer) const;
 
   // Brings `fitted_` up to the batches applied before the call, where the learner needs that, and
-  // `judged_` too if asked.
-  absl::Status Refit(Job& job, bool judged = false);
+  // `judged_` too if asked. A fit that has seen a `share` of their transitions will do.
+  absl::Status Refit(Job& job, bool judged = false, double share = 1);
   void RefitInBackground();
   // With `mutex_` held. It lasts as long as that is, or as `fitted.estimate` does.
   learn::Learned learned(const Fitted& fitted) const;
 
   const SessionOptions options_;
   const learn::LearnerOptions matched_;  // Those of every trainer.
-  const Box box_;
+  std::atomic<size_t> dimension_;        // A first log of columns sets it.
   Pool& pool_;
   Journal* journal_ = nullptr;
   int64_t id_ = 0;
@@ -164,8 +168,10 @@ class Session : public std::enable_shared_from_this<Session> {
   Fitted fitted_;             // The latest, to act by.
   Fitted judged_;             // The latest that can also answer questions.
   bool fitting_in_background_ = false;
+  int64_t tried_rows_ = 0;  // The transitions when a fit was last begun.
   Clock::time_point next_background_fit_;
   std::mt19937_64 random_;
+  learn::HeldActions held_;
 };
 
 }  // namespace markval

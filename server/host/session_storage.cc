@@ -59,6 +59,7 @@ absl::Status Session::LoadState(const Snapshot& state, int64_t position) {
       return Error(kDamaged, "a producer is there twice");
   }
   position_ = position;
+  dimension_ = trainer_->spaces()->box.dimension();
   return absl::OkStatus();
 }
 

@@ -55,6 +55,17 @@ Box Decode(const v1::Box& box) {
   return {{box.low().begin(), box.low().end()}, {box.high().begin(), box.high().end()}};
 }
 
+void EncodeAxes(const Spaces& spaces, v1::Box* message) {
+  message->Clear();
+  Encode(spaces.box, message);
+  for (const StateColumn& column : spaces.columns) {
+    v1::StateColumn& own = *message->add_columns();
+    own.set_name(column.name);
+    own.set_of_policy(column.of_policy);
+    for (int32_t i = 0; i < column.categories.size(); ++i) own.add_categories(column.categories[i]);
+  }
+}
+
 void Encode(const Box& box, v1::Box* message) {
   message->mutable_low()->Assign(box.low.begin(), box.low.end());
   message->mutable_high()->Assign(box.high.begin(), box.high.end());

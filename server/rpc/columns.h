@@ -29,6 +29,8 @@ absl::Status CheckStatesToActOn(const States& states);
 Frame Decode(const v1::Frame& frame);
 Box Decode(const v1::Box& box);
 void Encode(const Box& box, v1::Box* message);
+// The box, with its columns.
+void EncodeAxes(const Spaces& spaces, v1::Box* message);
 
 absl::Status AppendLabels(const v1::Labels& labels, Reason reason, Spaces& spaces);
 

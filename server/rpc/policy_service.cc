@@ -2,6 +2,7 @@
 
 #include "markval/v1/policy.grpc.pb.h"
 #include "server/core/base/limits.h"
+#include "server/host/policy_file.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/resources.h"
@@ -77,6 +78,21 @@ class PolicyService final : public v1::PolicyService::Service {
     });
   }
 
+  grpc::Status ExportPolicy(ServerContext* context, const v1::ExportPolicyRequest* request,
+                            grpc::ServerWriter<v1::ExportPolicyResponse>* writer) override {
+    return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
+      constexpr size_t kPiece = 1 << 20;
+      ASSIGN_OR_RETURN(const auto policy, host_.policies().Get(workspace, request->name()));
+      const std::string file = WritePolicyFile(*policy);
+      v1::ExportPolicyResponse response;
+      for (size_t at = 0; at < file.size(); at += kPiece) {
+        response.set_file(file.substr(at, kPiece));
+        RETURN_IF_ERROR(Send(writer, response));
+      }
+      return absl::OkStatus();
+    });
+  }
+
   grpc::Status Act(ServerContext* context, const v1::ActRequest* request,
                    v1::ActResponse* response) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
@@ -146,7 +162,7 @@ void DescribePolicy(const std::string& name, const Policy& policy, v1::Policy* m
   message->set_deterministic(std::cmp_equal(states, entries.size()));
   message->set_stages(static_cast<int32_t>(policy.stages.size()));
   if (!policy.rule) return;
-  Encode(policy.spaces->box, message->mutable_box());
+  EncodeAxes(*policy.spaces, message->mutable_box());
   message->set_features(policy.rule->features);
   if (const pomdp::VectorRule* rule = pomdp::VectorsOf(policy))
     message->set_vectors(static_cast<int32_t>(rule->vectors().action.size()));

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "server/core/base/limits.h"
+#include "server/core/base/memory.h"
+#include "server/host/policy_file.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/rules.h"
 
@@ -24,7 +26,11 @@ absl::Status PolicyUpload::Add(const v1::PolicySource& chunk) {
   has_columns_ |= chunk.has_columns();
   has_formulas_ |= chunk.has_formulas();
   RETURN_IF_ERROR(Join(chunk.formulas(), formulas_));
-  if (!chunk.file().empty() || chunk.has_frame()) {
+  if (!saved_.empty() || (!file_ && BeginsPolicyFile(chunk.file()))) {
+    RETURN_IF_ERROR(ReserveMemory("the policy",
+                                  4.0 * static_cast<double>(saved_.size() + chunk.file().size())));
+    saved_ += chunk.file();
+  } else if (!chunk.file().empty() || chunk.has_frame()) {
     if (!file_) {
       file_.emplace(
           ReadOptions{.columns = {chunk.file_columns().begin(), chunk.file_columns().end()},
@@ -62,8 +68,8 @@ absl::StatusOr<std::optional<rules::Formulas>> PolicyUpload::TakeFormulas() {
 absl::StatusOr<std::shared_ptr<const Policy>> PolicyUpload::Finish(
     Host& host, const std::string& workspace) && {
   const bool has_vectors = vectors_.states > 0 || !vectors_.values.empty();
-  const auto given = {has_vectors,       !name_.empty(), uniform_,
-                      file_.has_value(), has_columns_,   has_formulas_};
+  const auto given = {has_vectors,  !name_.empty(), uniform_, file_ || !saved_.empty(),
+                      has_columns_, has_formulas_};
   if (std::ranges::count(given, true) > 1) {
     return Error(
         kBadPolicy,
@@ -75,7 +81,9 @@ absl::StatusOr<std::shared_ptr<const Policy>> PolicyUpload::Finish(
         "a policy that is a function can only be evaluated, simulated or followed in training");
   if (!name_.empty()) return host.policies().Get(workspace, name_);
   Policy policy{.uniform = uniform_};
-  if (file_) {
+  if (!saved_.empty()) {
+    ASSIGN_OR_RETURN(policy, ReadPolicyFile(saved_, host.pool()));
+  } else if (file_) {
     ASSIGN_OR_RETURN(policy, std::move(*file_).Finish());
   } else if (has_vectors) {
     ASSIGN_OR_RETURN(policy,

@@ -32,6 +32,7 @@ class PolicyUpload {
   std::string name_;
   bool uniform_ = false;
   std::optional<PolicyFile> file_;
+  std::string saved_;  // In place of that, the bytes of a saved policy.
   pomdp::Vectors vectors_;
   bool has_columns_ = false;
   Array<Policy::Entry> entries_;

@@ -30,6 +30,11 @@ void Encode(const learn::MeanValue& mean, v1::Estimate* message) {
   if (mean.unsettled) message->set_unsettled(*mean.unsettled);
   message->set_clamped(mean.clamped);
   for (const std::string& warning : mean.warnings) message->add_warnings(warning);
+  for (const auto& [name, share] : mean.importance) {
+    v1::Parameter& column = *message->add_importance();
+    column.set_name(name);
+    column.set_value(share);
+  }
 }
 
 template <typename Stream>
@@ -38,6 +43,11 @@ absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, bool 
   v1::QueryResponse response;
   response.set_warning(answers.warning);
   if (answers.mean) Encode(*answers.mean, response.mutable_estimate());
+  if (const auto& rules = answers.rules) {
+    response.mutable_rules()->mutable_lines()->Assign(rules->lines.begin(), rules->lines.end());
+    response.mutable_rules()->set_share(rules->share);
+    response.mutable_rules()->set_loss(rules->loss);
+  }
   const Spaces actions{Labels(), answers.spaces->actions};
   Chunks chunks(1 << 14);
   do {
@@ -46,6 +56,7 @@ absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, bool 
     if (answers.controls)
       chunks.Put(answers.states, response.mutable_policy(), &learn::Knowledge::action);
     chunks.Put(answers.q, response.mutable_q());
+    chunks.Put(answers.kept_states, response.mutable_kept_states());
     PutLabels(state_labels ? *answers.spaces : actions, chunks, response.mutable_labels(),
               {.valuations = valuations});
     if (answers.weights) PutWeights(*answers.weights, chunks, response.mutable_weights());
@@ -54,6 +65,7 @@ absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, bool 
     RETURN_IF_ERROR(Send(stream, response));
     response.clear_warning();
     response.clear_estimate();
+    response.clear_rules();
   } while (chunks.Next());
   return absl::OkStatus();
 }
@@ -87,6 +99,7 @@ class SessionService final : public v1::SessionService::Service {
       if (!weights->empty()) options.trainer.options.initial_weights = weights;
       ASSIGN_OR_RETURN(options.trainer.options.features.table, std::move(table).Finish());
       ASSIGN_OR_RETURN(options.trainer.options.policy, std::move(policy).Finish(host_, workspace));
+      RETURN_IF_ERROR(learn::Trainer::CheckRoom(options.trainer));
       ASSIGN_OR_RETURN(const auto session, Session::Create(std::move(options), host_.pool()));
       return sessions_.Add(*context, workspace, spec.name(), session, response->mutable_session());
     });
@@ -163,6 +176,8 @@ class SessionService final : public v1::SessionService::Service {
                              first.estimate()};
       ASSIGN_OR_RETURN(const auto session, host_.sessions().Get(workspace, first.session()));
       inquiry.against_logged = first.against_logged();
+      inquiry.rules = first.rules();
+      inquiry.kept_states = first.kept_states();
       v1::QueryRequest whole;
       PolicyUpload against;
       RETURN_IF_ERROR(requests.ForEach([&](const v1::QueryRequest& request) {
@@ -173,8 +188,10 @@ class SessionService final : public v1::SessionService::Service {
                              4.0 * static_cast<double>(whole.SpaceUsedLong()));
       }));
       ASSIGN_OR_RETURN(inquiry.against, std::move(against).Finish(host_, workspace));
-      if ((inquiry.against || inquiry.against_logged) &&
-          (!inquiry.estimate || (inquiry.against && inquiry.against_logged)))
+      inquiry.against_actions = ViewOf(whole.against_actions());
+      const auto baselines = {inquiry.against != nullptr, inquiry.against_logged,
+                              !inquiry.against_actions.empty()};
+      if (std::ranges::count(baselines, true) > (inquiry.estimate ? 1 : 0))
         return Error(kBadOption, "against goes with estimate, and is either a policy or logged");
       inquiry.states = {ViewOf(whole.state()), ViewOf(whole.state_vector()), session->dimension()};
       inquiry.allowed = ViewOf(whole.allowed());

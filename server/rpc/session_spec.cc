@@ -27,9 +27,11 @@ absl::Status CheckSizes(const v1::SessionSpec& spec) {
 }
 
 // Those of a model from rules.
-Spaces SpacesFor(const Model& model, const std::string& features) {
+Spaces SpacesFor(const Model& model, const v1::SessionSpec& spec) {
   const auto states = model.spaces->states.valuations();
-  if (!states || features.empty() || features == "tabular") return *model.spaces;
+  const bool tabular =
+      spec.features().empty() ? spec.method() != "tiled" : spec.features() == "tabular";
+  if (!states || tabular) return *model.spaces;
   return {Labels(), model.spaces->actions, rules::BoxOf(states->variables)};
 }
 
@@ -39,12 +41,13 @@ absl::StatusOr<SessionOptions> Decode(const v1::SessionSpec& given,
                                       std::shared_ptr<const Model> model) {
   RETURN_IF_ERROR(CheckSizes(given));
   v1::SessionSpec spec = given;
+  if (spec.method().empty()) spec.set_method("model");
   if (model && model->gamma && !spec.has_gamma()) spec.set_gamma(*model->gamma);
   if (model && model->costs) spec.set_minimize(true);
   if (!spec.has_gamma()) return Error(kBadOption, "there is no discount: give gamma");
   Spaces spaces{Labels(spec.states()), Labels(spec.actions()), Decode(spec.box())};
   if (model && model->definition.has_rules()) {
-    spaces = SpacesFor(*std::exchange(model, nullptr), spec.features());
+    spaces = SpacesFor(*std::exchange(model, nullptr), spec);
     spec.clear_model();
     if (spaces.box.dimension() > 0) Encode(spaces.box, spec.mutable_box());
   }
@@ -83,7 +86,7 @@ void DescribeSession(const std::string& name, const Session& session, v1::Sessio
   spec.set_name(name);
   spec.set_states(info.states);
   spec.set_actions(info.actions);
-  if (!spec.model().empty()) Encode(session.box(), spec.mutable_box());
+  if (info.axes.box.dimension() > 0) EncodeAxes(info.axes, spec.mutable_box());
   message->set_transitions(info.totals.transitions);
   message->set_episodes(info.totals.episodes);
   message->set_breaks(info.breaks);

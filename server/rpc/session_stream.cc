@@ -87,6 +87,7 @@ class Conversation {
 
  private:
   absl::Status Act(Session& session, const States& states, const v1::StreamRequest& request) {
+    if (request.keep_up()) RETURN_IF_ERROR(session.KeepUp(cancelled_));
     const auto choices = session.Act(states, ViewOf(request.allowed()), request.greedy());
     // The batch was applied, so this is no row of it.
     if (!choices.ok())

@@ -302,6 +302,7 @@ absl::Status ServeTrain(Host& host, const std::string& workspace, grpc::ServerCo
       *session, *simulation, steps,
       std::clamp<int64_t>(steps / setting.max_steps / kEpisodesOfALane, 1, kMostLanes), cancelled);
   for (Job::Clock::time_point due = Job::Clock::now(); !training.done(); job.Poll()) {
+    if (session_acts) RETURN_IF_ERROR(session->KeepUp(cancelled));
     RETURN_IF_ERROR(training.Feed(session_acts ? 1 : kRowsOfABatch));
     if (!training.done() && Job::Clock::now() < due + std::chrono::milliseconds(250)) continue;
     due = Job::Clock::now();

@@ -1,6 +1,8 @@
 """Trains on Gymnasium's environments, and scores the greedy policy over 100 episodes.
 
-./dev bench control [--seeds 5] [CASE ...]
+./dev bench control [--seeds 5] [--first-seed 0] [CASE ...]
+
+The lander needs `gymnasium[box2d]`, and the inverted pendulum `gymnasium[mujoco]`.
 """
 
 import argparse
@@ -17,6 +19,14 @@ POLE = np.array([2.4, 3, 0.21, 3.5])
 
 # The environment, the return to reach, the transitions and the session's options for each case.
 CASES = {
+    "car": ("MountainCar-v0", -110, 200_000, {}),
+    "cartpole": ("CartPole-v1", 475, 200_000, {}),
+    "acrobot": ("Acrobot-v1", -100, 200_000, {}),
+    "pendulum": ("Pendulum-v1", -200, 200_000, {}),
+    "lander": ("LunarLander-v3", 200, 300_000, {"method": "tiled"}),
+    # Nothing was tuned on these two. Their goals are Gymnasium's own.
+    "car-continuous": ("MountainCarContinuous-v0", 90, 200_000, {}),
+    "inverted": ("InvertedPendulum-v5", 950, 200_000, {}),
     "car-model": ("MountainCar-v0", -105, 100_000, {"method": "model", "features": "grid:81"}),
     "car-q": ("MountainCar-v0", -110, 3_000_000, {"method": "q", "features": "grid:61"}),
     "car-online": (
@@ -25,7 +35,7 @@ CASES = {
         400_000,
         {"method": "sarsa", "features": "tiles:8x8", "lambda_": 0.9, "epsilon": 0},
     ),
-    "pole": (
+    "pole-online": (
         "CartPole-v1",
         475,
         300_000,
@@ -36,7 +46,7 @@ CASES = {
             "states": markval.Box(-POLE, POLE),
         },
     ),
-    "acrobot": (
+    "acrobot-online": (
         "Acrobot-v1",
         -100,
         250_000,
@@ -45,6 +55,18 @@ CASES = {
     # The best policy earns 7.93 on average, which is less than the registered threshold of 8.
     "taxi": (TAXI, 7.5, 150_000, {"method": "q"}),
 }
+
+
+class Timed(gymnasium.vector.VectorWrapper):
+    """Counts the seconds that the environment itself takes."""
+
+    seconds = 0
+
+    def step(self, actions):
+        start = time.perf_counter()
+        result = self.env.step(actions)
+        self.seconds += time.perf_counter() - start
+        return result
 
 
 def random_car_steps(size, seed):
@@ -68,24 +90,27 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("case", nargs="*")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=0)
     args = parser.parse_args()
     missed = False
     with markval.connect() as client:
         for case in args.case or CASES:
             name, goal, size, options = CASES[case]
-            returns, start = [], time.perf_counter()
-            for seed in range(args.seeds):
-                env = gymnasium.make_vec(name, 25)
+            returns, seconds = [], 0
+            for seed in range(args.first_seed, args.first_seed + args.seeds):
+                env = Timed(gymnasium.make_vec(name, 25))
+                start = time.perf_counter()
                 session = client.create_session(env=env, gamma=0.99, seed=seed, **options)
                 if case in ("car-model", "car-q"):
                     session.send(**random_car_steps(size, seed))
                 else:
                     session.train(env, size, seed=100 * seed, progress=False)
+                session.save_policy()
+                seconds += (time.perf_counter() - start - env.seconds) / args.seeds
                 returns.append(session.score(env, seed=100 * seed + 50).mean)
                 session.delete()
-            seconds = (time.perf_counter() - start) / args.seeds
             shown = " ".join(f"{value:.1f}" for value in returns)
-            print(f"{case:11} goal {goal}: {shown}; {seconds:.1f} s a seed", flush=True)
+            print(f"{case:14} goal {goal}: {shown}; {seconds:.1f} s of our own", flush=True)
             missed |= min(returns) < goal
     return int(missed)
 

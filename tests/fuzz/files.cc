@@ -76,9 +76,16 @@ void Try(std::string_view input) {
   Read(model, input.starts_with("index.json") ? input : parts[0]);
   PolicyFile policy;
   Read(policy, input);
+  const auto accept = [](const learn::Batch&) { return absl::OkStatus(); };
   for (Spaces spaces :
        {Spaces{Labels(), Labels()}, Spaces{Labels(), Labels(2), {{0, 0}, {1, 1}}}}) {
-    LogTable log(spaces, {}, [](const learn::Batch&) { return absl::OkStatus(); });
+    LogTable log(spaces, {}, accept);
+    Read(log, input);
+  }
+  for (const Renames& columns :
+       {Renames(), Renames{{"state", "s,r"}, {"reward", "a"}, {"policy", "a"}}}) {
+    Spaces spaces{Labels(), Labels()};
+    LogTable log(spaces, {.reading = {columns}, .may_take_columns = true}, accept);
     Read(log, input);
   }
 }

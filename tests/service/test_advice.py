@@ -72,4 +72,4 @@ def test_a_matrix_with_a_state_under_two_names(solve):
 def test_python_is_told_its_own_arguments(client, tmp_path):
     (tmp_path / "log.csv").write_text("obs_0,obs_1,a,r\n0.5,0.5,0,1\n")
     with pytest.raises(markval.InputError, match=r"states=markval\.Box"):
-        client.create_session(gamma=0.5).import_log(tmp_path / "log.csv")
+        client.create_session(method="td", gamma=0.5).import_log(tmp_path / "log.csv")

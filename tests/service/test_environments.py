@@ -88,8 +88,10 @@ def test_an_unbounded_box_asks_for_bounds(client):
 
 
 def test_spaces_that_do_not_fit_are_named(client):
-    with pytest.raises(markval.InputError, match="the actions are Box"):
-        client.create_session(env=gymnasium.make("Pendulum-v1"), method="q", gamma=0.9)
+    unbounded = gymnasium.make("Pendulum-v1")
+    unbounded.action_space = spaces.Box(0, np.inf)
+    with pytest.raises(markval.InputError, match=r"the actions are Box.*finite bounds"):
+        client.create_session(env=unbounded, gamma=0.9)
     session = client.create_session(states=3, actions=2, method="q", gamma=0.9)
     with pytest.raises(markval.InputError, match="has 16 states and 4 actions"):
         session.train(gymnasium.make("FrozenLake-v1"), 10)

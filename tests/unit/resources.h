@@ -26,7 +26,7 @@ inline constexpr std::array kStoredKinds = {
     StoredKind{"monte-carlo", "mlp:2"},    StoredKind{"q", "grid:2", 0.5},
     StoredKind{"sarsa", "tiles:2x2", 0.5}, StoredKind{"q", "belief"},
     StoredKind{"lstd", "tabular"},         StoredKind{"q", "tabular"},
-    StoredKind{"sarsa", "fourier:1"}};
+    StoredKind{"sarsa", "fourier:1"},      StoredKind{"model", ""}};
 
 inline Pool& ResourcePool() {
   static Pool pool(1);
@@ -101,6 +101,15 @@ inline std::vector<std::pair<Kind, Store::Contents>> StoredResources() {
       Kind::kPolicy,
       ContentsOf(
           MakePolicy({{0, 0, 1}, {1, 1, 1}, {0, 1, 1}, {1, 0, 1}}, kStages, nullptr).value()));
+  SessionOptions open{{{.method = "model", .gamma = 0.5}, {Labels(), Labels()}}};
+  const auto on_columns = Session::Create(std::move(open), ResourcePool()).value();
+  std::string log = "state_0,state_1,a,r,done\n";
+  for (int i = 0; i < 200; ++i)
+    log += fmt::format("{},{},{},{},{}\n", i % 7, "xy"[i % 3 % 2], i % 2, i % 7 < 3 ? i % 2 : 0,
+                       i % 5 / 4);
+  on_columns->ImportLog([&](LogTable& table) { return table.Feed(log); }).value();
+  all.emplace_back(Kind::kSession, ContentsOf(*on_columns));
+  all.emplace_back(Kind::kPolicy, ContentsOf(on_columns->SavePolicy(job).value()));
   for (const StoredKind& kind : kStoredKinds) {
     const auto session = NewStoredSession(kind);
     session->Feed("p", 1, SomeSteps(*session)).IgnoreError();

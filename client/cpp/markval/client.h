@@ -86,6 +86,8 @@ class Client {
   absl::StatusOr<v1::ReadModelResponse> ReadModel(const std::string& name) const;
   // As a UMB file.
   absl::Status ExportModel(const std::string& name, std::ostream& file) const;
+  // Writes a policy whole, as a file that any PolicySource takes.
+  absl::Status ExportPolicy(const std::string& name, std::ostream& file) const;
   absl::StatusOr<v1::InspectModelResponse> InspectModel(const std::string& name) const;
   absl::StatusOr<v1::UpdateBeliefsResponse> UpdateBeliefs(
       const v1::UpdateBeliefsRequest& request) const;

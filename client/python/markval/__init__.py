@@ -15,7 +15,7 @@ from markval.answer import (
     RunningSolve,
     Sweep,
 )
-from markval.client import Client, connect
+from markval.client import Client, connect, load_policy
 from markval.environments import Score, Training
 from markval.errors import (
     EstimateWarning,
@@ -30,8 +30,8 @@ from markval.features import FeatureModel
 from markval.model import BuildProgress, ChainReport, Model, ModelInfo
 from markval.policy import Policy
 from markval.session import Session
-from markval.session_info import Estimate, Period, SessionInfo
-from markval.spaces import Box
+from markval.session_info import Estimate, LearnedRules, Period, SessionInfo
+from markval.spaces import Box, actions_of
 from markval.table import Table
 from markval.vectors import Vectors
 
@@ -49,6 +49,7 @@ __all__ = [
     "FeatureModel",
     "ImpossibleObservationError",
     "InputError",
+    "LearnedRules",
     "MarkvalError",
     "Model",
     "ModelInfo",
@@ -69,5 +70,7 @@ __all__ = [
     "Training",
     "UnavailableError",
     "Vectors",
+    "actions_of",
     "connect",
+    "load_policy",
 ]

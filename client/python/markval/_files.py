@@ -57,8 +57,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         pathlib.Path(draft).unlink(missing_ok=True)
 
 
-def table_parts(source: Any, prefix: str = "") -> Iterator[dict[str, Any]]:
-    """A file or a DataFrame, as the field ``file`` or ``frame`` of one message after another."""
+def as_frame(source: Any) -> Any:
+    """Arrays by name, or a Parquet file, as a DataFrame. Any other table as it is."""
     if isinstance(source, Mapping):
         source = frame_of(source)
     if not is_frame(source) and _is_parquet(source):
@@ -70,7 +70,12 @@ def table_parts(source: Any, prefix: str = "") -> Iterator[dict[str, Any]]:
             ) from error
         except ValueError as error:
             raise InputError(f"{source} is a damaged Parquet file: {error}", "BAD_FILE") from error
-    if is_frame(source):
+    return source
+
+
+def table_parts(source: Any, prefix: str = "") -> Iterator[dict[str, Any]]:
+    """A file or a DataFrame, as the field ``file`` or ``frame`` of one message after another."""
+    if is_frame(source := as_frame(source)):
         return ({prefix + "frame": chunk} for chunk in frame_chunks(source))
     return ({prefix + "file": piece} for piece in pieces(source))
 

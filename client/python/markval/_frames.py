@@ -42,11 +42,11 @@ def label(value: object) -> str:
         return str(value)
     if isinstance(value, numbers.Integral):
         return str(int(value))
-    number = _as_written(np.array(value)) if isinstance(value, np.float32) else value
+    number = as_written(np.array(value)) if isinstance(value, np.float32) else value
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
-def _as_written(values: NDArray[np.float32]) -> NDArray[np.float64]:
+def as_written(values: NDArray[np.float32]) -> NDArray[np.float64]:
     """Single floats as doubles, with 0.1 as 0.1 wherever six digits give the number back."""
     wide = values.astype(np.float64)
     with np.errstate(all="ignore"):
@@ -140,7 +140,7 @@ class _Column:
             plain = isinstance(values.dtype, np.dtype)
             self._values = values.to_numpy() if plain else values.to_numpy(float, na_value=np.nan)
             if str(values.dtype).lower() == "float32":
-                self._values = _as_written(self._values.astype(np.float32))
+                self._values = as_written(self._values.astype(np.float32))
             self.row_bytes = 8
             return
         try:

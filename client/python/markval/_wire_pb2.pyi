@@ -135,12 +135,14 @@ class BackupResponse(_message.Message):
     def __init__(self, file: _Optional[bytes] = ...) -> None: ...
 
 class Box(_message.Message):
-    __slots__ = ["high", "low"]
+    __slots__ = ["columns", "high", "low"]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     LOW_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[StateColumn]
     high: bytes
     low: bytes
-    def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, low: _Optional[bytes] = ..., high: _Optional[bytes] = ..., columns: _Optional[_Iterable[_Union[StateColumn, _Mapping]]] = ...) -> None: ...
 
 class BuildModelRequest(_message.Message):
     __slots__ = ["part"]
@@ -278,11 +280,12 @@ class DeleteSessionResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Estimate(_message.Message):
-    __slots__ = ["assumed_rewards", "clamped", "coverage", "fitted", "interval", "no_interval", "of", "seldom", "unsettled", "value", "warnings"]
+    __slots__ = ["assumed_rewards", "clamped", "coverage", "fitted", "importance", "interval", "no_interval", "of", "seldom", "unsettled", "value", "warnings"]
     ASSUMED_REWARDS_FIELD_NUMBER: _ClassVar[int]
     CLAMPED_FIELD_NUMBER: _ClassVar[int]
     COVERAGE_FIELD_NUMBER: _ClassVar[int]
     FITTED_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCE_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_FIELD_NUMBER: _ClassVar[int]
     NO_INTERVAL_FIELD_NUMBER: _ClassVar[int]
     OF_FIELD_NUMBER: _ClassVar[int]
@@ -294,6 +297,7 @@ class Estimate(_message.Message):
     clamped: float
     coverage: float
     fitted: float
+    importance: _containers.RepeatedCompositeFieldContainer[Parameter]
     interval: Range
     no_interval: str
     of: str
@@ -301,7 +305,7 @@ class Estimate(_message.Message):
     unsettled: float
     value: float
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., coverage: _Optional[float] = ..., seldom: _Optional[float] = ..., of: _Optional[str] = ..., fitted: _Optional[float] = ..., assumed_rewards: _Optional[_Union[Range, _Mapping]] = ..., no_interval: _Optional[str] = ..., unsettled: _Optional[float] = ..., clamped: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., coverage: _Optional[float] = ..., seldom: _Optional[float] = ..., of: _Optional[str] = ..., fitted: _Optional[float] = ..., assumed_rewards: _Optional[_Union[Range, _Mapping]] = ..., no_interval: _Optional[str] = ..., unsettled: _Optional[float] = ..., clamped: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., importance: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ...) -> None: ...
 
 class EvaluateRequest(_message.Message):
     __slots__ = ["policy", "question"]
@@ -332,6 +336,18 @@ class ExportModelRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class ExportModelResponse(_message.Message):
+    __slots__ = ["file"]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    file: bytes
+    def __init__(self, file: _Optional[bytes] = ...) -> None: ...
+
+class ExportPolicyRequest(_message.Message):
+    __slots__ = ["name"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class ExportPolicyResponse(_message.Message):
     __slots__ = ["file"]
     FILE_FIELD_NUMBER: _ClassVar[int]
     file: bytes
@@ -489,6 +505,16 @@ class Labels(_message.Message):
     state_valuations: Valuations
     states: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, states: _Optional[_Iterable[str]] = ..., actions: _Optional[_Iterable[str]] = ..., observations: _Optional[_Iterable[str]] = ..., state_valuations: _Optional[_Union[Valuations, _Mapping]] = ..., action_valuations: _Optional[_Union[Valuations, _Mapping]] = ...) -> None: ...
+
+class LearnedRules(_message.Message):
+    __slots__ = ["lines", "loss", "share"]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    lines: _containers.RepeatedScalarFieldContainer[str]
+    loss: float
+    share: float
+    def __init__(self, lines: _Optional[_Iterable[str]] = ..., share: _Optional[float] = ..., loss: _Optional[float] = ...) -> None: ...
 
 class LeaveRequest(_message.Message):
     __slots__ = []
@@ -861,7 +887,8 @@ class Quantile(_message.Message):
     def __init__(self, level: _Optional[float] = ..., value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., tail_mean: _Optional[float] = ..., tail_interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
 
 class QueryRequest(_message.Message):
-    __slots__ = ["against", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "q", "session", "state", "state_vector", "valuations", "weights"]
+    __slots__ = ["against", "against_actions", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "kept_states", "q", "rules", "session", "state", "state_vector", "valuations", "weights"]
+    AGAINST_ACTIONS_FIELD_NUMBER: _ClassVar[int]
     AGAINST_FIELD_NUMBER: _ClassVar[int]
     AGAINST_LOGGED_FIELD_NUMBER: _ClassVar[int]
     ALLOWED_FIELD_NUMBER: _ClassVar[int]
@@ -869,48 +896,57 @@ class QueryRequest(_message.Message):
     CHANCE_FIELD_NUMBER: _ClassVar[int]
     ESTIMATE_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    KEPT_STATES_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_VECTOR_FIELD_NUMBER: _ClassVar[int]
     VALUATIONS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     against: PolicySource
+    against_actions: bytes
     against_logged: bool
     all_states: bool
     allowed: bytes
     chance: bytes
     estimate: bool
     feature_model: bool
+    kept_states: bool
     q: bool
+    rules: bool
     session: str
     state: bytes
     state_vector: bytes
     valuations: bool
     weights: bool
-    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ..., against: _Optional[_Union[PolicySource, _Mapping]] = ..., against_logged: bool = ..., valuations: bool = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ..., against: _Optional[_Union[PolicySource, _Mapping]] = ..., against_logged: bool = ..., valuations: bool = ..., rules: bool = ..., kept_states: bool = ..., against_actions: _Optional[bytes] = ...) -> None: ...
 
 class QueryResponse(_message.Message):
-    __slots__ = ["coverage", "estimate", "feature_model", "labels", "policy", "q", "values", "warning", "weights"]
+    __slots__ = ["coverage", "estimate", "feature_model", "kept_states", "labels", "policy", "q", "rules", "values", "warning", "weights"]
     COVERAGE_FIELD_NUMBER: _ClassVar[int]
     ESTIMATE_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    KEPT_STATES_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     WARNING_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     coverage: bytes
     estimate: Estimate
     feature_model: FeatureModel
+    kept_states: bytes
     labels: Labels
     policy: bytes
     q: bytes
+    rules: LearnedRules
     values: bytes
     warning: str
     weights: Weights
-    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
+    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., kept_states: _Optional[bytes] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., rules: _Optional[_Union[LearnedRules, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ["adversary", "at_least", "at_most", "average", "confidence", "draw_table", "draws", "duration", "episodes", "feature_model", "feature_table", "features", "gamma", "gradient", "horizon", "initial_values", "labels", "minimize", "mixture", "model", "occupancy", "optimistic", "parameters", "probabilities", "property", "q", "quantiles", "radius", "reach", "report", "reward", "reward_table", "rewards", "rules", "seed", "spread", "stage_table", "stages", "state_weights", "summary_only", "target", "target_formula", "targets", "temperature", "terminal_values", "time_limit", "tolerance", "totals", "valuations", "varied", "varied_mixture", "weighting"]
@@ -1280,8 +1316,18 @@ class SolveResponse(_message.Message):
     answer: Answer
     def __init__(self, answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
+class StateColumn(_message.Message):
+    __slots__ = ["categories", "name", "of_policy"]
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OF_POLICY_FIELD_NUMBER: _ClassVar[int]
+    categories: _containers.RepeatedScalarFieldContainer[str]
+    name: str
+    of_policy: bool
+    def __init__(self, name: _Optional[str] = ..., categories: _Optional[_Iterable[str]] = ..., of_policy: bool = ...) -> None: ...
+
 class StreamRequest(_message.Message):
-    __slots__ = ["act_in_lane", "act_on", "act_on_vector", "allowed", "beliefs", "greedy", "hurry", "producer", "quiet", "sequence", "session", "transitions"]
+    __slots__ = ["act_in_lane", "act_on", "act_on_vector", "allowed", "beliefs", "greedy", "hurry", "keep_up", "producer", "quiet", "sequence", "session", "transitions"]
     ACT_IN_LANE_FIELD_NUMBER: _ClassVar[int]
     ACT_ON_FIELD_NUMBER: _ClassVar[int]
     ACT_ON_VECTOR_FIELD_NUMBER: _ClassVar[int]
@@ -1289,6 +1335,7 @@ class StreamRequest(_message.Message):
     BELIEFS_FIELD_NUMBER: _ClassVar[int]
     GREEDY_FIELD_NUMBER: _ClassVar[int]
     HURRY_FIELD_NUMBER: _ClassVar[int]
+    KEEP_UP_FIELD_NUMBER: _ClassVar[int]
     PRODUCER_FIELD_NUMBER: _ClassVar[int]
     QUIET_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
@@ -1301,12 +1348,13 @@ class StreamRequest(_message.Message):
     beliefs: bool
     greedy: bool
     hurry: bool
+    keep_up: bool
     producer: str
     quiet: bool
     sequence: int
     session: str
     transitions: Transitions
-    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., act_on_vector: _Optional[bytes] = ..., act_in_lane: _Optional[bytes] = ..., beliefs: bool = ..., allowed: _Optional[bytes] = ..., greedy: bool = ..., quiet: bool = ..., hurry: bool = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., transitions: _Optional[_Union[Transitions, _Mapping]] = ..., act_on: _Optional[bytes] = ..., act_on_vector: _Optional[bytes] = ..., act_in_lane: _Optional[bytes] = ..., beliefs: bool = ..., allowed: _Optional[bytes] = ..., greedy: bool = ..., quiet: bool = ..., hurry: bool = ..., keep_up: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
     __slots__ = ["action", "belief", "probability", "safe_sequence"]

@@ -1,6 +1,7 @@
 """The way in: a connection, and the resources of its workspace."""
 
 import atexit
+import functools
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from markval._connection import Connection
 from markval._files import Path, pieces
 from markval._producer import Unflushed
 from markval._server import PrivateServer
+from markval._state_columns import FramePolicy
 from markval.answer import RunningSolve
 from markval.errors import InputError, MarkvalError
 from markval.features import FeaturesLike, TableLike, encode_features
@@ -71,6 +73,19 @@ def connect(
     except MarkvalError:
         server.close()
         raise
+
+
+def load_policy(path: Path) -> Policy:
+    """A saved policy, ready to act with no server to connect to.
+
+    The policies that a process loads share one private server, which ends with the process.
+    """
+    return _own_client(os.getpid()).create_policy(path)
+
+
+@functools.cache
+def _own_client(_process: int) -> "Client":
+    return connect("")
 
 
 def _setting(given: Path | None, variable: str) -> str:
@@ -162,7 +177,7 @@ class Client(Hosting):
         env: Any = None,
         features: FeaturesLike | None = None,
         feature_table: TableLike | None = None,
-        policy: PolicyLike | None = None,
+        policy: PolicyLike | FramePolicy | None = None,
         policy_columns: Mapping[str, str] | None = None,
         exact_labels: bool = False,
         lambda_: float = 0,
@@ -185,7 +200,9 @@ class Client(Hosting):
 
         `states` is a number or a `Box`. A Gymnasium `env` gives the states and actions that are
         left out; with neither, they come from logs. `markval.features.FeaturesLike` has the forms
-        of `features`, and `feature_table` holds the anchors or points that a spec needs.
+        of `features`, and `feature_table` holds the anchors or points that a spec needs. With none,
+        a session on points or on a log's columns chooses its own. For such a log, `policy` may be a
+        function from a DataFrame of states to action labels.
         With a hosted POMDP or its name as `model`, the states are beliefs, which the session tracks
         in each lane. A model from rules gives its states or, with features, the box of its
         variables, and can then be given to `Session.train`.
@@ -222,7 +239,7 @@ class Client(Hosting):
         setattr(spec, "lambda", lambda_)
         requests = [wire.CreateSessionRequest(spec=spec)]
         requests += [wire.CreateSessionRequest(feature_table=part) for part in table]
-        if policy is not None:
+        if policy is not None and not callable(policy):
             parts = sources(policy, policy_columns, exact_labels)
             requests += [wire.CreateSessionRequest(policy=part) for part in parts]
         if initial_weights is not None:
@@ -234,7 +251,9 @@ class Client(Hosting):
         call = "SessionService/CreateSession"
         self._connection.will_create(name)
         reply = self._connection.upload(call, lambda: requests, wire.CreateSessionResponse)
-        return self._join(reply.session, created=True)
+        session = self._join(reply.session, created=True)
+        session._function = policy if callable(policy) else None
+        return session
 
     def session(self, name: str) -> Session:
         """An existing session, with a stream of its own."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from markval import _display, _masks
 from markval._columns import Columns, Floats, Indices
 from markval.errors import InputError
-from markval.spaces import Box, env_spaces, state_key
+from markval.spaces import Box, env_spaces, flattened, state_key, state_space
 
 
 class Lanes:
@@ -36,6 +36,7 @@ class Lanes:
         _check_version(env)
         self._env = env
         self._state_key = state_key(env)
+        self._space = state_space(env)
         self._mask_method = _masks.method_of(env)
         self._states, self._actions = env_spaces(env)
         self._mode = _autoreset_mode(env) if hasattr(env, "num_envs") else "single"
@@ -96,7 +97,7 @@ class Lanes:
         state = self._state_in(seen)
         self.states = self._convert([state] if single else state, stack=single)
         self.allowed: NDArray[np.bool_] | None = None
-        given = seen if self._state_key else info
+        given = seen if isinstance(seen, dict) and "action_mask" in seen else info
         if (masks := given.get("action_mask", given.get("action_masks"))) is not None:
             masks = [masks] if single else masks
             self.allowed = _masks.of_lanes(masks, self._actions.sizes, self.count, False)
@@ -111,7 +112,8 @@ class Lanes:
     def _convert(self, batch: Any, stack: bool) -> NDArray[Any]:
         """A copy, since an environment may reuse its arrays."""
         if isinstance(self._states, Box):
-            return np.array(batch, np.float64).reshape(-1, len(self._states.low))
+            parts = [flattened(self._space, part) for part in (batch if stack else [batch])]
+            return parts[0] if len(parts) == 1 else np.vstack(parts)
         return self._states.number(self._states.stack(batch) if stack else batch)
 
 

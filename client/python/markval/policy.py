@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markval import _columns, _display, _labels
+from markval import _columns, _display, _files, _labels, _state_columns
 from markval import _wire_pb2 as wire
 from markval._columns import Floats, Indices
 from markval._connection import Connection
@@ -41,6 +42,7 @@ class Policy:
         self.box = decode_box(message.box)
         self.features = message.features
         self._vectors = message.vectors
+        self._columns = message.box.columns
 
     def __repr__(self) -> str:
         if self._vectors:
@@ -62,13 +64,23 @@ class Policy:
         allowed: ArrayLike | None = None,
         seed: int | None = None,
         stage: int = 0,
-    ) -> Indices:
+    ) -> Any:
         """An action for each state or belief, drawn by its chance. `stage` is for a horizon.
 
         A table's states are its own indices, or labels. `allowed` has a flag for each state and
         action, which says if it may be taken; a learned policy then takes the best that may.
+
+        Actions are indices. A policy on a log's columns also takes a DataFrame, or one state as a
+        dict, and then gives labels.
         """
-        return self.choose(states, allowed=allowed, seed=seed, stage=stage)[0]
+        actions = self.choose(states, allowed=allowed, seed=seed, stage=stage)[0]
+        if _state_columns.as_frame(states, self._columns) is None:
+            return actions
+        return _state_columns.labelled(actions, self._action_labels, states)
+
+    @cached_property
+    def _action_labels(self) -> list[str]:
+        return list(_labels.join_labels(self._read()).actions)
 
     def choose(
         self,
@@ -79,7 +91,9 @@ class Policy:
         stage: int = 0,
     ) -> tuple[Indices, Floats]:
         """The actions of `act`, and the chance with which each was chosen."""
-        if not self.box:
+        if (frame := _state_columns.as_frame(states, self._columns)) is not None:
+            states = _state_columns.points_of(frame, self._columns)
+        elif not self.box:
             states = _columns.by_label("state", states, self._state_labels)
         allowed = by_action(allowed, lambda: self._entries()[0].actions)
         columns, shape = state_columns("state", states, allowed, self.box)
@@ -104,7 +118,7 @@ class Policy:
         own_state = {index: own for own, index in enumerate(_as_indices(labels.states))}
         env_action = np.array(_as_indices(labels.actions), np.int32)
 
-        def act(states: Any, allowed: Any) -> Indices:
+        def act(states: Any, allowed: Any) -> Any:
             if own_state:
                 if unknown := set(states.tolist()) - own_state.keys():
                     raise InputError(
@@ -120,11 +134,12 @@ class Policy:
 
     def weights(self) -> Floats:
         """Of a rule, the weights of its action values, as from `Session.weights`."""
-        if not self.box or self._vectors:
+        parts = [part.weights for part in self._read()] if self.box else []
+        if not any(part.values for part in parts):
             raise MarkvalError(
-                "the policy has no weights; read() or vectors() gives it", "NO_ANSWER"
+                "the policy has no weights; read(), vectors() or save() gives it", "NO_ANSWER"
             )
-        return join_weights([part.weights for part in self._read()])
+        return join_weights(parts)
 
     def vectors(self) -> Vectors:
         """Of a POMDP's solved policy, its alpha vectors."""
@@ -158,9 +173,7 @@ class Policy:
         if self._vectors:
             return self.vectors().to_pandas()
         if self.box:
-            parts = self._read()
-            weights = join_weights([part.weights for part in parts])
-            return _display.weights_frame(weights, _labels.join_labels(parts).actions)
+            return _display.weights_frame(self.weights(), self._action_labels)
         labels, states, actions, chances, stages = self._entries()
         columns = {
             "stage": stages if self.stages else None,
@@ -169,6 +182,16 @@ class Policy:
             "probability": chances,
         }
         return _display.frame(columns)
+
+    def save(self, path: Path) -> None:
+        """Writes it whole to a file, for `markval.load_policy` or wherever a policy is taken."""
+        with _files.replacing(path) as file:
+            method, requests = (
+                "PolicyService/ExportPolicy",
+                [wire.ExportPolicyRequest(name=self.name)],
+            )
+            parts = self._connection.stream(method, requests, wire.ExportPolicyResponse)
+            file.writelines(part.file for part in parts)
 
     def delete(self) -> None:
         request = wire.DeletePolicyRequest(name=self.name)
@@ -246,8 +269,9 @@ def sources(
 
     `columns` and `exact_labels` say how to read a table.
     """
-    if is_frame(policy) and policy.columns.name == "action":  # A column for each action.
-        policy = policy.stack().loc[lambda chance: chance != 0]
+    wide: Any = policy
+    if is_frame(wide) and wide.columns.name == "action":  # A column for each action.
+        policy = wide.stack().loc[lambda chance: chance != 0]
     if is_series(policy):
         policy = by_state(policy, "action", "probability")
     if callable(policy):

@@ -3,19 +3,29 @@
 import functools
 import itertools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
-from markval import _columns, _display, _forks, _frames, _labels, _training, environments
+from markval import (
+    _columns,
+    _display,
+    _forks,
+    _frames,
+    _labels,
+    _state_columns,
+    _training,
+    environments,
+)
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, Floats, Indices
 from markval._connection import Connection, in_python
 from markval._files import can_be_read_twice, table_parts
 from markval._producer import BATCH_ROWS, Producer, Unflushed, survivable
+from markval._state_columns import FramePolicy, Headers
 from markval.environments import Score, Training
 from markval.errors import EstimateWarning, InputError, MarkvalError
 from markval.features import FeatureModel, join_model, join_weights
@@ -37,13 +47,17 @@ class Session:
         self, connection: Connection, spec: wire.SessionSpec, unflushed: Unflushed, created: bool
     ) -> None:
         self._name = spec.name
-        self._spec = spec
-        self._box = decode_box(spec.box)
-        self._suffix = "_vector" if self._box else ""  # Of the wire's columns of states.
+        self._describe(spec)
+        self._function: FramePolicy | None = None  # The policy to evaluate, if it is one.
         self._connection = connection
         self._unflushed = unflushed
         self._lease = connection.lease("Session", spec.name, created)
         self._producer = self._new_producer()
+
+    def _describe(self, spec: wire.SessionSpec) -> None:
+        self._spec = spec
+        self._box = decode_box(spec.box)
+        self._suffix = "_vector" if self._box else ""  # Of the wire's columns of states.
 
     @property
     def name(self) -> str:
@@ -94,6 +108,8 @@ class Session:
         action, state, reward, next_state, observation, terminated, truncated, lane, probability = (
             _frames.side_by_side(dict(enumerate(given))).values()
         )
+        if self._function and not self._spec.box.columns:
+            raise InputError("a policy that is a function needs a log first", "BAD_POLICY")
         try:
             actions = _columns.indices("action", action)
             columns: dict[str, Any] = {"action": actions}
@@ -110,7 +126,7 @@ class Session:
             for name, values in (("state", state), ("next_state", next_state)):
                 if values is None:
                     continue
-                column, _ = state_column(name, values, self._box)
+                column, _ = state_column(name, self._from_frame(values), self._box)
                 if len(column) != len(actions):
                     raise InputError(
                         f"{name} has shape {np.shape(values)}; it must hold {len(actions)} states"
@@ -145,24 +161,32 @@ class Session:
         self,
         path: Any,
         *,
-        columns: Mapping[str, str] | None = None,
+        columns: Headers | None = None,
         exact_labels: bool = False,
         sort: bool = False,
     ) -> list[str]:
         """Applies a log file or pandas DataFrame, whole or not at all, and returns its summary.
 
         Args:
-            columns: Headers that are not the usual ones, as in ``{"state": "x,v"}``. An empty one
-                says that the log has no such column.
+            columns: Headers that are not the usual ones, as in ``{"state": ["plan", "usage"]}``.
+                An empty one says that the log has no such column. ``"policy"`` names a column with
+                the action that a policy to evaluate would take.
             exact_labels: Take labels as written, even if they look alike or like missing values.
             sort: Have the server hold the whole log before it learns. A log that is out of order
                 needs that only if it cannot be read twice, as from a pipe.
         """
         self.flush()
+        log, headers = path, columns
+        if self._function:
+            known = self._spec.box.columns
+            log, headers = _state_columns.with_policy(path, columns, known, self._function)
         first = wire.ImportLogRequest(
-            session=self._name, columns=columns, exact_labels=exact_labels, sort=sort
+            session=self._name,
+            columns=_state_columns.joined(headers),
+            exact_labels=exact_labels,
+            sort=sort,
         )
-        rest = (wire.ImportLogRequest(**part) for part in table_parts(path))
+        rest = (wire.ImportLogRequest(**part) for part in table_parts(log))
         try:
             (reply,) = self._connection.stream(
                 "SessionService/ImportLog", itertools.chain([first], rest), wire.ImportLogResponse
@@ -171,6 +195,7 @@ class Session:
             if error.reason != "OUT_OF_ORDER" or sort or not can_be_read_twice(path):
                 raise
         else:
+            self._describe(reply.session.spec)
             return list(reply.notes)
         return self.import_log(path, columns=columns, exact_labels=exact_labels, sort=True)
 
@@ -181,12 +206,16 @@ class Session:
         explore: bool = True,
         allowed: ArrayLike | None = None,
         lane: ArrayLike = 0,
-    ) -> Indices:
+    ) -> Any:
         """Actions to take. Without `explore` they are the best known, from all data so far.
 
         `allowed` has a flag for each state and action, which says if it may be taken. In a POMDP,
-        with no `states`, it acts on the belief of each `lane`.
+        with no `states`, it acts on the belief of each `lane`. A DataFrame of a log's columns gets
+        labels, and other states get indices.
         """
+        if (points := self._from_frame(states)) is not states:
+            actions = self.act(points, explore=explore, allowed=allowed)
+            return _state_columns.labelled(actions, self.labels()[1], states)
         if states is not None:
             states = self._by_label(states)
         if not explore:
@@ -273,7 +302,7 @@ class Session:
             if rows and self._box:
                 rows["state_vector"] = rows.pop("state")
                 rows["next_state_vector"] = rows.pop("next_state")
-            request = wire.StreamRequest(**_columns.fields(asked))
+            request = wire.StreamRequest(keep_up=True, **_columns.fields(asked))
             with self._own_producer().lock:
                 self._unflushed.producers.add(self._producer)
                 reply = self._producer.ask(request, rows and _columns.cut(rows, 0, lanes.count))
@@ -323,7 +352,11 @@ class Session:
         return _columns.join(parts, "coverage", np.float64).reshape(shape)[()]
 
     def estimate(
-        self, start: ArrayLike | None = None, *, against: PolicyLike | None = None
+        self,
+        start: ArrayLike | None = None,
+        *,
+        against: PolicyLike | FramePolicy | None = None,
+        rules: bool = False,
     ) -> Estimate:
         """The mean value of where episodes start, with an interval where the method has one.
 
@@ -333,14 +366,21 @@ class Session:
         With `against`, it is how much more that is than another policy's value, judged on the same
         data. That is any form of policy, or ``"logged"`` for the behaviour behind the data.
 
+        With `rules`, a policy that is learned from a log's columns is also stated in a few lines.
+
         Warns of any reason not to trust it.
         """
         series: Any = start if _frames.is_series(start) else None
         if series is not None and not self._box and not _columns.has_text(series):
             start = _frames.chances("start", start, self._state_labels())
         logged = isinstance(against, str) and against == "logged"
-        other = [] if against is None or logged else sources(against, None, False)
-        wanted: dict[str, Any] = {"estimate": True, "against_logged": logged, "against": other}
+        other = [] if against is None or logged else self._baseline(against)
+        wanted: dict[str, Any] = {
+            "estimate": True,
+            "against_logged": logged,
+            "against": other,
+            "rules": rules,
+        }
         if start is None or self._box or np.ndim(start) == 0 or _columns.has_text(start):
             parts, _ = self._query([] if start is None else start, **wanted)
         else:
@@ -348,7 +388,18 @@ class Session:
         estimate = parts[0].estimate
         for warning in estimate.warnings:
             self._warn(in_python(warning), stacklevel=3)
-        return decode_estimate(estimate)
+        return decode_estimate(parts[0])
+
+    def _baseline(self, policy: PolicyLike | FramePolicy) -> list[wire.QueryRequest]:
+        if not callable(policy):
+            return [wire.QueryRequest(against=part) for part in sources(policy, None, False)]
+        self.info()
+        parts, columns = self._query([], kept_states=True)[0], self._spec.box.columns
+        if not columns:
+            raise InputError("a function needs a session on a log's columns", "BAD_POLICY")
+        points = _columns.join(parts, "kept_states", np.float64).reshape(-1, len(columns))
+        actions = _state_columns.actions_at(policy, points, columns, self.labels()[1])
+        return [wire.QueryRequest(**part) for part in _columns.chunks({"against_actions": actions})]
 
     def weights(self) -> Floats:
         """The weights. Those of actions have a row for each feature, and NaN where untried."""
@@ -431,6 +482,7 @@ class Session:
         self.flush()
         request = wire.GetSessionRequest(name=self._name)
         reply = self._connection.call("SessionService/GetSession", request, wire.GetSessionResponse)
+        self._describe(reply.session.spec)
         return decode_info(reply.session)
 
     def delete(self) -> None:
@@ -455,7 +507,16 @@ class Session:
             self._producer = self._new_producer()
         return self._producer
 
-    def _by_label(self, states: ArrayLike) -> ArrayLike:
+    def _from_frame(self, states: Any) -> Any:
+        """States by name as points, if the session's are a log's columns. Others as they are."""
+        if hasattr(states, "keys") and (self._spec.box.columns or not self._spec.actions):
+            self.info()  # Any client's log may have added columns or categories.
+        columns = self._spec.box.columns
+        frame = _state_columns.as_frame(states, columns)
+        return states if frame is None else _state_columns.points_of(frame, columns, self._function)
+
+    def _by_label(self, states: Any) -> Any:
+        states = self._from_frame(states)
         return states if self._box else _columns.by_label("state", states, self._state_labels)
 
     def _state_labels(self) -> list[str]:
@@ -468,7 +529,7 @@ class Session:
         states: ArrayLike | None,
         allowed: ArrayLike | None = None,
         chance: Floats | None = None,
-        against: Sequence[wire.PolicySource] = (),
+        against: Sequence[wire.QueryRequest] = (),
         **wanted: Any,
     ) -> tuple[list[wire.QueryResponse], tuple[int, ...]]:
         allowed = by_action(allowed, lambda: self.labels()[1])
@@ -483,7 +544,7 @@ class Session:
             )
             for fields in _columns.chunks(columns)
         ]
-        parts = self._ask(requests + [wire.QueryRequest(against=part) for part in against])
+        parts = self._ask([*requests, *against])
         self._warn(parts[0].warning, stacklevel=4)
         return parts, (-1,) if states is None else shape
 

@@ -44,6 +44,23 @@ class SessionInfo(_display.Record):
 
 
 @dataclass(frozen=True, repr=False)
+class LearnedRules(_display.Row):
+    """A learned policy in a few `lines`, of which the first that holds decides.
+
+    Attributes:
+        share: Of the log's states, those where they take the policy's action.
+        loss: An estimate of how much worse they do, from where episodes start. It can be below 0.
+    """
+
+    lines: list[str]
+    share: float
+    loss: float
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+
+@dataclass(frozen=True, repr=False)
 class Estimate(_display.Row):
     """The mean value over some starting states or, in a comparison, the difference of two.
 
@@ -60,6 +77,8 @@ class Estimate(_display.Row):
         no_interval: Why there is none.
         unsettled: For a method that takes steps, about how far its values have yet to move.
         clamped: The share of the transitions that were outside the box.
+        importance: From a log's columns, each one's share of how the values vary.
+        rules: With ``rules=True``.
     """
 
     value: float
@@ -73,6 +92,8 @@ class Estimate(_display.Row):
     no_interval: str | None
     unsettled: float | None
     clamped: float
+    importance: dict[str, float] | None = field(default=None, repr=False)
+    rules: LearnedRules | None = field(default=None, repr=False)
 
 
 def decode_info(session: wire.Session) -> SessionInfo:
@@ -80,7 +101,7 @@ def decode_info(session: wire.Session) -> SessionInfo:
     return SessionInfo(
         spec.method,
         spec.gamma,
-        spec.features or "tabular",
+        spec.features or ("" if spec.box.low and not spec.model else "tabular"),
         decode_box(spec.box) or spec.states,
         spec.actions,
         session.transitions,
@@ -94,7 +115,8 @@ def decode_info(session: wire.Session) -> SessionInfo:
     )
 
 
-def decode_estimate(estimate: wire.Estimate) -> Estimate:
+def decode_estimate(reply: wire.QueryResponse) -> Estimate:
+    estimate, rules = reply.estimate, optional(reply, "rules")
     interval, rewards = optional(estimate, "interval"), optional(estimate, "assumed_rewards")
     return Estimate(
         estimate.value,
@@ -108,4 +130,6 @@ def decode_estimate(estimate: wire.Estimate) -> Estimate:
         estimate.no_interval or None,
         optional(estimate, "unsettled"),
         estimate.clamped,
+        {column.name: column.value for column in estimate.importance} or None,
+        rules and LearnedRules(list(rules.lines), rules.share, rules.loss),
     )

@@ -1,7 +1,8 @@
 """What states and actions can be."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,7 +97,9 @@ class Finite:
             self.sizes = tuple(int(part.n) for part in parts)
             self._first = np.array([part.start for part in parts])
         else:
-            kinds = "Discrete or a tuple of those" + (", or a Box" if role == "states" else "")
+            kinds = "Discrete, a tuple of those, or a Box" + (
+                " or Dict" if role == "states" else ""
+            )
             raise InputError(f"the {role} are {space}; they must be {kinds}", "BAD_OPTION")
         self.size = math.prod(self.sizes)
 
@@ -119,6 +122,56 @@ class Finite:
         return np.transpose(elements) if self._tuple else np.asarray(elements)
 
 
+class Levels:
+    """A few points that stand for a Box of actions, with the same methods as `Finite`.
+
+    One axis has 5 evenly spaced levels, and two or three have 3 each. With more, there is the
+    centre, and each axis alone at either end.
+    """
+
+    def __init__(self, space: Any) -> None:
+        low, high = (np.ravel(end).astype(np.float64) for end in (space.low, space.high))
+        if not np.isfinite(high - low).all():
+            raise InputError(f"the actions are {space}; they need finite bounds", "BAD_OPTION")
+        axes = len(low)
+        if axes <= 3:
+            levels = np.linspace(0, 1, 5 if axes == 1 else 3)
+            shares = np.array(list(itertools.product(levels, repeat=axes)))
+        else:
+            shares = 0.5 + np.vstack([np.zeros(axes), -np.eye(axes), np.eye(axes)]) / 2
+        self._points = (low + shares * (high - low)).astype(space.dtype).reshape(-1, *space.shape)
+        self.size = len(shares)
+        self.sizes = (self.size,)
+
+    def elements(self, indices: NDArray[Any]) -> Any:
+        return self._points[indices]
+
+
+def _parts(space: Any) -> dict[Any, Any]:
+    """Those of a Dict or Tuple, by key or place, without a mask of actions."""
+    parts = getattr(space, "spaces", ())
+    keyed = parts if isinstance(parts, Mapping) else dict(enumerate(parts))
+    return {key: part for key, part in keyed.items() if key != "action_mask"}
+
+
+def _bounds(space: Any) -> NDArray[np.float64]:
+    """The low and the high end of each number in an element."""
+    if parts := _parts(space):
+        return np.hstack([_bounds(part) for part in parts.values()])
+    if hasattr(space, "low"):
+        return np.array([np.ravel(space.low), np.ravel(space.high)], np.float64)
+    if not (hasattr(space, "n") or hasattr(space, "nvec")):
+        raise InputError(f"the states have {space}, which is not of numbers", "BAD_OPTION")
+    return np.repeat([[-np.inf], [np.inf]], math.prod(space.shape), axis=1)
+
+
+def flattened(space: Any, batch: Any) -> NDArray[np.float64]:
+    """A copy of a batch of observations, with a row of numbers for each."""
+    if parts := _parts(space):
+        return np.hstack([flattened(part, batch[key]) for key, part in parts.items()])
+    return np.array(batch, np.float64).reshape(-1, math.prod(space.shape))
+
+
 def state_key(env: Any) -> str | None:
     """Where an observation is a dict of an ``action_mask`` and the state, the state's key."""
     space = env.single_observation_space if hasattr(env, "num_envs") else env.observation_space
@@ -128,17 +181,29 @@ def state_key(env: Any) -> str | None:
     return next(str(key) for key in parts if key != "action_mask")
 
 
-def env_spaces(env: Any) -> tuple[Finite | Box, Finite]:
+def state_space(env: Any) -> Any:
+    space = env.single_observation_space if hasattr(env, "num_envs") else env.observation_space
+    return space[key] if (key := state_key(env)) else space
+
+
+def env_spaces(env: Any) -> tuple[Finite | Box, Finite | Levels]:
     """The states and actions of a Gymnasium environment or vector environment."""
-    vector = hasattr(env, "num_envs")
-    states = env.single_observation_space if vector else env.observation_space
-    if key := state_key(env):
-        states = states[key]
-    actions = Finite(env.single_action_space if vector else env.action_space, "actions")
-    if not hasattr(states, "low"):
+    own = env.single_action_space if hasattr(env, "num_envs") else env.action_space
+    actions = Levels(own) if hasattr(own, "low") else Finite(own, "actions")
+    states = state_space(env)
+    parts = getattr(states, "spaces", ())
+    discrete = isinstance(parts, tuple) and all(
+        hasattr(part, "start") and not part.shape for part in parts
+    )
+    if discrete and not hasattr(states, "low"):
         return Finite(states, "states"), actions
     # Some environments spell "unbounded" as the largest 32-bit float.
-    low, high = (
-        np.where(abs(x) < 1e30, x, np.copysign(np.inf, x)) for x in (states.low, states.high)
-    )
+    low, high = (np.where(abs(x) < 1e30, x, np.copysign(np.inf, x)) for x in _bounds(states))
     return Box(low, high), actions
+
+
+def actions_of(env: Any) -> Any:
+    """The environment's own action for each of markval's indices."""
+    actions = env_spaces(env)[1]
+    elements = actions.elements(np.arange(actions.size))
+    return list(zip(*elements, strict=True)) if isinstance(elements, tuple) else elements

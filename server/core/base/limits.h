@@ -46,7 +46,9 @@ inline constexpr double kSumTolerance = 1e-5;
 // How far below 0 a probability may be and still be taken as 0. That covers 1 - p - q in single
 // precision.
 inline constexpr double kNegativeTolerance = 1e-6;
-inline constexpr size_t kMaxRewards = 100;  // That a model has names for.
+inline constexpr size_t kMaxRewards = 100;        // That a model has names for.
+inline constexpr int32_t kMaxStateColumns = 256;  // Of a log.
+inline constexpr int32_t kMaxCategories = 2000;   // Of one of those.
 // The largest reward, which leaves room for sums and squares of values to stay finite.
 inline constexpr double kMaxReward = 1e100;
 // The same for a coordinate, a feature or an importance ratio.

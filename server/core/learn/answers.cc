@@ -57,6 +57,33 @@ Array<int32_t> AllStates(const Spaces& spaces) {
 
 }  // namespace
 
+void HeldActions::Explore(std::span<Choice> choices, int32_t actions, View<bool> allowed,
+                          double fading, std::mt19937_64& random) {
+  constexpr double kChance = 0.15;  // Of beginning one, at a step.
+  constexpr double kLongest = 10;   // The chance of n steps or more is 1 / n, up to this.
+  const double chance = kChance / fading;
+  held_.resize(std::max(held_.size(), choices.size()));
+  std::vector<double> open(actions, 1);
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (!allowed.empty()) std::ranges::copy(allowed.subspan(i * actions, actions), open.begin());
+    auto& [action, steps] = held_[i];
+    if (steps > 0 && action < actions && open[action] > 0) {
+      --steps;
+      choices[i] = {action, 1};
+      continue;
+    }
+    const double count = std::reduce(open.begin(), open.end());
+    const bool begins = Fraction(random()) < chance;
+    action =
+        begins ? static_cast<int32_t>(Draw(open, count * Fraction(random()))) : choices[i].action;
+    steps = begins ? static_cast<int32_t>(std::min(kLongest, 1 / Fraction(random()))) - 1 : 0;
+    // Where it had no best action, all were as likely.
+    const bool own = action == choices[i].action || choices[i].probability < 1;
+    choices[i] = {
+        action, std::min(1.0, chance / count + (own ? (1 - chance) * choices[i].probability : 0))};
+  }
+}
+
 absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
                                         const Evidence::Copy& evidence, Job& job) const {
   const size_t actions = spaces->actions.size();
@@ -104,6 +131,16 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
   if (inquiry.feature_model) {
     ASSIGN_OR_RETURN(answers.feature_model, estimate->feature_model(job));
   }
+  if (inquiry.rules) {
+    ASSIGN_OR_RETURN(answers.rules, estimate->Rules(job));
+  }
+  if (inquiry.kept_states || !inquiry.against_actions.empty()) {
+    const View<float> kept = estimate->kept_states();
+    if (kept.empty())
+      return Error(kNoAnswer, "only a session on a log's columns compares with a function");
+    RETURN_IF_ERROR(ReserveMemory("the kept states", 8.0 * static_cast<double>(kept.size())));
+    if (inquiry.kept_states) answers.kept_states.assign(kept.begin(), kept.end());
+  }
   if (inquiry.estimate) {
     const bool asked = states.size() > 0;
     const States from = asked ? states : spaces->box.Clamp(starts.states.view(), copy);
@@ -121,7 +158,8 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
     ASSIGN_OR_RETURN(
         answers.mean,
         evidence.Mean(*estimate, {from, chances, asked ? HUGE_VAL : starts.count, !asked},
-                      {other ? &*other : nullptr, inquiry.against_logged}, job));
+                      {other ? &*other : nullptr, inquiry.against_logged, inquiry.against_actions},
+                      job));
     if (std::isnan(answers.mean->value))
       return Error(kNoAnswer, "the starting states have infinite values of both signs");
   }

@@ -25,6 +25,9 @@ struct Inquiry {
   View<double> chances;
   std::shared_ptr<const Policy> against;
   bool against_logged = false;
+  View<int32_t> against_actions;
+  bool rules = false;
+  bool kept_states = false;
 };
 
 // The fields mean what they do in QueryResponse.
@@ -34,9 +37,28 @@ struct Answers {
   std::optional<Weights> weights;
   std::optional<approximate::FeatureModel> feature_model;
   std::optional<MeanValue> mean;
+  std::optional<ShortRules> rules;
+  Array<double> kept_states;
   std::string warning;
   bool controls = false;
   std::shared_ptr<const Spaces> spaces;
+};
+
+// Random actions that are kept up for a while, which go much further than single ones (Dabney,
+// Ostrovski and Barreto 2021). A place among the states that are acted on at once stands for a
+// lane.
+class HeldActions {
+ public:
+  // Replaces some of the choices, which had no exploration of their own.
+  void Explore(std::span<Choice> choices, int32_t actions, View<bool> allowed, double fading,
+               std::mt19937_64& random);
+
+ private:
+  struct Held {
+    int32_t action = 0;
+    int32_t steps = 0;
+  };
+  std::vector<Held> held_;
 };
 
 // An estimate, and what it is of.

@@ -35,6 +35,10 @@ absl::StatusOr<Model> Estimate::model(Job& /*job*/) const {
   return Error(kNoAnswer, "only the method model estimates a model");
 }
 
+absl::StatusOr<ShortRules> Estimate::Rules(Job& /*job*/) const {
+  return Error(kNoAnswer, "rules are for a policy that is learned from a log's columns");
+}
+
 Knowledge Greedy(View<double> q, double sign, double coverage) {
   Knowledge best;
   for (int32_t action = 0; action < std::ssize(q); ++action) {

@@ -32,6 +32,14 @@ struct MeanValue {
   std::optional<double> unsettled;
   double clamped = 0;
   std::vector<std::string> warnings;
+  Parameters importance;
+};
+
+// The fields mean what they do in LearnedRules, in session.proto.
+struct ShortRules {
+  std::vector<std::string> lines;
+  double share;
+  double loss;
 };
 
 // Where episodes start.
@@ -44,10 +52,11 @@ struct Start {
 
 // What a value is compared with, if anything.
 struct Baseline {
-  explicit operator bool() const { return policy != nullptr || logged; }
+  explicit operator bool() const { return policy != nullptr || logged || !actions.empty(); }
 
   const Policy* policy = nullptr;  // In the indices of the session.
   bool logged = false;             // The behaviour behind the data.
+  View<int32_t> actions;           // Those of a policy at each of the estimate's kept states.
 };
 
 // The fields mean what they do in Weights, in features.proto.
@@ -81,6 +90,11 @@ class Estimate {
   virtual absl::StatusOr<approximate::FeatureModel> feature_model(Job& job) const;
   // The finite model that the data estimates.
   virtual absl::StatusOr<Model> model(Job& job) const;
+
+  // The rest are for an estimate that chose its own features.
+  virtual std::shared_ptr<const Rule> rule() const { return nullptr; }
+  virtual absl::StatusOr<ShortRules> Rules(Job& job) const;
+  virtual View<float> kept_states() const { return {}; }
 };
 
 // The best of the actions whose values are not NaN, and of equals the first.

@@ -53,7 +53,7 @@ absl::Status Evidence::Grow(int32_t features, int32_t actions) {
 }
 
 bool Evidence::NeedsReturns() const {
-  if (setup_->method == "model" && setup_->map().traits().table) return false;
+  if (setup_->adaptive || (setup_->method == "model" && setup_->map().traits().table)) return false;
   return !setup_->policy && (!learner_.controls() || actions_ == 1);
 }
 
@@ -172,7 +172,7 @@ void Evidence::Copy::AddWarnings(MeanValue& mean) const {
 }
 
 const char* Evidence::Copy::Whose() const {
-  if (setup->policy) return "given";
+  if (setup->policy || (setup->adaptive && !controls)) return "given";
   return controls && actions > 1 && setup->method != "sarsa" ? "learned" : "logged";
 }
 

@@ -1,5 +1,6 @@
 #include "server/core/learn/exchange.h"
 
+#include "server/core/learn/adaptive/fitted_rule.h"
 #include "server/core/learn/greedy_rule.h"
 #include "server/core/pomdp/vectors.h"
 
@@ -101,6 +102,23 @@ void ExchangeRule(Archive& archive, Policy& policy) {
     Take(archive, RestoreRule(std::move(definition), state, *archive.pool), policy);
 }
 
+void ExchangeFitted(Archive& archive, Policy& policy) {
+  std::string features = policy.rule ? policy.rule->features : "";
+  archive("features", features);
+  const auto rule = policy.rule ? std::static_pointer_cast<adaptive::FittedRule>(
+                                      std::const_pointer_cast<Rule>(policy.rule))
+                                : adaptive::FittedRule::OfKind(features);
+  if (!archive.Require(rule && policy.spaces && policy.spaces->box.dimension() > 0 &&
+                           policy.spaces->actions.size() > 0,
+                       "features"))
+    return;
+  archive("minimize", rule->minimize);
+  rule->Exchange(archive, *policy.spaces);
+  if (!archive.loading()) return;
+  rule->actions = policy.spaces->actions.size();
+  policy.rule = rule;
+}
+
 }  // namespace
 
 void Trainer::Definition::Exchange(Archive& archive) {
@@ -133,10 +151,12 @@ void Exchange(Archive& archive, features::FeatureTable& table) {
 void Exchange(Archive& archive, Policy& policy) {
   std::string kind = !policy.rule                          ? "table"
                      : pomdp::VectorsOf(policy) != nullptr ? "vectors"
-                                                           : "rule";
+                     : learn::TrainerOf(policy) != nullptr ? "rule"
+                                                           : "fitted";
   archive("kind", kind);
   if (kind == "rule") return learn::ExchangeRule(archive, policy);
   archive("spaces", policy.spaces);
+  if (kind == "fitted") return learn::ExchangeFitted(archive, policy);
   if (!archive.Require(kind == "table" || kind == "vectors", "kind")) return;
   kind == "table" ? learn::ExchangeTable(archive, policy) : learn::ExchangeVectors(archive, policy);
 }

@@ -41,6 +41,7 @@ constexpr std::array kMethods = {
     Maker{"melo-ribeiro", MakeAnchored, kControl},
     Maker{"interpolated-q", MakeAnchored, kControl},
     Maker{"soft-aggregation", MakeAnchored, kControl},
+    Maker{"tiled", nullptr, kExploration},
 };
 constexpr Maker kSemiGradientQ{"q", MakeTd, kControl | kGradient | kSemiGradient};
 
@@ -129,7 +130,8 @@ absl::Status CheckPerState(const Setup& setup) {
   return Error(kBadOption, "method {} needs features with one row for each state", setup.method);
 }
 
-MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup) {
+MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup,
+                        std::shared_ptr<const Spaces> spaces) {
   RETURN_IF_ERROR(CheckNumbers(*setup));
   const Maker* method = std::ranges::find(kMethods, setup->method, &Maker::name);
   if (method == kMethods.end()) {
@@ -140,6 +142,7 @@ MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup) {
   }
   if (setup->semi_gradient && method->name == kSemiGradientQ.name) method = &kSemiGradientQ;
   RETURN_IF_ERROR(CheckTaken(*setup, *method));
+  if (setup->adaptive || method->make == nullptr) return MakeAdaptive(setup, std::move(spaces));
   ASSIGN_OR_RETURN(auto learner, method->make(setup));
   return WithPlanning(setup, KeepingNearData(setup, std::move(learner)));
 }

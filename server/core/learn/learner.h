@@ -16,7 +16,8 @@ namespace markval::learn {
 struct Setup : LearnerOptions {
   features::Representation representation;
   Pool* pool = nullptr;
-  Box box;  // Empty for finite states.
+  Box box;                // Empty for finite states.
+  bool adaptive = false;  // The learner chooses its own features, and the map is only the points.
 
   const features::Features& map() const { return *representation.features; }
 };
@@ -60,6 +61,8 @@ class Learner {
 
   // Makes room for so many features and actions, which never shrink.
   virtual absl::Status Grow(int32_t features, int32_t actions) = 0;
+  // Refuses so many more transitions, if it has no room to keep them.
+  virtual absl::Status Admit(size_t /*rows*/) const { return absl::OkStatus(); }
   virtual void Learn(const Steps& steps, Health& health) = 0;
   // The episode in a slot will not go on.
   virtual void Cut(int32_t /*slot*/, Health& /*health*/) {}
@@ -121,7 +124,8 @@ absl::Status CheckPerState(const Setup& setup);
 using MadeLearner = absl::StatusOr<std::unique_ptr<Learner>>;
 
 // Checks the options against the method, and makes a learner that has yet to grow.
-MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup);
+MadeLearner MakeLearner(const std::shared_ptr<const Setup>& setup,
+                        std::shared_ptr<const Spaces> spaces);
 
 // On the beliefs of a POMDP, a learner of the optimal policy on anchors becomes one that works out
 // its limit from the model. Any other is returned as it is.
@@ -129,6 +133,8 @@ MadeLearner WithPlanning(const std::shared_ptr<const Setup>& setup,
                          std::unique_ptr<Learner> learner);
 
 // The methods, listed in learner.cc.
+MadeLearner MakeAdaptive(const std::shared_ptr<const Setup>& setup,
+                         std::shared_ptr<const Spaces> spaces);
 MadeLearner MakeAnchored(const std::shared_ptr<const Setup>& setup);
 MadeLearner MakeCounts(const std::shared_ptr<const Setup>& setup);
 MadeLearner MakeLstd(const std::shared_ptr<const Setup>& setup);

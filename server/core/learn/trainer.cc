@@ -36,6 +36,44 @@ void Adopt(const Labels& from, Labels& to) {
   for (int32_t i = 0; i < from.size(); ++i) to.Intern(from[i]);
 }
 
+bool NamesNoFeatures(const LearnerOptions& options) {
+  return (options.method == "model" || options.method == "tiled") && options.features.empty() &&
+         !options.features.pomdp;
+}
+
+absl::StatusOr<std::shared_ptr<const Setup>> MakeSetup(LearnerOptions options, const Spaces& spaces,
+                                                       Pool& pool) {
+  const bool adaptive = spaces.box.dimension() > 0 && NamesNoFeatures(options);
+  ASSIGN_OR_RETURN(
+      features::Representation representation,
+      features::MakeRepresentation(adaptive ? features::FeatureSource{"raw"} : options.features,
+                                   spaces, pomdp::MakeBeliefMap));
+  return std::make_shared<const Setup>(
+      Setup{std::move(options), std::move(representation), &pool, spaces.box, adaptive});
+}
+
+constexpr size_t kManyAxes = 7;
+
+// Whether, after a fair trial, the episodes of the last quarter of the history earned about what
+// those of the quarter before did, beside how far they have come since the start.
+bool HasStalled(const std::vector<Trainer::Period>& history) {
+  constexpr int64_t kFairTrial = 100'000;
+  constexpr double kHardly = 0.2;
+  if (history.empty() || history.back().transitions < kFairTrial) return false;
+  const auto mean = [&](size_t begin, size_t end) {
+    Endings sum;
+    for (size_t i = begin; i < end; ++i) {
+      sum.whole += history[i].endings.whole;
+      sum.returns += history[i].endings.returns;
+    }
+    return sum.returns / static_cast<double>(sum.whole);
+  };
+  const size_t size = history.size();
+  const double last = mean(3 * size / 4, size);
+  return std::abs(last - mean(size / 2, 3 * size / 4)) <=
+         kHardly * std::abs(last - mean(0, size / 16));
+}
+
 const char* CauseOfDivergence(const Setup& s) {
   const bool table = s.map().traits().table;
   if (s.policy && (table || s.method == "monte-carlo"))
@@ -63,6 +101,13 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
       return Error(kBadOption, "the model is not a POMDP; give states and actions instead");
     spaces = pomdp::BeliefSpaces(pomdp->dynamics.states(), pomdp->spaces->actions);
   }
+  // A policy on columns says what the logs' columns are.
+  const bool lends_columns = options.policy && options.policy->rule &&
+                             !options.policy->spaces->columns.empty() &&
+                             spaces.actions.size() == 0 && spaces.box.dimension() == 0;
+  if (lends_columns && !NamesNoFeatures(options))
+    return Error(kBadOption, "a policy on columns goes with the method model, and no features");
+  if (lends_columns) spaces = *options.policy->spaces;
   RETURN_IF_ERROR(CheckSpaces(spaces));
   const bool finite = spaces.box.dimension() == 0;
   const bool open = spaces.actions.size() == 0;
@@ -73,7 +118,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
     if (finite) Adopt(known->states, spaces.states);
     Adopt(known->actions, spaces.actions);
   }
-  if (options.policy) {
+  if (options.policy && !lends_columns) {
     if (const pomdp::VectorRule* rule = pomdp::VectorsOf(*options.policy);
         rule != nullptr && rule->horizon() > 0) {
       return Error(kBadPolicy, "the policy changes with time, and a session has no horizon");
@@ -81,22 +126,30 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
     ASSIGN_OR_RETURN(Policy matched, Translate(*options.policy, spaces));
     options.policy = std::make_shared<Policy>(std::move(matched));
   }
-  ASSIGN_OR_RETURN(features::Representation representation,
-                   features::MakeRepresentation(options.features, spaces, pomdp::MakeBeliefMap));
   std::unique_ptr<Trainer> trainer(new Trainer);
   trainer->definition_ = std::make_shared<Definition>(std::move(definition));
-  trainer->setup_ = std::make_shared<Setup>(
-      Setup{std::move(options), std::move(representation), &pool, spaces.box});
+  ASSIGN_OR_RETURN(trainer->setup_, MakeSetup(std::move(options), spaces, pool));
   trainer->first_spaces_ = std::make_shared<Spaces>(std::move(spaces));
   RETURN_IF_ERROR(trainer->Start());
   return trainer;
 }
 
+absl::Status Trainer::CheckRoom(const Definition& definition) {
+  constexpr double kBytesOfAWeight = 120;
+  const auto& [options, spaces, most_lanes] = definition;
+  if (spaces.box.dimension() == 0 || !CheckSpaces(spaces).ok()) return absl::OkStatus();
+  const auto made = features::MakeRepresentation(options.features, spaces, pomdp::MakeBeliefMap);
+  if (!made.ok()) return absl::OkStatus();
+  const MemoryClaim claim;
+  return ReserveWeights(1.0 * made->features->Size(spaces) * std::max(spaces.actions.size(), 1),
+                        kBytesOfAWeight);
+}
+
 absl::Status Trainer::Start() {
   const Setup& s = *setup_;
-  ASSIGN_OR_RETURN(learner_, MakeLearner(setup_));
+  if (!spaces_) spaces_ = std::make_shared<Spaces>(*first_spaces_);
+  ASSIGN_OR_RETURN(learner_, MakeLearner(setup_, spaces_));
   evidence_ = std::make_unique<Evidence>(setup_, *learner_);
-  spaces_ = std::make_shared<Spaces>(*first_spaces_);
   // Each lane's trace is as large as a network.
   double trace = 1;
   for (int32_t inputs = s.map().Size(*spaces_); const int32_t units : s.representation.hidden) {
@@ -113,11 +166,25 @@ absl::Status Trainer::Start() {
   return Grow();
 }
 
+bool Trainer::MayTakeColumns() const {
+  return NamesNoFeatures(*setup_) && !setup_->policy && setup_->box.dimension() == 0 &&
+         first_spaces_->actions.size() == 0 && totals_.transitions == 0;
+}
+
+absl::Status Trainer::TakeColumns() {
+  if (spaces_->columns.empty() || setup_->adaptive) return absl::OkStatus();
+  if (!MayTakeColumns()) return Error(kBadOption, "the session's states are not columns");
+  spaces_->box = Box::Unbounded(spaces_->columns.size());
+  ASSIGN_OR_RETURN(setup_, MakeSetup(LearnerOptions(*setup_), *spaces_, *setup_->pool));
+  return Start();
+}
+
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Restored(const Snapshot& snapshot) const {
   std::unique_ptr<Trainer> other(new Trainer);
   other->definition_ = definition_;
   other->setup_ = setup_;
   other->first_spaces_ = first_spaces_;
+  if (setup_->adaptive) other->spaces_ = std::make_shared<Spaces>(*spaces_);
   RETURN_IF_ERROR(other->Start());
   RETURN_IF_ERROR(Archive::Load(snapshot, *other));
   return other;
@@ -126,6 +193,12 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Restored(const Snapshot& snaps
 void Trainer::Exchange(Archive& archive) {
   archive("states", spaces_->states);
   archive("actions", spaces_->actions);
+  if (archive.loading() || !spaces_->columns.empty()) archive.Added("columns", spaces_->columns);
+  if (archive.loading() &&
+      archive.Require(spaces_->columns.size() <= kMaxStateColumns + 1, "columns"))
+    archive.Require(TakeColumns());
+  archive.Require(spaces_->columns.empty() || spaces_->columns.size() == setup_->box.dimension(),
+                  "columns");
   const int32_t states = spaces_->states.size();
   const int32_t actions = spaces_->actions.size();
   archive.Require(
@@ -233,7 +306,9 @@ void Trainer::BeginPeriod() {
 
 absl::Status Trainer::Apply(int32_t producer, const Batch& batch,
                             absl::FunctionRef<bool()> make_room) {
+  RETURN_IF_ERROR(TakeColumns());
   RETURN_IF_ERROR(Check(producer, batch));
+  RETURN_IF_ERROR(learner_->Admit(batch.size()));
   while (const auto row = lanes_.FirstPast(most_lanes_, producer, batch)) {
     if (make_room()) continue;
     return AtRow(*row,
@@ -338,6 +413,13 @@ std::string Trainer::Warning() const {
         "the importance ratios average {:.3g}, not 1: the probabilities are wrong, or the "
         "policy takes actions that the behaviour never does, so the values are of another policy",
         totals_.ratios / count);
+  }
+  if (setup_->adaptive && setup_->method == "model" && spaces_->columns.empty() &&
+      learner_->controls() && setup_->box.dimension() >= kManyAxes && HasStalled(history_)) {
+    return fmt::format(
+        "the returns have stopped rising, and anchors fill {} axes thinly; the method tiled may do "
+        "better",
+        setup_->box.dimension());
   }
   return learner_->warning();
 }

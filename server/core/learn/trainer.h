@@ -45,6 +45,9 @@ class Trainer {
   };
 
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(Definition definition, Pool& pool);
+  // Refuses features on a box whose weights would leave no room for the copies that a fit, a log or
+  // a checkpoint makes. It takes none of that memory.
+  static absl::Status CheckRoom(const Definition& definition);
 
   // A trainer with the same definition, in the state of a snapshot.
   absl::StatusOr<std::unique_ptr<Trainer>> Restored(const Snapshot& snapshot) const;
@@ -54,6 +57,8 @@ class Trainer {
   const Setup& setup() const { return *setup_; }
   // Labels may be added between batches, while nobody else holds these.
   const std::shared_ptr<Spaces>& spaces() const { return spaces_; }
+  // Whether the first log may give those columns, in place of finite states.
+  bool MayTakeColumns() const;
   Learner& learner() const { return *learner_; }
   Evidence::Copy TakeEvidence() const {
     return evidence_->Take(totals_.transitions, totals_.clamped);
@@ -84,6 +89,8 @@ class Trainer {
 
   Trainer() = default;
   absl::Status Start();
+  // Starts again on the columns that a log has given its spaces, if those are new.
+  absl::Status TakeColumns();
   absl::Status Grow();
   absl::Status Check(int32_t producer, const Batch& batch) const;
   void BeginPeriod();

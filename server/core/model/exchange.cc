@@ -186,10 +186,22 @@ void Exchange(Archive& archive, Box& box) {
   archive("high", box.high);
 }
 
+void Exchange(Archive& archive, StateColumn& column) {
+  archive("name", column.name);
+  archive("categories", column.categories);
+  archive("has_numbers", column.has_numbers);
+  archive("has_gaps", column.has_gaps);
+  archive("of_policy", column.of_policy);
+  archive.Require(column.categories.size() <= kMaxCategories, "categories");
+}
+
 void Exchange(Archive& archive, Spaces& spaces) {
   archive("states", spaces.states);
   archive("actions", spaces.actions);
   archive("box", spaces.box);
+  if (archive.loading() || !spaces.columns.empty()) archive.Added("columns", spaces.columns);
+  archive.Require(spaces.columns.empty() || spaces.columns.size() == spaces.box.dimension(),
+                  "columns");
   archive.Require(
       spaces.actions.size() <= kMaxActions && spaces.box.low.size() == spaces.box.high.size(),
       "actions");
@@ -278,6 +290,11 @@ void Exchange(Archive& archive, Model& model) {
       archive.Within(model.action, model.spaces->actions.size(), "action") &&
       archive.Require(ValidPairs(model), "reward") && archive.Require(ValidSets(model), "low") &&
       archive.Require(CheckShare("gamma", model.gamma.value_or(0)));
+  if (valid && archive.loading()) {  // Memory is reserved by this count.
+    dynamics.transitions = 0;
+    for (size_t pair = 0; pair < dynamics.pair_count(); ++pair)
+      dynamics.transitions += dynamics.chances(pair).size();
+  }
   if (valid && model.sensor) archive.Require(CheckedSensor(*model.sensor, model).status());
 }
 

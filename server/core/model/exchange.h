@@ -14,6 +14,7 @@ void Exchange(Archive& archive, Variables& variables);
 void Exchange(Archive& archive, Valuations& valuations);
 void Exchange(Archive& archive, Labels& labels);
 void Exchange(Archive& archive, Box& box);
+void Exchange(Archive& archive, StateColumn& column);
 void Exchange(Archive& archive, Spaces& spaces);
 void Exchange(Archive& archive, Sensor& sensor);
 void Exchange(Archive& archive, NamedReward& reward);

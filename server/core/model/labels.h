@@ -66,11 +66,31 @@ class Labels {
 // The point that each label spells, such as `3`, `(2, 5)` or `x=2, y=5`, one after another.
 absl::StatusOr<Array<double>> PointsOfLabels(const Labels& states);
 
+// In a point, a value that is missing.
+inline constexpr double kMissing = -1e30;
+
+// An axis that is a column of a log. A point has a category as its index.
+struct StateColumn {
+  bool nominal() const { return categories.size() > 0; }
+
+  std::string name;
+  Labels categories;
+  bool has_numbers = false;
+  bool has_gaps = false;   // Some value has been missing.
+  bool of_policy = false;  // It has the action that a given policy takes, and is the last.
+};
+
 // The states and actions of a model, policy or session.
 struct Spaces {
   Labels states;
   Labels actions;
-  Box box;  // In place of `states`, where they are points.
+  Box box;                           // In place of `states`, where they are points.
+  std::vector<StateColumn> columns;  // Empty, or one for each axis of the box.
+
+  bool has_policy_column() const { return !columns.empty() && columns.back().of_policy; }
+  std::string AxisName(size_t axis) const {
+    return columns.empty() ? "state_" + std::to_string(axis) : columns[axis].name;
+  }
 
   // "state 'x'" and "state 'x', action 'y'", for messages.
   std::string Name(int32_t state) const;

@@ -59,10 +59,62 @@ bool NothingToChoose(const Model& model, int32_t state) {
   });
 }
 
+// A rule on columns, where those and the labels have other places.
+struct MovedRule final : Rule {
+  struct Axis {
+    size_t source;
+    std::vector<double> categories;  // The rule's own index of each. Empty for numbers.
+  };
+
+  void Act(const States& points, int32_t* chosen) const override {
+    std::vector<double> own;
+    own.reserve(points.size() * axes.size());
+    for (size_t i = 0; i < points.size(); ++i) {
+      for (const auto& [source, categories] : axes) {
+        const double value = points.point(i)[source];
+        const bool known = value >= 0 && value < static_cast<double>(categories.size());
+        own.push_back(categories.empty() ? value
+                      : known            ? categories[static_cast<size_t>(value)]
+                                         : kMissing);
+      }
+    }
+    rule->Act({{}, own, axes.size()}, chosen);
+    for (int32_t& action : std::span(chosen, points.size()))
+      action = action < 0 ? -1 : actions[action];
+  }
+
+  std::shared_ptr<const Rule> rule;
+  std::vector<Axis> axes;
+  std::vector<int32_t> actions;
+};
+
+absl::StatusOr<Policy> MoveRule(const Policy& policy, const Spaces& spaces) {
+  const auto moved = std::make_shared<MovedRule>();
+  moved->rule = policy.rule;
+  for (const StateColumn& own : policy.spaces->columns) {
+    const auto found = std::ranges::find(spaces.columns, own.name, &StateColumn::name);
+    if (found == spaces.columns.end() || found->nominal() != own.nominal())
+      return Error(kBadPolicy, "the policy needs {} as a column of {}", Quote(own.name),
+                   own.nominal() ? "categories" : "numbers");
+    MovedRule::Axis& axis = moved->axes.emplace_back(found - spaces.columns.begin());
+    for (int32_t i = 0; i < found->categories.size(); ++i) {
+      const std::optional<int32_t> index = own.categories.Find(found->categories[i]);
+      axis.categories.push_back(index ? *index : kMissing);
+    }
+  }
+  for (int32_t a = 0; a < policy.spaces->actions.size(); ++a) {
+    const std::string label = policy.spaces->actions[a];
+    if (moved->actions.emplace_back(spaces.actions.Find(label).value_or(-1)) < 0)
+      return Error(kBadPolicy, "the policy has the action {}, which is unknown", Quote(label));
+  }
+  return Policy{.spaces = policy.spaces, .rule = moved};
+}
+
 // A rule for the same box, or its table on finite states.
 absl::StatusOr<Policy> TranslateRule(const Policy& policy, const Spaces& spaces) {
   const Spaces& own = *policy.spaces;
   const size_t dimension = own.box.dimension();
+  if (!own.columns.empty() && !spaces.columns.empty()) return MoveRule(policy, spaces);
   if (spaces.box.dimension() > 0) {
     bool same = spaces.box.dimension() == dimension && spaces.actions.size() >= own.actions.size();
     for (int32_t a = 0; same && !own.actions.numbered() && a < own.actions.size(); ++a)
@@ -243,14 +295,6 @@ absl::StatusOr<Policy> MakePolicy(Array<Entry> entries, View<int32_t> stage,
     if (!one.ok())
       return Error(kBadPolicy, "stage {}: {}", at, std::string(one.status().message()));
     policy.stages[at] = std::move(one->entries);
-  }
-  return policy;
-}
-
-Policy DeterministicPolicy(const Model& model, View<int32_t> actions) {
-  Policy policy{.spaces = model.spaces};
-  for (int32_t state = 0; state < model.dynamics.states(); ++state) {
-    if (actions[state] >= 0) policy.entries.push_back({state, actions[state], 1});
   }
   return policy;
 }

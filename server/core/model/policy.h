@@ -93,9 +93,6 @@ absl::StatusOr<std::vector<Choice>> Act(const Policy& policy, const States& stat
 // The policy with a row of actions and chances for each state.
 Policy TableOf(const SparseRows& chances, std::shared_ptr<const Spaces> spaces);
 
-// The policy that takes `actions[s]` in each state s of `model` where that is not negative.
-Policy DeterministicPolicy(const Model& model, View<int32_t> actions);
-
 // The same policy in the indices of `spaces`. A rule finds finite states' points in their labels.
 // Refuses one with stages.
 absl::StatusOr<Policy> Translate(const Policy& policy, const Spaces& spaces);

@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_MODEL_STATES_H_
 #define MARKVAL_SERVER_CORE_MODEL_STATES_H_
 
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,10 @@ struct StateList {
 struct Box {
   std::vector<double> low;
   std::vector<double> high;
+
+  static Box Unbounded(size_t axes) {
+    return {std::vector<double>(axes, -HUGE_VAL), std::vector<double>(axes, HUGE_VAL)};
+  }
 
   size_t dimension() const { return low.size(); }
   bool Contains(const double* point) const;

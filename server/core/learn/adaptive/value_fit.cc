@@ -1,0 +1,186 @@
+#include "server/core/learn/adaptive/value_fit.h"
+
+#include <Eigen/LU>
+#include <algorithm>
+#include <cmath>
+
+namespace markval::learn::adaptive {
+namespace {
+
+using trees::kBins;
+using trees::Tree;
+
+constexpr Tree::Shape kShape{.depth = 4, .least_leaf = 20, .least_z = 3.5, .shrinkage = 30};
+constexpr float kRate = 0.5;
+constexpr double kRidge = 10;           // In rows.
+constexpr int kHats = 6;                // Of a column of numbers.
+constexpr int kMostIndicators = 12;     // Of a column of categories.
+constexpr size_t kMostOfColumns = 150;  // Features.
+constexpr size_t kBlock = 512;          // Rows whose products are summed in single precision.
+
+}  // namespace
+
+ValueFit::ValueFit(const Log& log, Rows rows, View<float> propensity, Array<int32_t> starts,
+                   Job& job)
+    : log_(log),
+      rows_(std::move(rows)),
+      propensity_(propensity),
+      starts_(std::move(starts)),
+      job_(job),
+      features_(1),
+      has_column_(log.points.width(), 0) {
+  features_[0].table.fill(1);
+}
+
+// Hats rise and fall with the bin's number. The constant takes the place of the first.
+void ValueFit::AddColumn(int32_t column) {
+  if (std::exchange(has_column_[column], 1) || column_features_ >= kMostOfColumns) return;
+  const auto add = [&](const auto& entry) {
+    Table& table = features_.emplace_back(Table(), column).table;
+    for (int bin = 0; bin < kBins; ++bin) table[bin] = entry(bin);
+    ++column_features_;
+  };
+  const trees::Bins::Column& own = log_.points.bins.columns[column];
+  const int last = static_cast<int>(own.cuts.size());
+  const int hats = std::min(kHats - 1, last);
+  for (int hat = 1; hat <= hats; ++hat) {
+    add([&](int bin) {
+      const float place = static_cast<float>((bin - 1) * hats) / static_cast<float>(last);
+      return bin == 0 ? 0 : std::max(0.0F, 1 - std::abs(place - static_cast<float>(hat)));
+    });
+  }
+  for (int i = 2; i <= std::min<int>(kMostIndicators, std::ssize(own.of_category)); ++i)
+    add([&](int bin) { return bin == i ? 1.0F : 0.0F; });
+}
+
+void ValueFit::Boost(Array<trees::Example> residuals, int count) {
+  Array<trees::Example> examples;
+  for (int i = 0; i < count; ++i) {
+    job_.Poll();
+    examples = residuals;
+    Feature feature{.table = {}, .column = -1, .tree = Tree::Grow(log_.points, examples, kShape)};
+    const Tree& tree = feature.tree;
+    if (tree.depth == 0) return;
+    feature.leaves = tree.Leaves(log_.points);
+    for (auto& [point, target] : residuals)
+      target -= kRate * tree.nodes[feature.leaves[point]].value;
+    float largest = 0;
+    for (size_t node = 0; node < tree.nodes.size(); ++node) {
+      largest = std::max(largest, std::abs(tree.nodes[node].value));
+      if (!tree.IsLeaf(node)) AddColumn(tree.nodes[node].column);
+    }
+    feature.scale = 1 / largest;
+    for (size_t node = 0; node < tree.nodes.size(); ++node)
+      feature.table[node] = feature.scale * tree.nodes[node].value;
+    features_.push_back(std::move(feature));
+  }
+}
+
+void ValueFit::BoostValues(int count) {
+  Array<trees::Example> residuals;
+  residuals.reserve(rows_.size());
+  for (const int32_t i : rows_)
+    residuals.push_back(
+        {log_.rows[i].from, log_.Surprise(i, values_) + reward_[i] - log_.reward[i]});
+  Boost(std::move(residuals), count);
+}
+
+void ValueFit::Read(const Feature& feature, View<int32_t> points, float* out) const {
+  const bool of_tree = feature.column < 0;
+  const uint8_t* const codes = of_tree ? feature.leaves.data() : log_.points[0] + feature.column;
+  const size_t stride = of_tree ? 1 : log_.points.width();
+  const float* const table = feature.table.data();
+  for (const int32_t point : points) *out++ = table[codes[point * stride]];
+}
+
+void ValueFit::Solve(View<float> reward) {
+  reward_ = reward;
+  const Eigen::Index old = a_.rows();
+  const Eigen::Index all = std::ssize(features_);
+  a_.conservativeResizeLike(Eigen::MatrixXd::Zero(all, all));
+  Eigen::VectorXd b = Eigen::VectorXd::Zero(all);
+  Eigen::MatrixXf here, change;
+  Eigen::VectorXf paid, discount, times;
+  std::vector<int32_t> from, to;
+  for (size_t begin = 0; begin < rows_.size(); begin += kBlock) {
+    job_.Poll();
+    const auto size = static_cast<Eigen::Index>(std::min(kBlock, rows_.size() - begin));
+    here.resize(size, all);
+    change.resize(size, all);
+    paid.resize(size);
+    times.resize(size);
+    discount.resize(size);
+    from.resize(size);
+    to.resize(size);
+    for (Eigen::Index i = 0; i < size; ++i) {
+      const Row& row = log_.rows[rows_[begin + i]];
+      from[i] = row.from;
+      to[i] = row.to < 0 ? row.from : row.to;
+      times[i] = propensity_.empty() ? 1 : 1 / propensity_[rows_[begin + i]];
+      paid[i] = times[i] * reward[rows_[begin + i]];
+      discount[i] = row.to < 0 ? 0 : log_.gamma;
+    }
+    for (Eigen::Index k = 0; k < all; ++k) {
+      Read(features_[k], from, here.col(k).data());
+      Read(features_[k], to, change.col(k).data());
+      change.col(k) = times.cwiseProduct(here.col(k) - discount.cwiseProduct(change.col(k)));
+    }
+    b += (here.transpose() * paid).cast<double>();
+    a_.rightCols(all - old) += (here.transpose() * change.rightCols(all - old)).cast<double>();
+    a_.bottomLeftCorner(all - old, old) +=
+        (here.rightCols(all - old).transpose() * change.leftCols(old)).cast<double>();
+  }
+  Eigen::MatrixXd ridged = a_;
+  ridged.diagonal().tail(all - 1).array() += kRidge;
+  if (ridged(0, 0) == 0) ridged(0, 0) = kRidge;
+  const auto factors = ridged.partialPivLu();
+  coefficients_ = factors.solve(b);
+  Spread(coefficients_, values_);
+  if (starts_.empty()) return;
+  Eigen::VectorXf at_starts(starts_.size());
+  for (Eigen::Index k = 0; k < all; ++k) {
+    Read(features_[k], starts_, at_starts.data());
+    b[k] = at_starts.cast<double>().sum();
+  }
+  Spread(factors.transpose().solve(b), weights_);
+}
+
+ValueFit::Table ValueFit::Term(int32_t column, const Eigen::VectorXd& coefficients) const {
+  Table term{};
+  for (Eigen::Index k = 0; k < coefficients.size(); ++k) {
+    for (int bin = 0; features_[k].column == column && bin < kBins; ++bin)
+      term[bin] += static_cast<float>(coefficients[k]) * features_[k].table[bin];
+  }
+  return term;
+}
+
+void ValueFit::Spread(const Eigen::VectorXd& coefficients, Array<float>& out) const {
+  out.assign(log_.points.size(), 0);
+  const auto add = [&](const Table& table, const uint8_t* codes, size_t stride) {
+    for (float& sum : out) sum += table[*std::exchange(codes, codes + stride)];
+  };
+  for (int32_t c = 0; c < std::ssize(has_column_); ++c) {
+    if (c == 0 || has_column_[c])
+      add(Term(c, coefficients), log_.points[0] + c, has_column_.size());
+  }
+  for (Eigen::Index k = 0; k < coefficients.size(); ++k) {
+    if (features_[k].column >= 0) continue;
+    Table table = features_[k].table;
+    for (float& entry : table) entry *= static_cast<float>(coefficients[k]);
+    add(table, features_[k].leaves.data(), 1);
+  }
+}
+
+trees::Forest ValueFit::ValueFunction() const {
+  trees::Forest forest;
+  forest.terms.reserve(has_column_.size());
+  for (int32_t c = 0; c < std::ssize(has_column_); ++c)
+    forest.terms.push_back(Term(c, coefficients_));
+  for (Eigen::Index k = 0; k < coefficients_.size(); ++k) {
+    if (features_[k].column < 0)
+      forest.Add(features_[k].tree, coefficients_[k] * features_[k].scale);
+  }
+  return forest;
+}
+
+}  // namespace markval::learn::adaptive
