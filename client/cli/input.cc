@@ -196,10 +196,11 @@ absl::StatusOr<v1::PolicySource> PolicyOption(const Arguments& arguments) {
 
 absl::Status InFile(const std::string& path, const absl::Status& status) {
   const std::string reason = client::ReasonOf(status);
-  if (!reason.starts_with("BAD_") || reason == "BAD_OPTION" || reason == "BAD_NAME") return status;
+  if (path.empty() || !reason.starts_with("BAD_") || reason == "BAD_OPTION" || reason == "BAD_NAME")
+    return status;
   // An error in another table names that table.
-  for (const char* table :
-       {"feature_table", "state_weights", "terminal_values", "the properties"}) {
+  for (const char* table : {"feature_table", "state_weights", "terminal_values", "the properties",
+                            "the table of draws"}) {
     if (absl::StartsWith(status.message(), table)) return status;
   }
   return {status.code(), fmt::format("{}: {}", path, std::string(status.message()))};

@@ -1,28 +1,49 @@
 """Makes up a log of subscribers, a row for each month, and writes it to standard output."""
 
-import csv
-import random
 import sys
+from collections.abc import Callable
 
-STATUS = ["active", "idle", "lapsing", "gone"]
-# For a status and an offer: how often it is made, the margin, and the chance of each next status.
-MONTH = {
-    "active": {"none": (0.9, 10, [0.8, 0.15, 0, 0.05]), "email": (0.1, 9, [0.8, 0.1, 0, 0.1])},
-    "idle": {"none": (0.7, 10, [0.1, 0.5, 0.3, 0.1]), "email": (0.3, 9, [0.4, 0.4, 0.1, 0.1])},
-    "lapsing": {"none": (0.6, 10, [0, 0.1, 0.4, 0.5]), "discount": (0.4, 5, [0.3, 0.3, 0.2, 0.2])},
-}
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-random.seed(0)
-log = csv.writer(sys.stdout, lineterminator="\n")
-log.writerow(["customer", "month", "status", "offer", "margin", "next_status", "left"])
-for customer in range(3000):
-    status = "active"
-    for month in range(24):  # The records stop here, whether or not the customer has left.
-        offers = MONTH[status]
-        [offer] = random.choices(list(offers), [often for often, _, _ in offers.values()])
-        _, margin, chances = offers[offer]
-        [after] = random.choices(STATUS, chances)
-        log.writerow((customer, month, status, offer, margin, after, after == "gone"))
-        if after == "gone":
-            break
-        status = after
+Policy = Callable[[pd.DataFrame], NDArray[np.str_]]
+
+
+def simulate(policy: Policy, customers: int, months: int, seed: int) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    now = pd.DataFrame(
+        {
+            "customer": np.arange(customers),
+            "plan": rng.choice(["basic", "family", "student"], customers),
+            "hours": rng.gamma(4, 5, customers).round(1),
+            "age": np.where(rng.random(customers) < 0.2, np.nan, rng.integers(18, 80, customers)),
+            "autopay": rng.random(customers) < 0.4,
+        }
+    )
+    rows = []
+    for month in range(months):
+        offer = policy(now)
+        cheap, mailed = offer == "discount", offer == "email"
+        risk = (0.02 + 0.35 * np.exp(-now.hours / 6) * np.where(cheap, 0.3, 1)) / (1 + now.autopay)
+        left = (rng.random(len(now)) < risk) & (month < months - 1)
+        margin = now.plan.map({"basic": 10, "family": 16, "student": 6}) - 3 * cheap - 1 * mailed
+        rows.append(now.assign(month=month, offer=offer, margin=margin, left=left))
+        hours = 0.85 * now.hours + 1 + 3 * mailed * (now.hours < 15) + rng.normal(0, 2, len(now))
+        now = now.assign(hours=hours.clip(0).round(1))[~left]
+    return pd.concat(rows).sort_values(["customer", "month"])
+
+
+def as_was(seed: int) -> Policy:
+    """Offers were made at random, but never a discount to a student."""
+    rng = np.random.default_rng(seed)
+
+    def offers(now: pd.DataFrame) -> NDArray[np.str_]:
+        drawn = rng.choice(["none", "email", "discount"], len(now), p=[0.5, 0.3, 0.2])
+        return np.where((drawn == "discount") & (now.plan == "student"), "none", drawn)
+
+    return offers
+
+
+if __name__ == "__main__":
+    simulate(as_was(1), customers=5000, months=24, seed=0).to_csv(sys.stdout, index=False)

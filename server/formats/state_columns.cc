@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "server/core/base/limits.h"
@@ -93,7 +94,7 @@ absl::StatusOr<StateColumns> StateColumns::Of(const Header& header, const TableS
     spaces.box = Box::Unbounded(own.size());
   }
   StateColumns columns(spaces);
-  for (const StateColumn& column : spaces.columns) {
+  for (StateColumn& column : spaces.columns) {
     const auto found = std::ranges::find_if(own, [&](int position) {
       return column.of_policy ? policy && position == own.back()
                               : Folded(header.name(position)) == Folded(column.name);
@@ -106,6 +107,10 @@ absl::StatusOr<StateColumns> StateColumns::Of(const Header& header, const TableS
     if (!next.empty()) columns.positions_[1].push_back(next[found - own.begin()]);
     columns.has_text_.push_back(column.nominal() || column.of_policy ||
                                 (!column.has_numbers && HoldsText(start, *found)));
+    column.has_numbers |= !columns.has_text_.back() &&
+                          std::ranges::any_of(start.rows, [&](const TableStart::Row& row) {
+                            return !row.cells[*found].empty() && !IsMissingMark(row.cells[*found]);
+                          });
   }
   return columns;
 }

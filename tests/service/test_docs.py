@@ -50,10 +50,11 @@ def test_the_model_example_solves():
     assert values == pytest.approx({"working": 200, "broken": 400, "sold": 0})
 
 
-def test_the_learning_example_crosses_the_lake():
+def test_the_learning_example_climbs_the_mountain():
     names = {}
-    exec(block("docs/learning.md", "python"), names)
-    assert names["score"].mean > 0.6
+    blocks = re.findall("```python\n(.*?)```", (ROOT / "docs/learning.md").read_text(), re.DOTALL)
+    exec(next(text for text in blocks if "gymnasium" in text), names)
+    assert names["score"].mean > -150
 
 
 def test_the_sepsis_recipe(public_data, tmp_path, monkeypatch):

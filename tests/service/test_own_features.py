@@ -76,13 +76,6 @@ def test_an_environment_needs_no_box_features_or_method(client, lanes, tmp_path)
     assert markval.load_policy(tmp_path / "home.policy").score(env, seed=1).mean > -1.6
 
 
-def test_the_mountain_car_is_solved_by_default(client):
-    env = gymnasium.make_vec("MountainCar-v0", 25)
-    session = client.create_session(env=env, gamma=0.99)
-    session.train(env, 80_000, seed=0, progress=False)
-    assert session.score(env, seed=50).mean > -150
-
-
 def test_a_log_of_sure_motion_is_fitted_with_anchors(client, rng):
     state, action = rng.uniform(-1, 1, (8000, 2)), rng.integers(3, size=8000)
     after = 0.9 * state + 0.1 * (action[:, None] - 1)

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import re
+import runpy
 import shutil
 import signal
 import subprocess
@@ -112,38 +113,26 @@ def test_maintenance():
 @pytest.mark.usefixtures("checkout")
 def test_log():
     run_shell("log")
-    names = run_python("log")
-    log, found = names["log"], names["found"]
+    with pytest.warns(UserWarning, match="'discount' where plan is student"):
+        names = run_python("log")
+    world = runpy.run_path("client/examples/subscribers.py")
 
-    # Both values are those of the counted model, where an offer with no data does as well as the
-    # offers that were made.
-    states = ["active", "idle", "lapsing"]
-    for name, policy in names["policies"].items():
-        follows = log.offer == log.status.map(policy)
-        rows = log[follows | ~follows.groupby(log.status).transform("any")]
-        P = pd.crosstab(rows.status, rows.next_status, normalize="index")
-        P = P.reindex(index=states, columns=states, fill_value=0)
-        r = rows.groupby("status").margin.mean().reindex(states, fill_value=0)
-        one = found[name]
-        assert one.value == pytest.approx(discounted(P, r, 0.99)[0])
-        figures = f"{one.value:.1f} | {one.lower:.1f} | {one.upper:.1f}"
-        assert f"| {name} | {figures} | {one.coverage:.2f} |" in page("log")
+    def truth(policy):
+        log = world["simulate"](policy, 10_000, 150, 5)
+        return (log.margin * 0.95**log.month).sum() / 10_000
 
-    trusted = found["email the idle"]
-    truth = discounted([[0.8, 0.15, 0], [0.4, 0.4, 0.1], [0.3, 0.3, 0.2]], [10, 9, 5], 0.99)[0]
-    assert trusted.lower < truth < trusted.upper
-    assert f"| {truth:.1f} |" in page("log")
-
-    gain = names["gain"]
-    assert f"{gain.value:.1f}, from {gain.lower:.1f} to {gain.upper:.1f}" in page("log")
-    assert names["best"].value == pytest.approx(gain.value, abs=0.5)
-
-    # The interval must allow a discount that loses every idle customer, and one that keeps them.
-    blind = found["discount the idle"]
-    assert log.query("status == 'idle' and offer == 'discount'").empty
-    for stays, margin in ((0, 0), (1, 10)):
-        value = discounted([[0.8, 0.15], [0, stays]], [10, margin], 0.99)[0]
-        assert blind.lower < value < blind.upper
+    truths = {}
+    for name, policy in [
+        ("mailed", names["email"]),
+        ("discounted", names["discount"]),
+        ("learned", names["policy"].act),
+    ]:
+        found, truths[name] = names[name], truth(policy)
+        assert found.lower < truths[name] < found.upper
+        row = re.search(rf"^\| `{name}` \|(.*)\|$", page("log"), re.MULTILINE)[1].split("|")
+        figures = found.value, found.lower, found.upper, found.coverage, truths[name]
+        assert list(map(float, row)) == pytest.approx(figures, rel=0.03, abs=0.02)
+    assert names["gain"].lower < truths["mailed"] - truth(world["as_was"](2)) < names["gain"].upper
 
 
 def has_ruby():

@@ -199,6 +199,7 @@ def test_a_session_takes_more_logs_and_survives_a_backup(client, tmp_path):
             lambda log: log.assign(wear=log.wear.astype(object).mask(log.episode == 290, "?!")),
             "wear is '..'",
         ),
+        (lambda log: log.assign(spare=["about 3", *log.index[1:]]), "spare is 'about 3'"),
         (lambda log: log.assign(action=log.action + "s"), "none of the log's actions"),
     ],
 )
@@ -209,3 +210,13 @@ def test_a_bad_log_is_refused_and_changes_nothing(client, change, message):
         session.import_log(change(log), columns=COLUMNS)
     session.import_log(log, columns=COLUMNS)
     assert session.info().transitions == len(log)
+
+
+def test_labels_that_leave_something_out_are_noticed_too(client):
+    log = make_log(1000, 0)
+    whole, part = (client.create_session(gamma=GAMMA) for _ in range(2))
+    whole.import_log(log.assign(state=log.kind + log.wear.astype(str)))
+    assert whole.estimate().lower is not None
+    part.import_log(log.assign(state=log.wear))
+    with pytest.warns(markval.EstimateWarning, match="not Markov"):
+        assert part.estimate().lower is None

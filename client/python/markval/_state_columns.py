@@ -144,4 +144,4 @@ def actions_at(
     texts = list(map(_frames.label, distinct))
     if unknown := set(texts) - set(labels):
         raise InputError(f"against takes {min(unknown)!r}, which the log never does", "BAD_POLICY")
-    return np.array([labels.index(text) for text in texts], np.int32)[np.asarray(codes)]
+    return np.asarray(np.take([labels.index(text) for text in texts], codes), np.int32)

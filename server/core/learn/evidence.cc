@@ -67,12 +67,16 @@ void Evidence::Add(const Steps& steps) {
          i += kThinning)
       AddOutcome(steps, i, tallies_);
   }
+  if (setup_->map().traits().table && setup_->box.dimension() == 0 &&
+      (counts_ || setup_->method == "model"))
+    first_steps_.Add(steps);
   if (NeedsReturns()) returns_.Add(steps, setup_->gamma);
   if (learner_.current() != nullptr) drift_.Add(steps, *learner_.current());
 }
 
 Evidence::Copy Evidence::Take(int64_t transitions, int64_t clamped) {
   Copy copy{setup_, features_, actions_, learner_.controls()};
+  copy.first_steps = first_steps_;
   if (counts_) copy.tallies = tallies_.Take();
   if (NeedsReturns()) {
     copy.episodes = returns_.Mean(*setup_);
@@ -99,6 +103,7 @@ void Evidence::Exchange(Archive& archive) {
     archive.Require(tallies_.Within(features_, actions_), "tallies");
   archive("returns", returns_);
   archive("drift", drift_);
+  archive.Added("first_steps", first_steps_);
   if (archive.loading() && setup_->features.pomdp)
     archive.Require(pomdp::CheckBeliefs(drift_.states()));
 }
@@ -185,7 +190,11 @@ absl::StatusOr<MeanValue> Evidence::Copy::Mean(const Estimate& estimate, const S
   // Whole episodes, unlike counts, do not need the states to be Markov.
   const bool whole = of_episodes && episodes->coverage > 0.99 && setup->method == "monte-carlo";
   mean.of = Whose();
+  const auto check_markov = [&] {
+    if (mean.interval) CheckMarkov(first_steps.Judged(estimate, setup->gamma), 0, mean);
+  };
   if (mean.interval || !mean.no_interval.empty()) {
+    check_markov();
     AddWarnings(mean);
     return mean;
   }
@@ -195,6 +204,7 @@ absl::StatusOr<MeanValue> Evidence::Copy::Mean(const Estimate& estimate, const S
     if (counted.ok() && setup->method == "lstd") mean.value = counted->value;
     if (counted.ok()) AddInterval(*counted, mean);
     mean.no_interval = std::string(counted.status().message());
+    check_markov();
   } else if (of_episodes) {
     AddInterval(*episodes, mean);
   } else {

@@ -6,6 +6,7 @@
 
 #include "server/core/learn/drift.h"
 #include "server/core/learn/episode_returns.h"
+#include "server/core/learn/markov.h"
 #include "server/core/learn/tally_table.h"
 
 namespace markval::learn {
@@ -28,6 +29,7 @@ class Evidence {
         absl::UnknownError("");  // What they earned, or why that is no guide.
     std::optional<Drift::Left> left;
     double clamped = 0;  // The share of the transitions.
+    FirstSteps first_steps;
 
    private:
     absl::StatusOr<MeanValue> FromTallies(const Start& start, Baseline against, Job& job) const;
@@ -63,6 +65,7 @@ class Evidence {
   TallyTable tallies_;
   EpisodeReturns returns_;
   Drift drift_;
+  FirstSteps first_steps_;  // Where an interval comes from counts.
 };
 
 }  // namespace markval::learn

@@ -225,9 +225,9 @@ class Fitter {
     const int32_t usual = std::ranges::max(leaves, {}, count)->action;
     std::vector<std::string> lines;
     for (const Node* const leaf : leaves) {
-      std::vector<std::string> conditions;
+      std::vector<std::string> conditions(axes_.size());
       for (size_t axis = 0; axis < axes_.size(); ++axis)
-        conditions.push_back(Condition(leaf->path, axis));
+        conditions[axis] = Condition(leaf->path, axis);
       std::erase(conditions, "");
       if (leaf->action != usual)
         lines.push_back(fmt::format("{} when {}", model_.spaces->actions[leaf->action],

@@ -1,6 +1,7 @@
 #include "server/core/numeric/band.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 #include <vector>
@@ -74,7 +75,8 @@ bool BandFactors::Factorize(const RowMix& matrix, double gamma, double& work, Jo
     for (const int32_t j : later) upper_.Append(j, std::exchange(rate[j], kAbsent) / pivot);
     upper_.EndRow();
     later.clear();
-    narrow = pivot > 0 && updates <= kMostUpdates * read && entries() <= kMostFill * ++read;
+    narrow = pivot > 0 && updates <= kMostUpdates * read && entries() <= kMostFill * (read + 1);
+    ++read;
   }
   work += kWorkOfAnEntry * static_cast<double>(read) + 2 * static_cast<double>(updates);
   return narrow;

@@ -52,7 +52,7 @@ void Graph::Exchange(Archive& archive) {
   archive("nodes", nodes_);
   archive("table", table_);
   if (!archive.loading()) return;
-  auto checked = Create(std::move(nodes_), std::move(table_));
+  auto checked = Create(nodes_, std::move(table_));
   if (archive.Require(checked.status())) *this = *std::move(checked);
 }
 

@@ -1,6 +1,5 @@
 #include "server/core/learn/adaptive/evaluation.h"
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 
@@ -55,7 +54,7 @@ class Fold {
       out_.weights[i] = Weight(i, fit);
       out_.followed[i] = followed_[i];
       out_.scores[log_.episode[i]] += (row.previous < 0 ? value : 0) + Weight(i, fit) * surprise;
-      if (gap_[i] < 0) continue;
+      if (gap_[i] < 0 || (row.previous >= 0 && gap_[row.previous] >= 0)) continue;
       const double flow = std::max(Inflow(i, fit), 0.0F) / static_cast<double>(log_.episodes);
       out_.gaps[fold_][gap_[i]].flow += flow;
       out_.gaps[fold_][gap_[i]].value += flow * value;
@@ -64,7 +63,8 @@ class Fold {
   }
 
  private:
-  // Finds which rows follow the policy, and how likely each was to.
+  // Finds which rows follow the policy, and how likely each was to. In a gap, it is taken to do
+  // what the log did.
   void Compare(const Array<int32_t>& policy) {
     std::vector<Rows> by_action(log_.actions);
     for (int32_t i = 0; i < std::ssize(log_.rows); ++i) {
@@ -87,7 +87,7 @@ class Fold {
           gaps.push_back({action, tree, leaf});
         }
         gap_[i] = gap_of_leaf[leaf];
-        followed_[i] = 0;
+        followed_[i] = 1;
         propensity_[i] = 1;
       }
     }
@@ -144,42 +144,11 @@ double Evaluation::OneMoreRow() const {
   return greatest * *large / static_cast<double>(scores.size());
 }
 
-// A regression on the last TD error, the mean of all so far, and the last reward and value.
-double PredictedByPast(const Log& log, const Evaluation& evaluation) {
-  constexpr double kBeyondChance = 40;  // For chi-squared with four degrees of freedom.
-  constexpr double kLeastShare = 0.01;
-  // The fits' own errors also last from step to step. They are under this share of the values.
-  constexpr double kOwnError = 0.01;
-  using Vector = Eigen::Matrix<double, 5, 1>;
-  Eigen::Matrix<double, 5, 5> products = 1e-9 * Eigen::Matrix<double, 5, 5>::Identity();
-  Vector with_surprise = Vector::Zero();
-  double squares = 0;
-  double size = 0;
-  Array<float> total(log.episodes, 0);
-  Array<float> steps(log.episodes, 0);
-  for (size_t i = 0; i < log.rows.size(); ++i) {
-    const int32_t last = log.rows[i].previous;
-    const int32_t episode = log.episode[i];
-    const double surprise = evaluation.surprises[i];
-    if (last >= 0 && evaluation.followed[i]) {
-      const Vector past(1, evaluation.surprises[last], total[episode] / (steps[episode] + 1),
-                        log.reward[last], evaluation.row_values[last] - evaluation.row_values[i]);
-      products += past * past.transpose();
-      with_surprise += surprise * past;
-      squares += surprise * surprise;
-      size += evaluation.row_values[i] * evaluation.row_values[i];
-    }
-    total[episode] += evaluation.surprises[i];
-    ++steps[episode];
-  }
-  const double count = products(0, 0);
-  const double of_mean = with_surprise[0] * with_surprise[0] / count;
-  const double predicted = with_surprise.dot(products.ldlt().solve(with_surprise)) - of_mean;
-  const double share = predicted / (squares - of_mean);
-  return count * share > kBeyondChance && share > kLeastShare &&
-                 predicted > kOwnError * kOwnError * size
-             ? share
-             : 0;
+std::vector<PastStep> Evaluation::Steps(const Log& log) const {
+  std::vector<PastStep> steps(log.rows.size());
+  for (size_t i = 0; i < steps.size(); ++i)
+    steps[i] = {log.rows[i].previous, log.reward[i], row_values[i], surprises[i], followed[i] != 0};
+  return steps;
 }
 
 }  // namespace markval::learn::adaptive

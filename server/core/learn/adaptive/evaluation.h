@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "server/core/learn/adaptive/log.h"
+#include "server/core/learn/markov.h"
 
 namespace markval::learn::adaptive {
 
@@ -31,6 +32,7 @@ struct Evaluation {
   // them. This is what one more row, with the greatest weight and a large TD error, would add to
   // their mean.
   double OneMoreRow() const;
+  std::vector<PastStep> Steps(const Log& log) const;
 
   Array<double> scores;                // For each episode.
   std::vector<trees::Forest> values;   // For each fold.
@@ -42,10 +44,6 @@ struct Evaluation {
   Array<float> weights;
   Flags followed;
 };
-
-// The share of the variance of the TD errors that the episodes' pasts predict, if that is both
-// beyond chance and enough to matter. Otherwise 0, as it should be if the states are Markov.
-double PredictedByPast(const Log& log, const Evaluation& evaluation);
 
 }  // namespace markval::learn::adaptive
 

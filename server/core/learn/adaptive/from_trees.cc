@@ -94,14 +94,12 @@ class FromTrees final : public Estimate {
     if (log_.episodes < kLeastEpisodes) {
       mean.no_interval = fmt::format("the log has {} episodes, and an interval needs {}",
                                      log_.episodes, kLeastEpisodes);
-    } else if (const double share = PredictedByPast(log_, own); share > 0) {
-      mean.no_interval = fmt::format(
-          "the states are not Markov: an episode's past predicts {:.0f}% of the variance of its TD "
-          "errors. Add the columns that are missing, or some that sum up the past",
-          100 * share);
-      mean.warnings.push_back(mean.no_interval);
+      mean.interval.reset();
+    } else {
+      // The fits' own errors also last from step to step. They are under this share of the values.
+      constexpr double kOwnError = 0.01;
+      CheckMarkov(own.Steps(log_), kOwnError, mean);
     }
-    if (!mean.no_interval.empty()) mean.interval.reset();
     AddImportance(mean);
     return mean;
   }
