@@ -72,6 +72,7 @@ def test_an_environment_needs_no_box_features_or_method(client, lanes, tmp_path)
     assert markval.actions_of(env).ravel().tolist() == [-1, -0.5, 0, 0.5, 1]
     # Straight home costs about 0.6, and then it is within 0.05 at each step.
     assert session.score(env, seed=1).mean > -1.6
+    assert session.act({"side": 1, "far": np.array([8e5])}, explore=False) == 0
     session.save_policy().save(tmp_path / "home.policy")
     assert markval.load_policy(tmp_path / "home.policy").score(env, seed=1).mean > -1.6
 

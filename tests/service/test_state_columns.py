@@ -220,3 +220,14 @@ def test_labels_that_leave_something_out_are_noticed_too(client):
     part.import_log(log.assign(state=log.wear))
     with pytest.warns(markval.EstimateWarning, match="not Markov"):
         assert part.estimate().lower is None
+
+
+def test_records_that_stop_early_do_not_mislead(client):
+    log = make_log(6000, 0).query("step < 12")
+    found = fed(client, log, policy=late).estimate()
+    assert found.lower < worth(late) < found.upper
+    aged = client.create_session(gamma=GAMMA, policy=late)
+    aged.import_log(log.assign(age=log.step), columns={"state": ["wear", "kind", "age"]})
+    with pytest.warns(markval.EstimateWarning, match="any action where .*age >= 11"):
+        found = aged.estimate()
+    assert found.lower < worth(late) < found.upper

@@ -17,6 +17,23 @@ FramePolicy = Callable[[Any], Any]
 Headers = Mapping[str, str | Sequence[str]]
 
 _MISSING = -1e30
+# The marks of a missing value that the server knows, and pandas does not.
+_MARKS = [
+    r"NAN",
+    r"NaT",
+    r"Null",
+    r"\N",
+    r"(null)",
+    r"#VALUE!",
+    r"#REF!",
+    r"#DIV/0!",
+    r"#NAME?",
+    r"#NULL!",
+    r"#NUM!",
+    r"N.A.",
+    r"(blank)",
+    r"?",
+]
 
 
 def joined(columns: Headers | None) -> dict[str, str]:
@@ -47,7 +64,7 @@ def with_policy(
     """The log with a column for the policy's actions, and the headers that say so."""
     frame = _files.as_frame(log)
     if isinstance(frame, str | os.PathLike):
-        frame = _display.pandas().read_csv(frame)
+        frame = _display.pandas().read_csv(frame, na_values=_MARKS, skipinitialspace=True)
     columns = dict(columns or {})
     headers = {_frames.label(header): header for header in frame.columns}
 
@@ -57,7 +74,9 @@ def with_policy(
             given = [given] if given in headers else list(filter(None, given.split(",")))
         if missing := [name for name in given if _frames.label(name) not in headers]:
             raise InputError(
-                f"the log has no column {missing[0]!r}; name its {own} with columns=", "BAD_FILE"
+                f"the log has no column {missing[0]!r}; name its {own} with columns=. For a policy "
+                "that is a function, a file must be plain CSV; give any other as a DataFrame",
+                "BAD_FILE",
             )
         return [headers[_frames.label(name)] for name in given]
 

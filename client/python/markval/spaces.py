@@ -40,10 +40,27 @@ def decode_box(box: wire.Box) -> Box | None:
     return Box(np.frombuffer(box.low, "<f8"), np.frombuffer(box.high, "<f8")) if box.low else None
 
 
+def _leaves(seen: Any) -> list[NDArray[Any]]:
+    """The arrays in an observation of a Dict space, in the order of `_parts`."""
+    if isinstance(seen, Mapping):
+        seen = tuple(seen[key] for key in sorted(seen) if key != "action_mask")
+    return (
+        [it for part in seen for it in _leaves(part)]
+        if isinstance(seen, tuple)
+        else [np.asarray(seen)]
+    )
+
+
 def state_column(
     name: str, states: ArrayLike, box: Box | None
 ) -> tuple[NDArray[Any], tuple[int, ...]]:
     """States as indices or as a row for each point, and the shape of one answer for each."""
+    if box and isinstance(states, Mapping):
+        parts = _leaves(states)
+        count = max(sum(part.size for part in parts) // len(box.low), 1)
+        states = np.hstack([part.reshape(count, -1) for part in parts])[
+            0 if count == 1 else slice(None)
+        ]
     array = _columns.numbers(name, states)
     if box is None:
         return _columns.indices(name, array.ravel()), array.shape
@@ -148,10 +165,10 @@ class Levels:
 
 
 def _parts(space: Any) -> dict[Any, Any]:
-    """Those of a Dict or Tuple, by key or place, without a mask of actions."""
+    """Those of a Dict or Tuple, in order of key or place, without a mask of actions."""
     parts = getattr(space, "spaces", ())
     keyed = parts if isinstance(parts, Mapping) else dict(enumerate(parts))
-    return {key: part for key, part in keyed.items() if key != "action_mask"}
+    return {key: keyed[key] for key in sorted(keyed) if key != "action_mask"}
 
 
 def _bounds(space: Any) -> NDArray[np.float64]:

@@ -191,7 +191,8 @@ absl::StatusOr<MeanValue> Evidence::Copy::Mean(const Estimate& estimate, const S
   const bool whole = of_episodes && episodes->coverage > 0.99 && setup->method == "monte-carlo";
   mean.of = Whose();
   const auto check_markov = [&] {
-    if (mean.interval) CheckMarkov(first_steps.Judged(estimate, setup->gamma), 0, mean);
+    if (mean.interval)
+      CheckMarkov(first_steps.Judged(estimate, setup->gamma), /*fitted=*/false, mean);
   };
   if (mean.interval || !mean.no_interval.empty()) {
     check_markov();

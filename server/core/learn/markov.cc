@@ -9,10 +9,13 @@ namespace markval::learn {
 
 // A regression on the last TD error, the mean of all so far, the last reward and the change in
 // value. Its score test allows for errors of unequal size (White 1980).
-void CheckMarkov(View<PastStep> steps, double own_error, MeanValue& mean) {
-  constexpr double kBeyondChance = 40;  // For chi-squared with four degrees of freedom.
-  constexpr double kLeastShare = 0.01;  // Of the variance.
-  constexpr double kRounding = 1e-6;    // Of the values.
+void CheckMarkov(View<PastStep> steps, bool fitted, MeanValue& mean) {
+  constexpr double kLeastShare = 0.004;  // Of the variance.
+  constexpr double kRounding = 1e-6;
+  // The errors of fitted values also last from step to step, so the past must then predict more:
+  // for chi-squared with four degrees of freedom, and as a share of the values.
+  const double beyond_chance = fitted ? 150 : 40;
+  const double least_size = fitted ? 0.01 : kRounding;
   std::vector<std::pair<double, double>> so_far(steps.size());  // The TD errors' sum and number.
   Eigen::Matrix4Xd past(4, steps.size());
   Eigen::VectorXd surprises(steps.size());
@@ -29,7 +32,7 @@ void CheckMarkov(View<PastStep> steps, double own_error, MeanValue& mean) {
     surprises[count++] = step.surprise;
     size += step.value * step.value;
   }
-  if (static_cast<double>(count) < kBeyondChance) return;
+  if (static_cast<double>(count) < beyond_chance) return;
   past.conservativeResize(4, count);
   surprises.conservativeResize(count);
   past.colwise() -= Eigen::Vector4d(past.rowwise().mean());
@@ -42,12 +45,12 @@ void CheckMarkov(View<PastStep> steps, double own_error, MeanValue& mean) {
   };
   const double predicted = explained(past);
   const double share = predicted / surprises.squaredNorm();
-  if (!(share > kLeastShare && predicted > std::pow(own_error + kRounding, 2) * size &&
-        explained(past * surprises.asDiagonal()) > kBeyondChance))
+  if (!(share > kLeastShare && predicted > least_size * least_size * size &&
+        explained(past * surprises.asDiagonal()) > beyond_chance))
     return;
   mean.interval.reset();
   mean.no_interval = fmt::format(
-      "the states are not Markov: an episode's past predicts {:.0f}% of the variance of its TD "
+      "the states are not Markov: an episode's past predicts {:.2g}% of the variance of its TD "
       "errors. "
       "Add to the state what is missing, or something that sums up the past",
       100 * share);

@@ -16,9 +16,9 @@ struct PastStep {
   bool tested;      // That has a mean of 0 in its state, whatever the past.
 };
 
-// Withholds the interval, with a warning, if the past predicts the TD errors beyond chance, by
-// enough to matter, and by more than a share `own_error` of the values.
-void CheckMarkov(View<PastStep> steps, double own_error, MeanValue& mean);
+// Withholds the interval, with a warning, if the past predicts the TD errors beyond chance and by
+// enough to matter. They are `fitted` if their mean in each state is only nearly 0.
+void CheckMarkov(View<PastStep> steps, bool fitted, MeanValue& mean);
 
 // The first transitions of a session on finite states, in their episodes.
 class FirstSteps {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "server/core/base/scramble.h"
@@ -15,6 +16,16 @@ constexpr size_t kMostSampled = 20'000;  // Points, to find quantiles by.
 
 bool Missing(float value) { return value <= static_cast<float>(kMissing); }
 
+// The share of the points that lie before bin i of so many. The bins halve towards each end, since
+// a policy may spend long where the log seldom is.
+double Level(size_t i, size_t bins) {
+  constexpr size_t kHalvings = 7;
+  if (2 * i > bins) return 1 - Level(bins - i, bins);
+  const double width = 1 / static_cast<double>(bins - 2 * kHalvings);
+  if (i > kHalvings) return width * static_cast<double>(i - kHalvings);
+  return i == 0 ? 0 : std::ldexp(width, static_cast<int>(i) - static_cast<int>(kHalvings) - 1);
+}
+
 std::vector<float> Cuts(std::vector<float> sample) {
   std::erase_if(sample, Missing);
   std::ranges::sort(sample);
@@ -22,7 +33,9 @@ std::vector<float> Cuts(std::vector<float> sample) {
   cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
   if (cuts.size() >= kBins) {
     cuts.resize(kBins - 1);
-    for (size_t i = 0; i < cuts.size(); ++i) cuts[i] = sample[i * sample.size() / cuts.size()];
+    for (size_t i = 0; i < cuts.size(); ++i)
+      cuts[i] =
+          sample[static_cast<size_t>(Level(i, cuts.size()) * static_cast<double>(sample.size()))];
     // A value that many share, such as 0, gets a bin to itself.
     for (size_t i = 1; i < cuts.size(); ++i) {
       const auto above = std::ranges::upper_bound(sample, cuts[i]);

@@ -24,6 +24,11 @@ class Fold {
         propensity_(log.rows.size(), 1),
         gap_(log.rows.size(), -1) {
     if (!policy.empty()) Compare(policy);
+    std::vector<int32_t> gap_of_leaf(log.edges.nodes.size(), -1);
+    for (size_t i = 0; i < gap_.size(); ++i) {
+      if (log.edge[i] == 0 || gap_[i] >= 0) continue;
+      gap_[i] = GapOf(-1, log.edges, log.edge[i], gap_of_leaf);
+    }
   }
 
   void Score() {
@@ -72,7 +77,6 @@ class Fold {
       followed_[i] = action == log_.rows[i].action;
       if (action >= 0) by_action[action].push_back(i);
     }
-    std::vector<Evaluation::Gap>& gaps = out_.gaps[fold_];
     for (int32_t action = 0; action < log_.actions; ++action) {
       if (by_action[action].empty()) continue;
       job_.Poll();
@@ -82,15 +86,21 @@ class Fold {
         const int32_t leaf = tree.Leaf(log_.points[log_.rows[i].from]);
         propensity_[i] = std::max(tree.nodes[leaf].value, kLeastPropensity);
         if (!untried[leaf]) continue;
-        if (gap_of_leaf[leaf] < 0) {
-          gap_of_leaf[leaf] = static_cast<int32_t>(gaps.size());
-          gaps.push_back({action, tree, leaf});
-        }
-        gap_[i] = gap_of_leaf[leaf];
+        gap_[i] = GapOf(action, tree, leaf, gap_of_leaf);
         followed_[i] = 1;
         propensity_[i] = 1;
       }
     }
+  }
+
+  int32_t GapOf(int32_t action, const trees::Tree& tree, int32_t leaf,
+                std::vector<int32_t>& of_leaf) {
+    std::vector<Evaluation::Gap>& gaps = out_.gaps[fold_];
+    if (of_leaf[leaf] < 0) {
+      of_leaf[leaf] = static_cast<int32_t>(gaps.size());
+      gaps.push_back({action, tree, leaf});
+    }
+    return of_leaf[leaf];
   }
 
   float Weight(int32_t row, const ValueFit& fit) const {
@@ -147,7 +157,8 @@ double Evaluation::OneMoreRow() const {
 std::vector<PastStep> Evaluation::Steps(const Log& log) const {
   std::vector<PastStep> steps(log.rows.size());
   for (size_t i = 0; i < steps.size(); ++i)
-    steps[i] = {log.rows[i].previous, log.reward[i], row_values[i], surprises[i], followed[i] != 0};
+    steps[i] = {log.rows[i].previous, log.reward[i], row_values[i], surprises[i],
+                followed[i] != 0 && log.edge[i] == 0};
   return steps;
 }
 

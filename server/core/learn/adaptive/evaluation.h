@@ -15,9 +15,9 @@ namespace markval::learn::adaptive {
 // over the rows that take the policy's action, of w times the TD error. The mean score is off only
 // by the product of the errors of v and w. All is in the log's unit.
 struct Evaluation {
-  // States where the log does not take the policy's action.
+  // States where the log does not take the policy's action, or any.
   struct Gap {
-    int32_t action;
+    int32_t action;  // -1 for any.
     trees::Tree tree;
     int32_t leaf;
     double flow = 0;   // The discounted chance of coming there, for an episode.

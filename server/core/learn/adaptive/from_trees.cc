@@ -96,9 +96,7 @@ class FromTrees final : public Estimate {
                                      log_.episodes, kLeastEpisodes);
       mean.interval.reset();
     } else {
-      // The fits' own errors also last from step to step. They are under this share of the values.
-      constexpr double kOwnError = 0.01;
-      CheckMarkov(own.Steps(log_), kOwnError, mean);
+      CheckMarkov(own.Steps(log_), /*fitted=*/true, mean);
     }
     AddImportance(mean);
     return mean;
@@ -180,8 +178,8 @@ class FromTrees final : public Estimate {
       flow += gap.flow;
       assumed += log_.unit * gap.value;
       const std::string where = gap.tree.Describe(gap.leaf, log_.points.bins, spaces_);
-      places[Quote(spaces_.actions[gap.action]) + (where.empty() ? "" : " where " + where)] +=
-          gap.flow;
+      places[(gap.action < 0 ? "any action" : Quote(spaces_.actions[gap.action])) +
+             (where.empty() ? "" : " where " + where)] += gap.flow;
     }
     if (flow == 0) return;
     assumed /= flow;

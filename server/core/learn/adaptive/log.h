@@ -38,6 +38,14 @@ struct Log {
   Array<int32_t> episode;  // For each row.
   int32_t episodes = 0;
   std::vector<double> share;  // Of the rows that take each action.
+  // Some states are only ever seen as episodes are cut, such as the longest tenure. A row that
+  // leads to one is taken to stay where it is, and has here that state's leaf of `edges`. Others
+  // have 0.
+  Array<uint8_t> edge;
+  trees::Tree edges;
+
+ private:
+  void FindEdges();
 };
 
 // How often the log takes an action, in the states of some rows.

@@ -14,6 +14,7 @@ constexpr Tree::Shape kShape{.depth = 4, .least_leaf = 20, .least_z = 3.5, .shri
 constexpr float kRate = 0.5;
 constexpr double kRidge = 10;           // In rows.
 constexpr int kHats = 6;                // Of a column of numbers.
+constexpr float kFarthest = 10;         // Of a number from the middle, in spreads.
 constexpr int kMostIndicators = 12;     // Of a column of categories.
 constexpr size_t kMostOfColumns = 150;  // Features.
 constexpr size_t kBlock = 512;          // Rows whose products are summed in single precision.
@@ -32,7 +33,8 @@ ValueFit::ValueFit(const Log& log, Rows rows, View<float> propensity, Array<int3
   features_[0].table.fill(1);
 }
 
-// Hats rise and fall with the bin's number. The constant takes the place of the first.
+// Hats rise and fall with the bin's number, and the constant takes the place of the first. The
+// number itself carries a trend on into the tails.
 void ValueFit::AddColumn(int32_t column) {
   if (std::exchange(has_column_[column], 1) || column_features_ >= kMostOfColumns) return;
   const auto add = [&](const auto& entry) {
@@ -47,6 +49,15 @@ void ValueFit::AddColumn(int32_t column) {
     add([&](int bin) {
       const float place = static_cast<float>((bin - 1) * hats) / static_cast<float>(last);
       return bin == 0 ? 0 : std::max(0.0F, 1 - std::abs(place - static_cast<float>(hat)));
+    });
+  }
+  if (last >= kHats) {
+    const float middle = own.cuts[last / 2];
+    const float spread = own.cuts[last - 1 - last / 4] - own.cuts[last / 4];
+    add([&](int bin) {
+      return bin == 0 ? 0
+                      : std::clamp((own.cuts[std::clamp(bin - 2, 0, last - 1)] - middle) / spread,
+                                   -kFarthest, kFarthest);
     });
   }
   for (int i = 2; i <= std::min<int>(kMostIndicators, std::ssize(own.of_category)); ++i)
