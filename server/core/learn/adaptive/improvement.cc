@@ -31,14 +31,12 @@ class Advantage {
   }
 
   void Boost(const Log& log, View<float> values, Job& job) {
-    Array<trees::Example> residuals;
-    residuals.reserve(rows_.size());
+    Array<trees::Example> residuals(rows_.size());
     for (int count = 0; count < kAdvantageTrees; ++count) {
       job.Poll();
-      residuals.clear();
-      for (const int32_t i : rows_) {
-        const int32_t point = log.rows[i].from;
-        if (log.edge[i] == 0) residuals.push_back({point, log.Surprise(i, values) - at_[point]});
+      for (size_t k = 0; k < rows_.size(); ++k) {
+        const int32_t point = log.rows[rows_[k]].from;
+        residuals[k] = {point, log.Surprise(rows_[k], values) - at_[point]};
       }
       Add(log, Tree::Grow(log.points, residuals, kShape), kRate);
     }

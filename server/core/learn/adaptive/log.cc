@@ -62,11 +62,18 @@ void Log::FindEdges() {
   for (const Row& row : rows) never_left[row.from].target = 0;
   edges = trees::Tree::Grow(points, never_left, kShape);
   edge.assign(rows.size(), 0);
+  const auto edge_of = [&](int32_t point) {
+    const uint8_t leaf = edges.Leaf(points[point]);
+    return edges.nodes[leaf].value < kNearlyAll ? uint8_t{0} : leaf;
+  };
   for (size_t i = 0; i < rows.size(); ++i) {
-    const uint8_t leaf = rows[i].to < 0 ? 0 : edges.Leaf(points[rows[i].to]);
-    if (leaf == 0 || edges.nodes[leaf].value < kNearlyAll) continue;
-    edge[i] = leaf;
-    rows[i].to = rows[i].from;
+    const Row& row = rows[i];
+    if (row.to < 0 || (edge[i] = edge_of(row.to)) == 0) continue;
+    for (size_t node = 0; node < edges.nodes.size() && edge_of(row.to) != 0; ++node) {
+      const int32_t column = edges.nodes[node].column;
+      if (!edges.IsLeaf(node))
+        points.codes[row.to * points.width() + column] = points[row.from][column];
+    }
   }
 }
 
