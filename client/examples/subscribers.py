@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 Policy = Callable[[pd.DataFrame], NDArray[np.str_]]

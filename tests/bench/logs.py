@@ -17,7 +17,7 @@ import markval
 
 
 class Loans:
-    """Each month a debtor in arrears is left alone, called, or offered a plan. Sums are in cents."""
+    """Each month a debtor in arrears is left alone, called or offered a plan. Sums are cents."""
 
     gamma, episodes, watched = 0.97, 6000, 30
     actions = np.array(["wait", "call", "plan"])
@@ -55,7 +55,7 @@ class Loans:
 
 
 class Ponds:
-    """Each week a pond of fish is fed little or much, or is harvested and restocked. Units are tonnes."""
+    """Each week a pond of fish is fed little or much, or is harvested. Units are tonnes."""
 
     gamma, episodes, watched = 0.9, 2000, 40
     actions = np.array(["little", "much", "harvest"])
@@ -140,9 +140,9 @@ def judge(client, world, logs, scale):
         )
     value, gain, learned, width, bias, earned, seconds = np.mean(found, axis=0)
     print(
-        f"{type(world).__name__}: {len(log)} rows in {seconds:.2f} s; held {value:.0%}, {gain:.0%} and "
-        f"{learned:.0%}; half-width {width:.1%}, bias {bias:+.1%}; logged {before:.4g}, proposed "
-        f"{truth:.4g}, learned {earned:.4g}",
+        f"{type(world).__name__}: {len(log)} rows in {seconds:.2f} s; held {value:.0%}, "
+        f"{gain:.0%} and {learned:.0%}; half-width {width:.1%}, bias {bias:+.1%}; "
+        f"logged {before:.4g}, proposed {truth:.4g}, learned {earned:.4g}",
         flush=True,
     )
 

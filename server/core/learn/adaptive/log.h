@@ -39,8 +39,8 @@ struct Log {
   int32_t episodes = 0;
   std::vector<double> share;  // Of the rows that take each action.
   // Some states are only ever seen as episodes are cut, such as the longest tenure. A row that
-  // leads to one is taken to stay where it is, and has here that state's leaf of `edges`. Others
-  // have 0.
+  // leads to one has here that state's leaf of `edges`, and others have 0. The columns that put it
+  // there are taken to keep the values that they had.
   Array<uint8_t> edge;
   trees::Tree edges;
 
