@@ -186,7 +186,7 @@ absl::Status ModelBuilder::AddRates(View<int32_t> columns, View<double> rates, d
   const size_t pair = rows_.pairs();
   const auto is_rate = [](double rate) { return rate >= 0 && rate <= kMaxFactor; };
   if (normalizes_)
-    return Error(kBadOption, "--normalize does not go with rates, in continuous time");
+    return Error(kBadOption, "--normalize does not go with rates, such as those of a CTMC");
   if (!is_rate(termination))
     return PairError(
         pair, fmt::format("the rate of termination is {}; it must be from 0 to 1e30", termination));
