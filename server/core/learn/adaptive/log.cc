@@ -68,7 +68,8 @@ void Log::FindEdges() {
   };
   for (size_t i = 0; i < rows.size(); ++i) {
     const Row& row = rows[i];
-    if (row.to < 0 || (edge[i] = edge_of(row.to)) == 0) continue;
+    if (row.to < 0) continue;
+    edge[i] = edge_of(row.to);
     for (size_t node = 0; node < edges.nodes.size() && edge_of(row.to) != 0; ++node) {
       const int32_t column = edges.nodes[node].column;
       if (!edges.IsLeaf(node))
