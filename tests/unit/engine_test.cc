@@ -60,7 +60,7 @@ TEST_P(LinearMethod, SolvesAPolicysEquationsAlone) {
   EXPECT_EQ(monitor_.phases()[0].method, GetParam());
 }
 
-TEST_F(EngineTest, ABandIsFactorisedAndAGridIsSoonGivenUp) {
+TEST_F(EngineTest, ABandIsFactorisedAndAGridIsForeseenOrGivenUp) {
   for (const Shape shape :
        {Shape::kLine, Shape::kRing, Shape::kReset, Shape::kForward, Shape::kGrid}) {
     Make({.shape = shape, .states = 2500, .ending = 0.01});
@@ -70,10 +70,14 @@ TEST_F(EngineTest, ABandIsFactorisedAndAGridIsSoonGivenUp) {
     Array<double> reward(instance_.states);
     bellman.Apply(0.99, {}, reward, 0);
     bellman::Transitions matrix = bellman.Linearize();
+    numeric::BandFactors::Plan plan = numeric::BandFactors::Forecast(matrix.Read());
+    const double cheap = 60 * matrix.product_work();
+    ASSERT_EQ(plan.work < cheap, shape != Shape::kGrid) << static_cast<int>(shape);
+    if (shape == Shape::kGrid) plan.work = cheap;
     double work = 0;
-    const auto band = numeric::BandFactors::Of(matrix.Read(), 0.99, work, job_);
+    const auto band = numeric::BandFactors::Of(matrix.Read(), 0.99, plan, work, job_);
     ASSERT_EQ(band.has_value(), shape != Shape::kGrid) << static_cast<int>(shape);
-    EXPECT_LE(work, (band ? 40 : 10) * matrix.product_work());
+    EXPECT_LE(work, 3 * plan.work);
     if (!band) continue;
     Array<double> x(instance_.states, 0);
     band->AddSolution(reward, x);

@@ -34,7 +34,7 @@ LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memor
       job_(monitor.job()) {
   if (!std::has_single_bit(++memory.systems) || size() <= Tuning::kSmall) return;
   memory.upward_share = transitions_.UpwardShare();
-  if (memory.banded == false) memory.banded.reset();
+  if (memory.band_work == HUGE_VAL) memory.band_work.reset();
   if (!memory.survey || !transitions_.readable()) return;
   memory.survey.reset();
   Look();
@@ -270,24 +270,34 @@ class LinearSolver::Run {
             monitor_.work() == began_};
   }
 
-  // A band's factors beat every other method but a quick plain iteration, and to find that there
-  // are none costs little. So they are tried once that has cost as much as they would, or is left.
+  // A band's factors solve a system exactly, so few more systems follow. They are tried as any
+  // other method is, and kept while they cost about the same.
   bool WantsBand() const {
     const Memory& memory = solver_.memory_;
-    if (memory.only || b_.size() <= Tuning::kSmall || !solver_.transitions_.readable())
+    if (memory.only || b_.size() <= Tuning::kSmall || !solver_.transitions_.readable() ||
+        memory.band_work == HUGE_VAL)
       return false;
-    if (memory.banded) return *memory.banded;
-    const double cost = Tuning::kProductsOfABand * solver_.product_work();
-    const double forecast = scheduler_.Forecast(scheduler_.current(), offers_, Task());
-    return forecast > cost && (scheduler_.current() != Method::kIteration ||
-                               (stepped_ > 0 && stepped_ * forecast > cost * cost));
+    const Scheduler::Task task = Task();
+    const double forecast = scheduler_.LeastForecast(offers_, task);
+    const auto pays = [&](double work) {
+      return memory.band_work
+                 ? work <= 2 * *memory.band_work
+                 : Scheduler::WorthTrying(work * std::min(task.systems, Tuning::kExactPolicies),
+                                          forecast, scheduler_.work(), Tuning::kBandRisk);
+    };
+    if (!pays(Tuning::kLeastProductsOfABand * solver_.product_work())) return false;
+    auto& plan = solver_.band_plan_;
+    if (!plan) plan = numeric::BandFactors::Forecast(solver_.transitions_.Read());
+    return pays(plan->work);
   }
 
   void SolveBand() {
     std::optional<numeric::BandFactors>& band = solver_.band_;
+    const numeric::BandFactors::Plan& plan = *solver_.band_plan_;
     double work = 0;
-    if (!band) band = numeric::BandFactors::Of(solver_.transitions_.Read(), gamma_, work, job_);
-    solver_.memory_.banded = band.has_value();
+    if (!band)
+      band = numeric::BandFactors::Of(solver_.transitions_.Read(), gamma_, plan, work, job_);
+    solver_.memory_.band_work = HUGE_VAL;
     if (!band) return solver_.Spend(Method::kElimination, work, 0);
     const double before = size_;
     RemoveConstant(&residual_);
@@ -295,7 +305,7 @@ class LinearSolver::Run {
     Measure();
     solver_.Spend(Method::kElimination, work + 2 * bellman::ProductWork(x_.size(), band->entries()),
                   1);
-    solver_.memory_.banded = size_ <= std::max(Target(), before / 2);
+    if (size_ <= std::max(Target(), before / 2)) solver_.memory_.band_work = plan.work;
   }
 
   Method Choose() {
@@ -383,30 +393,53 @@ class LinearSolver::Run {
     } while (Continue(Method::kIteration, before, least));
   }
 
-  // BiCGStab on the residual, in the method's order. With a splitting, it sees the residual after a
-  // forward sweep.
-  void Accelerate(Method method) {
-    RemoveConstant(&residual_);
+  // With a splitting alone, BiCGStab sees the residual after a forward sweep.
+  const numeric::Splitting* Sweeps() const {
+    return solver_.splitting_ && !solver_.multigrid_ ? &*solver_.splitting_ : nullptr;
+  }
+
+  // The residual as it sees it, in the method's order. This uses up `residual_`.
+  Array<double> KrylovResidual() {
     const numeric::Ordering& order = solver_.ordering_;
-    const numeric::Splitting* const splitting =
-        solver_.splitting_ && !solver_.multigrid_ ? &*solver_.splitting_ : nullptr;
     Array<double> right(b_.size());
     numeric::ForEach(right.size(), job_, [&](size_t i) { right[i] = residual_[order.Row(i)]; });
-    if (splitting != nullptr) {
-      splitting->Forward(right.data(), residual_.data());
-      right.swap(residual_);
-    }
-    const auto precondition = std::bind_front(&LinearSolver::Precondition, &solver_);
-    numeric::BiCgStab krylov(precondition, std::move(right), job_);
+    if (Sweeps() == nullptr) return right;
+    Sweeps()->Forward(right.data(), residual_.data());
+    right.swap(residual_);
+    return right;
+  }
 
-    const double first_size = size_;
-    const double first_gained = gained_;
-    const double first = krylov.norms().mass;
+  void AddStep(const Array<double>& step, double shift) {
+    const numeric::Ordering& order = solver_.ordering_;
+    numeric::ForEach(x_.size(), job_, [&](size_t i) { x_[order.Row(i)] += step[i] + shift; });
+  }
+
+  // BiCGStab on the residual. A splitting's entries are rounded, so its residual is measured afresh
+  // before that could show.
+  void Accelerate(Method method) {
+    constexpr double kTrusted = 3e-5;  // Of the last true residual.
+    RemoveConstant(&residual_);
+    const numeric::Splitting* const splitting = Sweeps();
+    const auto precondition = std::bind_front(&LinearSolver::Precondition, &solver_);
+    numeric::BiCgStab krylov(precondition, KrylovResidual(), job_);
+
+    double first_size = size_;
+    double first_gained = gained_;
+    double first = krylov.norms().mass;
     double least = first;
     double scale = spread_.norm() / krylov.norms().largest;  // From its residual to the true one.
     monitor_.Interruptibly([&] {
       for (double before = 0;;) {
         krylov.Step();
+        if (solver_.splitting_ && krylov.norms().mass < kTrusted * first) {
+          first_gained += std::log10(first / krylov.norms().mass);
+          AddStep(krylov.x(), 0);
+          Measure();
+          krylov.Replace(KrylovResidual());
+          first = krylov.norms().mass;
+          first_size = size_;
+          scale = spread_.norm() / krylov.norms().largest;
+        }
         const auto [largest, mass] = krylov.norms();
         if (splitting != nullptr && scale * largest <= Target() && largest > 0)
           scale = splitting->ForwardNorm(krylov.residual().data()) / largest;
@@ -426,10 +459,8 @@ class LinearSolver::Run {
       return;
     }
     gained_ = first_gained + std::log10(first / krylov.norms().mass);
-    const Array<double>& step = krylov.x();
     const bool deflated = method == Method::kKrylov && !from_zero_;
-    const double shift = deflated ? gamma_ / (1 - gamma_) * step[0] : 0;
-    numeric::ForEach(x_.size(), job_, [&](size_t i) { x_[order.Row(i)] += step[i] + shift; });
+    AddStep(krylov.x(), deflated ? gamma_ / (1 - gamma_) * krylov.x()[0] : 0);
     spread_ = {-size_, size_};
   }
 

@@ -34,8 +34,10 @@ class LinearSolver {
     // From when plain iteration proved slow, renewed ever more seldom.
     std::optional<Survey> survey;
     numeric::Ordering local_order;  // For a matrix whose own numbering scatters neighbours.
-    std::optional<bool> banded;     // Whether BandFactors worked. It is renewed like the survey.
-    std::optional<Method> only;     // The one method to use, for tests.
+    // The work of the last band's factors, if they solved its system, and otherwise infinite. A
+    // failure is forgotten ever more seldom.
+    std::optional<double> band_work;
+    std::optional<Method> only;  // The one method to use, for tests.
   };
 
   struct Goal {
@@ -90,6 +92,7 @@ class LinearSolver {
   std::optional<numeric::Splitting> splitting_;
   std::optional<numeric::Multigrid> multigrid_;
   std::optional<numeric::Elimination> elimination_;
+  std::optional<numeric::BandFactors::Plan> band_plan_;
   std::optional<numeric::BandFactors> band_;
   Array<double> scratch_;
 };

@@ -32,6 +32,13 @@ double Scheduler::Forecast(Method method, const Offers& offers, const Task& task
   return Forecast(offer, Penalty(method, task) * StepsToADigit(method, offer), task);
 }
 
+double Scheduler::LeastForecast(const Offers& offers, const Task& task) const {
+  double least = HUGE_VAL;
+  for (size_t m = 0; m < kLinearMethods; ++m)
+    least = std::min(least, Forecast(static_cast<Method>(m), offers, task));
+  return least;
+}
+
 bool Scheduler::WorthTrying(double hope, double forecast, double spent, double risk) {
   return hope < Tuning::kSwitchingGain * forecast &&
          spent * forecast > Tuning::kReluctance * std::pow(risk * hope, 2);

@@ -44,8 +44,8 @@ class Scheduler {
 
   Method Choose(const Offers& offers, const Task& task);
   double StepsToADigit(Method method, const Offer& offer) const;
-  // The work that a method would need, by what it has shown.
-  double Forecast(Method method, const Offers& offers, const Task& task) const;
+  // The least work that any method would need, by what it has shown or else by what is hoped.
+  double LeastForecast(const Offers& offers, const Task& task) const;
 
   // The current method has taken a step.
   void Record(double digits, double work);
@@ -54,6 +54,7 @@ class Scheduler {
   // It can go no further.
   void Fail();
 
+  double work() const { return work_; }
   Method current() const { return static_cast<Method>(current_); }
   // How many trials of the current method have begun.
   int trials() const { return histories_[current_].trials; }
@@ -69,6 +70,7 @@ class Scheduler {
   };
 
   static double Forecast(const Offer& offer, double steps_to_a_digit, const Task& task);
+  double Forecast(Method method, const Offers& offers, const Task& task) const;
   double Penalty(Method method, const Task& task) const;
   void BeginTurn(size_t method, const Offers& offers, bool trial);
 

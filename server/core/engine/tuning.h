@@ -21,8 +21,12 @@ struct Tuning {
   static constexpr double kLargestCore = 0.7;
   static constexpr double kProductsToSeekACore = 20;  // The search costs about one.
 
-  // About what the factors of a band matrix cost.
-  static constexpr double kProductsOfABand = 15;
+  // The factors of a band matrix cost at least so many products.
+  static constexpr double kLeastProductsOfABand = 10;
+  // Their cost is predicted, and they then solve exactly, so a trial risks only this share of it.
+  static constexpr double kBandRisk = 0.5;
+  // About how many policies it takes where each is evaluated exactly.
+  static constexpr double kExactPolicies = 5;
 
   // A policy that will change again is evaluated until its residual falls by this factor.
   static constexpr double kForcing = 0.15;

@@ -78,9 +78,9 @@ Aggregation::Aggregation(const Splitting& fine, Job& job) : group(fine.size()) {
     double row_sum = 0;
     for (const int32_t i : members[g]) {
       row_sum += fine.row_sum(i);
-      sum.Reserve(fine.Width(i));
       fine.ForEachEntry(i, [&](int32_t j, double value) {
         if (group[j] >= 0) {
+          sum.Reserve(1);
           sum.Add(group[j], value);
         } else {
           row_sum += value;

@@ -12,8 +12,18 @@ namespace markval::numeric {
 // where Elimination spends hundreds on finding an order. Its pivots are sums in the same way.
 class BandFactors {
  public:
-  // Returns nothing, after reading few rows, if both orders make much fill. Adds to `work`.
-  static std::optional<BandFactors> Of(const RowMix& matrix, double gamma, double& work, Job& job);
+  // The cheaper order, with its work and entries as a sample of rows predicts them. The work is
+  // infinite if they would take much memory.
+  struct Plan {
+    bool reversed;
+    double work;
+    double entries;
+  };
+  static Plan Forecast(const RowMix& matrix);
+
+  // Returns nothing as soon as the work is well beyond the plan's. Adds to `work`.
+  static std::optional<BandFactors> Of(const RowMix& matrix, double gamma, const Plan& plan,
+                                       double& work, Job& job);
 
   size_t entries() const { return lower_.column.size() + upper_.column.size(); }
   // Adds the inverse of the matrix times b to x.
@@ -23,7 +33,7 @@ class BandFactors {
   BandFactors(size_t size, bool reversed) : last_(size - 1), reversed_(reversed) {}
 
   size_t Place(size_t i) const { return reversed_ ? last_ - i : i; }
-  bool Factorize(const RowMix& matrix, double gamma, double& work, Job& job);
+  bool Factorize(const RowMix& matrix, double gamma, const Plan& plan, double& work, Job& job);
 
   size_t last_;
   bool reversed_;

@@ -39,6 +39,15 @@ BiCgStab::BiCgStab(Preconditioned apply, Array<double> b, Job& job)
   norms_ = {sums.largest, sums.mass};
 }
 
+void BiCgStab::Replace(Array<double> residual) {
+  r_ = std::move(residual);
+  const Sums sums = job_.Sum(r_.size(), kGrain, [&](size_t begin, size_t end) {
+    std::fill_n(&x_[begin], end - begin, 0);
+    return Measure(&r_[begin], Shadow(begin), end - begin);
+  });
+  norms_ = {sums.largest, sums.mass};
+}
+
 void BiCgStab::Step() {
   second_half_ = !second_half_;
   if (second_half_) {

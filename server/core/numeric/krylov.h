@@ -29,6 +29,9 @@ class BiCgStab {
   BiCgStab(Preconditioned apply, Array<double> b, Job& job);
 
   void Step();
+  // Goes on from x = 0 with this as the residual, which should be close to the one that it has.
+  // Unlike a new start, that keeps what it has learned (Sleijpen and van der Vorst 1996).
+  void Replace(Array<double> residual);
 
   const Norms& norms() const { return norms_; }
   const Array<double>& residual() const { return r_; }

@@ -1,16 +1,21 @@
 #ifndef MARKVAL_SERVER_CORE_NUMERIC_SPLITTING_H_
 #define MARKVAL_SERVER_CORE_NUMERIC_SPLITTING_H_
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <vector>
 
 #include "server/core/numeric/ordering.h"
+#include "server/core/numeric/triangle.h"
 
 namespace markval::numeric {
 
 // A matrix split as A = diagonal - L - U, with L below the diagonal and U above, and the sweeps
 // over it. With pivots D, which start as the diagonal, (D - L) D^-1 (D - U) approximates A.
+//
+// The entries of L and U are rounded to single precision. The diagonal makes up for that, so that A
+// keeps its row sums, however small they are.
 //
 // All vectors are indexed by place in the ordering. One that a sweep writes must hold finite
 // numbers beforehand, since padding multiplies them by 0.
@@ -21,24 +26,22 @@ class Splitting {
             Job& job);
 
   size_t size() const { return diagonal_.size(); }
-  size_t entries() const { return entries_; }
+  size_t entries() const { return value_count_; }
   const std::vector<size_t>& parts() const { return parts_; }
   double diagonal(size_t i) const { return diagonal_[i]; }
   double row_sum(size_t i) const { return row_sums_[i]; }
 
-  // Calls `visit(column, entry)` for row i of L + U. Some entries may be 0.
+  // Calls `visit(column, entry)` for the entries of row i of L + U that are not 0.
   template <typename Visit>
   void ForEachEntry(size_t i, const Visit& visit) const {
+    const auto unless_zero = [&](int32_t column, double entry) {
+      if (entry != 0) visit(column, entry);
+    };
     const auto row = static_cast<int32_t>(i);
-    if (lower_.near[i] != 0) visit(row - 1, lower_.near[i]);
-    if (upper_.near[i] != 0) visit(row + 1, upper_.near[i]);
-    for (const size_t far : {lower_.Far(i), upper_.Far(i)}) {
-      for (const uint32_t entry : far_.entries(far)) visit(far_.column[entry], far_.value[entry]);
-    }
-  }
-  // The most calls that ForEachEntry makes.
-  size_t Width(size_t i) const {
-    return 2 + far_.columns(lower_.Far(i)).size() + far_.columns(upper_.Far(i)).size();
+    unless_zero(row - 1, lower_.near[i]);
+    unless_zero(row + 1, upper_.near[i]);
+    lower_.ForEachFar(i, unless_zero);
+    upper_.ForEachFar(i, unless_zero);
   }
 
   // Sets the pivots of an incomplete factorisation that is exact for a tridiagonal matrix, and
@@ -65,41 +68,30 @@ class Splitting {
   void Backward(const double* b, const double* x, double* y, double* product) const;
 
  private:
-  // Rows come in slices that are padded to one width, so that the loop over a row is unrolled.
-  static constexpr size_t kSlice = 16;
-  static constexpr uint8_t kRagged = 255;
-
-  struct Triangle {
-    // Each row's entry beside the diagonal. A sweep has that neighbour in a register.
-    Array<double> near;
-    Array<uint8_t> width;  // Of each slice, or kRagged.
-    size_t first_far = 0;
-
-    // The row of `far_` that has row i's other entries. An unused one follows each slice, so that
-    // slices can lie anywhere.
-    size_t Far(size_t i) const { return first_far + i + i / kSlice; }
-  };
   struct Source;
 
-  // Takes room in `far_` for the places from `begin` to `end`, and fills them in if there is
-  // enough.
+  // Takes room for the far entries of the places from `begin` to `end`, and fills them in if there
+  // is enough.
   void Split(const Source& source, size_t begin, size_t end);
 
-  // For the rows from `begin` to `end` of L in rising order, or else of U in falling order, calls
-  // `body(i, far, near, last)`. That gets the row's far entries times x, its near entry, and what
-  // the call before returned, which should be that neighbour's x.
-  template <bool kLower, typename Body>
-  void Walk(size_t begin, size_t end, const double* x, const Body& body) const;
-  // The same for all rows, each after those that it depends on.
-  template <bool kLower, typename Body>
-  void Sweep(const double* x, const Body& body) const;
+  // Calls `body(rows)` on short runs of a triangle's rows, each after those that it depends on.
+  template <typename Body>
+  void Sweep(const Triangle& triangle, const Body& body) const;
+  // Calls `visit(i, (triangle x)[i])` for each row. Rows of one part are on one thread.
+  template <typename Visit>
+  void Multiply(const Triangle& triangle, const double* x, const Visit& visit) const;
 
   Job& job_;
   std::vector<size_t> parts_;
-  Triangle lower_;
+  Triangle lower_{.lower = true};
   Triangle upper_;
-  SparseRows far_;
-  std::atomic<size_t> entries_ = 0;  // The room taken in it.
+  // What those point to. The arrays that come in pairs have the lower's first.
+  std::array<Array<Triangle::Slice>, 2> slices_;
+  std::array<Array<Triangle::Rate>, 2> near_;
+  Array<int32_t> columns_;
+  Array<Triangle::Rate> values_;
+  std::atomic<size_t> column_count_ = 0;  // The room taken in them.
+  std::atomic<size_t> value_count_ = 0;
   Array<double> diagonal_;
   Array<double> row_sums_;
   Array<double> inverse_;  // Of the pivots.
