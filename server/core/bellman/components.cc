@@ -11,8 +11,10 @@ bool LeadsUpward(const Dynamics& dynamics) {
   int32_t votes = 0;
   for (int32_t state = 0; state < dynamics.states(); state += 1 + dynamics.states() / kSampled) {
     if (dynamics.terminal(state)) continue;
-    const View<int32_t> next = dynamics.successors(dynamics.first_pair[state + 1] - 1);
-    if (!next.empty()) votes += (next.front() >= state ? 1 : 0) - (next.back() <= state ? 1 : 0);
+    const uint32_t pair = dynamics.first_pair[state + 1] - 1;
+    const View<int32_t> next = dynamics.rows.columns(dynamics.row(pair));
+    const int32_t own = state - dynamics.shift(pair);
+    if (!next.empty()) votes += (next.front() >= own ? 1 : 0) - (next.back() <= own ? 1 : 0);
   }
   return votes > 0;
 }

@@ -100,7 +100,8 @@ double SolveState(const Problem& problem, double gamma, int32_t state, const dou
   double mean = 0;
   double mean_stay = 0;
   for (const uint32_t pair : dynamics.pairs(state)) {
-    const Onward onward(dynamics.rows, dynamics.row(pair), state, v);
+    const int32_t shift = dynamics.shift(pair);
+    const Onward onward(dynamics.rows, dynamics.row(pair), state - shift, v + shift);
     if (std::isnan(onward.future)) return NAN;
     if (problem.control()) {
       best = std::max(best, onward.Value(problem.reward[pair], gamma));

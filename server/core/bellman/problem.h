@@ -52,9 +52,9 @@ Array<double> PairValues(const Problem& problem, double gamma, View<double> v, J
 
 // Where one row of a state leads, with its self-loop set apart.
 struct Onward {
-  Onward(const SparseRows& rows, size_t row, size_t state, const double* v) {
+  Onward(const SparseRows& rows, size_t row, int64_t state, const double* v) {
     for (const uint32_t entry : rows.entries(row)) {
-      if (static_cast<size_t>(rows.column[entry]) == state) [[unlikely]] {
+      if (rows.column[entry] == state) [[unlikely]] {
         stay = std::min(rows.value[entry], 1.0);
       } else {
         future += rows.value[entry] * v[rows.column[entry]];

@@ -122,9 +122,9 @@ class Engine::Search {
 
   void Improve() {
     if (stalls_.stalled()) return Retreat();
-    if (problem_ != nullptr && next_.size() > Tuning::kSmall) {
+    if (bellman_.problem() != nullptr && next_.size() > Tuning::kSmall) {
       if (const size_t largest = ComponentLimit(); largest > 0 && SolveComponents(largest)) return;
-      if (SweepsMayPay()) {
+      if (problem_ != nullptr && SweepsMayPay()) {
         engine_.sweeps_lost_ =
             SpreadsFast(problem_->dynamics) || Order().depth <= Tuning::kShortWay;
         if (!engine_.sweeps_lost_) return Sweep(Tuning::kSweepPatience);
@@ -159,12 +159,12 @@ class Engine::Search {
     if (last == 0) return Tuning::kLargestAtFirst;
     const auto later =
         static_cast<size_t>(Tuning::kLargestLater * static_cast<double>(next_.size()));
-    return later > last && WorthTrying(Tuning::kComponentsHope) ? later : 0;
+    return problem_ != nullptr && later > last && WorthTrying(Tuning::kComponentsHope) ? later : 0;
   }
 
   bool SolveComponents(size_t largest) {
     engine_.largest_component_ = largest;
-    auto values = SolveInOrder(*problem_, gamma_, largest, Finest(), monitor_);
+    auto values = SolveInOrder(*bellman_.problem(), gamma_, largest, Finest(), monitor_);
     solved_components_ = engine_.components_won_ = values.has_value();
     if (!values) return false;
     next_ = *std::move(values);
@@ -296,7 +296,7 @@ class Engine::Search {
   Monitor& monitor_;
   Job& job_;
   bellman::Operator& bellman_;
-  const bellman::Problem* const problem_;  // Null if no method can go state by state.
+  const bellman::Problem* const problem_;  // Null unless its rows are written out.
   const double gamma_;
   const Target target_;
   const double began_ = monitor_.work();

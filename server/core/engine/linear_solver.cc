@@ -68,7 +68,7 @@ Scheduler::Offers LinearSolver::Offers() const {
   const double step = (serial ? serial_sweeps : sweeps) + vectors;
   const bool diffuses = survey.reversibility > 0.5;
   const bool one_way = std::abs(memory_.upward_share - 0.5) > 0.4;
-  const double cycle = 2.2 * (multigrid_ ? multigrid_->complexity() : 2) * (step - vectors);
+  const double cycle = 2.2 * (memory_.multigrid ? memory_.multigrid->complexity() : 2) * (step - vectors);
   const double factors = elimination_ ? static_cast<double>(elimination_->entries()) : entries;
 
   Scheduler::Offers offers;
@@ -141,8 +141,8 @@ void LinearSolver::Eliminate(const numeric::MMatrix& matrix) {
 void LinearSolver::Prepare(Method method) {
   const Scheduler::Offer offer = Offers()[static_cast<size_t>(method)];
   const Method before = std::exchange(prepared_, method);
+  if (method != Method::kMultigrid) memory_.multigrid.reset();
   if (before == method) return;
-  multigrid_.reset();
   elimination_.reset();
   scratch_ = Array<double>();
   if (!InLocalOrder(before) || !InLocalOrder(method)) {
@@ -162,7 +162,8 @@ void LinearSolver::Prepare(Method method) {
     splitting_->ResetPivots();
   }
   if (method == Method::kMultigrid) {
-    multigrid_.emplace(*splitting_, job_);
+    if (!memory_.multigrid || !memory_.multigrid->Adopt(*splitting_))
+      memory_.multigrid.emplace(*splitting_, job_);
   } else if (splitting_) {
     splitting_->Factorize(method == Method::kModifiedIlu ? kCompensation : 0);
     scratch_.assign(transitions_.size(), 0);
@@ -183,8 +184,8 @@ void LinearSolver::Multiply(const double* x, double shift, double* product) {
 // With no preconditioner, a stochastic P is first deflated. Adding gamma x[0] to the product moves
 // the eigenvalue 1 - gamma of a constant x to 1, and leaves the others (Brauer 1952).
 const double* LinearSolver::Precondition(const double* b, double* room, double* product) {
-  if (multigrid_) {
-    multigrid_->Apply(b, room, product);
+  if (memory_.multigrid) {
+    memory_.multigrid->Apply(b, room, product);
   } else if (splitting_) {
     splitting_->Precondition(b, room, product, scratch_.data());
   } else if (elimination_) {
@@ -395,7 +396,7 @@ class LinearSolver::Run {
 
   // With a splitting alone, BiCGStab sees the residual after a forward sweep.
   const numeric::Splitting* Sweeps() const {
-    return solver_.splitting_ && !solver_.multigrid_ ? &*solver_.splitting_ : nullptr;
+    return solver_.splitting_ && !solver_.memory_.multigrid ? &*solver_.splitting_ : nullptr;
   }
 
   // The residual as it sees it, in the method's order. This uses up `residual_`.

@@ -37,6 +37,7 @@ class LinearSolver {
     // The work of the last band's factors, if they solved its system, and otherwise infinite. A
     // failure is forgotten ever more seldom.
     std::optional<double> band_work;
+    std::optional<numeric::Multigrid> multigrid;  // While that is the latest method.
     std::optional<Method> only;  // The one method to use, for tests.
   };
 
@@ -90,7 +91,6 @@ class LinearSolver {
   Method prepared_ = Method::kIteration;
   numeric::Ordering ordering_;
   std::optional<numeric::Splitting> splitting_;
-  std::optional<numeric::Multigrid> multigrid_;
   std::optional<numeric::Elimination> elimination_;
   std::optional<numeric::BandFactors::Plan> band_plan_;
   std::optional<numeric::BandFactors> band_;

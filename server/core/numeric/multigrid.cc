@@ -1,5 +1,6 @@
 #include "server/core/numeric/multigrid.h"
 
+#include <cmath>
 #include <utility>
 
 #include "server/core/numeric/aggregation.h"
@@ -19,7 +20,31 @@ double Work(const Splitting& level) {
 
 }  // namespace
 
-Multigrid::Multigrid(const Splitting& finest, Job& job) : job_(job) {
+Multigrid::Marks::Marks(const Splitting& matrix) : parts(matrix.parts()) {
+  constexpr size_t kSampled = 1021;  // A prime, so that they do not line up on a grid.
+  parts.push_back(matrix.size());
+  for (size_t i = 0; i < matrix.size(); ++i) sum += matrix.row_sum(i);
+  for (size_t k = 0; k < kSampled; ++k) {
+    const size_t i = k * matrix.size() / kSampled;
+    double& mark = of_rows.emplace_back(0);
+    matrix.ForEachEntry(i, [&](int32_t column, double entry) { mark += entry * (column + 1); });
+  }
+}
+
+bool Multigrid::Adopt(const Splitting& finest) {
+  constexpr double kMostChange = 0.02;  // Of the rows, and of the sum.
+  const Marks now(finest);
+  if (now.parts != marks_.parts || std::abs(now.sum - marks_.sum) > kMostChange * marks_.sum)
+    return false;
+  double changed = 0;
+  for (size_t k = 0; k < now.of_rows.size(); ++k)
+    changed += now.of_rows[k] != marks_.of_rows[k] ? 1 : 0;
+  if (changed > kMostChange * static_cast<double>(now.of_rows.size())) return false;
+  levels_[0].sweeps = &finest;
+  return true;
+}
+
+Multigrid::Multigrid(const Splitting& finest, Job& job) : job_(job), marks_(finest) {
   levels_.push_back({&finest});
   for (double visits = 1;;) {
     Level& fine = levels_.back();

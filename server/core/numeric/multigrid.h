@@ -13,8 +13,12 @@ namespace markval::numeric {
 // recursively (Notay 2010). The last level, of a few dozen rows, is factorised.
 class Multigrid {
  public:
-  // REQUIRES: `finest` has its diagonal as its pivots, for as long as this lasts.
+  // REQUIRES: `finest` has its diagonal as its pivots, whenever this is applied.
   Multigrid(const Splitting& finest, Job& job);
+
+  // Puts another matrix in the place of the finest, and keeps the coarser levels, if it is nearly
+  // the one that they were made from. Returns whether it is.
+  bool Adopt(const Splitting& finest);
 
   // The rows and entries that one Apply sweeps, over those of the finest level.
   double complexity() const { return complexity_; }
@@ -32,10 +36,20 @@ class Multigrid {
     Array<double> x, b, y, product;
   };
 
+  // What tells one matrix from another.
+  struct Marks {
+    explicit Marks(const Splitting& matrix);
+
+    std::vector<size_t> parts;
+    std::vector<double> of_rows;  // A number made from the entries of each of a sample.
+    double sum = 0;               // Of all entries, on which the slowest error depends.
+  };
+
   // Apply, from the level at `depth` down. `product` may be null.
   void Cycle(size_t depth, const double* b, double* y, double* product);
 
   Job& job_;
+  const Marks marks_;
   std::deque<Splitting> coarser_;
   std::deque<Level> levels_;
   double complexity_ = 1;
