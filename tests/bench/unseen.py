@@ -8,105 +8,124 @@ from __future__ import annotations
 import numpy as np
 from families import Mdp, from_outcomes
 from more_families import tauchen
-from scipy import stats
 
 
-def transplant(scale: float = 1, seed: int = 0) -> Mdp:
-    """Accept an organ or wait, as health declines and rank rises (Sandikci et al., 2008)."""
-    rng, healths, ranks, organs = np.random.default_rng(seed), int(120 * scale), 30, 15
-    h, k, q = (x.reshape(-1, 1) for x in np.indices((healths, ranks, organs)))
-    gone, offered = len(h), stats.binom.pmf(np.arange(organs), organs - 1, 0.1 + 0.4 * k / ranks)
-    health = np.clip(h + np.array([-1, 0, 2]), 0, healths - 1)[:, :, None]
-    rank = np.minimum(k + np.array([0, 1]), ranks - 1)[:, None]
-    after = ((health * ranks + rank) * organs)[..., None] + np.arange(organs)
-    dies = 0.0005 + (0.02 + 0.005 * rng.random()) * (h / healths) ** 3
-    chance = np.outer([0.2, 0.55, 0.25], [0.9, 0.1])[..., None] * offered[:, None, None]
-    chance = np.hstack([(1 - dies) * chance.reshape(gone, -1), dies])
-    waits = np.hstack([after.reshape(gone, -1), 0 * h + gone])
-    successors = np.stack([waits, 0 * waits + gone], axis=1)
-    rewards = np.hstack([0 * h + 0.01, 30 * (q / organs) * (1 - 0.5 * h / healths)])
+def mining(scale: float = 1, seed: int = 0) -> Mdp:
+    """Publish a private chain of blocks, or keep it back (Sapirshtein et al., 2016)."""
+    side, share = int(300 * scale**0.5), 0.38 + 0.04 * np.random.default_rng(seed).random()
+    own, other, fork = (x.reshape(-1, 1) for x in np.indices((side, side, 2)))
+
+    def number(own: np.ndarray, other: np.ndarray, fork: int) -> np.ndarray:
+        return (np.clip(own, 0, side - 1) * side + np.clip(other, 0, side - 1)) * 2 + fork
+
+    def mine(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        theirs = number(own, other + 1, 1)
+        return np.hstack([number(own + 1, other, 0), theirs, theirs])
+
+    room = np.maximum(own, other) < side - 1
+    leads, ties = own > other, room & (own >= other) & (fork == 1)
+    adopt, wait = mine(0 * own, 0 * own), mine(own, other)
+    match = np.hstack([wait[:, :2], number(own - other, 0 * own + 1, 1)])
+    override = mine(own - other - 1, 0 * own)
+    others = [np.where(*pair, adopt) for pair in ((leads, override), (ties, match), (room, wait))]
+    lost, won = -0.5 * other, 0.5 * (other + 1)
+    gains = np.hstack([lost, won, 0.25 * (1 - share) * other, 0 * own])
+    rewards = np.where(np.hstack([own >= 0, leads, ties, room]), gains, lost)
+    chance = np.array([share, (1 - share) / 2, (1 - share) / 2])
+    return from_outcomes(np.stack([adopt, *others], axis=1), chance, rewards, 0.999)
+
+
+def collision(scale: float = 1, seed: int = 0) -> Mdp:
+    """Advise a pilot to climb or descend as an intruder nears (Kochenderfer et al., 2011)."""
+    heights, rates, times = int(61 * scale), 9, 30
+    shape = (times, heights, rates, rates)
+    time, height, own, other = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    push, turn, upper = np.indices((2, 3, 2)).reshape(3, -1)
+    advice = np.array([0, 1, -1])[:, None]
+    place = np.clip(height + 0.37 * (other - own), 0, heights - 1)
+    after = (
+        (time - 1) % times,
+        np.minimum(place.astype(int) + upper, heights - 1),
+        np.clip(own + advice * push, 0, rates - 1),
+        np.clip(other + turn - 1, 0, rates - 1),
+    )
+    turns = np.random.default_rng(seed).dirichlet([20, 60, 20])
+    chance = np.where(push, 0.8, 0.2) * turns[turn] * np.where(upper, place % 1, 1 - place % 1)
+    hits = (time == 0) & (np.abs(height - heights // 2) <= heights // 20)
+    rewards = -(hits + 0.002 * np.abs(advice))[..., 0]
+    return from_outcomes(np.ravel_multi_index(after, shape), chance, rewards, 0.99)
+
+
+def trunks(scale: float = 1, seed: int = 0) -> Mdp:
+    """Admit calls of three widths to a link, or keep room for dearer ones (Ross and Tsang, 1989)."""
+    room, width = int(150 * scale ** (1 / 3)), np.array([1, 2, 3])
+    calls = np.indices(room // width + 1).reshape(3, -1).T
+    calls = calls[calls @ width <= room]
+    number = np.zeros(room // width + 2, int)
+    number[tuple(calls.T)] = here = np.arange(len(calls))
+    more, fewer = (
+        np.column_stack([number[tuple((calls + sign * step).T)] for step in np.eye(3, dtype=int)])
+        for sign in (1, -1)
+    )
+    arrive = (0.07 + 0.01 * np.random.default_rng(seed).random(3)) * np.array([2, 1, 0.7])
+    leave = calls * np.array([0.5, 0.4, 0.3]) / room
+    wanted = np.indices((2, 2, 2)).reshape(3, -1).T
+    enter = arrive * wanted * (calls @ width + width[:, None] <= room).T[:, None]
+    moves = np.concatenate(np.broadcast_arrays(enter, leave[:, None]), axis=2)
+    chance = np.concatenate([moves, 1 - moves.sum(axis=2, keepdims=True)], axis=2)
+    successors = np.broadcast_to(np.column_stack([more, fewer, here])[:, None], chance.shape)
+    return from_outcomes(successors, chance, enter @ np.array([1, 4, 9]), 0.999)
+
+
+def gambler(scale: float = 1, seed: int = 0) -> Mdp:
+    """Stake part of a fortune on an unfair game, to reach a goal (Dubins and Savage, 1965)."""
+    goal, wins = int(50_000 * scale), 0.45 + 0.04 * np.random.default_rng(seed).random()
+    fortune = np.arange(goal + 1)[:, None]
+    stake = np.ceil(np.minimum(fortune, goal - fortune) * np.geomspace(0.01, 0.5, 20)).astype(int)
+    successors = np.stack([fortune + stake, fortune - stake], axis=2)
+    rewards = wins * (stake > 0) * (fortune + stake == goal)
+    return from_outcomes(successors, np.array([wins, 1 - wins]), 100 * rewards, 0.999)
+
+
+def spares(scale: float = 1, seed: int = 0) -> Mdp:
+    """Replace two wearing parts from a stock that must be ordered (Olde Keizer et al., 2017)."""
+    wear, most = int(50 * scale**0.5), 5
+    shape = (wear, wear, most, 2, 2)
+    a, b, stock, soon, later = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    first, second, order = np.indices((2, 2, 2)).reshape(3, -1, 1)
+    first = first * (stock > 0)
+    second = second * (stock > first)
+    step = np.indices((3, 3)).reshape(2, -1)
+    after = (
+        np.minimum(a * (1 - first) + step[0], wear - 1),
+        np.minimum(b * (1 - second) + step[1], wear - 1),
+        np.minimum(stock - first - second + soon, most - 1),
+        later,
+        order,
+    )
+    steps = np.random.default_rng(seed).dirichlet([50, 35, 15], 2)
+    failed = (a == wear - 1) * (1 - first) + (b == wear - 1) * (1 - second)
+    cost = 20 * failed + 2 * (first + second) + 3 * (first | second) + order + 0.05 * stock
     return from_outcomes(
-        np.vstack([successors, 0 * successors[:1] + gone]),
-        np.vstack([chance, chance[:1]])[:, None],
-        np.vstack([rewards, [0, 0]]),
-        0.999,
+        np.ravel_multi_index(after, shape), np.outer(*steps).ravel(), -cost[..., 0], 0.995
     )
 
 
-def bandit(scale: float = 1, seed: int = 0) -> Mdp:
-    """Two arms with unknown chances, learned for a fixed number of pulls (Bellman, 1956)."""
-    pulls = int(50 * scale**0.25)
-    counts = np.indices([pulls + 1] * 4).reshape(4, -1).T
-    counts = counts[counts.sum(axis=1) <= pulls]
-    number = np.zeros([pulls + 1] * 4, int)
-    number[tuple(counts.T)] = np.arange(len(counts))
-    learns = counts.sum(axis=1, keepdims=True) < pulls
-    after = [number[tuple((counts + learns * step).T)] for step in np.eye(4, dtype=int)]
-    believed = (counts + 1 + np.random.default_rng(seed).random(4)).reshape(-1, 2, 2)
-    believed /= believed.sum(axis=2, keepdims=True)
-    return from_outcomes(np.column_stack(after).reshape(-1, 2, 2), believed, believed[..., 0], 0.98)
-
-
-def routing(scale: float = 1, seed: int = 0) -> Mdp:
-    """Send bursty arrivals to a quick or a slow server, or turn them away (Hajek, 1984)."""
-    side = int(200 * scale**0.5)
-    a, b, z = (x.reshape(-1, 1) for x in np.indices((side, side, 3)))
-
-    def number(a: np.ndarray, b: np.ndarray, z: np.ndarray) -> np.ndarray:
-        return (np.clip(a, 0, side - 1) * side + np.clip(b, 0, side - 1)) * 3 + z % 3
-
-    others = [number(a - 1, b, z), number(a, b - 1, z), number(a, b, z + 1), number(a, b, z)]
-    joined = number(a + np.array([1, 0, 0]), b + np.array([0, 1, 0]), z)
-    successors = np.stack(np.broadcast_arrays(joined, *others), axis=2)
-    arrive = 0.2 + (0.14 + 0.02 * np.random.default_rng(seed).random()) * z
-    rates = np.hstack([arrive, 0 * z + np.array([0.28, 0.14, 0.01]), 0.57 - arrive])
-    rewards = 3 * arrive * np.hstack([a < side - 1, b < side - 1, 0 * a]) - (a + b) / side
-    return from_outcomes(successors, rates[:, None], rewards, 0.998)
-
-
-def cash(scale: float = 1, seed: int = 0) -> Mdp:
-    """Move money in or out of a till at a fixed cost, as interest varies (Eppen and Fama, 1969)."""
-    size, levels = int(2000 * scale), 9
-    logs, chain = tauchen(levels, 0.95, 0.1 + 0.02 * np.random.default_rng(seed).random())
+def dealer(scale: float = 1, seed: int = 0) -> Mdp:
+    """Quote a bid and an ask while holding a risky position (Ho and Stoll, 1981)."""
+    size, levels = int(1500 * scale), 11
+    logs, chain = tauchen(levels, 0.9, 0.1 + 0.02 * np.random.default_rng(seed).random())
     held, z = (x.reshape(-1, 1) for x in np.indices((size, levels)))
-    chosen = np.hstack([held, 0 * held + np.linspace(0.2, 0.6, 12) * size]).astype(int)
-    flow = np.arange(-3, 4)
-    after = np.clip(chosen[..., None] + flow * max(size // 150, 1) + np.sign(flow), 0, size - 1)
-    chance = stats.binom.pmf(flow + 3, 6, 0.5)[:, None] * chain[z]
-    balance = chosen / size - 0.25
-    cost = np.maximum(np.exp(logs[z]) * balance, -6 * balance) + 2 * (chosen != held)
-    successors = (after[..., None] * levels + np.arange(levels)).reshape(len(z), 13, -1)
-    return from_outcomes(successors, chance.reshape(len(z), 1, -1), -cost, 0.995)
+    bid, ask = 0.5 + 0.5 * np.indices((4, 4)).reshape(2, -1)
+    buys = 0.3 * np.exp(logs[z] - bid) * (held < size - 1)
+    sells = 0.3 * np.exp(-logs[z] - ask) * (held > 0)
+    chance = np.stack([buys, sells, 1 - buys - sells], axis=2)[..., None] * chain[z][:, :, None]
+    after = np.clip(held + np.array([1, -1, 0]), 0, size - 1)[..., None] * levels + np.arange(
+        levels
+    )
+    successors = np.broadcast_to(after[:, None], chance.shape).reshape(len(z), len(bid), -1)
+    rewards = buys * bid + sells * ask - 10 * (held / size - 0.5) ** 2
+    return from_outcomes(successors, chance.reshape(successors.shape), rewards, 0.999)
 
 
-def transmitter(scale: float = 1, seed: int = 0) -> Mdp:
-    """Spend harvested energy to send packets over a fading channel (Sharma et al., 2010)."""
-    side, levels = int(70 * scale**0.5), 6
-    logs, chain = tauchen(levels, 0.7, 0.4)
-    energy, queue, z = (x.reshape(-1, 1) for x in np.indices((side, side, levels)))
-    spent = np.minimum(np.arange(6), energy)
-    left = np.maximum(queue - np.log2(1 + 3 * spent * np.exp(logs[z])).astype(int), 0)
-    gained, come = np.indices((2, 2)).reshape(2, -1)
-    after = np.minimum((energy - spent)[..., None] + 3 * gained, side - 1) * side
-    after += np.minimum(left[..., None] + 4 * come, side - 1)
-    busy = 0.45 + 0.05 * np.random.default_rng(seed).random()
-    chance = np.outer([0.55, 0.45], [1 - busy, busy]).reshape(4, 1) * chain[z]
-    successors = (after[..., None] * levels + np.arange(levels)).reshape(len(z), 6, -1)
-    return from_outcomes(successors, chance.reshape(len(z), 1, -1), -left / side, 0.99)
-
-
-def sailing(scale: float = 1, seed: int = 0) -> Mdp:
-    """Cross a lake in a shifting wind (Vanderbei, 1996)."""
-    side, heading = int(100 * scale**0.5), np.arange(8)
-    x, y, wind = (a.reshape(-1, 1) for a in np.indices((side, side, 8)))
-    east, north = np.rint([np.sin(heading * np.pi / 4), np.cos(heading * np.pi / 4)]).astype(int)
-    to = np.clip(x + east, 0, side - 1) * side + np.clip(y + north, 0, side - 1)
-    successors = to[..., None] * 8 + ((wind + np.array([-1, 0, 1])) % 8)[:, None]
-    pace = np.array([1, 2, 3, 4, 40, 4, 3, 2])[(heading - wind) % 8]
-    rewards = -pace * np.hypot(east, north)
-    successors[-8:], rewards[-8:] = len(x) - 1, 0
-    shifts = np.random.default_rng(seed).dirichlet([30, 40, 30], 8)
-    return from_outcomes(successors, shifts[wind], rewards, 0.999)
-
-
-UNSEEN = {f.__name__: f for f in (transplant, bandit, routing, cash, transmitter, sailing)}
+UNSEEN = {f.__name__: f for f in (mining, collision, trunks, gambler, spares, dealer)}

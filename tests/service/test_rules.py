@@ -168,6 +168,23 @@ def test_rows_that_differ_by_a_shift_are_stored_once(client):
         assert_allclose(one.values, other.values, atol=1e-4)
 
 
+@pytest.mark.parametrize("back", [0, 1])
+def test_shifted_rows_without_cycles_take_one_pass(client, back):
+    def step(s, a, e, p):
+        moved = np.where(s.x == 100, back * 150, np.maximum(s.x - a.push - e.slip, 0))
+        return {"x": moved}, np.cos(s.x / 9) - a.push / 50
+
+    rules = {
+        "step": step,
+        "states": {"x": range(300)},
+        "actions": {"push": range(6)},
+        "events": {"slip": np.full(12, 1 / 12)},
+    }
+    found = client.define_model(**rules).solve(gamma=0.9)
+    assert found.values == optimum(arrays(**rules))
+    assert ({it.name for it in found.phases} == {"backup", "components"}) == (back == 0)
+
+
 def test_a_question_may_change_the_parameters_and_the_reward(client):
     model = client.define_model(**SHOP)
     for changes in {"price": 9}, {"room": 3}, {}:

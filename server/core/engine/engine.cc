@@ -223,9 +223,10 @@ class Engine::Search {
     choice_ = bellman_.choice();
     revision_ = bellman_.revision();
     const bool seek = (core_ || policies_ == next_core_search_ ||
-                       evaluation_products_ > Tuning::kProductsToSeekACore) &&
+                       products_since_search_ > Tuning::kProductsToSeekACore) &&
                       problem_ != nullptr && problem_->control() && next_.size() > Tuning::kSmall;
     if (policies_++ == next_core_search_) next_core_search_ = 3 * policies_;
+    if (seek) products_since_search_ = 0;
     const bool wanted = seek && Core::WantsMatrix(problem_->dynamics);
     matrix_ = wanted ? std::optional(bellman_.Linearize()) : std::nullopt;
     if (!core_ || !core_->has_long_tail()) {
@@ -287,6 +288,7 @@ class Engine::Search {
     if (core_) core_->Complete(CurrentPolicy(), gamma_, next_, job_);
 
     evaluation_products_ = (monitor_.work() - before) / solver_->product_work();
+    products_since_search_ += evaluation_products_;
     left_ = step.size;
     cut_short_ = !step.reached;
     stalls_.Spend(step.gave_up ? Tuning::kPolicyPatience / 2 : 1);
@@ -325,8 +327,9 @@ class Engine::Search {
   std::optional<LinearSolver> solver_;
   double forcing_ = Tuning::kForcing;
   double last_radius_ = 0;
-  double evaluation_products_ = 0;  // Its work, in products of its matrix.
-  double left_ = HUGE_VAL;          // About the residual that the last method left.
+  double evaluation_products_ = 0;    // Its work, in products of its matrix.
+  double products_since_search_ = 0;  // For a core.
+  double left_ = HUGE_VAL;            // About the residual that the last method left.
   int guesses_ = 0;
   bool cut_short_ = false;
 };

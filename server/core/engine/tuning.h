@@ -19,7 +19,7 @@ struct Tuning {
   static constexpr double kProductsToCutACore = 15;
   static constexpr double kLargestCoreAtFirst = 0.25;
   static constexpr double kLargestCore = 0.7;
-  static constexpr double kProductsToSeekACore = 20;  // The search costs about one.
+  static constexpr double kProductsToSeekACore = 80;  // The search costs about three.
 
   // The factors of a band matrix cost at least so many products.
   static constexpr double kLeastProductsOfABand = 10;
