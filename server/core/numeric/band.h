@@ -32,6 +32,8 @@ class BandFactors {
  private:
   BandFactors(size_t size, bool reversed) : last_(size - 1), reversed_(reversed) {}
 
+  class Row;
+
   size_t Place(size_t i) const { return reversed_ ? last_ - i : i; }
   bool Factorize(const RowMix& matrix, double gamma, const Plan& plan, double& work, Job& job);
 
@@ -41,6 +43,7 @@ class BandFactors {
   Array<double> inverse_pivot_;
   SparseRows lower_;
   SparseRows upper_;
+  Array<uint8_t> run_;  // How many entries at the start of each of those follow the diagonal in a run.
 };
 
 }  // namespace markval::numeric
