@@ -56,9 +56,14 @@ Matrix Placed(const SparseRows& rows, const Ordering& ordering) {
 
 void CheckSweeps(int32_t size, std::mt19937_64& random) {
   Job job(TestPool());
-  const SparseRows rows = RandomRows(size, random);
+  SparseRows rows = RandomRows(size, random);
   const Ordering ordering = Dissect(RowMix(rows), {}, job);
   Splitting splitting(RowMix(rows), 1, {}, ordering, job);
+  if (size > 1000) {
+    const std::array changed = {0, 17, size / 2, size - 1};
+    for (const int32_t row : changed) rows.value[rows.begin[row]] /= 2;
+    ASSERT_TRUE(splitting.Patch(RowMix(rows), 1, ordering, changed));
+  }
   const Matrix a = Placed(rows, ordering);
   const Matrix lower = a.triangularView<Eigen::Lower>();
   const auto expect_near = [](const Vector& found, const Vector& expected) {
@@ -80,6 +85,10 @@ void CheckSweeps(int32_t size, std::mt19937_64& random) {
   splitting.Precondition(b.data(), y.data(), product.data(), x.data());
   splitting.Forward(Vector(a * y).data(), x.data());
   expect_near(product, x);
+
+  if (ordering.parts.size() == 2) return;
+  rows.column[0] = size - 1;
+  EXPECT_FALSE(splitting.Patch(RowMix(rows), 1, ordering, std::array{0}));
 }
 
 TEST(Splitting, SweepsAgreeWithThePlainMatrix) {

@@ -130,11 +130,17 @@ class Engine::Search {
         if (!engine_.sweeps_lost_) return Sweep(Tuning::kSweepPatience);
       }
     }
+    const bool steady = std::abs(std::log(radius_ / last_radius_)) < Tuning::kSteady;
+    const bool crawls = steady && !cut_short_ && stalls_.idle() >= Tuning::kCrawlingPolicies;
     EvaluatePolicy();
+    if (problem_ == nullptr || !bellman_.chooses()) return;
     // A backup passes an improvement on by one step, and a sweep along a whole path.
-    for (int i = 0; engine_.options_.swept && bellman_.chooses() && i < Tuning::kSweepsToAPolicy;
-         ++i)
+    for (int i = 0; engine_.options_.swept && i < Tuning::kSweepsToAPolicy; ++i)
       SweepOnce(*problem_, gamma_, next_, monitor_);
+    const double upward = engine_.memory_.upward_share - 0.5;
+    if (crawls && !engine_.options_.swept && std::abs(upward) > Tuning::kLeastTrend &&
+        evaluation_products_ * solver_->product_work() > SweepWork(*problem_))
+      SweepOnce(*problem_, gamma_, next_, monitor_, /*falling=*/upward > 0);
   }
 
   // The work still to do, at the pace so far, or at worst by plain iteration of the policy.
@@ -218,8 +224,22 @@ class Engine::Search {
     return {*problem_, choice_, matrix_ ? &matrix_->rows() : nullptr};
   }
 
+  // The states where the operator has left the latest policy, if they are few and all that differs.
+  std::optional<Array<int32_t>> FewChanges() const {
+    if (!solver_ || core_ || problem_ == nullptr || choice_.empty()) return std::nullopt;
+    const Array<int32_t>& now = bellman_.choice();
+    Array<int32_t> changed;
+    for (int32_t s = 0; s < std::ssize(now); ++s) {
+      if (now[s] == choice_[s]) continue;
+      changed.push_back(s);
+      if (changed.size() * Tuning::kStatesToAPatch > now.size()) return std::nullopt;
+    }
+    return changed;
+  }
+
   // The core is sought while there is one or evaluations are dear, and otherwise ever more seldom.
   void BeginPolicy() {
+    const std::optional<Array<int32_t>> changed = FewChanges();
     choice_ = bellman_.choice();
     revision_ = bellman_.revision();
     const bool seek = (core_ || policies_ == next_core_search_ ||
@@ -242,7 +262,9 @@ class Engine::Search {
       const size_t entries = dynamics.transitions * next_.size() / dynamics.pair_count();
       monitor_.Spend(Method::kCore, 3 * bellman::ProductWork(next_.size(), entries));
     } else {
-      solver_.emplace(matrix_ ? *matrix_ : bellman_.Linearize(), gamma_, engine_.memory_, monitor_);
+      const bellman::Transitions matrix = matrix_ ? *matrix_ : bellman_.Linearize();
+      if (!changed || !solver_->Patch(matrix, *changed))
+        solver_.emplace(matrix, gamma_, engine_.memory_, monitor_);
     }
     if (!choice_.empty()) monitor_.Spend(Method::kBackup, 2 * solver_->product_work(), 0);
     engine_.memory_.scheduler.Charge(bellman_.work());

@@ -17,6 +17,9 @@ using numeric::Change;
 // diffusion, but fragile where there is also a flow.
 constexpr double kCompensation = 0.97;
 
+// For BiCGStab on Gauss-Seidel, which is chosen for flows. On a diffusion any such limit is slower.
+constexpr double kLeastCosine = 0.3;
+
 // These methods share one splitting.
 bool InLocalOrder(Method method) {
   return method == Method::kGaussSeidel || method == Method::kModifiedIlu ||
@@ -68,7 +71,8 @@ Scheduler::Offers LinearSolver::Offers() const {
   const double step = (serial ? serial_sweeps : sweeps) + vectors;
   const bool diffuses = survey.reversibility > 0.5;
   const bool one_way = std::abs(memory_.upward_share - 0.5) > 0.4;
-  const double cycle = 2.2 * (memory_.multigrid ? memory_.multigrid->complexity() : 2) * (step - vectors);
+  const double cycle =
+      2.2 * (memory_.multigrid ? memory_.multigrid->complexity() : 2) * (step - vectors);
   const double factors = elimination_ ? static_cast<double>(elimination_->entries()) : entries;
 
   Scheduler::Offers offers;
@@ -158,20 +162,34 @@ void LinearSolver::Prepare(Method method) {
     ordering_ =
         method == Method::kFlowOrder ? numeric::FlowOrder(transitions_.rows(), job_) : LocalOrder();
     splitting_.emplace(transitions_.Read(), gamma_, View<double>(), ordering_, job_);
-  } else if (method == Method::kMultigrid) {
-    splitting_->ResetPivots();
   }
-  if (method == Method::kMultigrid) {
-    if (!memory_.multigrid || !memory_.multigrid->Adopt(*splitting_))
-      memory_.multigrid.emplace(*splitting_, job_);
-  } else if (splitting_) {
-    splitting_->Factorize(method == Method::kModifiedIlu ? kCompensation : 0);
-    scratch_.assign(transitions_.size(), 0);
-  }
+  if (splitting_) PrepareSweeps();
   transitions_.TakeWork();  // The offer includes any assembly.
   const double work = offer.ready ? offer.step : offer.setup;
   Spend(method, work, 0);
   memory_.scheduler.Charge(work);
+}
+
+void LinearSolver::PrepareSweeps() {
+  if (prepared_ != Method::kMultigrid) {
+    splitting_->Factorize(prepared_ == Method::kModifiedIlu ? kCompensation : 0);
+    scratch_.resize(size(), 0);
+    return;
+  }
+  splitting_->ResetPivots();
+  if (!memory_.multigrid || !memory_.multigrid->Adopt(*splitting_))
+    memory_.multigrid.emplace(*splitting_, job_);
+}
+
+bool LinearSolver::Patch(const bellman::Transitions& transitions, View<int32_t> rows) {
+  if (!splitting_) return false;
+  transitions_ = transitions;
+  band_plan_.reset();
+  band_.reset();
+  if (!splitting_->Patch(transitions_.Read(), gamma_, ordering_, rows)) return false;
+  PrepareSweeps();
+  Spend(prepared_, Offers()[static_cast<size_t>(prepared_)].step, 0);
+  return true;
 }
 
 void LinearSolver::Multiply(const double* x, double shift, double* product) {
@@ -229,6 +247,7 @@ class LinearSolver::Run {
           continue;
         }
         const Method method = Choose();
+        if (WantsBand()) continue;  // The choice may have made the entries readable.
         solver_.Prepare(method);
         offers_ = solver_.Offers();
         method == Method::kIteration ? Iterate() : Accelerate(method);
@@ -422,7 +441,8 @@ class LinearSolver::Run {
     RemoveConstant(&residual_);
     const numeric::Splitting* const splitting = Sweeps();
     const auto precondition = std::bind_front(&LinearSolver::Precondition, &solver_);
-    numeric::BiCgStab krylov(precondition, KrylovResidual(), job_);
+    numeric::BiCgStab krylov(precondition, KrylovResidual(),
+                             method == Method::kGaussSeidel ? kLeastCosine : 0, job_);
 
     double first_size = size_;
     double first_gained = gained_;

@@ -38,7 +38,7 @@ class LinearSolver {
     // failure is forgotten ever more seldom.
     std::optional<double> band_work;
     std::optional<numeric::Multigrid> multigrid;  // While that is the latest method.
-    std::optional<Method> only;  // The one method to use, for tests.
+    std::optional<Method> only;                   // The one method to use, for tests.
   };
 
   struct Goal {
@@ -61,6 +61,10 @@ class LinearSolver {
   size_t size() const { return transitions_.size(); }
   double product_work() const { return transitions_.product_work(); }
 
+  // Goes on to a matrix that differs from this one only in some `rows`, and keeps what is set up.
+  // Returns false, and is then of no use, if that would save nothing.
+  bool Patch(const bellman::Transitions& transitions, View<int32_t> rows);
+
   // Whether the matrix is more like a diffusion than a flow.
   bool Diffuses();
 
@@ -74,6 +78,8 @@ class LinearSolver {
   Scheduler::Offers Offers() const;
   // Sets up a method, in place of the one before.
   void Prepare(Method method);
+  // The part of that which follows from the splitting.
+  void PrepareSweeps();
   numeric::Ordering LocalOrder();
   void Eliminate(const numeric::MMatrix& matrix);
   // A BiCgStab::Preconditioned for the method that is set up.

@@ -7,29 +7,29 @@
 #include "server/core/engine/tuning.h"
 
 namespace markval::engine {
-namespace {
 
-constexpr double kWorkOfATransition = 6;
-
-}  // namespace
+double SweepWork(const bellman::Problem& problem) {
+  constexpr double kWorkOfATransition = 6;
+  return kWorkOfATransition * static_cast<double>(problem.dynamics.transitions);
+}
 
 Swept SweepOnce(const bellman::Problem& problem, double gamma, Array<double>& values,
-                Monitor& monitor) {
+                Monitor& monitor, bool falling) {
   Job& job = monitor.job();
   double* const v = values.data();
   const Dynamics& dynamics = problem.dynamics;
   Swept swept;
-  for (int32_t state = 0; state < dynamics.states(); ++state) {
-    job.PollAt(state + 1);
-    double best = -HUGE_VAL;
+  for (int32_t i = 0; i < dynamics.states(); ++i) {
+    job.PollAt(i + 1);
+    const int32_t state = falling ? dynamics.states() - 1 - i : i;
+    double best = dynamics.terminal(state) ? 0 : -HUGE_VAL;
     for (const uint32_t pair : dynamics.pairs(state))
       best =
           std::max(best, problem.reward[pair] + gamma * dynamics.rows.Times(dynamics.row(pair), v));
     swept = {std::max(swept.moved, std::abs(best - std::exchange(v[state], best))),
              std::max(swept.magnitude, std::abs(best))};
   }
-  monitor.Spend(Method::kPlainSweeps,
-                kWorkOfATransition * static_cast<double>(dynamics.transitions));
+  monitor.Spend(Method::kPlainSweeps, SweepWork(problem));
   return swept;
 }
 

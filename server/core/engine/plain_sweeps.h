@@ -7,14 +7,16 @@
 namespace markval::engine {
 
 // Gauss-Seidel value iteration in the states' own order. It suits a problem that is nearly acyclic
-// in that order, and needs no copy of it. REQUIRES: a control problem with no terminal state.
+// in that order, and needs no copy of it. REQUIRES: a control problem.
 
 struct Swept {
   double moved = 0;  // The most that a value did.
   double magnitude = 0;
 };
+// `falling` takes the last state first.
 Swept SweepOnce(const bellman::Problem& problem, double gamma, Array<double>& values,
-                Monitor& monitor);
+                Monitor& monitor, bool falling = false);
+double SweepWork(const bellman::Problem& problem);
 
 // Sweeps with no discount.
 // Returns true once no sweep moves a value by more than `goal` or by rounding. Returns false, with

@@ -21,6 +21,9 @@ struct Tuning {
   static constexpr double kLargestCore = 0.7;
   static constexpr double kProductsToSeekACore = 80;  // The search costs about three.
 
+  // A splitting is patched if the policy has changed in no more than one of so many states.
+  static constexpr size_t kStatesToAPatch = 40;
+
   // The factors of a band matrix cost at least so many products.
   static constexpr double kLeastProductsOfABand = 10;
   // Their cost is predicted, and they then solve exactly, so a trial risks only this share of it.
@@ -66,6 +69,12 @@ struct Tuning {
   static constexpr int kSweepsToAForecast = 8;
   static constexpr double kMostPlainSweeps = 150;
   static constexpr int kSweepsToAPolicy = 3;  // Once they have given way to policy iteration.
+  // Policy iteration crawls if so many policies have failed to halve the residual, and a full
+  // evaluation has changed its logarithm by less than this.
+  static constexpr int kCrawlingPolicies = 2;
+  static constexpr double kSteady = 0.3;
+  // A sweep then helps if the share of moves that go to later states is so far from a half.
+  static constexpr double kLeastTrend = 0.2;
 
   // Steps in a row that may fail to halve the residual. Policy iteration can need many.
   static constexpr int kPolicyPatience = 40;

@@ -26,8 +26,8 @@ const double* Shadow(size_t begin) {
 
 }  // namespace
 
-BiCgStab::BiCgStab(Preconditioned apply, Array<double> b, Job& job)
-    : apply_(apply), job_(job), r_(std::move(b)) {
+BiCgStab::BiCgStab(Preconditioned apply, Array<double> b, double least_cosine, Job& job)
+    : apply_(apply), least_cosine_(least_cosine), job_(job), r_(std::move(b)) {
   for (Array<double>* vector : {&x_, &p_, &v_, &y_, &t_}) vector->resize(r_.size());
   const Sums sums = job_.Sum(r_.size(), kGrain, [&](size_t begin, size_t end) {
     std::fill_n(&x_[begin], end - begin, 0);
@@ -46,6 +46,7 @@ void BiCgStab::Replace(Array<double> residual) {
     return Measure(&r_[begin], Shadow(begin), end - begin);
   });
   norms_ = {sums.largest, sums.mass};
+  square_ = sums.square;
 }
 
 void BiCgStab::Step() {
@@ -58,7 +59,9 @@ void BiCgStab::Step() {
   }
   const double* const y = apply_(r_.data(), y_.data(), t_.data());
   const Sums products = Products(t_, r_);
-  const double omega = products.cross / products.square;
+  const double least = least_cosine_ * std::sqrt(products.square * square_);
+  const double omega =
+      std::copysign(std::max(std::abs(products.cross), least), products.cross) / products.square;
   const double rho = Move(omega, y, t_);
   const double beta = rho / std::exchange(rho_, rho) * alpha_ / omega;
   job_.For(r_.size(), kGrain, [&, beta, omega](size_t begin, size_t end) {
@@ -80,6 +83,7 @@ double BiCgStab::Move(double length, const double* y, const Array<double>& produ
                    end - begin);
   });
   if (std::isfinite(sums.mass)) norms_ = {sums.largest, sums.mass};
+  square_ = sums.square;
   return sums.cross;
 }
 

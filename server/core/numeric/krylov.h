@@ -25,8 +25,10 @@ class BiCgStab {
     double mass;  // The sum of the magnitudes.
   };
 
-  // Starts from x = 0. `apply` must outlive it.
-  BiCgStab(Preconditioned apply, Array<double> b, Job& job);
+  // Starts from x = 0. `apply` must outlive it. Where a residual and its product are nearly at
+  // right angles, the step that minimises is so short that the method stalls. So their cosine is
+  // taken to be at least `least_cosine` (Sleijpen and van der Vorst 1995).
+  BiCgStab(Preconditioned apply, Array<double> b, double least_cosine, Job& job);
 
   void Step();
   // Goes on from x = 0 with this as the residual, which should be close to the one that it has.
@@ -44,9 +46,11 @@ class BiCgStab {
   double Move(double length, const double* y, const Array<double>& product);
 
   Preconditioned apply_;
+  double least_cosine_;
   Job& job_;
   Array<double> r_, x_, p_, v_, y_, t_;
   Norms norms_{};
+  double square_ = 0;  // Of the residual.
   double rho_ = 0;
   double alpha_ = 0;
   bool second_half_ = false;

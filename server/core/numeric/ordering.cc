@@ -23,6 +23,20 @@ void Sample(const RowMix& matrix, const Visit& visit) {
   }
 }
 
+// Whether nearly every row has its entries on one side, as where the rows go by the time of day.
+bool Layered(const RowMix& matrix) {
+  constexpr int kRowsToAnException = 20;
+  int32_t last_row = -1;
+  int rows = 0;
+  int turns = 0;
+  bool upward = false;
+  Sample(matrix, [&](int32_t row, int32_t column, double /*value*/) {
+    const bool turned = std::exchange(upward, column > row) != (column > row);
+    row != std::exchange(last_row, row) ? ++rows : turns += turned ? 1 : 0;
+  });
+  return turns * kRowsToAnException <= rows && std::abs(UpwardShare(matrix) - 0.5) > 0.3;
+}
+
 void Invert(Ordering& ordering, Job& job) {
   ordering.rank.resize(ordering.rows.size());
   ForEach(ordering.rows.size(), job,
@@ -166,13 +180,14 @@ Ordering Dissect(const RowMix& matrix, const Ordering& whole, Job& job) {
   const size_t separator = std::ranges::count(separates, 1);
   if (separator * kRowsToASeparator > size) return uncut();
 
+  const bool twisted = !whole.rows.empty() || !Layered(matrix);
   Ordering cut{Array<int32_t>(size), {}, {0}};
   size_t ends[2] = {0, size - separator};
   for (size_t part = 0; part < parts; ++part) {
     const size_t first = part * length;
     const size_t last = std::min(size, first + length);
     for (size_t i = first; i < last; ++i) {
-      const size_t place = part % 2 == 0 ? i : first + last - 1 - i;
+      const size_t place = twisted && part % 2 == 1 ? first + last - 1 - i : i;
       cut.rows[separates[place] ? ends[1]++ : ends[0]++] = whole.Row(place);
     }
     cut.parts.push_back(ends[0]);

@@ -45,6 +45,7 @@ Ordering BreadthFirst(const RowMix& matrix, Job& job);
 
 // Cuts an order into parts, if a small separator will do. Every second part is reversed, so that
 // sweeps meet at the separator and lose little by it (a twisted factorisation; van der Vorst 1987).
+// That is not done if all entries lead one way, since the parts would then take turns to work.
 Ordering Dissect(const RowMix& matrix, const Ordering& whole, Job& job);
 
 // Depth-first postorder along each row's large entries, the largest first. A row then comes after

@@ -23,7 +23,6 @@ struct Splitting::Source {
   double scale;
   View<double> row_sums;
   const Ordering& ordering;
-  Flags starts;  // Where a sweep starts, and so has no neighbour at hand.
 };
 
 // Rows may be dear to make, so each is made once, into room that is judged from a sample.
@@ -31,14 +30,15 @@ Splitting::Splitting(const RowMix& rates, double scale, View<double> row_sums,
                      const Ordering& ordering, Job& job)
     : job_(job),
       parts_(ordering.parts),
+      starts_(rates.size() + 1, 0),
       diagonal_(rates.size()),
       row_sums_(rates.size()),
       inverse_(rates.size()) {
   constexpr size_t kSampledSlices = 127;  // A prime, so that they do not line up on a grid.
   constexpr double kRoomToSpare = 1.25;
-  Source source{rates, scale, row_sums, ordering, Flags(size() + 1, 0)};
-  for (const size_t start : parts_) source.starts[start] = 1;
-  source.starts.back() = 1;
+  const Source source{rates, scale, row_sums, ordering};
+  for (const size_t start : parts_) starts_[start] = 1;
+  starts_.back() = 1;
   const size_t slices = (size() + kRows - 1) / kRows;
   for (const size_t side : {0, 1}) {
     slices_[side].resize(slices);
@@ -58,9 +58,33 @@ Splitting::Splitting(const RowMix& rates, double scale, View<double> row_sums,
     values_ = Array<Rate>(value_count_.exchange(0));
     job_.For(size(), RoundUp(Grain(size(), rates.entries()), kRows),
              [&](size_t begin, size_t end) { Split(source, begin, end); });
-  } while (column_count_ > columns_.size() || value_count_ > values_.size());
+  } while (!Fits());
   lower_ = {true, slices_[0].data(), columns_.data(), values_.data(), near_[0].data()};
   upper_ = {false, slices_[1].data(), columns_.data(), values_.data(), near_[1].data()};
+}
+
+bool Splitting::Patch(const RowMix& rates, double scale, const Ordering& ordering,
+                      View<int32_t> rows) {
+  const auto part = [&](int32_t row) {
+    return std::ranges::upper_bound(parts_, static_cast<size_t>(ordering.Place(row)));
+  };
+  std::vector<size_t> firsts;
+  bool joins = false;
+  for (const int32_t row : rows) {
+    firsts.push_back(ordering.Place(row) / kRows * kRows);
+    const auto own = part(row);
+    rates.ForEachColumn(row, [&](int32_t column) {
+      joins |= own != parts_.end() && part(column) != own && part(column) != parts_.end();
+    });
+  }
+  if (joins) return false;
+  std::ranges::sort(firsts);
+  firsts.erase(std::ranges::unique(firsts).begin(), firsts.end());
+  job_.For(firsts.size(), kRun / kRows, [&](size_t begin, size_t end) {
+    for (size_t k = begin; k < end; ++k)
+      Split({rates, scale, {}, ordering}, firsts[k], std::min(firsts[k] + kRows, size()));
+  });
+  return Fits();
 }
 
 void Splitting::Split(const Source& source, size_t begin, size_t end) {
@@ -75,8 +99,8 @@ void Splitting::Split(const Source& source, size_t begin, size_t end) {
     std::array<SliceWriter::Entries, 2> sides;
   } buffers;
   auto& [writers, sides] = buffers;
-  for (SliceWriter& writer : writers) writer.Begin(source.starts);
-  const uint8_t* const starts = source.starts.data();
+  for (SliceWriter& writer : writers) writer.Begin(starts_);
+  const uint8_t* const starts = starts_.data();
 
   // Adds row i to the entries of its slice.
   const auto split = [&, &lower = sides[0], &upper = sides[1]](int32_t i) {

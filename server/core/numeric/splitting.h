@@ -25,6 +25,11 @@ class Splitting {
   Splitting(const RowMix& rates, double scale, View<double> row_sums, const Ordering& ordering,
             Job& job);
 
+  // Takes these `rows` from other `rates`, whose rows sum to 1 - scale times theirs. Returns false,
+  // and is then of no use, if they join two parts or there is no room. The pivots must be set
+  // again.
+  bool Patch(const RowMix& rates, double scale, const Ordering& ordering, View<int32_t> rows);
+
   size_t size() const { return diagonal_.size(); }
   size_t entries() const { return value_count_; }
   const std::vector<size_t>& parts() const { return parts_; }
@@ -70,6 +75,7 @@ class Splitting {
  private:
   struct Source;
 
+  bool Fits() const { return column_count_ <= columns_.size() && value_count_ <= values_.size(); }
   // Takes room for the far entries of the places from `begin` to `end`, and fills them in if there
   // is enough.
   void Split(const Source& source, size_t begin, size_t end);
@@ -83,6 +89,7 @@ class Splitting {
 
   Job& job_;
   std::vector<size_t> parts_;
+  Flags starts_;  // Where a sweep starts, and so has no neighbour at hand. One more ends them.
   Triangle lower_{.lower = true};
   Triangle upper_;
   // What those point to. The arrays that come in pairs have the lower's first.
