@@ -116,7 +116,7 @@ TEST_F(BoundProperty, DiscountedByEveryMethodAndKernel) {
     Check(RandomInstance(recipe, random_), AnyEffort(OneOf({0.9, 0.999, 0.999999})));
   }
   hwy::SetSupportedTargetsForTest(0);
-  EXPECT_THAT(Unused(), testing::ElementsAre("plain-sweeps", "graph", "uniformisation", "taylor"));
+  EXPECT_THAT(Unused(), testing::ElementsAre("graph", "uniformisation", "taylor"));
 }
 
 TEST_F(BoundProperty, DiscountedInParallelBlocksAndReordered) {
