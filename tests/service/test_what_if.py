@@ -272,7 +272,36 @@ def test_labelled_changes_are_matched_by_label(client):
     for given in other[::-1], layers:
         found = model.solve(gamma=0.9, probabilities=given, rewards=rewards)
         assert found.start_value == pytest.approx(truth)
-    with pytest.raises(markval.InputError, match="one column"):
+    with pytest.raises(markval.InputError, match="add transitions="):
         model.solve(gamma=0.9, probabilities=other.probability)
     with pytest.raises(markval.InputError, match="gamma must be one value"):
         model.sweep(gamma=[0.5, 0.9], reward={"cost": [1, 2]})
+
+
+def test_a_number_for_each_transition_goes_by_the_list_of_them(client, rng):
+    P = sparse_model(rng, 5, 2) + 0.1 * np.eye(5)
+    P /= P.sum(axis=-1, keepdims=True)
+    r, drawn = rng.random((5, 2)), redrawn(rng, P, 3)
+    truth = [optimal_values(other, r, 0.9)[0] for other in drawn]
+    a, s, y = rng.permutation(np.argwhere(np.ones_like(P))).T  # With some that never happen.
+    table = pd.DataFrame({"state": s, "action": a, "next_state": y, "probability": P[a, s, y]})
+    from_table = client.load_model(table.assign(reward=r[s, a]), start=0)
+    matrix = sparse.coo_array((P[a, s, y], (5 * a + s, y)))
+    pairs = {"states": np.tile(range(5), 2), "actions": np.repeat(range(2), 5)}
+    from_matrix = client.create_model(matrix, r.T.ravel(), start=np.eye(5)[0], **pairs)
+    own = from_matrix.read()
+    for model, listed, numbers in [
+        (from_table, table, drawn[:, a, s, y]),
+        (from_matrix, matrix, drawn[:, a, s, y]),
+        (from_matrix, own, drawn[:, own["action"], own["state"], own["next_state"]]),
+    ]:
+        found = model.sweep(gamma=0.9, probabilities=numbers, transitions=listed)
+        assert found["start_value"] == near(truth)
+        one = model.solve(gamma=0.9, probabilities=numbers[0], transitions=listed)
+        assert one.start_value == near(truth[0])
+        with pytest.raises(markval.InputError, match="add transitions="):
+            model.solve(gamma=0.9, probabilities=numbers[0])
+    with pytest.raises(markval.InputError, match="transitions lists 50"):
+        from_table.solve(gamma=0.9, probabilities=np.ones(7), transitions=table)
+    with pytest.raises(markval.InputError, match="which pair each number is for"):
+        from_table.solve(gamma=0.9, rewards=r.T.ravel())

@@ -13,15 +13,25 @@ from markval import _columns, _frames, _rules
 from markval import _wire_pb2 as wire
 from markval.errors import InputError
 from markval.features import table_chunks
+from markval.table import Table
 
 if TYPE_CHECKING:
     from markval.model import Model
+
+_UNLISTED = (
+    "probabilities is neither shaped like P nor a table of transitions, so it does not say whose "
+    "each number is; add transitions=, with the DataFrame or sparse matrix that lists them"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
     """How a model was given in arrays, so that other numbers may be given in the same way."""
 
+    arrays: bool = False
+    """It was given in arrays at all."""
+    sorted_chain: bool = False
+    """`P` was one matrix, whose entries were stored by row and then column."""
     state_first: bool = False
     """`P` was ``[S, A, S]``."""
     pairs: tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]] | None = None
@@ -56,7 +66,11 @@ class Changes:
         if "rewards" in options:
             self._add_rewards(options["rewards"])
         if "probabilities" in options:
-            self.arrays.append(("probabilities", "", self._chances(options["probabilities"])))
+            given, listed = options["probabilities"], options.get("transitions")
+            chances = self._chances(given) if listed is None else self._listed(given, listed)
+            self.arrays.append(("probabilities", "", chances))
+        elif "transitions" in options:
+            raise InputError("transitions goes with probabilities", "BAD_OPTION")
         if sweep:
             draws = self.fields["draws"] = max(
                 (len(a) for *_, a in self.arrays if a.ndim), default=0
@@ -117,7 +131,14 @@ class Changes:
                 else _frames.on_axes(name, values, states, actions)
             )
         array = _columns.numbers(name, values.toarray() if _columns.is_sparse(values) else values)
-        origin = self._model._origin
+        origin, pairs = self._model._origin, self._model._message.pairs
+        by_pair = array.shape[-1:] == (pairs,) and pairs not in (self._states, self._actions)
+        if by_pair and not (origin.arrays or self._has_rules):
+            raise InputError(
+                f"{name} does not say which pair each number is for; give a table with state and "
+                "action, or an array [S, A] in the order of labels()",
+                "BAD_OPTION",
+            )
         if origin.pairs is None or array.shape[-1:] != origin.pairs[0].shape:
             return array
         array = array[..., origin.order]
@@ -129,6 +150,11 @@ class Changes:
         table[..., origin.pairs[0][origin.order], origin.pairs[1][origin.order]] = array
         return table
 
+    @property
+    def _has_rules(self) -> bool:
+        """If so, the model's own order is the only one that its user has seen."""
+        return bool(self._model._described().state_variables)
+
     @cached_property
     def _transitions(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """The action, state and next state of each of the model's transitions."""
@@ -138,7 +164,7 @@ class Changes:
         if table.get("terminated", np.False_).any() or len(np.unique(keys)) < len(keys):
             raise InputError(
                 "the model has transitions that end the episode, or two to one next state; give "
-                "probabilities as a number for each row of read()",
+                "a number for each row of model.read(), with transitions=model.read()",
                 "BAD_OPTION",
             )
         return axes
@@ -147,11 +173,7 @@ class Changes:
         """An entry for each transition, after any axes for the draw and the stage."""
         size, count = self._states, self._actions
         if _frames.is_series(given):
-            raise InputError(
-                "probabilities is one column, which does not say whose they are; give the table, "
-                "with state, action, next_state and probability",
-                "BAD_OPTION",
-            )
+            raise InputError(_UNLISTED, "BAD_OPTION")
         if "next_state" in getattr(given, "columns", ()):
             return self._by_label(given)
         if isinstance(given, Mapping):
@@ -181,8 +203,42 @@ class Changes:
             pairs = self._model._origin.pairs
             whole = len(shape) > 1 and shape[-1] == size
             is_matrix = whole and shape[-2] == (len(pairs[0]) if pairs else size * (count == 1))
+            if not (is_matrix or self._model._origin.sorted_chain or self._has_rules):
+                raise InputError(_UNLISTED, "BAD_OPTION")
             return self._gather(array) if is_matrix else array
         return self._gather(array.reshape(*array.shape[:-3], count * size, size), stacked=True)
+
+    def _listed(self, given: Any, transitions: Any) -> NDArray[Any]:
+        """The same, from numbers whose last axis follows the rows or entries of `transitions`."""
+        array = _columns.numbers("probabilities", given)
+        if isinstance(transitions, Table):
+            transitions = transitions.to_pandas()
+            if transitions.equals(self._model.read().to_pandas()):
+                return array
+        if _frames.is_frame(transitions):
+            count = len(transitions)
+            numbered = transitions.assign(probability=np.arange(1, count + 1))
+        elif _columns.is_sparse(transitions):
+            numbered = transitions.tocoo(copy=True)
+            count = numbered.nnz
+            numbered.data = np.arange(1, count + 1)
+        else:
+            raise InputError(
+                "transitions must be a DataFrame, a sparse matrix or model.read()", "BAD_OPTION"
+            )
+        if array.shape[-1:] != (count,):
+            raise InputError(
+                f"transitions lists {count}, and probabilities has the shape {array.shape}",
+                "BAD_OPTION",
+            )
+        # Those that never happen may be missing from the model. Number 0 is for any left out.
+        possible = np.flatnonzero(array.reshape(-1, count).any(axis=0))
+        if _frames.is_frame(numbered):
+            numbers = self._by_label(numbered.iloc[possible])
+        else:
+            numbered.data[np.setdiff1d(np.arange(count), possible)] = 0
+            numbers = self._gather(numbered)
+        return np.where(numbers > 0, array[..., numbers.astype(np.intp) - 1], 0)
 
     def _by_label(self, table: Any) -> NDArray[Any]:
         """From a DataFrame of transitions, where one that is left out has no chance."""
@@ -197,8 +253,8 @@ class Changes:
         chances = given["probability"].loc[lambda chance: chance != 0]
         if not (ours.index.is_unique and chances.index.is_unique):
             raise InputError(
-                "two transitions have the same labels; give probabilities as an array, with a "
-                "number for each row of read()",
+                "two transitions have the same labels; give a number for each row of "
+                "model.read(), with transitions=model.read()",
                 "BAD_OPTION",
             )
         if len(unknown := chances.index.difference(ours.index)):

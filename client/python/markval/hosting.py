@@ -88,10 +88,12 @@ class Hosting:
                 state_labels = rows
         pairs = _layouts.with_named_rewards(each)
         barred = np.inf if costs else -np.inf
-        origin = Origin(layout == "sas")
-        if states is not None:
+        if states is None:
+            by_row = getattr(P, "format", "") == "csr" and P.has_sorted_indices
+            origin = Origin(arrays=True, sorted_chain=bool(by_row), state_first=layout == "sas")
+        else:
             state, action = (np.ravel(given[it]) for it in ("states", "actions"))
-            origin = Origin(pairs=(state, action, pairs.paying(barred, state, action)))
+            origin = Origin(arrays=True, pairs=(state, action, pairs.paying(barred, state, action)))
         if _frames.is_series(start):
             own = state_labels if len(state_labels) else rows or range(pairs.states)
             start = _frames.chances("start", start, list(map(_frames.label, own)))

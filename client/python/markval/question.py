@@ -33,9 +33,11 @@ class Question(TypedDict, total=False):
         parameters: Other values for some of its parameters, for this question only.
         rewards: The same for its first reward: an array ``[S]`` or ``[S, A]``, or a number for each
             pair. A dict gives such arrays by name, and so does a table ``state[,action],NAME,...``.
-        probabilities: The same for the chances of its transitions: an array shaped like `P`, a
-            DataFrame of transitions, or a number for each row of `Model.read`. With a horizon,
-            these three may have one more axis in front, for the stage.
+        probabilities: The same for the chances of its transitions: an array shaped like `P`, or a
+            DataFrame of transitions. With a horizon, these three may have one more axis in front,
+            for the stage.
+        transitions: A DataFrame of transitions, a sparse `P` or `Model.read`. `probabilities` then
+            has a number for each of its rows or stored entries, in its order.
         initial_values: Values to start from, such as those of a question much like this one.
         property: A query in PRISM's language, or the name of one of the model's properties. It says
             all that is asked, and its value is ``start_value``.
@@ -85,6 +87,7 @@ class Question(TypedDict, total=False):
     parameters: Mapping[str, Any] | None
     rewards: Any
     probabilities: Any
+    transitions: Any
     initial_values: TableLike | None
     property: str | None
     terminal_values: TableLike | None
@@ -125,7 +128,8 @@ _TABLES = "state_weights", "terminal_values", "initial_values"
 _SCALARS = Question.__annotations__.keys() - {
     *_TABLES,
     *("target", "horizon", "progress", "features", "feature_table", "lambda_", "report"),
-    *("reward", "parameters", "rewards", "probabilities", "at_most", "at_least", "quantiles"),
+    *("reward", "parameters", "rewards", "probabilities", "transitions"),
+    *("at_most", "at_least", "quantiles"),
 }
 _TARGETS_OF_A_CHUNK = 1024
 

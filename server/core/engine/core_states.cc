@@ -118,7 +118,8 @@ void Core::Complete(const Policy& policy, double gamma, Array<double>& v, Job& j
   }
   ForEachRow(policy, 0, v.size(), job, [&](size_t state, const SparseRows& rows, size_t row) {
     if (is_entered_[state]) return;
-    v[state] = bellman::Onward(rows, row, static_cast<int64_t>(state), v.data()).Value(reward(state), gamma);
+    v[state] = bellman::Onward(rows, row, static_cast<int64_t>(state), v.data())
+                   .Value(reward(state), gamma);
   });
 }
 

@@ -35,7 +35,8 @@ class Pass {
         return states.size() == 1 || !monitor_.OutOfTime();
       };
       solved = done.empty() ||
-               (!dynamics_.shifted() && bellman::ForEachComponent(dynamics_, {{}, done, largest}, monitor_.job(), visit));
+               (!dynamics_.shifted() &&
+                bellman::ForEachComponent(dynamics_, {{}, done, largest}, monitor_.job(), visit));
     });
     monitor_.Spend(Method::kComponents,
                    work_ * static_cast<double>(dynamics_.transitions) / dynamics_.states());
@@ -67,9 +68,9 @@ class Pass {
     const uint32_t first = dynamics_.first_pair[state];
     futures_.resize(dynamics_.pairs(state).size());
     if (dynamics_.shifted()) {
-      numeric::MultiplyShiftedRows(rows.begin.data(), dynamics_.row_of_pair.data() + first,
-                                   dynamics_.shifts.data() + first, futures_.size(),
-                                   rows.column.data(), rows.value.data(), v_.data(), futures_.data());
+      numeric::MultiplyShiftedRows(
+          rows.begin.data(), dynamics_.row_of_pair.data() + first, dynamics_.shifts.data() + first,
+          futures_.size(), rows.column.data(), rows.value.data(), v_.data(), futures_.data());
     } else if (row_values_.empty()) {
       const bool own_rows = dynamics_.row_of_pair.empty();
       numeric::MultiplyRows(rows.begin.data() + (own_rows ? first : 0),
@@ -82,7 +83,8 @@ class Pass {
     for (const uint32_t pair : dynamics_.pairs(state)) {
       double& future =
           row_values_.empty() ? futures_[pair - first] : row_values_[dynamics_.row(pair)];
-      if (!row_values_.empty() && std::isnan(future)) future = rows.Times(dynamics_.row(pair), v_.data());
+      if (!row_values_.empty() && std::isnan(future))
+        future = rows.Times(dynamics_.row(pair), v_.data());
       const double value = problem_.reward[pair] + gamma_ * future;
       best = std::max(best, value);
       sum += problem_.control() ? value : problem_.weights[pair] * value;

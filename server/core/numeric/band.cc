@@ -57,9 +57,9 @@ struct Sample {
 // column above the diagonal adds one entry to each row, however far away it is.
 BandFactors::Plan PlanFor(const Sample& sample, double size, bool reversed) {
   constexpr double kWorkOfAFullColumn = 3;  // Beside one in a run.
-  constexpr double kFull = 0.12;  // Of the rows. One of the sample stands for less.
-  double below = 0;               // The mean distance of a row's first entry,
-  double before = 0;              // and the mean number of its entries on that side.
+  constexpr double kFull = 0.12;            // Of the rows. One of the sample stands for less.
+  double below = 0;                         // The mean distance of a row's first entry,
+  double before = 0;                        // and the mean number of its entries on that side.
   double above = 0;
   double full = 0;
   for (const auto& [row, share, columns] : sample.rows) {
@@ -81,7 +81,10 @@ BandFactors::Plan PlanFor(const Sample& sample, double size, bool reversed) {
   const double entries = size * (lower + upper);
   if (entries > kMostFill * size * (sample.entries + 1) + kAllowance)
     return {reversed, HUGE_VAL, 0};
-  return {reversed, size * Work(1, sample.entries + lower + upper, lower * (above + kWorkOfAFullColumn * full)), entries};
+  return {
+      reversed,
+      size * Work(1, sample.entries + lower + upper, lower * (above + kWorkOfAFullColumn * full)),
+      entries};
 }
 
 }  // namespace

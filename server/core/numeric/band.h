@@ -43,7 +43,8 @@ class BandFactors {
   Array<double> inverse_pivot_;
   SparseRows lower_;
   SparseRows upper_;
-  Array<uint8_t> run_;  // How many entries at the start of each of those follow the diagonal in a run.
+  Array<uint8_t>
+      run_;  // How many entries at the start of each of those follow the diagonal in a run.
 };
 
 }  // namespace markval::numeric
