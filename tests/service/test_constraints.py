@@ -154,3 +154,27 @@ def test_an_average_may_draw_which_closed_class_to_enter(client):
 def test_a_loop_of_negative_cost_makes_the_least_cost_to_a_target_infinite(client):
     model = client.create_model(np.array([np.eye(2), [[0, 1]] * 2]), np.array([[-1, 3], [0, 0]]))
     assert model.solve(target=1, minimize=True).values[0] == -np.inf
+
+
+@pytest.mark.parametrize("criterion", ["discounted", "average"])
+def test_a_policy_that_visits_few_states_is_still_the_best_of_all(client, criterion):
+    """A queue that may turn arrivals away, where one far state pays for going there."""
+    for seed in seeds(6):
+        rng, size = np.random.default_rng(seed), 200
+        length, arrives = np.arange(size), rng.uniform(0.3, 0.48)
+        up, down = (
+            np.eye(size)[np.minimum(length + 1, size - 1)],
+            np.eye(size)[(length - 1).clip(0)],
+        )
+        P = np.array([arrives * up, arrives * np.eye(size)]) + (1 - arrives) * down
+        refused, start = np.tile([0.0, 1], (size, 1)), np.eye(size)[0]
+        cost = length[:, None] + 4 * refused
+        cost[30] -= 1e5 * (seed % 2)
+        limit = rng.uniform(0.01, 0.05) * (1 if criterion == "average" else 20)
+        truth = program(P, start, criterion, cost, [refused], [limit])
+        model = client.create_model(P, {"cost": cost, "refused": refused}, start=start, costs=True)
+        found = model.solve(at_most={"refused": limit}, **CRITERIA[criterion])
+        value = found.gain if criterion == "average" else found.start_value
+        assert found.converged
+        assert value == pytest.approx(truth.fun, rel=1e-4), seed
+        assert total(P, refused, found.chances, start, criterion) <= limit + 1e-6

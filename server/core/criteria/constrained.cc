@@ -7,6 +7,9 @@
 // With no discount, a cycle may pay without limit at some prices. It then joins the program as a
 // ray: any number of steps may be spent on it.
 //
+// Any policy that improves the mixture will do until the last, which gives the proof. So where the
+// known policies visit few of the states, one is first sought near those.
+//
 // A first phase lessens the amounts by which the bounds are missed, in the same way. In the end,
 // the mixture's occupancy is that of one random policy (Altman 1999), which is evaluated afresh.
 
@@ -16,9 +19,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "server/core/criteria/neighbourhood.h"
 #include "server/core/criteria/occupancy.h"
-#include "server/core/model/shifts.h"
 #include "server/core/model/transition_columns.h"
 #include "server/core/numeric/rounding.h"
 #include "server/core/numeric/simplex.h"
@@ -35,6 +39,7 @@ constexpr double kRoughness = 0.03;   // The share of the gap that a rough solve
 // A cycle's gain is overstated by this share, so that at the next prices it surely loses.
 constexpr double kCycleMargin = 1e-10;
 constexpr size_t kMostPolicies = 2000;
+constexpr double kNeverVisited = 1e-14;  // Of all visits. Fewer are only rounding.
 
 Query WithOccupancy(Query query, bool wanted) {
   std::visit(
@@ -66,7 +71,7 @@ class Master {
     program_.duals.setZero(count_ + 1);
     ASSIGN_OR_RETURN(upper_, AddPolicy(1));
     if (policies_.back().cycle)
-      RETURN_IF_ERROR(AddBestFor(Array<double>(model_.action.size(), -1), 1).status());
+      RETURN_IF_ERROR(AddBestFor(Array<double>(model_.action.size(), 1), 1).status());
     for (Eigen::Index k = 0; k < count_; ++k) {
       const long double bound = program_.b[k] = constraints_[k].sign * constraints_[k].bound;
       const long double total = program_.columns.back().entries[k];
@@ -112,83 +117,128 @@ class Master {
     return static_cast<double>(total);
   }
 
-  // Adds the best policy for `weight` times the objective, less the constraints at `markup` times
-  // their prices. Returns the bound that this proves. While a wide `gap` is left, a rough one will
-  // do.
+  // Adds a policy that is good for `weight` times the objective, less the constraints at `markup`
+  // times their prices. Returns the bound that this proves, if any. While a wide `gap` is left, a
+  // rough one will do.
   absl::StatusOr<double> AddPolicy(double weight, double gap = 0, double markup = 1) {
     const View<double> objective = query_.payoff(model_).of_pair;
-    Array<double> reward(objective.size());
+    Array<double> cost(objective.size());
     double owed = 0;
-    for (size_t pair = 0; pair < reward.size(); ++pair)
-      reward[pair] = sign_ * weight * objective[pair];
+    for (size_t pair = 0; pair < cost.size(); ++pair)
+      cost[pair] = 0 - sign_ * weight * objective[pair];
     for (Eigen::Index k = 0; k < count_; ++k) {
       const Constraint& constraint = constraints_[k];
       const double charge = markup * Price(k) * constraint.sign;
       owed += charge * constraint.bound;
-      for (size_t pair = 0; pair < reward.size(); ++pair)
-        reward[pair] -= charge * constraint.reward[pair];
+      for (size_t pair = 0; pair < cost.size(); ++pair)
+        cost[pair] += charge * constraint.reward[pair];
+    }
+    if (const std::optional<Neighbourhood> near = NearVisits()) {
+      ASSIGN_OR_RETURN(rough_, AddBestWithin(*near, cost));
+      if (rough_) return HUGE_VAL;
+      gap = 0;  // The prices are likely to be the last.
     }
     if (std::exchange(last_weight_, weight) != weight) last_values_.clear();
     const double share = std::max(kTightening, kRoughness * gap / tolerance_);
     rough_ = share > kTightening;
-    ASSIGN_OR_RETURN(const double value, AddBestFor(std::move(reward), share));
+    ASSIGN_OR_RETURN(const double value, AddBestFor(cost, share));
     floor_ += 4 * numeric::kUnitRoundoff * std::abs(owed);
     return value + owed + floor_;
   }
 
-  // Adds the policy or cycle that earns the most, within a `share` of the tolerance, and returns
-  // how much. It is asked for as the least cost, since that takes only policies that reach a
-  // target.
-  absl::StatusOr<double> AddBestFor(Array<double> reward, double share) {
-    for (double& cost : reward) cost = 0 - cost;
-    Query priced = WithOccupancy(query_, true);
+  // The least cost, within a `share` of the tolerance. It is asked for as a cost, since that takes
+  // only policies that reach a target.
+  absl::StatusOr<Solution> Cheapest(const Model& model, View<double> cost, View<double> start,
+                                    double share) {
+    Query priced = WithOccupancy(query_, &model == &model_);
     priced.minimize = true;
-    priced.reward = reward;
+    priced.reward = cost;
     priced.outcome_reward = {};
-    priced.initial_values = last_values_;
-    ASSIGN_OR_RETURN(Solution best, monitor_.Tightened(share, [&] {
-      return criteria::Solve(model_, priced, monitor_);
-    }));
+    priced.initial_values = start;
+    return monitor_.Tightened(share, [&] { return criteria::Solve(model, priced, monitor_); });
+  }
+
+  // Adds the policy or cycle of least cost, and returns that cost's negative.
+  absl::StatusOr<double> AddBestFor(View<double> cost, double share) {
+    ASSIGN_OR_RETURN(Solution best, Cheapest(model_, cost, last_values_, share));
     const double value =
         -StartValue(start_, best.gains.empty() ? best.values : best.gains).value_or(NAN);
-    Known& policy = policies_.emplace_back(std::move(best.policy), std::move(best.occupancy),
-                                           value == HUGE_VAL);
+    Known policy{std::move(best.policy), std::move(best.occupancy), value == HUGE_VAL};
     if (policy.cycle) {
       for (double& visits : policy.occupancy) visits = std::isinf(visits) ? 1 : 0;
-      ASSIGN_OR_RETURN(policy.occupancy, Follow(policy, policy.occupancy, StationaryShares));
+      policy.occupancy =
+          StationaryShares(model_.dynamics, {PairsOf(policy), {}}, policy.occupancy, monitor_)
+              .states;
     }
-    policy.objective = sign_ * TotalOf(policy, query_.payoff(model_).of_pair);
-    Simplex::Column& column =
-        program_.columns.emplace_back(Simplex::Vector::Constant(count_ + 1, policy.cycle ? 0 : 1));
-    for (Eigen::Index k = 0; k < count_; ++k)
-      column.entries[k] = constraints_[k].sign * TotalOf(policy, constraints_[k].reward);
-    if (!(value > -HUGE_VAL) || !std::isfinite(policy.objective) || !column.entries.allFinite()) {
+    last_values_ = policy.cycle ? Array<double>() : std::move(best.values);
+    floor_ =
+        policy.cycle ? 0 : best.headline_error() + 4 * numeric::kUnitRoundoff * std::abs(value);
+    const Simplex::Column& column = Add(std::move(policy));
+    if (!(value > -HUGE_VAL) || !std::isfinite(policies_.back().objective) ||
+        !column.entries.allFinite()) {
       return Error(kNoAnswer, "constraints need finite totals, and {}",
                    std::holds_alternative<RewardUntil>(query_.criterion)
                        ? "no policy is sure to reach the target"
                        : "some policy goes on for ever; give a target, or a gamma below 1");
     }
+    return value;
+  }
+
+  // Only where every policy has finite totals.
+  std::optional<Neighbourhood> NearVisits() const {
+    const auto* const discounted = std::get_if<Discounted>(&query_.criterion);
+    const bool finite =
+        discounted ? discounted->gamma < 1 : std::holds_alternative<Average>(query_.criterion);
+    if (!finite || !query_.absorbed.empty() || policies_.empty()) return std::nullopt;
+    return Neighbourhood::Of(model_, visited_);
+  }
+
+  // Adds the latest policy, changed to have the least cost within a neighbourhood. Returns whether
+  // that improves the mixture.
+  absl::StatusOr<bool> AddBestWithin(const Neighbourhood& near, View<double> cost) {
+    Array<double> own(near.pairs.size());
+    for (size_t k = 0; k < own.size(); ++k) own[k] = cost[near.pairs[k]];
+    ASSIGN_OR_RETURN(const Solution best, Cheapest(near.model, own, {}, kTightening));
+    Known policy{policies_.back().actions};
+    for (size_t i = 0; i < near.states.size(); ++i) policy.actions[near.states[i]] = best.policy[i];
+    if (policy.actions == policies_.back().actions) return false;
+    const Array<int32_t> pairs = PairsOf(policy);
+    const auto* const discounted = std::get_if<Discounted>(&query_.criterion);
+    ASSIGN_OR_RETURN(const Step step, StepOf(model_, discounted ? discounted->gamma : 1));
+    Occupancy found =
+        discounted ? ExpectedVisits(model_.dynamics, {pairs, {}}, start_, step.gamma, monitor_)
+                   : StationaryShares(model_.dynamics, {pairs, {}}, start_, monitor_);
+    if (!found.settled) return false;
+    policy.occupancy = std::move(found.states);
+    for (double& visits : policy.occupancy) visits *= discounted ? step.time : 1;
+    const Simplex::Column& column = Add(std::move(policy));
+    return column.gain - program_.duals.dot(column.entries) > kSlip * tolerance_;
+  }
+
+  // REQUIRES: the policy has its occupancy.
+  const Simplex::Column& Add(Known known) {
+    Known& policy = policies_.emplace_back(std::move(known));
+    policy.objective = sign_ * TotalOf(policy, query_.payoff(model_).of_pair);
+    Simplex::Column& column =
+        program_.columns.emplace_back(Simplex::Vector::Constant(count_ + 1, policy.cycle ? 0 : 1));
+    for (Eigen::Index k = 0; k < count_; ++k)
+      column.entries[k] = constraints_[k].sign * TotalOf(policy, constraints_[k].reward);
     const auto priced_size =
         static_cast<double>(program_.duals.cwiseAbs().dot(column.entries.cwiseAbs()));
     policy.margin = policy.cycle ? kCycleMargin * (std::abs(policy.objective) + priced_size) : 0;
     column.gain = policy.margin + (feasible_ ? policy.objective : 0);
-    last_values_ = policy.cycle ? Array<double>() : std::move(best.values);
-    floor_ =
-        policy.cycle ? 0 : best.headline_error() + 4 * numeric::kUnitRoundoff * std::abs(value);
-    return value;
+    const double least =
+        kNeverVisited * std::reduce(policy.occupancy.begin(), policy.occupancy.end());
+    for (size_t s = 0; s < visited_.size(); ++s) visited_[s] |= policy.occupancy[s] > least ? 1 : 0;
+    return column;
   }
 
-  // What `find` gives for a policy's chain, from `start`.
-  template <typename Find>
-  absl::StatusOr<Array<double>> Follow(const Known& policy, View<double> start, const Find& find) {
-    std::optional<Dynamics> plain;
-    if (model_.dynamics.shifted()) {
-      ASSIGN_OR_RETURN(plain, Unshifted(model_.dynamics, monitor_.job()));
-    }
+  Array<int32_t> PairsOf(const Known& policy) const {
     Array<int32_t> pairs(policy.actions.size());
-    for (int32_t s = 0; s < std::ssize(pairs); ++s)
-      pairs[s] = static_cast<int32_t>(FindPair(model_, s, policy.actions[s]));
-    return find(plain ? *plain : model_.dynamics, {pairs, {}}, start, monitor_).states;
+    numeric::ForEach(pairs.size(), monitor_.job(), [&](size_t s) {
+      pairs[s] = static_cast<int32_t>(FindPair(model_, static_cast<int32_t>(s), policy.actions[s]));
+    });
+    return pairs;
   }
 
   // Finds the best mixture, and returns whether to go on.
@@ -276,7 +326,6 @@ class Master {
   // by the visits before that, which decide how often each closed class is entered (Kallenberg
   // 1983).
   absl::StatusOr<Array<double>> Chances(bool by_first_visits) {
-    constexpr double kNeverVisited = 1e-14;  // Of all visits. Fewer are only rounding.
     Array<double> chances(model_.action.size(), 0);
     Array<double> visits(model_.dynamics.states(), 0);
     Array<double> early(by_first_visits ? chances.size() : 0, 0);
@@ -303,7 +352,7 @@ class Master {
         visits[s] += own;
         all += own;
       }
-      if (by_first_visits) RETURN_IF_ERROR(AddFirstVisits(policy, share, early));
+      if (by_first_visits) AddFirstVisits(policy, share, early);
     }
     for (int32_t s = 0; s < model_.dynamics.states(); ++s) {
       double passing = 0;
@@ -319,17 +368,13 @@ class Master {
     return chances;
   }
 
-  absl::Status AddFirstVisits(const Known& policy, double share, Array<double>& of_pair) {
-    const auto undiscounted = [](const Dynamics& dynamics, const bellman::Choices& choices,
-                                 View<double> start, engine::Monitor& monitor) {
-      return ExpectedVisits(dynamics, choices, start, 1, monitor);
-    };
-    ASSIGN_OR_RETURN(const Array<double> visits, Follow(policy, start_, undiscounted));
+  void AddFirstVisits(const Known& policy, double share, Array<double>& of_pair) {
+    const Array<double> visits =
+        ExpectedVisits(model_.dynamics, {PairsOf(policy), {}}, start_, 1, monitor_).states;
     for (int32_t s = 0; s < std::ssize(visits); ++s) {
       if (policy.actions[s] >= 0 && std::isfinite(visits[s]))
         of_pair[FindPair(model_, s, policy.actions[s])] += share * visits[s];
     }
-    return absl::OkStatus();
   }
 
   absl::StatusOr<Solution> Evaluated(bool feasible, bool by_first_visits) {
@@ -383,8 +428,9 @@ class Master {
   const Array<double> start_ = StartOrUniform(model_);
   Simplex program_;
   std::vector<Known> policies_;
-  bool feasible_ = false;  // The second phase has begun.
-  bool restarted_ = true;  // The program has changed in more than a new column.
+  Flags visited_ = Flags(start_.size(), 0);  // By any of them.
+  bool feasible_ = false;                    // The second phase has begun.
+  bool restarted_ = true;                    // The program has changed in more than a new column.
   double upper_ = HUGE_VAL;
   // Of the last solve.
   Array<double> last_values_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -53,24 +54,12 @@ void Balance(const SparseRows& flows, double gamma, View<double> b, Occupancy& o
   }
 }
 
-// The transposed transitions of the states that `keep` accepts.
-template <typename Keep>
-SparseRows Flows(const SparseRows& rows, const Keep& keep, Job& job) {
-  return numeric::Transpose(numeric::SumRows(rows.size(), rows.size(), rows.column.size(), job,
-                                             [&](size_t i, numeric::RowSum& sum) {
-                                               if (keep(i)) sum.Add(rows, i, 1);
-                                             }),
-                            job);
-}
-
-// A policy's closed classes, and the visits up to and including the first step into one.
+// A policy's matrix, and its closed classes.
 struct Absorption {
-  Absorption(const Dynamics& dynamics, const bellman::Choices& choices, View<double> start,
-             engine::Monitor& monitor)
-      : rows(bellman::PolicyRows(dynamics, choices, {}, {}, monitor.job())),
-        visits{Array<double>(start.size(), 0)} {
+  Absorption(const Dynamics& dynamics, const bellman::Choices& choices, engine::Monitor& monitor)
+      : rows(bellman::PolicyRows(dynamics, choices, {}, {}, monitor.job())) {
     // A terminal state has a pair with no successors, and so is a closed class.
-    Dynamics chain{.rows = std::move(rows), .termination = Array<double>(start.size(), 0)};
+    Dynamics chain{.rows = std::move(rows), .termination = Array<double>(dynamics.states(), 0)};
     chain.transitions = chain.rows.column.size();
     for (int32_t state = 0; state < dynamics.states(); ++state) {
       chain.first_pair.push_back(state + 1);
@@ -78,11 +67,21 @@ struct Absorption {
         chain.termination[state] += weight * dynamics.ending(pair);
       });
     }
-    classes = bellman::Graph(chain, monitor.job()).ClosedClasses(Flags(start.size(), 1));
+    classes = bellman::Graph(chain, monitor.job()).ClosedClasses(Flags(dynamics.states(), 1));
     rows = std::move(chain.rows);
-    const SparseRows flows =
-        Flows(rows, [&](size_t i) { return classes.of[i] < 0; }, monitor.job());
+  }
+
+  // Up to and including the first step into a class.
+  Occupancy Visits(View<double> start, engine::Monitor& monitor) const {
+    Occupancy visits{Array<double>(start.size(), 0)};
+    const auto passing = [&](size_t i, numeric::RowSum& sum) {
+      if (classes.of[i] < 0) sum.Add(rows, i, 1);
+    };
+    const SparseRows flows = numeric::Transpose(
+        numeric::SumRows(rows.size(), rows.size(), rows.column.size(), monitor.job(), passing),
+        monitor.job());
     Balance(flows, 1, start, visits, [] {}, monitor);
+    return visits;
   }
 
   // The sum of x over each class.
@@ -96,7 +95,6 @@ struct Absorption {
 
   SparseRows rows;
   bellman::Components classes;
-  Occupancy visits;
 };
 
 }  // namespace
@@ -112,36 +110,59 @@ Occupancy ExpectedVisits(const Dynamics& dynamics, const bellman::Choices& choic
         (visits.error + numeric::RelativeRounding(dynamics.terms) / (1 - gamma)) / (1 - gamma);
     return visits;
   }
-  Absorption absorption(dynamics, choices, start, monitor);
+  const Absorption absorption(dynamics, choices, monitor);
+  Occupancy visits = absorption.Visits(start, monitor);
   const Flags reached = numeric::Reached(absorption.rows, start);
   for (int32_t state = 0; state < dynamics.states(); ++state) {
-    double& visits = absorption.visits.states[state];
-    if (absorption.classes.of[state] >= 0 && !dynamics.terminal(state)) visits = HUGE_VAL;
-    if (!reached[state]) visits = 0;
+    double& own = visits.states[state];
+    if (absorption.classes.of[state] >= 0 && !dynamics.terminal(state)) own = HUGE_VAL;
+    if (!reached[state]) own = 0;
   }
-  return std::move(absorption.visits);
+  return visits;
 }
 
 Occupancy StationaryShares(const Dynamics& dynamics, const bellman::Choices& choices,
                            View<double> start, engine::Monitor& monitor) {
-  const Absorption absorption(dynamics, choices, start, monitor);
-  if (monitor.OutOfTime()) return Occupancy::Unknown(start.size());
+  const Absorption absorption(dynamics, choices, monitor);
   const Array<int32_t>& of = absorption.classes.of;
-  const std::vector<double> mass = absorption.Totals(absorption.visits.states);
-  Occupancy shares{Array<double>(of.size(), 1), absorption.visits.error, absorption.visits.settled};
+  const bool all_enter_one = absorption.classes.count == 1 && !dynamics.leaks;
+  const Occupancy visits = all_enter_one ? Occupancy() : absorption.Visits(start, monitor);
+  if (monitor.OutOfTime()) return Occupancy::Unknown(start.size());
+  const std::vector<double> mass = all_enter_one
+                                       ? std::vector{std::reduce(start.begin(), start.end())}
+                                       : absorption.Totals(visits.states);
+
+  // The rest works on the states of the classes alone.
+  Array<int32_t> states;
+  Array<int32_t> rank(of.size(), -1);
+  for (int32_t s = 0; s < std::ssize(of); ++s) {
+    if (of[s] < 0) continue;
+    rank[s] = static_cast<int32_t>(states.size());
+    states.push_back(s);
+  }
+  Occupancy shares{Array<double>(states.size(), 1), visits.error, visits.settled};
   Array<double>& x = shares.states;
   const auto normalise = [&] {
-    const std::vector<double> totals = absorption.Totals(x);
+    std::vector<double> totals(mass.size(), 0);
+    for (size_t i = 0; i < x.size(); ++i) totals[of[states[i]]] += x[i];
     for (size_t i = 0; i < x.size(); ++i) {
-      x[i] = of[i] >= 0 && totals[of[i]] > 0 ? x[i] * mass[of[i]] / totals[of[i]] : 0;
+      const int32_t own = of[states[i]];
+      x[i] = totals[own] > 0 ? x[i] * mass[own] / totals[own] : 0;
     }
   };
   normalise();
-  Array<double> resting(x.size(), 0);  // A terminal state keeps all that enters it.
-  for (size_t i = 0; i < x.size(); ++i) resting[i] = dynamics.terminal(i) ? x[i] : 0;
-  const SparseRows flows =
-      Flows(absorption.rows, [&](size_t i) { return of[i] >= 0; }, monitor.job());
-  Balance(flows, 1, resting, shares, normalise, monitor);
+  Array<double> resting(x.size());  // A terminal state keeps all that enters it.
+  SparseRows rows;
+  for (size_t i = 0; i < x.size(); ++i) {
+    resting[i] = dynamics.terminal(states[i]) ? x[i] : 0;
+    for (const uint32_t entry : absorption.rows.entries(states[i]))
+      rows.Append(rank[absorption.rows.column[entry]], absorption.rows.value[entry]);
+    rows.EndRow();
+  }
+  Balance(numeric::Transpose(rows, monitor.job()), 1, resting, shares, normalise, monitor);
+  Array<double> all(of.size(), 0);
+  for (size_t i = 0; i < x.size(); ++i) all[states[i]] = x[i];
+  x = std::move(all);
   return shares;
 }
 
