@@ -160,16 +160,16 @@ def test_a_loop_of_negative_cost_makes_the_least_cost_to_a_target_infinite(clien
 def test_a_policy_that_visits_few_states_is_still_the_best_of_all(client, criterion):
     """A queue that may turn arrivals away, where one far state pays for going there."""
     for seed in seeds(6):
-        rng, size = np.random.default_rng(seed), 200
-        length, arrives = np.arange(size), rng.uniform(0.3, 0.48)
+        rng, size = np.random.default_rng(seed), 60
+        length, arrives = np.arange(size), rng.uniform(0.4, 0.48)
         up, down = (
             np.eye(size)[np.minimum(length + 1, size - 1)],
             np.eye(size)[(length - 1).clip(0)],
         )
         P = np.array([arrives * up, arrives * np.eye(size)]) + (1 - arrives) * down
         refused, start = np.tile([0.0, 1], (size, 1)), np.eye(size)[0]
-        cost = length[:, None] + 4 * refused
-        cost[30] -= 1e5 * (seed % 2)
+        cost = length[:, None] + 4 * refused  # The first policy stays below 3.
+        cost[20] -= 1e5 * (seed % 2)
         limit = rng.uniform(0.01, 0.05) * (1 if criterion == "average" else 20)
         truth = program(P, start, criterion, cost, [refused], [limit])
         model = client.create_model(P, {"cost": cost, "refused": refused}, start=start, costs=True)

@@ -70,12 +70,12 @@ TEST_F(EngineTest, ABandIsFactorisedAndAGridIsForeseenOrGivenUp) {
     Array<double> reward(instance_.states);
     bellman.Apply(0.99, {}, reward, 0);
     bellman::Transitions matrix = bellman.Linearize();
-    numeric::BandFactors::Plan plan = numeric::BandFactors::Forecast(matrix.Read());
+    numeric::LuFactors::Plan plan = numeric::LuFactors::OfBand(matrix.Read());
     const double cheap = 60 * matrix.product_work();
     ASSERT_EQ(plan.work < cheap, shape != Shape::kGrid) << static_cast<int>(shape);
     if (shape == Shape::kGrid) plan.work = cheap;
     double work = 0;
-    const auto band = numeric::BandFactors::Of(matrix.Read(), 0.99, plan, work, job_);
+    const auto band = numeric::LuFactors::Of(matrix.Read(), 0.99, plan, work, job_);
     ASSERT_EQ(band.has_value(), shape != Shape::kGrid) << static_cast<int>(shape);
     EXPECT_LE(work, 3 * plan.work);
     if (!band) continue;
@@ -94,7 +94,7 @@ TEST_F(EngineTest, SweepsSolveAFunnel) {
   Make({.shape = Shape::kFunnel, .states = 900, .highest_reward = -0.1});
   Array<double> v(900, PessimisticValue(problem(), 0.99));
   const Order order = OutwardOrder(problem(), 0.99, monitor_);
-  EXPECT_TRUE(SweepInOrder(problem(), 0.99, order, 1e-11, 100, v, monitor_));
+  EXPECT_TRUE(SweepInOrder(problem(), 0.99, order, 1e-11, {100}, v, monitor_));
   EXPECT_LE(Distance(v, Optimum(0.99)), 1e-8);
 }
 

@@ -19,9 +19,10 @@ constexpr double kBelowRounding = 1.0 / 16;
 // Tells when the radius of the residual has stopped falling.
 class StallDetector {
  public:
-  void See(double radius) {
+  void See(double radius, double work) {
     if (!(radius < mark_ / 2)) return;
     mark_ = radius;
+    marked_ = work;
     idle_ = setbacks_ = 0;
   }
   // REQUIRES: the radius is within the allowance for rounding. Returns true once two calls in a row
@@ -39,11 +40,13 @@ class StallDetector {
     return ++setbacks_;
   }
   int idle() const { return idle_; }
+  double marked() const { return marked_; }
   bool stalled() const { return idle_ > Tuning::kPolicyPatience << setbacks_; }
   bool hopeless() const { return setbacks_ > Tuning::kMostSetbacks; }
 
  private:
-  double mark_ = HUGE_VAL;  // The radius as of its last halving.
+  double mark_ = HUGE_VAL;  // The radius as of its last halving,
+  double marked_ = 0;       // and the work by then.
   int idle_ = 0;
   int setbacks_ = 0;
   double floor_ = HUGE_VAL;
@@ -71,7 +74,7 @@ class Engine::Search {
     for (;;) {
       BackUp();
       if (goal_ > 0 && radius_ <= goal_) return Finish(StopReason::kConverged);
-      stalls_.See(radius_);
+      stalls_.See(radius_, monitor_.work());
       if (radius_ <= residual_.rounding &&
           (stalls_.AtFloor(radius_) || (goal_ <= 0 && radius_ <= Finest())))
         return Finish(StopReason::kRounding);
@@ -122,12 +125,15 @@ class Engine::Search {
 
   void Improve() {
     if (stalls_.stalled()) return Retreat();
+    if (Wanders() && StartAgainExactly()) return;
     if (bellman_.problem() != nullptr && next_.size() > Tuning::kSmall) {
       if (const size_t largest = ComponentLimit(); largest > 0 && SolveComponents(largest)) return;
       if (problem_ != nullptr && SweepsMayPay()) {
-        engine_.sweeps_lost_ =
-            SpreadsFast(problem_->dynamics) || Order().depth <= Tuning::kShortWay;
-        if (!engine_.sweeps_lost_) return Sweep(Tuning::kSweepPatience);
+        engine_.sweeps_lost_ = SpreadsFast(problem_->dynamics);
+        if (!engine_.sweeps_lost_ && !ExactComesFirst()) {
+          engine_.sweeps_lost_ = Order().depth <= Tuning::kShortWay;
+          if (!engine_.sweeps_lost_) return Sweep({Tuning::kSweepPatience, ShareOfSweeps()});
+        }
       }
     }
     const bool steady = std::abs(std::log(radius_ / last_radius_)) < Tuning::kSteady;
@@ -141,6 +147,22 @@ class Engine::Search {
     if (crawls && !engine_.options_.swept && std::abs(upward) > Tuning::kLeastTrend &&
         evaluation_products_ * solver_->product_work() > SweepWork(*problem_))
       SweepOnce(*problem_, gamma_, next_, monitor_, /*falling=*/upward > 0);
+  }
+
+  // Rough evaluations can mislead each policy into a worse one, where exact ones never do.
+  bool Wanders() const {
+    return solver_ && !solver_->exact() && bellman_.chooses() &&
+           stalls_.idle() >= Tuning::kWanderingPolicies &&
+           radius_ > Tuning::kWandering * best_radius_ && !best_.empty();
+  }
+
+  // Goes back to the best values, if evaluations can be exact from here on.
+  bool StartAgainExactly() {
+    if (!solver_->BeExactAfter(monitor_.work() - stalls_.marked())) return false;
+    next_ = best_;
+    solver_.reset();
+    stalls_.SetBack();
+    return true;
   }
 
   // The work still to do, at the pace so far, or at worst by plain iteration of the policy.
@@ -189,12 +211,29 @@ class Engine::Search {
            (!solver_->Diffuses() || WorthTrying(Tuning::kSweepsHopeInADiffusion));
   }
 
+  // Along one axis, a few exact evaluations cost less than is hoped of sweeps. They go on while
+  // they gain.
+  bool ExactComesFirst() {
+    if (stalls_.idle() >= Tuning::kExactPolicies) return false;
+    if (solver_->exact()) return true;
+    const double cheap = Tuning::kSweepsHope / Tuning::kExactPolicies *
+                         static_cast<double>(problem_->dynamics.transitions);
+    return (solver_->BandWork() <= cheap ||
+            Order().depth * Tuning::kThinLayer >= std::ssize(next_)) &&
+           solver_->BeExact(cheap);
+  }
+  // Exact policy iteration never loses ground, so sweeps do not get all the work beside it.
+  double ShareOfSweeps() const {
+    return solver_ && solver_->exact() ? Tuning::kStaleAfter * (monitor_.work() - began_)
+                                       : HUGE_VAL;
+  }
+
   const engine::Order& Order() {
     if (!engine_.order_) engine_.order_ = OutwardOrder(*problem_, gamma_, monitor_);
     return *engine_.order_;
   }
 
-  void Sweep(int patience) {
+  void Sweep(const Patience& patience) {
     solver_.reset();
     matrix_.reset();
     swept_ = true;
@@ -206,10 +245,13 @@ class Engine::Search {
 
   // Policy iteration is getting nowhere. Value iteration cannot fail, only be slow.
   void Retreat() {
-    if (best_radius_ < radius_ && !best_.empty()) next_ = best_;
-    const int patience = Tuning::kSweepPatience << 2 * stalls_.SetBack();
+    const bool exact = solver_ && solver_->exact();
+    if (!exact && best_radius_ < radius_ && !best_.empty()) next_ = best_;
+    const int setbacks = stalls_.SetBack();
+    const int patience = Tuning::kSweepPatience << 2 * setbacks;
     engine_.budget_ = HUGE_VAL;
-    if (problem_ != nullptr && bellman_.chooses()) return Sweep(patience);
+    if (problem_ != nullptr && bellman_.chooses())
+      return Sweep({patience, setbacks < Tuning::kMostSetbacks ? ShareOfSweeps() : HUGE_VAL});
     solver_.reset();
     matrix_.reset();
     Array<double> before(next_.size());
@@ -312,6 +354,7 @@ class Engine::Search {
     evaluation_products_ = (monitor_.work() - before) / solver_->product_work();
     products_since_search_ += evaluation_products_;
     left_ = step.size;
+    cold_ &= !solver_->exact();
     cut_short_ = !step.reached;
     stalls_.Spend(step.gave_up ? Tuning::kPolicyPatience / 2 : 1);
   }

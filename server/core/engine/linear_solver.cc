@@ -37,7 +37,7 @@ LinearSolver::LinearSolver(bellman::Transitions transitions, double gamma, Memor
       job_(monitor.job()) {
   if (!std::has_single_bit(++memory.systems) || size() <= Tuning::kSmall) return;
   memory.upward_share = transitions_.UpwardShare();
-  if (memory.band_work == HUGE_VAL) memory.band_work.reset();
+  if (memory.lu_work == HUGE_VAL) memory.lu_work.reset();
   if (!memory.survey || !transitions_.readable()) return;
   memory.survey.reset();
   Look();
@@ -54,6 +54,44 @@ void LinearSolver::Look() {
 bool LinearSolver::Diffuses() {
   Look();
   return memory_.survey->reversibility > 0.5 && memory_.survey->dominance < 0.6;
+}
+
+const numeric::LuFactors::Plan& LinearSolver::LuPlan() {
+  if (lu_plan_) return *lu_plan_;
+  lu_plan_ = numeric::LuFactors::OfBand(transitions_.Read());
+  const auto& other = memory_.dissected;
+  if (other && other->order->rows.size() == size() && other->work < lu_plan_->work)
+    lu_plan_ = other;
+  return *lu_plan_;
+}
+
+double LinearSolver::BandWork() { return transitions_.readable() ? LuPlan().work : HUGE_VAL; }
+
+bool LinearSolver::BeExact(double work) {
+  if (memory_.only) return false;
+  memory_.dissected.reset();
+  lu_plan_.reset();
+  if (LuPlan().work > work) {
+    auto plan = numeric::LuFactors::OfDissection(transitions_.Read(), work, job_);
+    double spent = 0;
+    if (plan) lu_ = numeric::LuFactors::Of(transitions_.Read(), gamma_, *plan, spent, job_);
+    Spend(Method::kElimination, spent + Tuning::kProductsToSeekAnOrder * product_work(), 0);
+    if (!plan || !lu_) return false;
+    plan->work = spent;
+    plan->entries = static_cast<double>(lu_->entries());
+    lu_plan_ = memory_.dissected = std::move(plan);
+  }
+  memory_.lu_work = lu_plan_->work;
+  return true;
+}
+
+bool LinearSolver::BeExactAfter(double lost) {
+  const double most = Tuning::kShareOfLostWork * lost;
+  if (most < Tuning::kProductsToSeekAnOrder * product_work() ||
+      lost < Tuning::kStaleAfter * memory_.lost_at_last_try)
+    return false;
+  memory_.lost_at_last_try = lost;
+  return BeExact(most);
 }
 
 // The multiples of rows and entries in these costs are fitted to timings on two cores.
@@ -184,8 +222,8 @@ void LinearSolver::PrepareSweeps() {
 bool LinearSolver::Patch(const bellman::Transitions& transitions, View<int32_t> rows) {
   if (!splitting_) return false;
   transitions_ = transitions;
-  band_plan_.reset();
-  band_.reset();
+  lu_plan_.reset();
+  lu_.reset();
   if (!splitting_->Patch(transitions_.Read(), gamma_, ordering_, rows)) return false;
   PrepareSweeps();
   Spend(prepared_, Offers()[static_cast<size_t>(prepared_)].step, 0);
@@ -242,12 +280,12 @@ class LinearSolver::Run {
   Result Solve() && {
     monitor_.Interruptibly([&] {
       while (!Done() && !monitor_.OutOfTime()) {
-        if (WantsBand()) {
-          SolveBand();
+        if (WantsLu()) {
+          SolveByLu();
           continue;
         }
         const Method method = Choose();
-        if (WantsBand()) continue;  // The choice may have made the entries readable.
+        if (WantsLu()) continue;  // The choice may have made the entries readable.
         solver_.Prepare(method);
         offers_ = solver_.Offers();
         method == Method::kIteration ? Iterate() : Accelerate(method);
@@ -290,42 +328,47 @@ class LinearSolver::Run {
             monitor_.work() == began_};
   }
 
-  // A band's factors solve a system exactly, so few more systems follow. They are tried as any
+  // LU factors solve a system exactly, so few more systems follow. They are tried as any
   // other method is, and kept while they cost about the same.
-  bool WantsBand() const {
+  bool WantsLu() const {
     const Memory& memory = solver_.memory_;
     if (memory.only || b_.size() <= Tuning::kSmall || !solver_.transitions_.readable() ||
-        memory.band_work == HUGE_VAL)
+        memory.lu_work == HUGE_VAL)
       return false;
     const Scheduler::Task task = Task();
     const double forecast = scheduler_.LeastForecast(offers_, task);
     const auto pays = [&](double work) {
-      return memory.band_work
-                 ? work <= 2 * *memory.band_work
+      return memory.lu_work
+                 ? work <= 2 * *memory.lu_work
                  : Scheduler::WorthTrying(work * std::min(task.systems, Tuning::kExactPolicies),
                                           forecast, scheduler_.work(), Tuning::kBandRisk);
     };
     if (!pays(Tuning::kLeastProductsOfABand * solver_.product_work())) return false;
-    auto& plan = solver_.band_plan_;
-    if (!plan) plan = numeric::BandFactors::Forecast(solver_.transitions_.Read());
-    return pays(plan->work);
+    return pays(solver_.LuPlan().work);
   }
 
-  void SolveBand() {
-    std::optional<numeric::BandFactors>& band = solver_.band_;
-    const numeric::BandFactors::Plan& plan = *solver_.band_plan_;
+  void SolveByLu() {
+    Memory& memory = solver_.memory_;
+    std::optional<numeric::LuFactors>& lu = solver_.lu_;
+    const numeric::LuFactors::Plan& plan = solver_.LuPlan();
     double work = 0;
-    if (!band)
-      band = numeric::BandFactors::Of(solver_.transitions_.Read(), gamma_, plan, work, job_);
-    solver_.memory_.band_work = HUGE_VAL;
-    if (!band) return solver_.Spend(Method::kElimination, work, 0);
+    if (!lu) lu = numeric::LuFactors::Of(solver_.transitions_.Read(), gamma_, plan, work, job_);
+    memory.lu_work = HUGE_VAL;
+    if (!lu) {
+      solver_.Spend(Method::kElimination, work, 0);
+      // The order was for another matrix. One for this may do as well.
+      if (plan.order && !std::exchange(reordered_, true))
+        solver_.BeExact(Tuning::kStaleAfter * plan.work);
+      return;
+    }
     const double before = size_;
     RemoveConstant(&residual_);
-    band->AddSolution(residual_, x_);
+    lu->AddSolution(residual_, x_);
     Measure();
-    solver_.Spend(Method::kElimination, work + 2 * bellman::ProductWork(x_.size(), band->entries()),
+    solver_.Spend(Method::kElimination, work + 2 * bellman::ProductWork(x_.size(), lu->entries()),
                   1);
-    if (size_ <= std::max(Target(), before / 2)) solver_.memory_.band_work = plan.work;
+    if (size_ <= std::max(Target(), before / 2))
+      memory.lu_work = std::max(plan.work, memory.dissected ? memory.dissected->work : 0);
   }
 
   Method Choose() {
@@ -357,7 +400,9 @@ class LinearSolver::Run {
       mark_ = size_;
       marked_ = monitor_.work();
     }
-    return !Done() && !WantsBand() && Choose() == method;
+    if (goal_.budget == HUGE_VAL && !solver_.exact())
+      solver_.BeExactAfter(monitor_.work() - marked_);
+    return !Done() && !WantsLu() && Choose() == method;
   }
 
   void Measure() {
@@ -500,6 +545,7 @@ class LinearSolver::Run {
   double size_;
   double wanted_;  // Digits, and those gained.
   double gained_ = 0;
+  bool reordered_ = false;
   double stepped_ = 0;  // The work of all steps, and of setting up the latest method.
   double setup_ = 0;
   double floor_ = 0;  // What rounding leaves of the size.

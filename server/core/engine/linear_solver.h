@@ -6,8 +6,8 @@
 #include "server/core/bellman/transitions.h"
 #include "server/core/engine/monitor.h"
 #include "server/core/engine/scheduler.h"
-#include "server/core/numeric/band.h"
 #include "server/core/numeric/krylov.h"
+#include "server/core/numeric/lu.h"
 #include "server/core/numeric/multigrid.h"
 
 namespace markval::engine {
@@ -34,9 +34,11 @@ class LinearSolver {
     // From when plain iteration proved slow, renewed ever more seldom.
     std::optional<Survey> survey;
     numeric::Ordering local_order;  // For a matrix whose own numbering scatters neighbours.
-    // The work of the last band's factors, if they solved its system, and otherwise infinite. A
+    // The work of the last LU factors, if they solved their system, and otherwise infinite. A
     // failure is forgotten ever more seldom.
-    std::optional<double> band_work;
+    std::optional<double> lu_work;
+    std::optional<numeric::LuFactors::Plan> dissected;  // From BeExact, while it serves.
+    double lost_at_last_try = 0;
     std::optional<numeric::Multigrid> multigrid;  // While that is the latest method.
     std::optional<Method> only;                   // The one method to use, for tests.
   };
@@ -65,6 +67,17 @@ class LinearSolver {
   // Returns false, and is then of no use, if that would save nothing.
   bool Patch(const bellman::Transitions& transitions, View<int32_t> rows);
 
+  // Has this system and the next solved by LU factors, if those of this one take no more than
+  // `work`. Returns whether they do.
+  bool BeExact(double work);
+  // The same, for a share of the work that has been `lost` with no progress. It tries ever more
+  // seldom.
+  bool BeExactAfter(double lost);
+  // Whether the last system was solved so.
+  bool exact() const { return lu_.has_value(); }
+  // What that is expected to cost, in the rows' own order.
+  double BandWork();
+
   // Whether the matrix is more like a diffusion than a flow.
   bool Diffuses();
 
@@ -75,6 +88,7 @@ class LinearSolver {
   class Run;
 
   void Look();
+  const numeric::LuFactors::Plan& LuPlan();
   Scheduler::Offers Offers() const;
   // Sets up a method, in place of the one before.
   void Prepare(Method method);
@@ -98,8 +112,8 @@ class LinearSolver {
   numeric::Ordering ordering_;
   std::optional<numeric::Splitting> splitting_;
   std::optional<numeric::Elimination> elimination_;
-  std::optional<numeric::BandFactors::Plan> band_plan_;
-  std::optional<numeric::BandFactors> band_;
+  std::optional<numeric::LuFactors::Plan> lu_plan_;
+  std::optional<numeric::LuFactors> lu_;
   Array<double> scratch_;
 };
 

@@ -205,7 +205,7 @@ Sweeper::Result Sweeper::Sweep(double threshold, double* v) {
 }  // namespace
 
 bool SweepInOrder(const bellman::Problem& problem, double gamma, const Order& order,
-                  double threshold, int patience, Array<double>& v, Monitor& monitor) {
+                  double threshold, const Patience& patience, Array<double>& v, Monitor& monitor) {
   constexpr double kWorkToCopy = 8;  // For each transition.
   constexpr double kWorkToSweep = 3;
   Sweeper sweeper(problem, gamma, order, monitor.job());
@@ -226,12 +226,13 @@ bool SweepInOrder(const bellman::Problem& problem, double gamma, const Order& or
   constexpr int kLayersToASweep = 50;   // A wave takes longer to cross a deeper model.
   const auto more_ground =
       static_cast<size_t>(kMoreGround * static_cast<double>(v.size()) / kBlock);
-  patience = std::max(patience, order.depth / kLayersToASweep);
+  const int most_idle = std::max(patience.sweeps, order.depth / kLayersToASweep);
+  const double end = monitor.work() + patience.work;
   Sweeper::Result now = sweep();
   Sweeper::Result mark = now;
   double peak = now.change;
   monitor.Interruptibly([&] {
-    for (int idle = 0; now.change > 0 && idle < patience; ++idle) {
+    for (int idle = 0; now.change > 0 && idle < most_idle && monitor.work() < end; ++idle) {
       now = sweep();
       if (now.change > kGrowing * peak || now.change < mark.change / 2 ||
           now.settled > mark.settled + more_ground) {

@@ -6,14 +6,20 @@
 
 namespace markval::engine {
 
+// When to give up: after so many sweeps in a row that make little progress, or so much work.
+struct Patience {
+  int sweeps;
+  double work = HUGE_VAL;
+};
+
 // Gauss-Seidel value iteration in `order`, which revisits only the states whose successors have
 // changed. It suits models in which value flows from a goal, where policy iteration needs a step
 // for every few layers of states.
 //
 // Returns true once no backup would move any of `v` by more than `threshold`. Returns false when
-// time is up, or when `patience` sweeps in a row have made little progress.
+// time is up, or patience runs out.
 bool SweepInOrder(const bellman::Problem& problem, double gamma, const Order& order,
-                  double threshold, int patience, Array<double>& v, Monitor& monitor);
+                  double threshold, const Patience& patience, Array<double>& v, Monitor& monitor);
 
 }  // namespace markval::engine
 

@@ -31,6 +31,15 @@ struct Tuning {
   // About how many policies it takes where each is evaluated exactly.
   static constexpr double kExactPolicies = 5;
 
+  // Policy iteration wanders if so many policies have failed to halve the residual, and it is so
+  // many times its least.
+  static constexpr int kWanderingPolicies = 5;
+  static constexpr double kWandering = 4;
+  // An exact evaluation may then cost this share of the work that was lost, if that share covers
+  // the search for an order.
+  static constexpr double kShareOfLostWork = 0.5;
+  static constexpr double kProductsToSeekAnOrder = 50;
+
   // A policy that will change again is evaluated until its residual falls by this factor.
   static constexpr double kForcing = 0.15;
   // Where the next residual shows nearly all of that gain, the factor is squared, down to this.
@@ -61,6 +70,8 @@ struct Tuning {
   static constexpr double kComponentsHope = 100;
   // Sweeps need a copy of each pair, which is too dear with more than so many to a state.
   static constexpr size_t kMostPairsToSweep = 16;
+  // With no more states than this at each distance from the best, a model lies along one axis.
+  static constexpr ptrdiff_t kThinLayer = 16;
   // Over fewer steps than this, the order of sweeps hardly matters.
   static constexpr int kShortWay = 32;
 

@@ -1,4 +1,4 @@
-#include "server/core/numeric/band.h"
+#include "server/core/numeric/lu.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "server/core/base/compiler.h"
+#include "server/core/numeric/dissection.h"
 
 namespace markval::numeric {
 namespace {
@@ -16,9 +18,21 @@ namespace {
 constexpr double kMostFill = 2;
 constexpr double kAllowance = 1e6;
 
+constexpr double kOverrun = 2;  // Of a plan, before it is given up.
+constexpr size_t kListed = 4;   // An update of a listed entry costs as much as so many in a run.
+
+double MostEntries(const RowMix& matrix) {
+  return kOverrun *
+         (kMostFill * static_cast<double>(matrix.entries() + matrix.size()) + kAllowance);
+}
+
 // In entries of a product, which all workers share. These are fitted to timings on two cores.
 double Work(double rows, double entries, double updates) {
   return 60 * rows + 7 * entries + 1.3 * updates;
+}
+
+MARKVAL_CLONED void AddTimes(double factor, View<double> from, double* __restrict to) {
+  for (size_t e = 0; e < from.size(); ++e) to[e] += factor * from[e];
 }
 
 // What some rows show. They are evenly spread, with more near the ends, where a cycle closes.
@@ -55,7 +69,7 @@ struct Sample {
 
 // Where entries lie on both sides of the diagonal, the band between the farthest fills in. A full
 // column above the diagonal adds one entry to each row, however far away it is.
-BandFactors::Plan PlanFor(const Sample& sample, double size, bool reversed) {
+LuFactors::Plan PlanFor(const Sample& sample, double size, bool reversed) {
   constexpr double kWorkOfAFullColumn = 3;  // Beside one in a run.
   constexpr double kFull = 0.12;            // Of the rows. One of the sample stands for less.
   double below = 0;                         // The mean distance of a row's first entry,
@@ -89,29 +103,43 @@ BandFactors::Plan PlanFor(const Sample& sample, double size, bool reversed) {
 
 }  // namespace
 
-BandFactors::Plan BandFactors::Forecast(const RowMix& matrix) {
+LuFactors::Plan LuFactors::OfBand(const RowMix& matrix) {
   const Sample sample(matrix);
   return std::ranges::min(
       {PlanFor(sample, matrix.size(), true), PlanFor(sample, matrix.size(), false)}, {},
       &Plan::work);
 }
 
-std::optional<BandFactors> BandFactors::Of(const RowMix& matrix, double gamma, const Plan& plan,
-                                           double& work, Job& job) {
-  BandFactors factors(matrix.size(), plan.reversed);
+std::optional<LuFactors::Plan> LuFactors::OfDissection(const RowMix& matrix, double most,
+                                                       Job& job) {
+  // A grid with a first separator of k rows takes about so many times k^2 entries, and k^3 updates.
+  constexpr double kEntriesOfAGrid = 40;
+  constexpr double kUpdatesOfAGrid = 8;
+  const auto entries = static_cast<double>(matrix.entries());
+  const double widest = std::min(std::sqrt(MostEntries(matrix) / kEntriesOfAGrid),
+                                 std::cbrt(most / Work(0, 0, kUpdatesOfAGrid)));
+  std::optional<Ordering> order = NestedDissection(matrix, static_cast<size_t>(widest), job);
+  if (!order) return std::nullopt;
+  return Plan{false, most / kOverrun, entries, std::make_shared<const Ordering>(*std::move(order))};
+}
+
+std::optional<LuFactors> LuFactors::Of(const RowMix& matrix, double gamma, const Plan& plan,
+                                       double& work, Job& job) {
+  LuFactors factors(matrix.size(), plan);
   if (!factors.Factorize(matrix, gamma, plan, work, job)) return std::nullopt;
   return factors;
 }
 
-// The row at hand. Entries near the diagonal are taken as a dense run, and the rest are listed.
-class BandFactors::Row {
+// The row at hand. In a band, entries near the diagonal are taken as a dense run. The rest are
+// listed.
+class LuFactors::Row {
  public:
-  explicit Row(size_t size) : rate_(size, 0) {}
+  Row(size_t size, bool banded) : near_(banded ? kNear : 0), rate_(size, 0) {}
 
   void Begin(int32_t i) { i_ = first_ = last_ = i; }
 
   void Add(int32_t column, double more) {
-    if (std::abs(column - i_) <= kNear) {
+    if (std::abs(column - i_) <= near_) {
       first_ = std::min(first_, column);
       last_ = std::max(last_, column);
     } else if (rate_[column] == 0) {
@@ -121,56 +149,80 @@ class BandFactors::Row {
     rate_[column] += more;
   }
 
-  // Puts in place of each earlier row its row of U, the first first. Calls `visit(row, rate)`.
+  // Puts in place of each earlier row its row of U, the first first. Calls `visit(row, rate)`, and
+  // returns the updates that this took, as if all were in runs.
   template <typename Visit>
-  void Eliminate(const SparseRows& upper, View<uint8_t> run, const Visit& visit) {
-    const auto eliminate = [&](int32_t k, int32_t dense) {
+  size_t Eliminate(const LuFactors& factors, const Visit& visit) {
+    const SparseRows& upper = factors.upper_;
+    size_t updates = 0;
+    while (!earlier_.empty()) {
+      std::ranges::pop_heap(earlier_, std::greater());
+      const int32_t k = earlier_.back();
+      earlier_.pop_back();
+      if (rate_[k] == 0) continue;
+      // The rows of a supernode are summed densely, and then spread once (Demmel et al. 1999).
+      const View<int32_t> column = upper.columns(k);
+      sum_.assign(column.size(), 0);
+      size_t taken = 0;
+      for (int32_t j = k;; ++j, ++taken) {
+        const double own = std::exchange(rate_[j], 0) + (taken > 0 ? sum_[taken - 1] : 0);
+        visit(j, own);
+        AddTimes(own, upper.values(j), sum_.data() + taken);
+        updates += column.size() - taken;
+        if (j + 1 >= first_ || !factors.continues_[j + 1]) break;
+      }
+      for (size_t e = taken; e < column.size(); ++e) Add(column[e], sum_[e]);
+      updates += kListed * (column.size() - taken);
+    }
+    for (int32_t k = first_; k < i_; ++k) {
       const double own = std::exchange(rate_[k], 0);
-      if (own == 0) return;
+      if (own == 0) continue;
       visit(k, own);
+      const int32_t dense = factors.run_[k];
       const double* const value = upper.values(k).data();
       double* const next = &rate_[k + 1];
       for (int32_t e = 0; e < dense; ++e) next[e] += own * value[e];
       last_ = std::max(last_, k + dense);
       for (uint32_t e = upper.begin[k] + dense; e < upper.begin[k + 1]; ++e)
         Add(upper.column[e], own * upper.value[e]);
-    };
-    while (!earlier_.empty()) {
-      std::ranges::pop_heap(earlier_, std::greater());
-      const int32_t k = earlier_.back();
-      earlier_.pop_back();
-      eliminate(k, 0);
+      updates += upper.columns(k).size();
     }
-    for (int32_t k = first_; k < i_; ++k) eliminate(k, run[k]);
     rate_[i_] = 0;
+    return updates;
   }
 
-  // Moves what is left to a new row of U, and returns the length of its run.
-  uint8_t MoveTo(SparseRows& upper) {
+  // Moves what is left to a new row of U.
+  void MoveTo(LuFactors& factors) {
+    SparseRows& upper = factors.upper_;
     for (int32_t j = i_ + 1; j <= last_; ++j) upper.Append(j, std::exchange(rate_[j], 0));
+    if (near_ == 0) std::ranges::sort(later_);
     for (const int32_t j : later_) upper.Append(j, std::exchange(rate_[j], 0));
     upper.EndRow();
     later_.clear();
-    return last_ - i_;
+    factors.run_.push_back(last_ - i_);
+    const View<int32_t> above = i_ > 0 && near_ == 0 ? upper.columns(i_ - 1) : View<int32_t>();
+    factors.continues_.push_back(!above.empty() && above[0] == i_ &&
+                                 std::ranges::equal(above.subspan(1), upper.columns(i_)));
   }
 
  private:
   static constexpr int32_t kNear = 127;
 
+  const int32_t near_;
   Array<double> rate_;
   int32_t i_ = 0;
   int32_t first_ = 0;  // The ends of the run.
   int32_t last_ = 0;
   std::vector<int32_t> earlier_;  // A heap.
   std::vector<int32_t> later_;
+  std::vector<double> sum_;
 };
 
-bool BandFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan, double& work,
-                            Job& job) {
-  constexpr double kOverrun = 2;      // Of the work planned for the rows so far.
+bool LuFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan, double& work,
+                          Job& job) {
   constexpr double kHeadStart = 0.1;  // Of all, so that a few dear rows do not end the attempt.
   const size_t size = last_ + 1;
-  Row row(size);
+  Row row(size, order_ == nullptr);
   Array<double> stopping;  // Each earlier row's sum, over its pivot.
   for (Array<double>* column : {&stopping, &inverse_pivot_}) column->reserve(size);
   run_.reserve(size);
@@ -186,13 +238,14 @@ bool BandFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan
                 static_cast<double>(updates));
   };
   const double pace = kOverrun * plan.work / static_cast<double>(size);
+  const double most_entries = std::max(MostEntries(matrix), kOverrun * plan.entries);
   bool narrow = true;
   for (int32_t i = 0; narrow && std::cmp_less(i, size); ++i) {
     job.PollAt(i);
     row.Begin(i);
     double mass = 0;
     const SparseRows& stored = matrix.stored();
-    matrix.ForEachTerm(Place(i), [&](size_t term, double weight) {
+    matrix.ForEachTerm(RowAt(i), [&](size_t term, double weight) {
       read += stored.columns(term).size();
       for (const uint32_t e : stored.entries(term)) {
         mass += weight * stored.value[e];
@@ -200,29 +253,29 @@ bool BandFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan
       }
     });
     double sum = 1 - gamma * mass;
-    row.Eliminate(upper_, run_, [&](int32_t k, double rate) {
+    updates += row.Eliminate(*this, [&](int32_t k, double rate) {
       lower_.Append(k, rate);
       sum += rate * stopping[k];
-      updates += upper_.columns(k).size();
     });
     lower_.EndRow();
-    run_.push_back(row.MoveTo(upper_));
+    row.MoveTo(*this);
     const std::span later(upper_.value.begin() + upper_.begin[i], upper_.value.end());
     const double pivot = std::reduce(later.begin(), later.end(), sum);
     const double inverse = inverse_pivot_.emplace_back(1 / pivot);
     stopping.push_back(sum * inverse);
     for (double& value : later) value *= inverse;
-    narrow = pivot > 0 && spent() <= pace * i + kHeadStart * plan.work;
+    narrow = pivot > 0 && spent() <= pace * i + kHeadStart * plan.work &&
+             static_cast<double>(entries()) <= most_entries;
   }
   work += spent();
   return narrow;
 }
 
-void BandFactors::AddSolution(View<double> b, std::span<double> x) const {
+void LuFactors::AddSolution(View<double> b, std::span<double> x) const {
   Array<double> y(b.size());
   for (size_t i = 0; i <= last_; ++i)
-    y[i] = (b[Place(i)] + lower_.Times(i, y.data())) * inverse_pivot_[i];
-  for (size_t i = last_ + 1; i-- > 0;) x[Place(i)] += y[i] += upper_.Times(i, y.data());
+    y[i] = (b[RowAt(i)] + lower_.Times(i, y.data())) * inverse_pivot_[i];
+  for (size_t i = last_ + 1; i-- > 0;) x[RowAt(i)] += y[i] += upper_.Times(i, y.data());
 }
 
 }  // namespace markval::numeric
