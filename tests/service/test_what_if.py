@@ -305,3 +305,10 @@ def test_a_number_for_each_transition_goes_by_the_list_of_them(client, rng):
         from_table.solve(gamma=0.9, probabilities=np.ones(7), transitions=table)
     with pytest.raises(markval.InputError, match="which pair each number is for"):
         from_table.solve(gamma=0.9, rewards=r.T.ravel())
+
+
+def test_the_default_tolerance_shrinks_with_the_rewards(client, rng):
+    P, r = sparse_model(rng, 300, 3), rng.normal(size=(300, 3))
+    found = client.create_model(P, 1e-9 * r).solve(gamma=0.99)
+    assert found.converged
+    assert 1e9 * found.values == pytest.approx(optimal_values(P, r, 0.99), abs=1e-3)

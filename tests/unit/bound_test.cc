@@ -147,6 +147,24 @@ TEST_F(BoundProperty, TotalOnLargeModels) {
   EXPECT_THAT(Unused(), testing::Not(testing::Contains("plain-sweeps")));
 }
 
+TEST_F(BoundProperty, TotalBySweepsAloneOnLargeModels) {
+  int alone = 0;
+  for (int trial = 0; trial < Trials(48) && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    Instance instance = RandomInstance(Large(trial), random_);
+    const double scale = OneOf({1.0, -1.0, 1e-9, -1e4});
+    for (Pair& pair : instance.pairs) {
+      pair.reward *= random_() % 20 == 0 ? scale : 0;
+      pair.termination = OneOf({0.1, 0.4});
+      for (auto& [next, chance] : pair.successors) chance *= 1 - pair.termination;
+    }
+    methods_.reset();
+    Check(instance, AnyEffort(1));
+    alone += methods_[static_cast<size_t>(engine::Method::kBackup)] ? 0 : 1;
+  }
+  EXPECT_GT(alone, 10);
+}
+
 TEST_F(BoundProperty, TotalWithCyclesAndInfinities) {
   std::array<int, 4> seen{};  // Finite, minus infinity, plus infinity, refused.
   for (int trial = 0; trial < Trials(2500) && !HasFailure(); ++trial) {

@@ -85,6 +85,57 @@ TEST_F(EngineTest, ABandIsFactorisedAndAGridIsForeseenOrGivenUp) {
   }
 }
 
+TEST_F(EngineTest, DissectionGivesFactorsOfAnyShapeThatIsNotTooDense) {
+  for (int number = 0; number < static_cast<int>(Shape::kCount); ++number) {
+    SCOPED_TRACE(number);
+    const auto shape = static_cast<Shape>(number);
+    Make({.shape = shape, .states = shape == Shape::kAnywhere ? 400 : 900, .ending = 0.01});
+    const std::vector<double> weights = RandomWeights(instance_, random_);
+    const Array<double> shares = PairWeights(instance_.AsPolicy(weights), model_).value();
+    bellman::FiniteOperator bellman({model_.dynamics, model_.reward, shares}, job_);
+    Array<double> reward(instance_.states);
+    bellman.Apply(0.99, {}, reward, 0);
+    LinearSolver::Memory memory;
+    LinearSolver solver(bellman.Linearize(), 0.99, memory, monitor_);
+    EXPECT_FALSE(solver.BeExact(solver.product_work()));
+    bellman::Transitions matrix = bellman.Linearize();
+    const auto plan = numeric::LuFactors::OfDissection(matrix.Read(), 1e10, job_);
+    if (!plan) {
+      EXPECT_THAT(shape, testing::AnyOf(Shape::kAnywhere, Shape::kIslands));
+      continue;
+    }
+    double work = 0;
+    Array<double> x(instance_.states, 0);
+    numeric::LuFactors::Of(matrix.Read(), 0.99, *plan, work, job_).value().AddSolution(reward, x);
+    EXPECT_LE(Distance(x, PolicyValues(instance_, weights, 0.99)), 1e-11);
+  }
+}
+
+// A queue with three rates of service, in its own order and scattered.
+TEST_F(EngineTest, AChainAlongOneAxisTakesFewProducts) {
+  constexpr int32_t kStates = 5000;
+  for (const int32_t stride : {1, 1237}) {
+    Instance queue{kStates};
+    const auto number = [&](int32_t s) { return std::clamp(s, 0, kStates - 1) * stride % kStates; };
+    for (int32_t s = 0; s < kStates; ++s) {
+      for (int32_t action = 0; const double rate : {0.2, 0.34, 0.6}) {
+        queue.pairs.push_back(
+            {number(s),
+             action++,
+             -(10.0 * s / kStates + 5 * rate * rate),
+             {{number(s + 1), 0.33}, {number(s - 1), rate}, {number(s), 0.67 - rate}}});
+      }
+    }
+    std::ranges::stable_sort(queue.pairs, {}, &Pair::state);
+    Take(queue);
+    const Solution found = Solved(model_, {.gamma = 0.999}).value();
+    EXPECT_LE(Distance(found.values, Optimum(0.999)), found.error_bound);
+    double work = 0;
+    for (const Phase& phase : found.phases) work += phase.work;
+    EXPECT_LT(work, 600 * static_cast<double>(model_.dynamics.transitions));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, LinearMethod,
                          testing::Values(Method::kIteration, Method::kKrylov, Method::kGaussSeidel,
                                          Method::kModifiedIlu, Method::kFlowOrder,

@@ -33,7 +33,7 @@ ClassGains FindClassGains(const bellman::Problem& problem, const bellman::Compon
                    (goal.sign_will_do && (now[c].low > rounding || now[c].high < -rounding));
       if (!settled[c]) miss = std::max(miss, radius);
     }
-    if (!goal.sign_will_do) monitor.Proved(miss + aim, monitor.Tolerance(0, 0));
+    if (!goal.sign_will_do) monitor.Proved(std::max(miss, aim) + rounding, monitor.Tolerance(0, 0));
     const auto offset = [&](int32_t s) { return -now[classes.of[s]].middle(); };
     if (miss == 0 || !relaxation.Step(offset, miss, aim)) break;
 

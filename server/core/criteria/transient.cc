@@ -22,6 +22,7 @@
 
 #include "server/core/bellman/derived.h"
 #include "server/core/criteria/eliminated.h"
+#include "server/core/criteria/optimistic.h"
 #include "server/core/engine/plain_sweeps.h"
 #include "server/core/engine/relaxation.h"
 #include "server/core/engine/small.h"
@@ -358,10 +359,20 @@ Totals SolveTransient(const Problem& problem, double allowance, View<double> gue
       (dynamics.states() <= kSmallChain || dynamics.transitions <= 2 * dynamics.pair_count()))
     consider(Eliminate(problem, LittleWork(dynamics), monitor));
   const bool eliminated = !best.values.empty();
-  if (!eliminated || error() > allowance)
-    consider(Enclosure(problem, allowance, monitor,
-                       eliminated ? best.values : Array<double>(guess.begin(), guess.end()))
-                 .Solve());
+  Array<double> start = eliminated ? best.values : Array<double>(guess.begin(), guess.end());
+  bool enough = eliminated && error() <= allowance;
+  if (start.empty() && std::cmp_greater(dynamics.states(), engine::Tuning::kSmall)) {
+    const double outward = 1 + 2 * numeric::RelativeRounding(dynamics.terms);
+    Totals swept =
+        SweepOptimistically(problem, allowance, outward * RangeOf(problem).norm(), monitor);
+    if (!swept.errors.empty()) {
+      best = std::move(swept);
+      enough = allowance == 0 || error() <= allowance;
+    } else if (bellman::NearlyAcyclic(dynamics)) {
+      start = std::move(swept.values);
+    }
+  }
+  if (!enough) consider(Enclosure(problem, allowance, monitor, std::move(start)).Solve());
   if (chain && !eliminated && error() > std::max(allowance, kFewDigits * Largest(best.values)) &&
       !monitor.OutOfTime())
     consider(Eliminate(problem, MuchWork(dynamics), monitor));

@@ -79,6 +79,8 @@ struct Tuning {
   // the other methods usually cost, in such sweeps.
   static constexpr int kSweepsToAForecast = 8;
   static constexpr double kMostPlainSweeps = 150;
+  // The same for rounds of optimistic sweeps, which also prove the bound.
+  static constexpr int kMostOptimisticSweeps = 100;
   static constexpr int kSweepsToAPolicy = 3;  // Once they have given way to policy iteration.
   // Policy iteration crawls if so many policies have failed to halve the residual, and a full
   // evaluation has changed its logarithm by less than this.

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "server/core/question/follow_ups.h"
@@ -43,16 +45,43 @@ absl::StatusOr<criteria::Solution> AnswerPlain(const Posed& posed, engine::Monit
   return solution;
 }
 
+// The share of the default tolerance that a query gets. That is absolute, and so would prove
+// nothing about small rewards.
+double ShareOfTolerance(const Model& model, const criteria::Query& query) {
+  constexpr double kSmallReward = 0.01;
+  constexpr double kLeastShare = 1e-270;
+  if (std::holds_alternative<criteria::Reach>(query.criterion) || StepsOf(query.criterion) > 0)
+    return 1;
+  double largest = 0;
+  for (const double reward : query.payoff(model).of_pair) {
+    largest = std::max(largest, std::abs(reward));
+    if (largest >= kSmallReward) return 1;
+  }
+  return largest == 0 ? 1 : std::max(largest / kSmallReward, kLeastShare);
+}
+
 }  // namespace
 
 absl::StatusOr<criteria::Solution> AnswerExactly(const Posed& posed, engine::Monitor& monitor) {
+  const Model& model = *posed.variant.model;
   const auto* const constrained = std::get_if<criteria::ConstrainedQuery>(&posed.question);
-  ASSIGN_OR_RETURN(criteria::Solution solution,
-                   posed.property           ? AnswerProperty(posed, monitor)
-                   : constrained != nullptr ? Solve(*posed.variant.model, *constrained, monitor)
-                                            : AnswerPlain(posed, monitor));
-  if (constrained != nullptr)
-    RETURN_IF_ERROR(FollowUp(posed, constrained->query, solution, monitor));
+  const criteria::Query& query =
+      constrained != nullptr ? constrained->query : std::get<criteria::Query>(posed.question);
+  const auto answer = [&] {
+    return posed.property           ? AnswerProperty(posed, monitor)
+           : constrained != nullptr ? Solve(model, *constrained, monitor)
+                                    : AnswerPlain(posed, monitor);
+  };
+  const double share =
+      monitor.effort().tolerance || posed.property ? 1 : ShareOfTolerance(model, query);
+  ASSIGN_OR_RETURN(criteria::Solution solution, monitor.Tightened(share, answer));
+  if (constrained != nullptr) RETURN_IF_ERROR(FollowUp(posed, query, solution, monitor));
+  if (std::holds_alternative<criteria::RewardUntil>(query.criterion) && !posed.property &&
+      !query.minimize && !query.evaluates() && std::ranges::count(solution.values, HUGE_VAL) > 0) {
+    solution.notes.emplace_back(
+        "a value is infinite where some policy may miss the target; for the least cost of reaching "
+        "it, minimize");
+  }
   solution.TakeCounts(monitor);
   return solution;
 }
