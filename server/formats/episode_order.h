@@ -46,9 +46,9 @@ class EpisodeOrder {
   static constexpr size_t kMostInterleaved = 1 << 15;
 
   struct Place {
-    int32_t lane;
-    bool cut_before;  // The lane's last episode will not go on.
-    bool cut_after;   // Nor will this row's.
+    int32_t lane = 0;
+    bool cut_before = false;  // The lane's last episode will not go on.
+    bool cut_after = false;   // Nor will this row's.
   };
 
   // Unless episodes may be `interleaved`, a new id ends the episode before it.

@@ -84,10 +84,11 @@ absl::Status LogTable::Start(const TableStart& start) {
   const size_t row_bytes = sizeof(LogRow) + sizeof(Moment) + sizeof(double) * shape_.point_numbers;
   rows_to_hold_ =
       std::min(one_stream_ ? kRowsToNumberBy : SIZE_MAX, kBytesToJudgeOrderBy / row_bytes);
-  if (options_.sort) rows_to_hold_ = SIZE_MAX;
   held_.emplace(shape_);
   batches_.emplace(shape_, spaces_,
                    LogBatches::Optional{table_.Has(kReward), table_.Has(kProbability)}, on_batch_);
+  censoring_.emplace(shape_, *batches_, kBytesToJudgeOrderBy / row_bytes);
+  if (options_.sort) rows_to_hold_ = SIZE_MAX;
   return absl::OkStatus();
 }
 
@@ -186,7 +187,7 @@ absl::Status LogTable::ReadRow() {
     points_.resize(shape_.point_numbers);
     std::copy_n(points_.begin(), points_.size() / 2, points_.begin() + std::ssize(points_) / 2);
   }
-  if (one_stream_ && streaming_) return batches_->Take(row, points_, 0);
+  if (one_stream_ && streaming_) return censoring_->Take(row, points_, {}, {});
 
   if (shape_.has_ids && table_.Blank(kEpisode))
     return table_.CellError(table_.header().position(kEpisode), "the id of the row's episode");
@@ -244,18 +245,16 @@ absl::Status LogTable::Stream(const LogRow& row, View<double> points, std::strin
                  "it as a file, or give --sort",
                  row.line);
   }
-  if (place->cut_before) batches_->Cut(place->lane);
-  RETURN_IF_ERROR(batches_->Take(row, points, place->lane));
-  if (place->cut_after) batches_->Cut(place->lane);
-  return absl::OkStatus();
+  return censoring_->Take(row, points, moment, *place);
 }
 
 absl::Status LogTable::SortAndHandOn(std::vector<std::string>& notes) {
   Renumber();
   ASSIGN_OR_RETURN(const Array<uint32_t> order, held_->Sort(notes));
   for (const uint32_t i : order) {
-    if (held_->rows()[i].starts) batches_->Cut(0);
-    RETURN_IF_ERROR(batches_->Take(held_->rows()[i], held_->points(i), 0));
+    const LogRow& row = held_->rows()[i];
+    RETURN_IF_ERROR(
+        censoring_->Take(row, held_->points(i), held_->moment(i), {.cut_before = row.starts}));
   }
   return absl::OkStatus();
 }
@@ -307,6 +306,12 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
                     "row; rows left out for having none: {}",
                     batches_->left_out()));
   }
+  if (censoring_->left_out() > 0) {
+    notes.push_back(
+        fmt::format("of those, {} terminate just as the records stop; keeping them alone would "
+                    "overstate the chance of ending",
+                    censoring_->left_out()));
+  }
   if (!table_.Has(kAction))
     notes.emplace_back("there is no action column, so the log is of a chain");
   if (!table_.Has(kTerminated) && !table_.Has(kDone) && !table_.Has(kContinues))
@@ -328,6 +333,7 @@ absl::StatusOr<std::vector<std::string>> LogTable::Finish() && {
     ASSIGN_OR_RETURN(const bool streamed, TryToStream());
     if (!streamed) RETURN_IF_ERROR(SortAndHandOn(notes));
   }
+  RETURN_IF_ERROR(censoring_->Finish());
   if (streaming_) NoteGaps(streaming_->gaps(), shape_, notes);
   if (shape_.has_ids && !(streaming_ && streaming_->interleaved())) batches_->Cut(0);
   if (columns_) {

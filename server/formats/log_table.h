@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/formats/censoring.h"
 #include "server/formats/held_log.h"
 #include "server/formats/log_batches.h"
 #include "server/formats/state_columns.h"
@@ -74,6 +75,7 @@ class LogTable {
   std::optional<EpisodeOrder> streaming_;  // Once the first rows have been handed on.
   bool one_stream_ = false;                // Nothing but its ends parts the log into episodes.
   std::optional<LogBatches> batches_;
+  std::optional<Censoring> censoring_;  // The way into those.
 };
 
 }  // namespace markval

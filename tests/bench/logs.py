@@ -95,10 +95,8 @@ def steps(world, policy, episodes, most, rng):
     for step in range(most):
         action = np.asarray(policy(states))
         after, reward, ended = world.step(states, action, rng)
-        # A log's last rows have no next state, so keeping only those that end would mislead.
-        marked = ended & (step < most - 1)
         yield states.assign(
-            episode=states.index, step=step, action=action, reward=reward, terminated=marked
+            episode=states.index, step=step, action=action, reward=reward, terminated=ended
         )
         if (states := after[~ended]).empty:
             return

@@ -249,3 +249,45 @@ def test_an_unknown_column_that_could_be_the_missing_one_is_asked_about(
     assert f"--column {column}=NAME" in refusal
     values = folder.values(f"{LEARN} --column {column}={header}")
     assert values == counted(LOG, has_next_states=not dropped)
+
+
+def subscriptions(count, staggered, seed=0):
+    """Each month pays 1, and a fifth leave. The records stop after month 3."""
+    rng = np.random.default_rng(seed)
+    joined = rng.integers(4 if staggered else 1, size=count)
+    life = rng.geometric(0.2, count)
+    customer = np.repeat(np.arange(count), np.minimum(life, 4 - joined))
+    log = pd.DataFrame({"episode": customer, "state": "member", "reward": 1})
+    tenure = log.groupby("episode").cumcount()
+    return log.assign(
+        date=[f"2025-0{month + 1}-15" for month in joined[customer] + tenure],
+        terminated=tenure == life[customer] - 1,
+    )
+
+
+@pytest.mark.parametrize("staggered", [False, True])
+@pytest.mark.parametrize("order", ["episode", "date", "shuffled"])
+def test_the_last_period_does_not_overstate_the_chance_of_ending(client, staggered, order):
+    log = subscriptions(3000, staggered)
+    seen_whole = log[log.date < "2025-04"]
+    rows = log.sample(frac=1, random_state=0) if order == "shuffled" else log
+    session = client.create_session(gamma=0.9, caution=0)
+    notes = session.import_log(rows if order == "shuffled" else log.sort_values([order, "date"]))
+    assert f"{log.terminated.sum() - seen_whole.terminated.sum()} terminate" in " ".join(notes)
+    assert session.values() == pytest.approx(1 / (1 - 0.9 * (1 - seen_whole.terminated.mean())))
+
+
+def test_the_last_period_is_found_in_a_log_too_long_to_hold(client):
+    log = subscriptions(200_000, staggered=False).drop(columns="date")
+    seen_whole = log[log.groupby("episode").cumcount() < 3]
+    session = client.create_session(gamma=0.9, caution=0)
+    session.import_log(log)
+    assert session.values() == pytest.approx(1 / (1 - 0.9 * (1 - seen_whole.terminated.mean())))
+
+
+def test_a_horizon_at_which_all_terminate_is_kept(client):
+    steps = np.tile(np.arange(3), 50)
+    log = {"episode": np.arange(150) // 3, "state": steps, "reward": 1, "terminated": steps == 2}
+    session = client.create_session(gamma=1, caution=0)
+    session.import_log(pd.DataFrame(log))
+    assert session.values() == pytest.approx([3, 2, 1])

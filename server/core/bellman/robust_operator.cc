@@ -1,7 +1,8 @@
 #include "server/core/bellman/robust_operator.h"
 
 #include <cmath>
-#include <numeric>
+
+#include "absl/container/inlined_vector.h"
 
 namespace markval::bellman {
 
@@ -11,80 +12,84 @@ RobustOperator::RobustOperator(const Problem& nominal, const Sets& sets, bool op
       nature_(optimistic ? 1 : -1),
       job_(job),
       choice_(nominal.control() ? size() : 0, -1),
-      order_(sets.next.size()),
-      chances_(sets.next.size(), -1),
-      future_(size() + 1) {
-  std::iota(order_.begin(), order_.end(), 0);
-  size_t most_pairs = 0;
-  for (size_t s = 0; !nominal.control() && s < size(); ++s)
-    most_pairs = std::max<size_t>(most_pairs, nominal.dynamics.pairs(s).size());
-  terms_ = 2.0 * sets.most_outcomes + static_cast<double>(most_pairs);
+      ranked_(sets.next.size()),
+      future_(size() + 2, 0) {
+  numeric::ForEach(ranked_.size(), job, [&](size_t i) {
+    const int32_t next = sets.next[i] < 0 ? ended() : sets.next[i];
+    ranked_[i] = {sets.reward[i], kUnranked, next, static_cast<uint32_t>(i)};
+  });
+  for (size_t s = 0; s < size(); ++s)
+    most_pairs_ = std::max<size_t>(most_pairs_, nominal.dynamics.pairs(s).size());
+  terms_ = 2.0 * sets.most_outcomes + (nominal.control() ? 0 : static_cast<double>(most_pairs_));
 }
 
 double RobustOperator::work() const {
   constexpr size_t kWorkOfAnOutcome = 6;
-  return ProductWork(size() + nominal_.dynamics.pair_count(), kWorkOfAnOutcome * order_.size());
+  return ProductWork(size() + nominal_.dynamics.pair_count(), kWorkOfAnOutcome * ranked_.size());
 }
 
 void RobustOperator::Begin(double gamma, View<double> v) {
   numeric::ForEach(size(), job_, [&](size_t s) { future_[s] = v.empty() ? 0 : gamma * v[s]; });
   if (!sets_.goes_anywhere) return;
   const auto liking = [&](double value) { return nature_ * value; };
-  const auto chosen = std::ranges::max_element(future_.begin(), future_.end() - 1, {}, liking);
+  const auto chosen = std::ranges::max_element(future_.begin(), future_.end() - 2, {}, liking);
   if (*chosen != future_[anywhere_]) {
     anywhere_ = static_cast<int32_t>(chosen - future_.begin());
     ++revision_;
   }
-  future_.back() = *chosen;
+  future_[sets_.anywhere] = *chosen;
+}
+
+void RobustOperator::Rank(uint32_t pair) {
+  const uint32_t first = sets_.begin[pair];
+  const std::span<Outcome> outcomes(&ranked_[first], sets_.outcomes(pair).size());
+  std::ranges::sort(outcomes, {}, [&](const Outcome& own) { return -nature_ * Worth(own); });
+  constexpr size_t kUsualOutcomes = 16;
+  absl::InlinedVector<uint32_t, kUsualOutcomes> order;
+  absl::InlinedVector<double, kUsualOutcomes> chances(outcomes.size());
+  for (const Outcome& own : outcomes) order.push_back(own.index);
+  sets_.Choose(pair, order, chances.data());
+  for (Outcome& own : outcomes) own.chance = chances[own.index - first];
 }
 
 // The order seldom changes from one backup to the next, and the chances then stand.
-RobustOperator::Valued RobustOperator::Value(uint32_t pair) {
-  const uint32_t first = sets_.begin[pair];
-  const std::span<uint32_t> order(&order_[first], sets_.outcomes(pair).size());
-  const auto worth = [&](uint32_t i) {
-    return sets_.reward[i] + (sets_.next[i] < 0 ? 0 : future_[sets_.next[i]]);
-  };
-  Valued found;
-  const auto add_up = [&] {
-    found.value = found.size = 0;
-    bool sorted = true;
-    for (double last = HUGE_VAL; const uint32_t i : order) {
-      const double own = worth(i);
+inline RobustOperator::Valued RobustOperator::Value(uint32_t pair) {
+  const std::span<const Outcome> outcomes(&ranked_[sets_.begin[pair]], sets_.outcomes(pair).size());
+  for (bool changed = false;; changed = true) {
+    Valued found{.changed = changed};
+    bool sorted = outcomes[0].chance != kUnranked;
+    for (double last = HUGE_VAL; const Outcome& outcome : outcomes) {
+      const double own = Worth(outcome);
       sorted &= nature_ * own <= last;
       last = nature_ * own;
-      found.value += chances_[i] * own;
-      found.size += chances_[i] * std::abs(own);
+      found.value += outcome.chance * own;
+      found.size += outcome.chance * std::abs(own);
     }
-    return sorted;
-  };
-  if (chances_[first] >= 0 && add_up()) return found;
-  std::ranges::sort(order, {}, [&](uint32_t i) { return -nature_ * worth(i); });
-  sets_.Choose(pair, order, &chances_[first]);
-  found.changed = true;
-  add_up();
-  return found;
+    if (sorted || changed) return found;
+    Rank(pair);
+  }
 }
 
-RobustOperator::Valued RobustOperator::Best(size_t state, View<double> upper, double slack) {
+RobustOperator::Valued RobustOperator::Best(size_t state, View<double> upper, double slack,
+                                            std::span<Valued> all) {
   const auto pairs = nominal_.dynamics.pairs(state);
   if (pairs.empty()) return {};
   const uint32_t incumbent = choice_[state] < 0 ? pairs.front() : choice_[state];
-  thread_local std::vector<Valued> all;
-  all.assign(pairs.size(), {-HUGE_VAL});
   Valued best = all[incumbent - pairs.front()] = Value(incumbent);
   for (const uint32_t pair : pairs) {
-    if (pair == incumbent || (!upper.empty() && upper[pair] < best.value - slack)) continue;
-    const Valued own = all[pair - pairs.front()] = Value(pair);
+    if (pair == incumbent) continue;
+    const bool screened = !upper.empty() && upper[pair] < best.value - slack;
+    const Valued own = all[pair - pairs.front()] = screened ? Valued{-HUGE_VAL} : Value(pair);
     best.value = std::max(best.value, own.value);
   }
   const double relative = numeric::RelativeRounding(terms_);
-  for (size_t k = all.size(); k-- > 0;) {
-    if (all[k].value + relative * all[k].size >= best.value)
-      best.size = std::max(best.size, all[k].size);
-    if (all[k].value >= best.value - slack)
-      choice_[state] = static_cast<int32_t>(pairs[static_cast<int64_t>(k)]);
+  int32_t chosen = choice_[state];
+  for (size_t k = pairs.size(); k-- > 0;) {
+    const bool may_be_best = all[k].value + relative * all[k].size >= best.value;
+    best.size = std::max(best.size, may_be_best ? all[k].size : 0);
+    chosen = all[k].value >= best.value - slack ? static_cast<int32_t>(pairs.front() + k) : chosen;
   }
+  choice_[state] = chosen;
   return best;
 }
 
@@ -118,8 +123,9 @@ Residual RobustOperator::Apply(double gamma, View<double> v, std::span<double> o
   const size_t grain = numeric::Grain(size(), static_cast<size_t>(work()));
   const Part all = job_.Sum(size(), grain, [&](size_t begin, size_t end) {
     Part part;
+    std::vector<Valued> of_pairs(most_pairs_);
     for (size_t state = begin; state < end; ++state) {
-      const Valued own = nominal_.control() ? Best(state, upper, slack) : Mean(state);
+      const Valued own = nominal_.control() ? Best(state, upper, slack, of_pairs) : Mean(state);
       out[state] = own.value;
       part.size = std::max(part.size, own.size);
       part.changed |= own.changed;
@@ -133,25 +139,27 @@ Residual RobustOperator::Apply(double gamma, View<double> v, std::span<double> o
 
 Transitions RobustOperator::Linearize() {
   const Choices choices{choice_, nominal_.weights};
-  const size_t entries = order_.size() * size() / nominal_.dynamics.pair_count();
+  const size_t entries = ranked_.size() * size() / nominal_.dynamics.pair_count();
   const auto fill = [&](size_t state, numeric::RowSum& sum) {
     choices.ForEach(nominal_.dynamics, static_cast<int32_t>(state),
                     [&](uint32_t pair, double weight) {
                       sum.Reserve(sets_.outcomes(pair).size());
                       for (const uint32_t i : sets_.outcomes(pair)) {
-                        const int32_t next = sets_.next[i];
-                        if (next >= 0 && chances_[i] > 0)
-                          sum.Add(next == sets_.anywhere ? anywhere_ : next, weight * chances_[i]);
+                        const auto& [reward, chance, next, index] = ranked_[i];
+                        if (next != ended() && chance > 0)
+                          sum.Add(next == sets_.anywhere ? anywhere_ : next, weight * chance);
                       }
                     });
   };
   return {numeric::SumRows(size(), size(), entries, job_, fill), !leaks(), job_};
 }
 
-const Array<double>& RobustOperator::Respond(double gamma, View<double> v) {
+Array<double> RobustOperator::Respond(double gamma, View<double> v) {
   Begin(gamma, v);
   numeric::ForEach(nominal_.dynamics.pair_count(), job_, [&](size_t pair) { Value(pair); });
-  return chances_;
+  Array<double> chances(ranked_.size());
+  for (const Outcome& outcome : ranked_) chances[outcome.index] = outcome.chance;
+  return chances;
 }
 
 }  // namespace markval::bellman

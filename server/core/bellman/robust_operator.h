@@ -26,7 +26,7 @@ class RobustOperator final : public Operator {
   int32_t terms() const override { return sets_.most_outcomes; }
 
   // The chance that nature gives each outcome of every pair, against some values.
-  const Array<double>& Respond(double gamma, View<double> v);
+  Array<double> Respond(double gamma, View<double> v);
   // The state that it last chose for Sets::anywhere.
   int32_t anywhere() const { return anywhere_; }
 
@@ -37,23 +37,36 @@ class RobustOperator final : public Operator {
     bool changed = false;  // Nature's choice is not what it was.
   };
 
+  // One of a pair's, as of the pair's last valuation.
+  struct Outcome {
+    double reward;
+    double chance;
+    int32_t next;    // Its entry of `future_`.
+    uint32_t index;  // In the sets.
+  };
+  static constexpr double kUnranked = -1;  // The chance, before the first.
+
+  int32_t ended() const { return sets_.anywhere + 1; }
+  double Worth(const Outcome& outcome) const { return outcome.reward + future_[outcome.next]; }
   void Begin(double gamma, View<double> v);
+  // Puts the pair's outcomes in order from nature's favourite down, and sets their chances.
+  void Rank(uint32_t pair);
   Valued Value(uint32_t pair);
-  // `upper` has a bound on the value of each pair, or is empty.
-  Valued Best(size_t state, View<double> upper, double slack);
+  // `upper` has a bound on the value of each pair, or is empty. `all` is room for the state's
+  // pairs.
+  Valued Best(size_t state, View<double> upper, double slack, std::span<Valued> all);
   Valued Mean(size_t state);
 
   const Problem nominal_;
   const Sets& sets_;
   const double nature_;  // 1 if it maximises, and else -1.
   Job& job_;
+  size_t most_pairs_ = 0;  // Of a state.
   double terms_;
   Array<int32_t> choice_;
   uint64_t revision_ = 0;
-  // For each outcome, as of its pair's last valuation.
-  Array<uint32_t> order_;
-  Array<double> chances_;
-  // The discounted values, and then that of anywhere.
+  Array<Outcome> ranked_;
+  // The discounted values, then that of anywhere, and then 0 for an end.
   Array<double> future_;
   int32_t anywhere_ = 0;
 };

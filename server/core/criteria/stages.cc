@@ -48,7 +48,7 @@ class Stages {
     if (asked.q) solution.q = bellman::PairValues(problem(), asked.gamma, next, monitor_.job());
     if (query_.uncertainty && query_.uncertainty->adversary) {
       auto& robust = static_cast<bellman::RobustOperator&>(*bellman_);
-      const Array<double>& chances = robust.Respond(asked.gamma, next);
+      const Array<double> chances = robust.Respond(asked.gamma, next);
       solution.adversary = bellman::Sets(*stage_.model, stage_.payoff, sign_, *query_.uncertainty)
                                .Transitions(model_, chances, robust.anywhere(), sign_);
     }

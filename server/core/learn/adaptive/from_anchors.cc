@@ -181,14 +181,14 @@ Fitted FitAnchors(const Setup& setup, int32_t actions, const KeptRows& kept, boo
     const double reach = pairs[places[i]].reach * static_cast<double>(places.size()) / reaches;
     curious[i] += setup.sign() * kBonus * size * std::min(reach, kMostReach);
   }
+  Array<double> values;  // The second solve starts from those of the first.
   const auto solve = [&](double gamma, View<double> reward, AnchorRule& own) -> absl::Status {
     constexpr double kTolerance = 1e-3;  // Of the mean reward's size.
     engine::Monitor monitor({.tolerance = kTolerance * size}, job);
-    ASSIGN_OR_RETURN(
-        const criteria::Solution found,
-        criteria::Solve(model,
-                        {criteria::Discounted{gamma, /*q=*/true}, nullptr, setup.minimize, reward},
-                        monitor));
+    criteria::Query query{criteria::Discounted{gamma, /*q=*/true}, nullptr, setup.minimize, reward};
+    if (gamma == setup.gamma) query.initial_values = values;
+    ASSIGN_OR_RETURN(criteria::Solution found, criteria::Solve(model, query, monitor));
+    values = std::move(found.values);
     own.anchor_q.assign(pairs.size(), NAN);
     for (size_t i = 0; i < places.size(); ++i) own.anchor_q[places[i]] = found.q[i];
     return absl::OkStatus();

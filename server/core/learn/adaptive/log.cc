@@ -4,37 +4,9 @@
 #include <numeric>
 
 namespace markval::learn::adaptive {
-namespace {
-
-// If the records stop after so many steps and have no next states, their last step shows only the
-// episodes that terminated there. Keeping those rows would overstate the chance of ending.
-Array<Row> WithoutLastEnds(Array<Row> rows) {
-  constexpr int32_t kLeastCut = 5;  // Episodes, to show that the records stop there.
-  Array<int32_t> step(rows.size());
-  int32_t last = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    step[i] = rows[i].previous < 0 ? 0 : step[rows[i].previous] + 1;
-    if (rows[i].to >= 0) last = std::max(last, step[i] + 1);
-  }
-  int64_t cut = 0;
-  for (size_t i = 0; i < rows.size(); ++i)
-    cut += step[i] == last ? -1 : step[i] == last - 1 && rows[i].to >= 0 ? 1 : 0;
-  if (cut < kLeastCut) return rows;
-  Array<int32_t> place(rows.size());
-  int32_t kept = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (step[i] == last) continue;
-    if (rows[i].previous >= 0) rows[i].previous = place[rows[i].previous];
-    rows[place[i] = kept++] = rows[i];
-  }
-  rows.resize(kept);
-  return rows;
-}
-
-}  // namespace
 
 Log::Log(KeptRows kept, const Spaces& spaces, const LearnerOptions& options, Job& job)
-    : rows(WithoutLastEnds(std::move(kept.rows))),
+    : rows(std::move(kept.rows)),
       points{trees::Bins::Of(kept.points, spaces)},
       actions(spaces.actions.size()),
       gamma(static_cast<float>(options.gamma)),
