@@ -81,6 +81,7 @@ RobustOperator::Valued RobustOperator::Best(size_t state, View<double> upper, do
     const bool screened = !upper.empty() && upper[pair] < best.value - slack;
     const Valued own = all[pair - pairs.front()] = screened ? Valued{-HUGE_VAL} : Value(pair);
     best.value = std::max(best.value, own.value);
+    best.screened += screened ? 1 : 0;
   }
   const double relative = numeric::RelativeRounding(terms_);
   int32_t chosen = choice_[state];
@@ -107,16 +108,20 @@ RobustOperator::Valued RobustOperator::Mean(size_t state) {
 Residual RobustOperator::Apply(double gamma, View<double> v, std::span<double> out, double slack) {
   struct Part {
     Part operator+(const Part& other) const {
-      return {change + other.change, std::max(size, other.size), changed || other.changed};
+      return {change + other.change, std::max(size, other.size), changed || other.changed,
+              screened + other.screened};
     }
 
     numeric::Change change;
     double size = 0;
     bool changed = false;
+    size_t screened = 0;
   };
   Begin(gamma, v);
-  // A worst case is no better than the nominal one, which is far quicker to find.
-  const bool screens = nature_ < 0 && nominal_.control() && nominal_.dynamics.pair_count() > size();
+  // A worst case is no better than the nominal one, which is quicker to find. That screen pays only
+  // if it spares most pairs. After it fails to, it rests for as many backups as there have been.
+  constexpr double kShareToSpare = 0.75;
+  const bool screens = nature_ < 0 && nominal_.control() && ++backups_ > rest_until_;
   const Array<double> upper =
       screens ? PairValues(nominal_, 1, View<double>(future_).first(size()), job_)
               : Array<double>();
@@ -129,11 +134,15 @@ Residual RobustOperator::Apply(double gamma, View<double> v, std::span<double> o
       out[state] = own.value;
       part.size = std::max(part.size, own.size);
       part.changed |= own.changed;
+      part.screened += own.screened;
     }
     part.change = numeric::Compare(v.empty() ? nullptr : &v[begin], &out[begin], end - begin);
     return part;
   });
   revision_ += all.changed ? 1 : 0;
+  if (screens && static_cast<double>(all.screened) <=
+                     kShareToSpare * static_cast<double>(nominal_.dynamics.pair_count()))
+    rest_until_ = 2 * backups_;
   return {all.change, numeric::RelativeRounding(terms_) * (all.change.magnitude + all.size)};
 }
 

@@ -33,8 +33,9 @@ class RobustOperator final : public Operator {
  private:
   struct Valued {
     double value = 0;
-    double size = 0;       // The mean magnitude of its terms.
-    bool changed = false;  // Nature's choice is not what it was.
+    double size = 0;        // The mean magnitude of its terms.
+    bool changed = false;   // Nature's choice is not what it was.
+    uint32_t screened = 0;  // Pairs that needed no valuation.
   };
 
   // One of a pair's, as of the pair's last valuation.
@@ -65,6 +66,8 @@ class RobustOperator final : public Operator {
   double terms_;
   Array<int32_t> choice_;
   uint64_t revision_ = 0;
+  int64_t backups_ = 0;
+  int64_t rest_until_ = 0;  // The last backup that is not screened.
   Array<Outcome> ranked_;
   // The discounted values, then that of anywhere, and then 0 for an end.
   Array<double> future_;
