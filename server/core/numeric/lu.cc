@@ -134,7 +134,7 @@ std::optional<LuFactors> LuFactors::Of(const RowMix& matrix, double gamma, const
 // listed.
 class LuFactors::Row {
  public:
-  Row(size_t size, bool banded) : near_(banded ? kNear : 0), rate_(size, 0) {}
+  Row(size_t size, const Plan& plan) : near_(Near(size, plan)), rate_(size, 0) {}
 
   void Begin(int32_t i) { i_ = first_ = last_ = i; }
 
@@ -206,7 +206,14 @@ class LuFactors::Row {
   }
 
  private:
-  static constexpr int32_t kNear = 127;
+  // How far a run reaches from the diagonal. Were that far beyond the band, a full column would
+  // lengthen the runs of all the rows near it.
+  static int32_t Near(size_t size, const Plan& plan) {
+    constexpr double kBands = 4;
+    constexpr double kFarthest = 127;
+    const double band = plan.entries / static_cast<double>(size);
+    return plan.order ? 0 : static_cast<int32_t>(std::min(1 + kBands * band, kFarthest));
+  }
 
   const int32_t near_;
   Array<double> rate_;
@@ -222,7 +229,7 @@ bool LuFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan, 
                           Job& job) {
   constexpr double kHeadStart = 0.1;  // Of all, so that a few dear rows do not end the attempt.
   const size_t size = last_ + 1;
-  Row row(size, order_ == nullptr);
+  Row row(size, plan);
   Array<double> stopping;  // Each earlier row's sum, over its pivot.
   for (Array<double>* column : {&stopping, &inverse_pivot_}) column->reserve(size);
   run_.reserve(size);
