@@ -506,7 +506,7 @@ def collision(scale: float = 1, seed: int = 0) -> Mdp:
 
 
 def trunks(scale: float = 1, seed: int = 0) -> Mdp:
-    """Admit calls of three widths to a link, or keep room for dearer ones (Ross and Tsang, 1989)."""
+    """Admit calls of three widths to a link, or save room for dearer ones (Ross, Tsang 1989)."""
     room, width = int(150 * scale ** (1 / 3)), np.array([1, 2, 3])
     calls = np.indices(room // width + 1).reshape(3, -1).T
     calls = calls[calls @ width <= room]

@@ -7,17 +7,45 @@
 
 namespace markval::learn {
 
-// A regression on the last TD error, the mean of all so far, the last reward and the change in
-// value. Its score test allows for errors of unequal size (White 1980).
+namespace {
+
+constexpr double kRounding = 1e-6;
+
+// A regression of TD errors on what went before them, with a column for each step.
+struct Regression {
+  Regression(Eigen::MatrixXd past, Eigen::VectorXd surprises) {
+    past.colwise() -= Eigen::VectorXd(past.rowwise().mean());
+    surprises.array() -= surprises.mean();
+    const Eigen::VectorXd score = past * surprises;
+    const auto solve = [&](const Eigen::MatrixXd& terms) -> Eigen::VectorXd {
+      Eigen::MatrixXd products = terms.lazyProduct(terms.transpose());
+      products.diagonal().array() += kRounding * kRounding * products.trace();
+      return products.ldlt().solve(score);
+    };
+    predicted = score.dot(solve(past));
+    share = predicted / surprises.squaredNorm();
+    chi_squared = score.dot(solve(past * surprises.asDiagonal()));
+  }
+
+  double predicted;    // The sum of the squares of the predictions.
+  double share;        // Of the variance.
+  double chi_squared;  // Of a score test that allows for errors of unequal size (White 1980).
+};
+
+}  // namespace
+
+// The past is the last TD error, the mean of all so far, the last reward and the change in value.
 void CheckMarkov(View<PastStep> steps, bool fitted, MeanValue& mean) {
-  constexpr double kLeastShare = 0.004;  // Of the variance.
-  constexpr double kRounding = 1e-6;
-  // The errors of fitted values also last from step to step, so the past must then predict more:
-  // for chi-squared with four degrees of freedom, and as a share of the values.
+  constexpr double kLeastShare = 0.004;
+  // A fit's own errors also last from step to step, so the past must then predict more: for
+  // chi-squared with four degrees of freedom, and as a share of the values.
   const double beyond_chance = fitted ? 150 : 40;
   const double least_size = fitted ? 0.01 : kRounding;
+  // They let the last step predict up to this share. In the mean of all steps they mostly cancel.
+  constexpr double kShareOfRoughFit = 0.06;
+  constexpr Eigen::Index kMeanSoFar = 1;
   std::vector<std::pair<double, double>> so_far(steps.size());  // The TD errors' sum and number.
-  Eigen::Matrix4Xd past(4, steps.size());
+  Eigen::MatrixXd past(4, steps.size());
   Eigen::VectorXd surprises(steps.size());
   Eigen::Index count = 0;
   double size = 0;
@@ -33,27 +61,18 @@ void CheckMarkov(View<PastStep> steps, bool fitted, MeanValue& mean) {
     size += step.value * step.value;
   }
   if (static_cast<double>(count) < beyond_chance) return;
-  past.conservativeResize(4, count);
-  surprises.conservativeResize(count);
-  past.colwise() -= Eigen::Vector4d(past.rowwise().mean());
-  surprises.array() -= surprises.mean();
-  const Eigen::Vector4d score = past * surprises;
-  const auto explained = [&](const Eigen::Matrix4Xd& terms) {
-    Eigen::Matrix4d products = terms.lazyProduct(terms.transpose());
-    products.diagonal().array() += kRounding * kRounding * products.trace();
-    return score.dot(products.ldlt().solve(score));
-  };
-  const double predicted = explained(past);
-  const double share = predicted / surprises.squaredNorm();
-  if (!(share > kLeastShare && predicted > least_size * least_size * size &&
-        explained(past * surprises.asDiagonal()) > beyond_chance))
+  const Regression found(past.leftCols(count), surprises.head(count));
+  if (!(found.share > kLeastShare && found.chi_squared > beyond_chance &&
+        found.predicted > least_size * least_size * size))
+    return;
+  if (fitted && found.share < kShareOfRoughFit &&
+      !(Regression(past.row(kMeanSoFar).head(count), surprises.head(count)).share > kLeastShare))
     return;
   mean.interval.reset();
   mean.no_interval = fmt::format(
       "the states are not Markov: an episode's past predicts {:.2g}% of the variance of its TD "
-      "errors. "
-      "Add to the state what is missing, or something that sums up the past",
-      100 * share);
+      "errors. Add to the state what is missing, or something that sums up the past",
+      100 * found.share);
   mean.warnings.push_back(mean.no_interval);
 }
 

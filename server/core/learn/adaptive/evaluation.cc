@@ -59,6 +59,8 @@ class Fold {
       out_.weights[i] = Weight(i, fit);
       out_.followed[i] = followed_[i];
       out_.scores[log_.episode[i]] += (row.previous < 0 ? value : 0) + Weight(i, fit) * surprise;
+      const float carried = followed_[i] ? Inflow(i, fit) / propensity_[i] : 0;
+      out_.remainders[log_.episode[i]] += (carried - Weight(i, fit)) * surprise;
       if (gap_[i] < 0 || (row.previous >= 0 && gap_[row.previous] >= 0)) continue;
       const double flow = std::max(Inflow(i, fit), 0.0F) / static_cast<double>(log_.episodes);
       out_.gaps[fold_][gap_[i]].flow += flow;
@@ -127,6 +129,7 @@ class Fold {
 Evaluation Evaluation::Of(const Log& log, PolicyOfFold policy, Job& job) {
   const size_t rows = log.rows.size();
   Evaluation out{Array<double>(log.episodes, 0),
+                 Array<double>(log.episodes, 0),
                  std::vector<trees::Forest>(log.folds()),
                  std::vector<std::vector<Gap>>(log.folds()),
                  Array<float>(rows),

@@ -34,7 +34,10 @@ struct Evaluation {
   double OneMoreRow() const;
   std::vector<PastStep> Steps(const Log& log) const;
 
-  Array<double> scores;                // For each episode.
+  // For each episode: its score, and the change in that if each row's weight is carried on from the
+  // row before, in place of being fitted. The mean change estimates what that product leaves out.
+  Array<double> scores;
+  Array<double> remainders;
   std::vector<trees::Forest> values;   // For each fold.
   std::vector<std::vector<Gap>> gaps;  // For each fold.
   // For each row, by the fits that did not see it: the TD error, the value of its state, its

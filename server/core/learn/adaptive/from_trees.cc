@@ -18,6 +18,10 @@ namespace {
 constexpr int32_t kLeastEpisodes = 30;  // For their mean score to be about normal.
 constexpr double kNotableFlow = 0.005;  // Into a gap, to be named.
 constexpr size_t kMostGapsNamed = 3;
+// A fold's values are fitted on the rows that chose its policy, so they flatter it, and the
+// held-out rows correct only most of that. In simulations, what is left reaches this share of the
+// margin.
+constexpr double kFlattery = 0.6;
 
 double MeanOf(View<double> numbers) {
   return std::reduce(numbers.begin(), numbers.end()) / static_cast<double>(numbers.size());
@@ -30,6 +34,13 @@ double Margin(View<double> scores) {
   double squares = 0;
   for (const double score : scores) squares += (score - mean) * (score - mean);
   return (1.96 + 2.4 / count) * std::sqrt(squares / (count - 1) / count);
+}
+
+// Their mean, or 0 if that is within its margin, and shrunk if it is little beyond.
+double ShrunkMean(View<double> numbers) {
+  const double mean = MeanOf(numbers);
+  const double margin = Margin(numbers);
+  return std::abs(mean) > margin ? mean - margin * margin / mean : 0;
 }
 
 class FromTrees final : public Estimate {
@@ -82,12 +93,20 @@ class FromTrees final : public Estimate {
     const Evaluation& own = Own(job);
     ASSIGN_OR_RETURN(const std::optional<Evaluation> other, Other(against, job));
     Array<double> scores = own.scores;
-    for (size_t i = 0; other && i < scores.size(); ++i) scores[i] -= other->scores[i];
+    Array<double> remainders = own.remainders;
+    for (size_t i = 0; other && i < scores.size(); ++i) {
+      scores[i] -= other->scores[i];
+      remainders[i] -= other->remainders[i];
+    }
     MeanValue mean{.value = log_.unit * MeanOf(scores), .coverage = 1};
     if (!std::isfinite(mean.value)) return Error(kNoAnswer, "the log gives no finite value");
     const double margin = std::abs(log_.unit) * std::hypot(Margin(scores), own.OneMoreRow(),
                                                            other ? other->OneMoreRow() : 0);
-    mean.interval = {mean.value - margin, mean.value + margin};
+    // The remainder is too noisy to correct the value by, but the interval allows for it.
+    const double remainder = log_.unit * ShrunkMean(remainders);
+    const double flattery = rule_ ? std::copysign(kFlattery * margin, log_.unit) : 0;
+    mean.interval = {mean.value - margin + std::min({remainder, -flattery, 0.0}),
+                     mean.value + margin + std::max({remainder, -flattery, 0.0})};
     AllowForGaps(own, 1, mean);
     if (other) AllowForGaps(*other, -1, mean);
     if (rule_ && !against) mean.fitted = Estimate::Mean(start, {}, job)->value;

@@ -15,6 +15,8 @@ constexpr int kValueTrees = 4;  // In each round.
 constexpr int kAdvantageTrees = 5;
 constexpr float kRate = 0.25;
 constexpr Tree::Shape kShape{.depth = 4, .least_leaf = 20, .least_z = 2.5, .shrinkage = 200};
+// An advantage that is fitted on few rows is off by about this share of one row's deviation.
+constexpr float kNoise = 0.15;
 
 // That of one action, as a function and at each point.
 class Advantage {
@@ -40,9 +42,14 @@ class Advantage {
       }
       Add(log, Tree::Grow(log.points, residuals, kShape), kRate);
     }
+    double squares = 0;
+    for (const trees::Example& residual : residuals) squares += residual.target * residual.target;
+    variance_ = static_cast<float>(squares / std::max<double>(1, std::ssize(residuals)));
   }
 
   float operator[](size_t point) const { return at_[point]; }
+  // Of the TD errors of its rows, about the function.
+  float variance() const { return variance_; }
   const Rows& rows() const { return rows_; }
   trees::Forest& function() { return function_; }
 
@@ -55,8 +62,17 @@ class Advantage {
 
   Rows rows_;
   Array<float> at_;
+  float variance_ = 0;
   trees::Forest function_;
 };
+
+// What the best action gains over another at a point, shrunk where noise could explain it. Gains
+// that are only noise would add up over all later steps, and so make it seem best never to finish.
+float SureGain(const Advantage& best, const Advantage& other, int32_t point, float noise) {
+  const float gain = best[point] - other[point];
+  const float variance = noise * noise * (best.variance() + other.variance());
+  return gain > 0 ? gain / (1 + variance / (gain * gain)) : 0;
+}
 
 }  // namespace
 
@@ -74,6 +90,13 @@ Improvement Improvement::Of(const Log& log, const Rows& rows, Job& job) {
 
   Improvement found{.actions = Array<int32_t>(log.points.size(), 0)};
   Array<float> reward = log.reward;
+  const auto pay_gains = [&](float noise) {
+    for (const int32_t i : tried) {
+      const int32_t point = log.rows[i].from;
+      reward[i] = log.reward[i] + SureGain(advantages[found.actions[point]],
+                                           advantages[log.rows[i].action], point, noise);
+    }
+  };
   ValueFit fit(log, tried, {}, {}, job);
   fit.Solve(reward);
   for (int round = -kFirstRounds; round < kRounds; ++round) {
@@ -86,12 +109,9 @@ Improvement Improvement::Of(const Log& log, const Rows& rows, Job& job) {
           std::ranges::max_element(advantages, {}, [&](auto& it) { return it[point]; });
       found.actions[point] = static_cast<int32_t>(best - advantages.begin());
     }
-    for (const int32_t i : tried) {
-      const int32_t point = log.rows[i].from;
-      reward[i] = log.reward[i] + advantages[found.actions[point]][point] -
-                  advantages[log.rows[i].action][point];
-    }
+    pay_gains(round + 1 < kRounds ? kNoise : 0);
   }
+  fit.Solve(reward);  // The policy is now fixed, and its values count all that it gains.
   found.values = fit.ValueFunction();
   for (Advantage& own : advantages) found.advantages.push_back(std::move(own.function()));
   return found;
