@@ -31,7 +31,6 @@ if(MARKVAL_PROGRAM)
   find_package(nlohmann_json CONFIG REQUIRED)
   find_package(OpenSSL REQUIRED)
   find_package(pegtl 3.2 CONFIG REQUIRED)
-  find_package(simdjson CONFIG REQUIRED)
   find_package(spdlog CONFIG REQUIRED)
   find_package(SQLite3 3.35 REQUIRED)
   find_package(utf8cpp CONFIG REQUIRED)
@@ -50,7 +49,7 @@ include(packaging/static.cmake)
 add_subdirectory(proto)
 
 # From here on the code is our own. No -march and no -ffast-math: the program must run on any
-# x86-64, and the error bounds assume IEEE arithmetic.
+# CPU of its kind, and the error bounds assume IEEE arithmetic.
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>  # GCC 12 raises it in std::string.

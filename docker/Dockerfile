@@ -19,7 +19,7 @@ FROM ${BASE}
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
     libcsv3 libfmt9 libgrpc++1.51 libhwy1 libmicrohttpd12 libprometheus-cpp-core1.0 \
-    libsimdjson14 libspdlog1.10 libsqlite3-0 libutf8proc2 openssl \
+    libsqlite3-0 libutf8proc2 openssl \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --system --uid 10001 --no-create-home markval \
  && install -d -o 10001 -m 700 /var/lib/markval

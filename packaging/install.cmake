@@ -2,6 +2,13 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
+# For pyproject.toml. By the folder libexec/markval, the Python package knows that it has the program.
+if(SKBUILD)
+  install(TARGETS markval DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  install(FILES packaging/NOTICE DESTINATION ${SKBUILD_DATA_DIR}/libexec/markval COMPONENT wheel)
+  return()
+endif()
+
 if(MARKVAL_PROGRAM)
   install(TARGETS markval COMPONENT program)
   install(FILES packaging/markval.service DESTINATION lib/systemd/system COMPONENT program)

@@ -9,14 +9,17 @@ markval_layer(pool PUBLIC absl::cleanup absl::function_ref Threads::Threads)
 markval_layer(core PUBLIC markval_pool absl::flat_hash_map absl::statusor absl::strings fmt::fmt
                           Eigen3::Eigen hwy::hwy PRIVATE hwy::hwy_contrib nanoflann::nanoflann
                           taocpp::pegtl ${UTF8PROC_LIBRARY})
+# The kernels need vectors whose length is known when they are compiled.
+target_compile_definitions(markval_core PRIVATE
+                           "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 markval_layer(formats PUBLIC markval_core
                       PRIVATE absl::flat_hash_set ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} utf8cpp
-                              FastFloat::fast_float simdjson::simdjson nlohmann_json::nlohmann_json
+                              FastFloat::fast_float nlohmann_json::nlohmann_json
                               ${ARCHIVE_LIBRARY} LibLZMA::LibLZMA ZLIB::ZLIB)
 markval_layer(store PUBLIC markval_core PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
 markval_layer(host PUBLIC markval_store markval_formats)
 markval_layer(web PUBLIC markval_host
-                  PRIVATE markval_views ${MICROHTTPD_LIBRARY} ${PROMETHEUS_LIBRARY} spdlog::spdlog
+                  PRIVATE markval_views ${MICROHTTPD_LIBRARY} ${PROMETHEUS_LIBRARY} spdlog::spdlog_header_only
                           nlohmann_json::nlohmann_json GnuTLS::GnuTLS)
 markval_layer(rpc PUBLIC absl::statusor
                   PRIVATE markval_web markval_views markval_formats markval_proto gRPC::grpc++_reflection

@@ -1,10 +1,8 @@
 #include "client/cli/companions.h"
 
-#include <fmt/core.h>
-
+#include <algorithm>
+#include <array>
 #include <filesystem>
-#include <regex>
-#include <set>
 
 #include "client/cli/input.h"
 
@@ -13,74 +11,56 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kRewardEndings[] = R"(\.(srew|trew|state\.rew|trans\.rew)(\.gz)?)";
-
-// The files in the folder of `path` whose names are `stem` and then match `rest`.
-std::set<fs::path> Beside(const fs::path& path, const std::string& stem, const std::string& rest) {
-  const std::regex pattern(rest);
-  std::set<fs::path> found;
+// Only a model checker's files have companions, so no other file's neighbours are told.
+void ListNeighbours(const fs::path& path, const char* mark, v1::Neighbours& neighbours) {
+  const std::string name = path.filename();
+  if (name.find(mark) == std::string::npos) return;
+  neighbours.set_name(name);
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(fs::absolute(path).parent_path(), error)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with(stem) && std::regex_match(name.substr(stem.size()), pattern))
-      found.insert(entry.path());
+    if (const std::string other = entry.path().filename();
+        other.starts_with(name.substr(0, name.find('.'))))
+      neighbours.add_folder(other);
   }
-  return found;
-}
-
-std::set<fs::path> BesideModel(const fs::path& model, const std::string& endings) {
-  const std::string name = model.filename();
-  if (!name.ends_with(".tra") && !name.ends_with(".tra.gz")) return {};
-  const std::string stem = name.substr(0, name.rfind(".tra"));
-  std::set<fs::path> found = Beside(model, stem, R"((\d*|\..*))" + endings);
-  // Another model's files, such as robot1.lab beside robot1.tra, are not this one's.
-  std::erase_if(found, [&](const fs::path& path) {
-    const std::string other = path.filename();
-    std::error_code error;
-    for (size_t dot = other.find('.', stem.size()); dot != std::string::npos;
-         dot = other.find('.', dot + 1)) {
-      if (dot > stem.size() &&
-          fs::exists(path.parent_path() / (other.substr(0, dot) + name.substr(stem.size())), error))
-        return true;
-    }
-    return false;
-  });
-  return found;
-}
-
-// The other files of the reward structure that `path` is one file of.
-std::set<fs::path> BesideRewards(const fs::path& path) {
-  const std::string name = path.filename();
-  std::smatch parts;
-  if (!std::regex_match(name, parts, std::regex(std::string("(.*)") + kRewardEndings))) return {};
-  return Beside(path, parts[1], kRewardEndings);
 }
 
 }  // namespace
 
-absl::StatusOr<client::Companions> ReadCompanions(const Arguments& arguments) {
+absl::StatusOr<client::Companions> ReadCompanions(const client::Client& client,
+                                                  const Arguments& arguments) {
   client::Companions companions;
   std::map<std::string*, std::string> paths = {
       {&companions.labels, arguments.labels},
       {&companions.state_rewards, arguments.state_rewards},
       {&companions.transition_rewards, arguments.transition_rewards}};
-  if (arguments.labels.empty()) {
-    const std::set<fs::path> found = BesideModel(arguments.input, R"(\.lab(\.gz)?)");
-    if (found.size() > 1) {
-      return absl::InvalidArgumentError(fmt::format(
-          "both {} and {} go with {}; choose with --labels", found.begin()->filename().string(),
-          found.rbegin()->filename().string(), arguments.input));
+  const bool has_both = !arguments.state_rewards.empty() && !arguments.transition_rewards.empty();
+  const fs::path named = has_both ? "" : arguments.state_rewards + arguments.transition_rewards;
+  v1::FindCompanionsRequest request;
+  ListNeighbours(arguments.input, ".tra", *request.mutable_model());
+  ListNeighbours(named, "rew", *request.mutable_rewards());
+  request.set_has_labels(!arguments.labels.empty());
+  if (!request.model().folder().empty() || !request.rewards().folder().empty()) {
+    const auto found = client.FindCompanions(request);
+    if (!found.ok()) return found.status();
+    const auto offered = [](const auto& names, const v1::Neighbours& among) {
+      return std::ranges::all_of(names, [&](const std::string& name) {
+        return name.empty() || std::ranges::count(among.folder(), name) > 0;
+      });
+    };
+    if (!offered(std::array{found->labels()}, request.model()) ||
+        !offered(found->beside_model(), request.model()) ||
+        !offered(found->beside_rewards(), request.rewards()))
+      return absl::InternalError("the server asks for a file that it was not offered");
+    const fs::path folder = fs::path(arguments.input).parent_path();
+    if (!found->labels().empty()) {
+      paths[&companions.labels] = folder / found->labels();
+      Note("with " + found->labels());
     }
-    for (const fs::path& path : found) {
-      paths[&companions.labels] = path;
-      Note("with " + path.filename().string());
+    for (const std::string& name : found->beside_model()) {
+      if (!has_both) paths[&companions.nearby_files[name]] = folder / name;
     }
-  }
-  const std::string named = arguments.state_rewards + arguments.transition_rewards;
-  if (arguments.state_rewards.empty() || arguments.transition_rewards.empty()) {
-    std::set<fs::path> nearby = BesideRewards(named);
-    nearby.merge(BesideModel(arguments.input, kRewardEndings));
-    for (const fs::path& path : nearby) paths[&companions.nearby_files[path.filename()]] = path;
+    for (const std::string& name : found->beside_rewards())
+      paths[&companions.nearby_files[name]] = named.parent_path() / name;
   }
   for (const auto& [text, path] : paths) {
     auto read = ReadFile(path);

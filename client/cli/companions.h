@@ -7,9 +7,10 @@
 
 namespace markval::cli {
 
-// Reads the files of labels and rewards that the options name, and those that lie beside a `.tra`
-// file: the ones with its name, then perhaps digits or a dotted part, and then their own ending.
-absl::StatusOr<client::Companions> ReadCompanions(const Arguments& arguments);
+// Reads the files of labels and rewards that the options name, and those that go with a `.tra`
+// file.
+absl::StatusOr<client::Companions> ReadCompanions(const client::Client& client,
+                                                  const Arguments& arguments);
 
 }  // namespace markval::cli
 

@@ -97,7 +97,7 @@ absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& 
   const std::string& path = arguments.input;
   auto file = Open(path);
   if (!file.ok()) return file.status();
-  const auto others = ReadCompanions(arguments);
+  const auto others = ReadCompanions(client, arguments);
   if (!others.ok()) return others.status();
   v1::ModelSpec spec;
   auto properties = ReadFile(arguments.properties);

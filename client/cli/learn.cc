@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <sstream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
@@ -170,24 +169,6 @@ class Rewound : public std::streambuf {
   size_t used_ = 0;
 };
 
-// Only the server reads files, so a session made for the purpose is shown the log's start.
-bool HasCosts(const client::Client& client, const std::string& head, const Arguments& arguments) {
-  v1::SessionSpec spec;
-  spec.set_method(arguments.session.has_box() ? "td" : "model");
-  spec.set_gamma(0);
-  if (arguments.session.has_box()) {
-    *spec.mutable_box() = arguments.session.box();
-    spec.set_features("raw");
-  }
-  const auto probe = client.CreateSession(spec);
-  if (!probe.ok()) return false;
-  std::istringstream start(head);
-  const absl::Status status =
-      client.ImportLog(probe->spec().name(), start, arguments.columns, {.sort = true}).status();
-  client.DeleteSession(probe->spec().name()).IgnoreError();
-  return client::ReasonOf(status) == "NEEDS_MINIMIZE";
-}
-
 // Hosts and writes what the options ask for.
 absl::Status Keep(const client::Client& client, const std::string& session,
                   const Arguments& arguments) {
@@ -249,9 +230,13 @@ absl::StatusOr<int> Conclude(const client::Client& client, const v1::Session& se
   report.facts.emplace_back(
       "seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   absl::Status status = Publish(report, arguments);
-  if (!arguments.report.empty())
-    status.Update(WritePage(
-        views::SessionView(client, Title(arguments), spec.name(), mean->estimate()), arguments));
+  if (!arguments.report.empty()) {
+    const auto whole = client.GetSession(spec.name());
+    if (!whole.ok()) return whole.status();
+    status.Update(WritePage(views::SessionView(Title(arguments), *whole, mean->estimate(),
+                                               std::bind_front(&client::Client::Query, client)),
+                            arguments));
+  }
   status.Update(Keep(client, spec.name(), arguments));
   if (!status.ok()) return status;
   if (!session.warning().empty()) Note("warning: " + session.warning());
@@ -267,9 +252,11 @@ absl::StatusOr<int> LearnFromLog(const client::Client& client, const Arguments& 
   auto& [spec, policy, table] = *options;
   Rewound rewound(**file);
   std::istream log(&rewound);
-  spec.set_minimize(spec.minimize() || HasCosts(client, rewound.head(), arguments));
+  v1::LogHead head;
+  head.set_file(rewound.head());
+  head.mutable_columns()->insert(arguments.columns.begin(), arguments.columns.end());
 
-  auto session = client.CreateSession(spec, policy, table, arguments.initial_weights);
+  auto session = client.CreateSession(spec, policy, table, arguments.initial_weights, head);
   bool keep = absl::IsAlreadyExists(session.status());
   if (keep)
     session = Rejoin(

@@ -87,10 +87,9 @@ absl::Status WriteFile(const Report& report, const std::string& name) {
   });
 }
 
-absl::Status WritePage(const absl::StatusOr<std::string>& view, const Arguments& arguments) {
-  if (!view.ok()) return view.status();
+absl::Status WritePage(const std::string& view, const Arguments& arguments) {
   return Replace(arguments.report, [&](std::ostream& file) {
-    file << views::Page(*view);
+    file << views::Page(view);
     return absl::OkStatus();
   });
 }

@@ -65,7 +65,7 @@ absl::Status Replace(const std::string& name,
 absl::Status WriteFile(const Report& report, const std::string& name);
 
 // Writes the page of a view to `--report`.
-absl::Status WritePage(const absl::StatusOr<std::string>& view, const Arguments& arguments);
+absl::Status WritePage(const std::string& view, const Arguments& arguments);
 
 // The first line of that page, which names files without their folders.
 std::string Title(const Arguments& arguments);

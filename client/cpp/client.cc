@@ -182,13 +182,15 @@ absl::Status Client::DeletePolicy(const std::string& name) const {
 absl::StatusOr<v1::Session> Client::CreateSession(const v1::SessionSpec& spec,
                                                   const v1::PolicySource& policy,
                                                   const v1::NumberTable& feature_table,
-                                                  std::span<const double> initial_weights) const {
+                                                  std::span<const double> initial_weights,
+                                                  const v1::LogHead& log) const {
   connection_->WillCreate(spec.name());
   return Retrying(*connection_, [&](Call& call) {
     v1::CreateSessionResponse response;
     const auto stream = connection_->sessions.CreateSession(&call, &response);
     v1::CreateSessionRequest request;
     *request.mutable_spec() = spec;
+    *request.mutable_log() = log;
     WriteChunks(*stream, request, [&](Chunks& chunks) {
       PutPolicy(policy, chunks, request.mutable_policy());
       PutTable(feature_table, chunks, request.mutable_feature_table());

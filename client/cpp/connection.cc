@@ -38,8 +38,7 @@ absl::Status CheckNotForked() {
   if (!forked) return absl::OkStatus();
   return absl::FailedPreconditionError(
       "this process was forked after a markval client was made, and gRPC cannot be used in it; "
-      "fork "
-      "before making any client, or start the worker with exec");
+      "fork before making any client, or start the worker with exec");
 }
 
 absl::Status Connection::Leave() {
@@ -99,7 +98,8 @@ absl::Status Call::Decode(const grpc::Status& status) const {
 
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Options& options) {
   grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // It would apply even to localhost.
+  // The environment's HTTP proxy would otherwise apply even to localhost.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, IsLocal(address) ? 0 : 1);
   // A call of any length ends if the server leaves a ping or a handshake unanswered for the
   // timeout.
   const int timeout = static_cast<int>(1000 * std::clamp(options.timeout.count(), 1.0, 1e6));

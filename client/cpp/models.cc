@@ -93,6 +93,11 @@ absl::StatusOr<v1::Model> Client::LoadModel(const v1::ModelSpec& spec, std::istr
   });
 }
 
+absl::StatusOr<v1::FindCompanionsResponse> Client::FindCompanions(
+    const v1::FindCompanionsRequest& request) const {
+  return Unary(*connection_, connection_->models, &Models::FindCompanions, request);
+}
+
 absl::StatusOr<v1::Model> Client::DefineModel(const v1::ModelSpec& spec, const v1::Rules& rules,
                                               const BuildCallback& progress) const {
   connection_->WillCreate(spec.name());

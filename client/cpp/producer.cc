@@ -183,16 +183,15 @@ absl::Status Producer::Fail() {
   if (status.ok() || absl::IsCancelled(status))
     status = absl::UnavailableError("the server ended the stream");
   const auto last = status.GetPayload("markval-sequence");
-  // Batches are given up only when one of them is at fault, or their session is gone.
-  if (absl::IsUnavailable(status) || !(last || absl::IsNotFound(status))) return status;
-  const uint64_t applied = last ? std::stoull(std::string(*last)) : 0;
+  if (!last) return status;  // The server alone decides that batches are to be given up.
+  const uint64_t applied = std::stoull(std::string(*last));
   size_t offset = 0;
   for (; !kept_.empty() && kept_.back().request.sequence() > applied; kept_.pop_back()) {
     offset = kept_.back().offset;
     kept_bytes_ -= kept_.back().bytes;
   }
   sequence_ = applied;
-  if (!last) name_ = NewId();
+  if (applied == 0) name_ = NewId();  // A namesake that is restored may know the old one.
   const auto row = status.GetPayload("markval-row");
   if (!row) return status;
   return Reworded(status, absl::StrCat("row ", offset + std::stoull(std::string(*row)), ": ",

@@ -91,13 +91,10 @@ v1::Answer Shown(const v1::Answer& answer) {
 }
 
 // Adds a session and what it has learned, at states that can be drawn.
-absl::Status AddSession(const client::Client& client, const std::string& name, int most_states,
-                        Object& view) {
-  const auto session = client.GetSession(name);
-  if (!session.ok()) return session.status();
-  const v1::SessionSpec& spec = session->spec();
+void AddSession(const v1::Session& session, const Ask& ask, int most_states, Object& view) {
+  const v1::SessionSpec& spec = session.spec();
   v1::QueryRequest query;
-  query.set_session(name);
+  query.set_session(spec.name());
   if (!spec.has_box()) {
     query.set_all_states(spec.states() <= most_states);
   } else if (spec.model().empty() && spec.box().low_size() <= 2) {
@@ -108,11 +105,10 @@ absl::Status AddSession(const client::Client& client, const std::string& name, i
       query.add_state_vector(1 - percent / 100.0);
     }
   }
-  view.Add("session", *session).Add("query", query);
-  const auto learned = client.Query(query);
+  view.Add("session", session).Add("query", query);
+  const auto learned = ask(query);
   learned.ok() ? view.Add("learned", *learned)
                : view.Add("problem", std::string(learned.status().message()));
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -137,11 +133,10 @@ std::string SolveView(const std::string& title, const Solved& solved) {
   return view.text();
 }
 
-absl::StatusOr<std::string> SessionView(const client::Client& client, const std::string& title,
-                                        const std::string& session, const v1::Estimate& estimate) {
+std::string SessionView(const std::string& title, const v1::Session& session,
+                        const v1::Estimate& estimate, const Ask& ask) {
   Object view;
-  if (absl::Status status = AddSession(client, session, kMostStates, view); !status.ok())
-    return status;
+  AddSession(session, ask, kMostStates, view);
   return view.Add("title", title).Add("estimate", estimate).text();
 }
 
@@ -165,8 +160,10 @@ absl::StatusOr<std::string> WorkspaceView(const client::Client& client, const st
   auto chosen =
       std::ranges::find(*sessions, session, [](const auto& s) { return s.spec().name(); });
   if (chosen == sessions->end()) chosen = sessions->begin();
-  if (chosen != sessions->end() &&
-      AddSession(client, chosen->spec().name(), kMostLiveStates, view).ok()) {
+  if (const auto whole = chosen == sessions->end() ? absl::NotFoundError("")
+                                                   : client.GetSession(chosen->spec().name());
+      whole.ok()) {
+    AddSession(*whole, std::bind_front(&client::Client::Query, client), kMostLiveStates, view);
     v1::QueryRequest query;
     query.set_session(chosen->spec().name());
     query.set_estimate(true);

@@ -1,6 +1,7 @@
 #ifndef MARKVAL_CLIENT_VIEWS_VIEWS_H_
 #define MARKVAL_CLIENT_VIEWS_VIEWS_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,10 @@ struct Solved {
 };
 std::string SolveView(const std::string& title, const Solved& solved);
 
-absl::StatusOr<std::string> SessionView(const client::Client& client, const std::string& title,
-                                        const std::string& session, const v1::Estimate& estimate);
+// `session` has its history, and `ask` answers a query about it.
+using Ask = std::function<absl::StatusOr<v1::QueryResponse>(const v1::QueryRequest&)>;
+std::string SessionView(const std::string& title, const v1::Session& session,
+                        const v1::Estimate& estimate, const Ask& ask);
 
 // All that a workspace has, with the details of one session and one policy: those named, or else
 // the first that can be drawn.

@@ -5,11 +5,12 @@
 
 #include "server/core/base/memory.h"
 #include "server/formats/foreign.h"
+#include "server/formats/json_table.h"
 
 namespace markval {
 
-Decoder::Decoder(TextSink sink, bool takes_archives)
-    : sink_(std::move(sink)), takes_archives_(takes_archives) {}
+Decoder::Decoder(TextSink sink, FrameSink on_json, bool takes_archives)
+    : sink_(std::move(sink)), on_json_(std::move(on_json)), takes_archives_(takes_archives) {}
 
 Decoder::~Decoder() {
   if (gzip_) inflateEnd(gzip_.get());
@@ -58,11 +59,13 @@ absl::Status Decoder::Pass(std::string_view text, bool last) {
     }
     RETURN_IF_ERROR(CheckIsText(held_));
     if (held_.starts_with("\xEF\xBB\xBF")) held_.erase(0, 3);
-    kind_ = IsJson(held_) ? Kind::kJson : Kind::kText;
+    kind_ = on_json_ && IsJson(held_) ? Kind::kJson : Kind::kText;
     if (kind_ == Kind::kText) return sink_(std::exchange(held_, {}));
   }
   RETURN_IF_ERROR(ReserveMemory("the file", 20.0 * static_cast<double>(held_.size())));
-  return last ? JsonAsCsv(held_, sink_) : absl::OkStatus();
+  if (!last) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Frame frame, ReadJsonTable(std::exchange(held_, {})));
+  return on_json_(frame);
 }
 
 absl::Status Decoder::Finish() {

@@ -1,22 +1,27 @@
 #ifndef MARKVAL_SERVER_FORMATS_DECODER_H_
 #define MARKVAL_SERVER_FORMATS_DECODER_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "server/formats/json_table.h"
+#include "server/core/base/error.h"
+#include "server/formats/frame.h"
 
 struct z_stream_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 
 namespace markval {
 
-// Turns the pieces of a file into plain text. It undoes gzip, drops a byte-order mark, and gives
-// the table of one of our own JSON files as CSV.
+using TextSink = std::function<absl::Status(std::string_view)>;
+using FrameSink = std::function<absl::Status(const Frame&)>;
+
+// Turns the pieces of a file into plain text. It undoes gzip, and drops a byte-order mark.
 class Decoder {
  public:
-  // If it `takes_archives`, it passes on the bytes of one.
-  explicit Decoder(TextSink sink, bool takes_archives = false);
+  // With `on_json`, it gives that the table of a JSON file, in place of any text. If it
+  // `takes_archives`, it passes on the bytes of one.
+  explicit Decoder(TextSink sink, FrameSink on_json = nullptr, bool takes_archives = false);
   ~Decoder();
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
@@ -30,6 +35,7 @@ class Decoder {
   absl::Status Pass(std::string_view text, bool last);
 
   const TextSink sink_;
+  const FrameSink on_json_;
   const bool takes_archives_;
   std::string magic_;  // The first two bytes.
   std::unique_ptr<z_stream_s> gzip_;

@@ -2,7 +2,6 @@
 
 #include <type_traits>
 
-#include "absl/strings/str_split.h"
 #include "server/core/base/memory.h"
 #include "server/core/pomdp/vectors.h"
 #include "server/core/prism/syntax.h"
@@ -10,6 +9,7 @@
 #include "server/formats/cells.h"
 #include "server/formats/checker.h"
 #include "server/formats/columns.h"
+#include "server/formats/dialect.h"
 #include "server/formats/foreign.h"
 #include "server/formats/tokens.h"
 #include "server/formats/umb.h"
@@ -20,27 +20,16 @@ namespace {
 constexpr size_t kHeadBytes = 1 << 20;
 constexpr size_t kMostProgramBytes = 32 << 20;
 
-// Whether an early line names a state and an action, so that those before it are only a title.
-bool HasHeader(std::string_view head) {
-  const std::vector<std::string> lines =
-      absl::StrSplit(std::string(head.substr(0, 1024)), absl::ByAnyChar("\r\n"));
-  return std::ranges::any_of(lines, [](const std::string& line) {
-    const std::vector<std::string> cells = absl::StrSplit(line, absl::ByAnyChar(",;\t\""));
-    const auto has = [&](const Column& column) {
-      return std::ranges::any_of(cells,
-                                 [&](const auto& cell) { return column.GoesBy(Folded(cell)); });
-    };
-    return line.find_first_of("#:") == std::string::npos && has(columns::State()) &&
-           (has(columns::Action(true)) || has(columns::NextState(true)));
-  });
-}
-
-// Whether the first line is a comment that names columns, as np.savetxt writes it.
-bool HasCommentedHeader(std::string_view head) {
-  if (!head.starts_with("# ")) return false;
-  std::string line(head.substr(2, std::min(head.find('\n'), head.size()) - 2));
-  std::ranges::replace(line, ' ', ',');
-  return HasHeader(line);
+// Whether an early line is a table's header, so that those before it are only a title. In the other
+// formats, a line with a colon is a statement, and a later comment or a list of words is free text.
+bool HasHeader(std::string_view text) {
+  constexpr size_t kEarlyBytes = 1024;
+  const Dialect found =
+      FindDialect(text.substr(0, kEarlyBytes),
+                  {columns::State(), columns::Action(true), columns::NextState(true)}, {},
+                  /*may_be_matrix=*/false);
+  return found.named >= 2 && (found.has_comments ? found.line == 1 : found.delimiter != ' ') &&
+         found.text.find(':') >= found.text.find_first_of("\r\n");
 }
 
 bool IsAlpha(std::string_view head) {
@@ -98,7 +87,7 @@ absl::Status AnyFile<Result, Reader>::Choose() {
     return absl::OkStatus();
   const bool other =
       std::is_same_v<Result, Model> ? IsCassandra(text_) || IsExplicit(text_) : IsAlpha(text_);
-  if (other && !HasHeader(text_) && !HasCommentedHeader(text_))
+  if (other && !HasHeader(text_))
     return CheckNotForeign(std::string_view(text_).substr(0, kHeadBytes));
   return table_.emplace(options_).Feed(std::exchange(text_, {}));
 }

@@ -31,6 +31,7 @@ class AnyFile {
 
   const ReadOptions options_;
   Decoder decoder_{[this](std::string_view text) { return TakeText(text); },
+                   [this](const Frame& frame) { return Feed(frame); },
                    std::is_same_v<Result, Model>};
   Companions companions_;
   bool chosen_ = false;

@@ -43,6 +43,22 @@ std::vector<Column> ColumnsFor(const LogOptions& options, const Spaces& spaces) 
 
 }  // namespace
 
+bool HasCosts(std::string_view head, const Renames& named) {
+  const LogOptions options{.reading = {.columns = named}, .may_take_columns = true};
+  std::vector<Column> all = ColumnsFor(options, Spaces());
+  for (Column& column : all) column.required = false;
+  bool costs = false;
+  const auto on_start = [&](const TableStart& start) {
+    const auto header = Header::Match(start.names, all, named);
+    costs = header.ok() && columns::AreCosts(*header, kReward);
+    return absl::CancelledError();
+  };
+  // What is wrong with the log is reported when it is imported.
+  if (Table table({all, on_start}, options.reading); table.Feed(head).ok())
+    table.Finish().IgnoreError();
+  return costs;
+}
+
 LogTable::LogTable(Spaces& spaces, const LogOptions& options, LogBatches::OnBatch on_batch)
     : spaces_(spaces),
       options_(options),

@@ -22,6 +22,9 @@ struct LogOptions {
   bool may_take_columns = false;         // Whether its states may be columns, which `spaces` lacks.
 };
 
+// Whether the header of a log, of which `head` is the start, says that it has costs.
+bool HasCosts(std::string_view head, const Renames& named);
+
 // Reads transitions from a table and hands them on in batches. New labels are added to `spaces`.
 //
 // It holds the first rows, to see how they are arranged. If each episode's are in order, the rest

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/strip.h"
-
 namespace markval {
 namespace {
 
@@ -28,12 +26,9 @@ struct RewardFile {
 std::vector<RewardFile> NearbyFiles(const Companions& companions) {
   std::vector<RewardFile> files;
   for (const auto& [name, text] : companions.nearby) {
-    absl::string_view stem = absl::StripSuffix(name, ".gz");
-    const bool of_states =
-        absl::ConsumeSuffix(&stem, ".srew") || absl::ConsumeSuffix(&stem, ".state.rew");
-    if (of_states || absl::ConsumeSuffix(&stem, ".trew") ||
-        absl::ConsumeSuffix(&stem, ".trans.rew"))
-      files.push_back({name, std::string(stem), DeclaredName(text), of_states, text});
+    const auto of_states = StemOfStateRewards(name);
+    if (const auto stem = of_states ? of_states : StemOfTransitionRewards(name))
+      files.push_back({name, std::string(*stem), DeclaredName(text), of_states.has_value(), text});
   }
   return files;
 }

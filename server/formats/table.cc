@@ -102,6 +102,10 @@ absl::Status Table::StartText() {
 absl::Status Table::Feed(const Frame& frame) {
   if (frame.empty()) return absl::OkStatus();
   if (has_bytes_ || (frame_line_ != 0 && frame.size() != width_)) return Mixed();
+  return TakeFrame(frame);
+}
+
+absl::Status Table::TakeFrame(const Frame& frame) {
   RETURN_IF_ERROR(CheckFrame(frame));
   std::vector<Field> cells(frame.size());
   const auto move_to = [&](size_t row) {
@@ -198,8 +202,8 @@ absl::Status Table::HandleRow(View<Field> cells) {
 }
 
 absl::Status Table::Finish() {
-  if (frame_line_ == 0) {
-    RETURN_IF_ERROR(decoder_.Finish());
+  if (frame_line_ == 0) RETURN_IF_ERROR(decoder_.Finish());
+  if (frame_line_ == 0) {  // JSON would have come as a frame by now.
     head_wanted_ = 0;
     if (!rows_) RETURN_IF_ERROR(StartText());
     if (rows_) RETURN_IF_ERROR(rows_->Finish());

@@ -123,6 +123,7 @@ class Table {
 
   absl::Status TakeText(std::string_view text);
   absl::Status StartText();
+  absl::Status TakeFrame(const Frame& frame);
   absl::Status Start(TableStart start);
   absl::Status HandleRow(View<Field> cells);
   std::string_view Spell(int position);
@@ -140,7 +141,8 @@ class Table {
 
   const Reader reader_;
   const ReadOptions options_;
-  Decoder decoder_{[this](std::string_view text) { return TakeText(text); }};
+  Decoder decoder_{[this](std::string_view text) { return TakeText(text); },
+                   [this](const Frame& frame) { return TakeFrame(frame); }};
   bool has_bytes_ = false;
   std::string head_;  // The first text, held until the header can be found.
   size_t head_wanted_;

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/formats/json_table.h"
+#include "server/formats/decoder.h"
 
 struct z_stream_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "server/core/model/model.h"
-#include "server/formats/json_table.h"
+#include "server/formats/decoder.h"
 
 // UMB, the unified Markov binary format of the model checkers PRISM, Storm and Modest: a tar
 // archive of an index in JSON and of little-endian arrays. What it has no place for is kept

@@ -133,6 +133,13 @@ class ModelService final : public v1::ModelService::Service {
     });
   }
 
+  grpc::Status FindCompanions(ServerContext* context, const v1::FindCompanionsRequest* request,
+                              v1::FindCompanionsResponse* response) override {
+    return gate_.Read(context, [&](const std::string& /*workspace*/) {
+      return ListCompanions(*request, *response);
+    });
+  }
+
   grpc::Status GetModel(ServerContext* context, const v1::GetModelRequest* request,
                         v1::GetModelResponse* response) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {

@@ -37,17 +37,23 @@ absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, P
                   .pool = &pool});
   Companions& companions = file.companions();
   std::map<std::string*, Decoder> decoders;  // For each text that they fill.
-  const auto add = [&](std::string& text, const std::string& bytes) {
+  const auto add = [&](std::string& text, const std::string& bytes, FrameSink on_json = nullptr) {
     if (bytes.empty()) return absl::OkStatus();
-    return decoders.try_emplace(&text, Into(text)).first->second.Feed(bytes);
+    return decoders.try_emplace(&text, Into(text), std::move(on_json)).first->second.Feed(bytes);
+  };
+  const auto add_table = [&](Companion& table, const std::string& bytes) {
+    return add(table.text, bytes, [&table](const Frame& frame) {
+      table.frames.push_back(frame);
+      return absl::OkStatus();
+    });
   };
   RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
     if (request.has_columns() || request.has_outcomes() || request.has_labels() ||
         request.has_observations() || request.has_rules())
       return Mixed();
     RETURN_IF_ERROR(add(companions.labels, request.labels_file()));
-    RETURN_IF_ERROR(add(companions.state_rewards.text, request.state_rewards_file()));
-    RETURN_IF_ERROR(add(companions.transition_rewards.text, request.transition_rewards_file()));
+    RETURN_IF_ERROR(add_table(companions.state_rewards, request.state_rewards_file()));
+    RETURN_IF_ERROR(add_table(companions.transition_rewards, request.transition_rewards_file()));
     for (const auto& [name, bytes] : request.nearby_files()) {
       RETURN_IF_ERROR(add(companions.nearby[name], bytes));
       if (companions.nearby.size() > kMostNearbyFiles)
@@ -169,6 +175,26 @@ absl::StatusOr<Model> FromRules(const v1::ModelSpec& spec, ModelUpload& upload) 
 }
 
 }  // namespace
+
+absl::Status ListCompanions(const v1::FindCompanionsRequest& request,
+                            v1::FindCompanionsResponse& response) {
+  constexpr size_t kLongestName = 1024;  // More than any file system allows.
+  const v1::Neighbours& model = request.model();
+  const v1::Neighbours& named = request.rewards();
+  if (std::ranges::any_of(model.folder(), [](auto& name) { return name.size() > kLongestName; }))
+    return Error(kOverLimit, "a file's name has more than {} bytes", kLongestName);
+  const auto [labels, rewards] =
+      BesideModel(model.name(), {model.folder().begin(), model.folder().end()});
+  if (labels.size() > 1 && !request.has_labels()) {
+    return Error(kBadOption, "both {} and {} go with {}; choose with --labels FILE",
+                 Quote(labels[0]), Quote(labels[1]), Quote(model.name()));
+  }
+  if (!labels.empty() && !request.has_labels()) response.set_labels(labels[0]);
+  response.mutable_beside_model()->Assign(rewards.begin(), rewards.end());
+  const auto others = BesideRewards(named.name(), {named.folder().begin(), named.folder().end()});
+  response.mutable_beside_rewards()->Assign(others.begin(), others.end());
+  return absl::OkStatus();
+}
 
 absl::Status ModelUpload::ForEach(Handler handle) {
   Request shared;

@@ -32,6 +32,9 @@ absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, bool has_rules,
                                       std::function<bool()> cancelled,
                                       const rules::Watcher& watcher);
 
+absl::Status ListCompanions(const v1::FindCompanionsRequest& request,
+                            v1::FindCompanionsResponse& response);
+
 }  // namespace markval
 
 #endif  // MARKVAL_SERVER_RPC_MODEL_UPLOAD_H_

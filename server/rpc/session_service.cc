@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "client/views/views.h"
 #include "markval/v1/session.grpc.pb.h"
 #include "server/core/base/limits.h"
 #include "server/core/base/memory.h"
@@ -37,9 +38,10 @@ void Encode(const learn::MeanValue& mean, v1::Estimate* message) {
   }
 }
 
-template <typename Stream>
+using Sender = absl::FunctionRef<absl::Status(const v1::QueryResponse&)>;
+
 absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, bool valuations,
-                         Stream* stream) {
+                         Sender send) {
   v1::QueryResponse response;
   response.set_warning(answers.warning);
   if (answers.mean) Encode(*answers.mean, response.mutable_estimate());
@@ -62,10 +64,39 @@ absl::Status SendAnswers(const learn::Answers& answers, bool state_labels, bool 
     if (answers.weights) PutWeights(*answers.weights, chunks, response.mutable_weights());
     if (answers.feature_model)
       PutFeatureModel(*answers.feature_model, chunks, response.mutable_feature_model());
-    RETURN_IF_ERROR(Send(stream, response));
+    RETURN_IF_ERROR(send(response));
     response.clear_warning();
     response.clear_estimate();
     response.clear_rules();
+  } while (chunks.Next());
+  return absl::OkStatus();
+}
+
+absl::Status SendReport(const std::string& name, Session& session,
+                        const std::optional<learn::MeanValue>& mean, Job& job, Sender send) {
+  v1::Session described;
+  DescribeSession(name, session, &described);
+  AddHistory(session, &described);
+  v1::Estimate estimate;
+  if (mean) Encode(*mean, &estimate);
+  const auto ask = [&](const v1::QueryRequest& query) -> absl::StatusOr<v1::QueryResponse> {
+    learn::Inquiry inquiry{query.all_states()};
+    inquiry.states = {{}, ViewOf(query.state_vector()), session.dimension()};
+    ASSIGN_OR_RETURN(const learn::Answers answers, session.Query(inquiry, job));
+    v1::QueryResponse whole;
+    RETURN_IF_ERROR(SendAnswers(answers, query.all_states(), /*valuations=*/false,
+                                [&](const v1::QueryResponse& part) {
+                                  whole.MergeFrom(part);
+                                  return absl::OkStatus();
+                                }));
+    return whole;
+  };
+  const std::string page = views::Page(views::SessionView("", described, estimate, ask));
+  v1::QueryResponse response;
+  Chunks chunks;
+  do {
+    chunks.Put(page, response.mutable_page());
+    RETURN_IF_ERROR(send(response));
   } while (chunks.Next());
   return absl::OkStatus();
 }
@@ -80,7 +111,10 @@ class SessionService final : public v1::SessionService::Service {
                              v1::CreateSessionResponse* response) override {
     return gate_.Write(context, [&](const std::string& workspace) -> absl::Status {
       auto requests = ReadRequests<v1::CreateSessionRequest>(context, reader);
-      const v1::SessionSpec spec = requests.first().spec();
+      v1::SessionSpec spec = requests.first().spec();
+      if (const v1::LogHead& log = requests.first().log();
+          !log.file().empty() && HasCosts(log.file(), {log.columns().begin(), log.columns().end()}))
+        spec.set_minimize(true);
       RETURN_IF_ERROR(
           host_.sessions().CheckFree(workspace, spec.name(), OriginOf(*context).request));
       std::shared_ptr<const Model> model;
@@ -198,7 +232,10 @@ class SessionService final : public v1::SessionService::Service {
       inquiry.chances = ViewOf(whole.chance());
       Job job(host_.pool(), [&] { return context->IsCancelled(); });
       ASSIGN_OR_RETURN(const learn::Answers answers, session->Query(inquiry, job));
-      return SendAnswers(answers, inquiry.all_states, whole.valuations(), stream);
+      const auto send = [&](const v1::QueryResponse& part) { return Send(stream, part); };
+      RETURN_IF_ERROR(SendAnswers(answers, inquiry.all_states, whole.valuations(), send));
+      return whole.report() ? SendReport(whole.session(), *session, answers.mean, job, send)
+                            : absl::OkStatus();
     });
   }
 

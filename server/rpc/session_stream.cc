@@ -117,11 +117,18 @@ absl::Status ServeStream(Host& host, const Gate& gate, const std::string& worksp
   if (producer.size() > kMaxProducerBytes)
     return Error(kBadOption, "producer has {} bytes; the limit is {}", producer.size(),
                  kMaxProducerBytes);
-  ASSIGN_OR_RETURN(std::shared_ptr<Session> first, host.sessions().Get(workspace, name));
-  Conversation conversation(*first, producer, gate.CheckWrite(context, workspace),
+  // This trailer has the client give up its batches after `last`. Without it, they are all kept.
+  const auto give_up = [&](uint64_t last, const absl::Status& status) {
+    context.AddTrailingMetadata("markval-sequence", std::to_string(last));
+    return status;
+  };
+  auto first = host.sessions().Get(workspace, name);
+  if (!first.ok())
+    return absl::IsNotFound(first.status()) ? give_up(0, first.status()) : first.status();
+  Conversation conversation(**first, producer, gate.CheckWrite(context, workspace),
                             [&] { return context.IsCancelled(); });
   // An idle stream must not keep a deleted session alive, nor feed its namesake.
-  const std::weak_ptr<Session> joined = std::exchange(first, nullptr);
+  const std::weak_ptr<Session> joined = std::exchange(*first, nullptr);
   const absl::Status status =
       requests.ForEach([&](const v1::StreamRequest& request) -> absl::Status {
         ASSIGN_OR_RETURN(const auto session, host.sessions().Get(workspace, name));
@@ -132,14 +139,14 @@ absl::Status ServeStream(Host& host, const Gate& gate, const std::string& worksp
         return request.quiet() ? absl::OkStatus() : Send(&stream, conversation.reply());
       });
   const auto session = joined.lock();
-  if (!session || absl::IsNotFound(status)) return status;
+  if (absl::IsNotFound(status)) return give_up(0, status);
+  if (!session) return status;
   if (status.ok()) return conversation.AwaitAll(*session);
   // The client keeps its batches through a fault that is the server's, and may pass.
   if (absl::IsDataLoss(status) || absl::IsCancelled(status) || absl::IsUnavailable(status) ||
       (absl::IsResourceExhausted(status) && !RowOf(status)))
     return status;
-  context.AddTrailingMetadata("markval-sequence", std::to_string(conversation.Close(*session)));
-  return status;
+  return give_up(conversation.Close(*session), status);
 }
 
 }  // namespace markval

@@ -25,7 +25,7 @@ POINT = np.array([[0.3, 0.6]])
 def python_bare(address):
     requests = queue.SimpleQueue()
     request = wire.StreamRequest(act_on_vector=POINT.tobytes()).SerializeToString()
-    with grpc.insecure_channel(address, _OPTIONS) as channel:
+    with grpc.insecure_channel(address, [*_OPTIONS, ("grpc.enable_http_proxy", 0)]) as channel:
         call = channel.stream_stream("/markval.v1.SessionService/Stream")
         replies = call(iter(requests.get, None))
         times = seconds(lambda: (requests.put(request), next(replies)), 2000)

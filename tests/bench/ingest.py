@@ -46,7 +46,7 @@ def python_bare(address, columns, rows, repeats=REPEATS):
         for _ in range(repeats)
         for at in range(0, size, rows)
     )
-    with grpc.insecure_channel(address, _OPTIONS) as channel:
+    with grpc.insecure_channel(address, [*_OPTIONS, ("grpc.enable_http_proxy", 0)]) as channel:
         start = time.perf_counter()
         list(channel.stream_stream("/markval.v1.SessionService/Stream")(requests))
         return repeats * size / (time.perf_counter() - start)

@@ -61,7 +61,8 @@ int64_t Finite(std::span<const double> numbers) {
 
 int64_t Solved(const v1::Answer& answer) {
   Require(answer.summary().stop_reason() == v1::STOP_REASON_CONVERGED, "not converged");
-  return Finite(Span(answer.columns().values()));
+  return Finite(
+      Span(answer.draws().empty() ? answer.columns().values() : answer.draws(0).values()));
 }
 
 int64_t Estimated(const Client& client, const std::string& session) {
@@ -137,6 +138,23 @@ Call Load(const Client& client, const Words& words) {
     client::Companions others;
     if (words.size() > 3) others = {Text(words[3]), Text(words.at(4))};
     return Take(client.LoadModel(spec, file, others)).transitions();
+  };
+}
+
+// define CREATE_MODEL_REQUEST
+Call Define(const Client& client, const Words& words) {
+  return [&, request = Read<v1::CreateModelRequest>(words.at(1))] {
+    return Take(client.DefineModel(request.spec(), request.rules())).states();
+  };
+}
+
+// program NAME FILE
+Call Program(const Client& client, const Words& words) {
+  return [&] {
+    v1::ModelSpec spec;
+    spec.set_name(words.at(1));
+    std::ifstream file(words.at(2));
+    return Take(client.LoadModel(spec, file)).states();
   };
 }
 
@@ -222,10 +240,11 @@ Call Track(const Client& client, const Words& words) {
 
 int Main(const Words& arguments) {
   const std::map<std::string, decltype(&Solve)> commands = {
-      {"solve", Solve},     {"evaluate", Evaluate}, {"learn", Learn},      {"import", Import},
-      {"create", Create},   {"load", Load},         {"policy", Policy},    {"export", Export},
-      {"values", Values},   {"estimate", Estimate}, {"act", Act},          {"update", Update},
-      {"explore", Explore}, {"track", Track},       {"simulate", Simulate}};
+      {"solve", Solve},     {"evaluate", Evaluate}, {"learn", Learn},       {"import", Import},
+      {"create", Create},   {"load", Load},         {"policy", Policy},     {"export", Export},
+      {"values", Values},   {"estimate", Estimate}, {"act", Act},           {"update", Update},
+      {"explore", Explore}, {"track", Track},       {"simulate", Simulate}, {"define", Define},
+      {"program", Program}};
   const Client client(arguments.at(1));
   Check(client.CheckHealth());  // So that no call pays for connecting.
   for (std::string line; std::getline(std::cin, line); std::cout.flush()) {

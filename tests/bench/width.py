@@ -5,7 +5,8 @@
 Small is a tenth of usual, and large is ten times usual. Each figure is the best of up to three
 runs, except that large is run once. Every answer is checked, and a failure is named and not timed.
 
-All three use one running server, where a row's model is already hosted. A learner's time runs from
+Each row has a server of its own, whose peak memory is given. All three interfaces use it, and its
+model is already hosted. A learner's time runs from
 creating its session to its first estimate. The CLI's time is that of the whole command, so it also
 starts a process, prints all of its answer and, to learn, reads a log where the others send arrays.
 Only the CLI exports text; the others give columns. Start-up includes a private server's.
@@ -79,6 +80,15 @@ ROWS = {
     "evaluate with features": evaluate(
         {"NumPy, SciPy": inputs.project}, features="fourier:3", weighting="uniform"
     ),
+    "logit choice": solve(
+        {"SciPy value iteration": inputs.soft}, gamma=inputs.GAMMA, temperature=1
+    ),
+    "worst case": solve({}, gamma=inputs.GAMMA, radius=0.1),
+    "spread": evaluate({"SciPy bicgstab": inputs.spread}, spread=True),
+    "a policy as rules": solve({}, gamma=inputs.GAMMA, rules=True),
+    "continuous time": solve({}, "rates", gamma=inputs.GAMMA),
+    "constraint": row(rows.constrained, STATES),
+    "sweep of 20 draws": row(rows.sweep, STATES),
     "learn: model": learn("model", "tabular", "finite", peer=("SciPy, PETSc", inputs.certain)),
     "learn: monte-carlo": learn("monte-carlo", "tabular", "finite"),
     "learn: td, lambda 0.9": learn(
@@ -92,6 +102,9 @@ ROWS = {
     "learn: melo-ribeiro": learn("melo-ribeiro", "grid:21"),
     "learn: interpolated-q": learn("interpolated-q", "grid:21"),
     "learn: soft-aggregation": learn("soft-aggregation", "grid:21"),
+    "learn: its own anchors": learn("model", "", size=SHORT_LOG),
+    "learn: tiled": learn("tiled", "", size=SHORT_LOG),
+    "learn: a log's columns": row(rows.log_file, SHORT_LOG, "columns"),
     # Maps are timed under `td`, except the one that only `monte-carlo` takes.
     "map: tabular": learn("td", "tabular", "finite", peer=("Numba", inputs.table_td)),
     "map: raw, a matrix": learn("td", "raw", "finite", table="matrix"),
@@ -119,6 +132,9 @@ ROWS = {
         for spec in ("visited:100", "grid:4", "belief")
     },
     "model from arrays": row(rows.upload, STATES),
+    "model from rules": row(rows.rules, 10 * STATES),
+    "file: PRISM's language": row(rows.program, 10 * STATES),
+    "file: UMB": row(rows.model_file, STATES, ".umb"),
     "file: model table": row(rows.model_file, STATES, ".csv"),
     "file: gzip": row(rows.model_file, STATES, ".csv.gz"),
     "file: JSON": row(rows.model_file, STATES / 10, ".json"),
@@ -147,20 +163,22 @@ def timed(call):
 class Bench:
     """The servers, the three ways to reach ours, and the inputs that rows share."""
 
-    def __init__(self, stack):
-        self.files = inputs.Files(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        self.address, _ = stack.enter_context(running(*MARKVAL))
+    def __init__(self, stack, files):
+        self.files = files
+        self.address, self.server = stack.enter_context(running(*MARKVAL))
         self.client = stack.enter_context(markval.connect(self.address))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.driver = stack.enter_context(subprocess.Popen(["bench_width", self.address], **pipes))
         sink, _ = stack.enter_context(running(*BARE))
-        channel = stack.enter_context(grpc.insecure_channel(sink, _OPTIONS))
+        channel = stack.enter_context(
+            grpc.insecure_channel(sink, [*_OPTIONS, ("grpc.enable_http_proxy", 0)])
+        )
         self.bare_call = channel.unary_unary("/markval.v1.SessionService/GetSession")
         self.bare_stream = channel.stream_stream("/markval.v1.SessionService/Stream")
         self.models = {}
 
     def model(self, boat, kind="mdp"):
-        """Hosts it as it is, with its `ports` terminal, or from its `tra` or `pomdp` file."""
+        """Hosts it plain, with `ports` terminal, `rates`, `two` rewards, or from a file."""
         name, mdp = f"{kind}-{boat.states}", boat.mdp
         if name in self.models:
             return self.models[name]
@@ -169,7 +187,12 @@ class Bench:
         else:
             kept = ~np.isin(mdp.states, boat.ports if kind == "ports" else [])
             pairs = {"states": mdp.states[kept], "actions": mdp.actions[kept], "name": name}
-            model = self.client.create_model(mdp.transitions[kept], mdp.rewards[kept], **pairs)
+            rewards = mdp.rewards[kept]
+            if kind == "two":
+                rewards = {"comfort": rewards, "fuel": boat.fuel}
+                pairs["start"] = np.full(boat.states, 1 / boat.states)
+            matrix = mdp.transitions[kept]
+            model = self.client.create_model(matrix, rewards, rates=kind == "rates", **pairs)
         return self.models.setdefault(name, model)
 
     def session(self, columns, states, actions, **options):
@@ -178,6 +201,10 @@ class Bench:
         session.send(**columns)
         session.flush()
         return session
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.server.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def bare(self, size=0):
         """The reference that only sends so many bytes."""
@@ -274,7 +301,7 @@ def measure(bench, name, sizes, shown):
     if "usual" in sizes and "large" in sizes:
         both = zip(times["usual"], times["large"], strict=True)
         cells.append(" / ".join(figure(usual and large / usual, 1) for usual, large in both))
-    return cells, bool(failed)
+    return [*cells, "-" if case.private else f"{bench.peak_megabytes():.0f}"], bool(failed)
 
 
 def main():
@@ -291,16 +318,18 @@ def main():
     shown = "usual" if "usual" in sizes else sizes[0]
     header = ["Feature", f"Input, {shown}", *(f"{size.title()}, ms" for size in sizes)]
     header += ["Reference", f"Its ms, {shown}", *["Growth"] * ({"usual", "large"} <= set(sizes))]
+    header.append("Peak MB")
     print("Where a cell has three figures, they are for C++ / Python / CLI.\n")
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|", flush=True)
     for variable in [name for name in os.environ if name.startswith("MARKVAL_")]:
         del os.environ[variable]  # They are for some other server.
     failures, start = 0, time.perf_counter()
-    with ExitStack() as stack:
-        bench = Bench(stack)
+    with tempfile.TemporaryDirectory() as folder:
+        files = inputs.Files(Path(folder))
         for name in names:
             try:
-                cells, failed = measure(bench, name, sizes, shown)
+                with ExitStack() as stack:
+                    cells, failed = measure(Bench(stack, files), name, sizes, shown)
             except markval.MarkvalError as error:
                 print(f"{name}, while preparing: {error}", file=sys.stderr)
                 cells, failed = ["failed"], True

@@ -47,6 +47,7 @@ class Sea:
         self.points = (cell / (side - 1)).round(6)
         self.ports = np.sort(rng.choice(n, 1 + n // 100, replace=False))
         self.sensor = thousandths(rng, [0.4] * SIGNALS, n)
+        self.fuel = (self.mdp.actions == 0) * 1.0  # Only one heading needs the engine.
         self.transitions = self.mdp.transitions.nnz
 
     def table(self):
@@ -97,11 +98,16 @@ sea = cache(Sea)
 
 @cache
 def log(kind, rows):
-    """Transitions on `points`, on 1024 `finite` states, or among 9 `hidden` ones."""
+    """Transitions on `points`, on mixed `columns`, on 1024 `finite` states, or among 9 `hidden`."""
     if kind == "points":
         return eddy(rows)
     if kind == "finite":
         return sea(1024).sail(rows)
+    if kind == "columns":
+        steps = eddy(rows)
+        for name in "state", "next_state":
+            steps[name + "_2"] = np.where(steps[name][:, 0] > 0.5, "east", "west")
+        return steps
     steps = sea(9).sail(rows)
     sums = sea(9).sensor.cumsum(axis=1)[steps["next_state"], :-1]
     seen = (sums < np.random.default_rng(74).random((rows, 1))).sum(axis=1, dtype=np.int32)
@@ -118,7 +124,9 @@ def csv(columns):
     for name, column in columns.items():
         axes = {f"{name}_{i}": axis for i, axis in enumerate(column.T)} if column.ndim > 1 else {}
         flat |= axes or {name: column}
-    form = ",".join("%.6g" if column.dtype.kind == "f" else "%d" for column in flat.values())
+    form = ",".join(
+        {"f": "%.6g", "U": "%s"}.get(column.dtype.kind, "%d") for column in flat.values()
+    )
     return ",".join(flat) + "\n" + lines(form + "\n", *flat.values())
 
 
@@ -240,6 +248,29 @@ def average(boat):
 
 def target(boat):
     return -iterate(boat, -boat.roughness.repeat(ACTIONS))
+
+
+def soft(boat):
+    """Logit choice at a temperature of 1, until the span proves 1e-6."""
+    values, spread = np.zeros(boat.states), np.inf
+    by_action = np.arange(boat.states * ACTIONS).reshape(-1, ACTIONS).T.ravel()
+    matrix, rewards = GAMMA * boat.mdp.transitions[by_action], boat.mdp.rewards[by_action]
+    while spread * GAMMA / (1 - GAMMA) > 2e-6:
+        q = (rewards + matrix @ values).reshape(ACTIONS, -1)
+        top = q.max(axis=0)
+        best = top + np.log(np.exp(q - top).sum(axis=0))
+        spread, values = np.ptp(best - values), best
+    return values
+
+
+def spread(boat):
+    """The uniform policy's values, and the second moments of its returns."""
+    mdp, values = boat.mdp, peers.evaluate(boat.mdp, "scipy")
+    paid = mdp.rewards * (mdp.rewards + 2 * GAMMA * (mdp.transitions @ values))
+    matrix = peers.bellman_matrix(mdp.uniform_policy_chain()[0], GAMMA**2)
+    squares, failure = bicgstab(matrix, paid.reshape(-1, ACTIONS).mean(axis=1), rtol=1e-10)
+    assert not failure
+    return np.sqrt(squares - values**2)
 
 
 def induct(boat, horizon):

@@ -5,15 +5,18 @@ A row takes the `Bench` and a size, and gives a `Case`.
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import files
 import numpy as np
 import pandas as pd
-from width_inputs import ACTIONS, GAMMA, SIGNALS, STEPS, log, packed, sea
+import peers
+from scipy import sparse
+from width_inputs import ACTIONS, GAMMA, SIGNALS, STEPS, csv, log, packed, sea
 
 import markval
+from markval import _rules
 from markval import _wire_pb2 as wire
 
 MADE = "made"  # The name of whatever a timed call creates. It is deleted after each.
@@ -81,6 +84,85 @@ def criterion(bench, states, verb, references, kind="mdp", **options):
     )
 
 
+def constrained(bench, states):
+    boat, options = sea(states), {"gamma": GAMMA, "time_limit": 20}
+    model = bench.model(boat, "two")
+    question = wire.Question(model=model.name, at_most=[{"name": "fuel", "value": 10}], **options)
+    return Case(
+        f"{boat.transitions:,} transitions",
+        boat.states,
+        bench.bare(),
+        lambda: finite(model.solve(at_most={"fuel": 10}, **options).values),
+        ["solve", bench.files.message(question)],
+        ["solve", model.name, "--json", "--at-most=fuel=10", *flags(options)],
+        entries("values"),
+    )
+
+
+def sweep(bench, states):
+    boat, prices = sea(states), -np.linspace(0, 1, 20)
+    model, weights = bench.model(boat, "two"), {"comfort": np.ones(20), "fuel": prices}
+    table = bench.files.write("draws.csv", lambda: csv(weights))
+    question = wire.Question(model=model.name, gamma=GAMMA, draw_table={"file": table.read_bytes()})
+    mdps = [replace(boat.mdp, rewards=boat.mdp.rewards + price * boat.fuel) for price in prices]
+    return Case(
+        f"{boat.transitions:,} transitions",
+        len(prices),
+        {"PETSc PI, bcgs+ilu": lambda: list(map(peers.SOLVE["PETSc PI, bcgs+ilu"], mdps))},
+        lambda: finite(model.sweep(gamma=GAMMA, reward=weights)["start_value"]),
+        ["solve", bench.files.message(question)],
+        ["solve", model.name, "--json", f"--gamma={GAMMA}", f"--sweep={table}"],
+        lambda said: len(json.loads(said)["draws"]),
+    )
+
+
+def rules(bench, states):
+    """A walk on a square, which is pushed one way or the other along both axes."""
+    side = round(states**0.5)
+
+    def step(s, a, e, _):
+        after = {n: np.clip(s[n] + e[n] - 2 + a.push, 0, side - 1) for n in "xy"}
+        return after, -abs(s.x - s.y) - a.push
+
+    def by_hand():
+        x, y, push, east, north = np.indices((side, side, 2, 4, 4), sparse=True)
+        across, up = (np.clip(at + e - 2 + push, 0, side - 1) for at, e in ((x, east), (y, north)))
+        after = (across * side + up).ravel()
+        rows = np.full(len(after), 1 / 16), after, np.arange(0, len(after) + 1, 16)
+        return sparse.csr_array(rows).sum_duplicates(), -abs(x - y) - push
+
+    parts = {"states": dict.fromkeys("xy", range(side)), "actions": {"push": range(2)}}
+    parts["events"] = dict.fromkeys("xy", [0.25] * 4)
+    unused = dict.fromkeys(("given", "allowed", "flow", "start"))
+    (traced,) = _rules.trace(step, **parts, **unused, reachable=False)
+    return Case(
+        f"{side * side:,} states",
+        side * side,
+        {"NumPy, SciPy": by_hand},
+        lambda: bench.client.define_model(step, **parts, name=MADE).info().states,
+        ["define", bench.files.message(wire.CreateModelRequest(spec={"name": MADE}, rules=traced))],
+    )
+
+
+def program(bench, states):
+    side = round(states**0.5)
+    module = """module {0}s {0} : [0..{1}];
+        [] true -> 0.6 : ({0}'=min({0}+1,{1})) + 0.4 : ({0}'=max({0}-1,0));
+        endmodule
+    """
+    text = "mdp\n" + "".join(module.format(name, side - 1) for name in "xy")
+    path = bench.files.write(f"walk-{side}.prism", lambda: text)
+    return Case(
+        f"{side * side:,} states",
+        side * side,
+        bench.bare(),
+        lambda: bench.client.load_model(path, name=MADE).info().states,
+        ["program", MADE, path],
+        ["models", "create", MADE, path, "--json"],
+        fact("states"),
+    )
+
+
 def learned(session):
     value, info = session.estimate().value, session.info()
     if info.diverged or not np.isfinite(value):
@@ -139,10 +221,15 @@ def upload(bench, states):
 
 def model_file(bench, states, ending):
     boat = sea(states)
-    path, *others = bench.files.model(boat, ending)
+    if ending == ".umb":
+        path, others = bench.files.folder / "sea.umb", []
+        bench.model(boat).export(path)
+    else:
+        path, *others = bench.files.model(boat, ending)
     references = {
         ".json": {"json.loads": lambda: json.loads(path.read_bytes())},
         ".tra": {"pandas.read_csv": lambda: pd.read_csv(path, sep=" ", skiprows=1, header=None)},
+        ".umb": bench.bare(path.stat().st_size),
         ".pomdp": bench.bare(path.stat().st_size),
     }
     return Case(
@@ -169,8 +256,10 @@ def policy_file(bench, states):
     )
 
 
-def log_file(bench, rows):
-    path, options = bench.files.log("finite", rows), {"method": "td", "gamma": GAMMA}
+def log_file(bench, rows, kind="finite"):
+    path = bench.files.log(kind, rows)
+    options = {"method": "td" if kind == "finite" else "model", "gamma": GAMMA}
+    peer = {"pandas.read_csv, Numba": lambda: files.learn(path, "c")}
 
     def python():
         session = bench.client.create_session(MADE, **options)
@@ -180,7 +269,7 @@ def log_file(bench, rows):
     return Case(
         f"{rows:,} transitions",
         rows,
-        {"pandas.read_csv, Numba": lambda: files.learn(path, "c")},
+        peer if kind == "finite" else bench.bare(path.stat().st_size),
         python,
         ["import", bench.files.message(wire.SessionSpec(name=MADE, **options)), path],
         ["learn", path, "--json", *flags(options)],

@@ -12,7 +12,8 @@ import markval
 WRITER, READER, STRANGER = (letter * 20 for letter in "wrs")
 TOKENS = f"# Who may do what\n{WRITER} write *\n{READER} read default\n{STRANGER} write other lab\n"
 READS = {
-    "ModelService": "GetModel ReadModel ExportModel Simulate UpdateBeliefs InspectModel ListModels",
+    "ModelService": "GetModel ReadModel ExportModel Simulate UpdateBeliefs InspectModel ListModels "
+    "FindCompanions",
     "PolicyService": "GetPolicy ReadPolicy ExportPolicy Act ListPolicies",
     "SessionService": "GetSession ListSessions Stream Query",
     "SolverService": "Solve Evaluate ListSolves",

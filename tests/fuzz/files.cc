@@ -26,7 +26,7 @@ std::string PlainUmb(const char* program) {
         plain += bytes;
         return absl::OkStatus();
       },
-      /*takes_archives=*/true);
+      /*on_json=*/nullptr, /*takes_archives=*/true);
   decoder.Feed(UmbOf(Defined({.program = program}, pool))).IgnoreError();
   decoder.Finish().IgnoreError();
   return plain;

@@ -120,6 +120,9 @@ std::vector<std::string> Seeds() {
                                 "model: 'm' policy {uniform: true} episodes: 2 max_steps: 3"),
       Seed<v1::UpdateBeliefsRequest>("ModelService/UpdateBeliefs",
                                      "model: 'p' belief: [0.5, 0.5] action: 0 observation: 1"),
+      Seed<v1::FindCompanionsRequest>("ModelService/FindCompanions",
+                                      "model {name: 'm.tra' folder: ['m.lab', 'm1.srew']} rewards "
+                                      "{name: 'r.trew' folder: 'r.srew'}"),
       Seed<v1::InspectModelRequest>("ModelService/InspectModel", "name: 'p'"),
       Seed<v1::SolveRequest>("SolverService/Solve", "question {model: 'p' gamma: 0.5 horizon: 2}"),
       Seed<v1::SolveRequest>("SolverService/Solve",

@@ -363,7 +363,7 @@ def test_a_missing_program_says_how_to_get_it(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(markval.MarkvalError) as missing:
         markval.connect("")
-    for way in (".deb", "./dev package", "./dev build", "build/ on PATH", "MARKVAL_SERVER"):
+    for way in ("wheel", "pip install git+", "./dev build", "build/ on PATH", "MARKVAL_SERVER"):
         assert way in str(missing.value)
 
 

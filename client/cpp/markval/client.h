@@ -78,6 +78,8 @@ class Client {
   absl::StatusOr<v1::Model> LoadModel(const v1::ModelSpec& spec, std::istream& file,
                                       const Companions& companions = {},
                                       const BuildCallback& progress = nullptr) const;
+  absl::StatusOr<v1::FindCompanionsResponse> FindCompanions(
+      const v1::FindCompanionsRequest& request) const;
   absl::StatusOr<v1::Model> DefineModel(const v1::ModelSpec& spec, const v1::Rules& rules,
                                         const BuildCallback& progress = nullptr) const;
   absl::StatusOr<v1::Model> GetModel(const std::string& name) const;
@@ -116,7 +118,8 @@ class Client {
   absl::StatusOr<v1::Session> CreateSession(const v1::SessionSpec& spec,
                                             const v1::PolicySource& policy = {},
                                             const v1::NumberTable& feature_table = {},
-                                            std::span<const double> initial_weights = {}) const;
+                                            std::span<const double> initial_weights = {},
+                                            const v1::LogHead& log = {}) const;
   absl::StatusOr<v1::Session> GetSession(const std::string& name) const;
   absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
   absl::Status DeleteSession(const std::string& name) const;

@@ -31,7 +31,6 @@ _Result = TypeVar("_Result")
 _Response = TypeVar("_Response", bound=Message)
 
 _OPTIONS = [
-    ("grpc.enable_http_proxy", 0),  # It would apply even to localhost.
     ("grpc.http2.write_buffer_size", 4 << 20),  # Prepare one chunk while another is on its way.
     ("SingleThreadedUnaryStream", 1),
     ("grpc.use_local_subchannel_pool", 1),  # A forked child must not share its parent's sockets.
@@ -51,7 +50,7 @@ _LEAVING_SECONDS = 2
 # Users' text, which is quoted, or else one of the CLI's options that the server's advice names.
 _ADVICE = re.compile(
     r"(?<!\w)'(?:[^'\\]|\\.)*'|--column(?: (\w+)=(\w*))?"
-    r"|--(normalize|exact-labels|sort|rates)\b|--((?:state|transition)-rewards) FILE"
+    r"|--(normalize|exact-labels|sort|rates)\b|--((?:state|transition)-rewards|labels) FILE"
     r"|--const \S+|--no-build|--low and --high|--re(?:ward|turn)-range"
 )
 _TAKE_A_POLICY = "/Evaluate", "/Simulate", "/CreateSession"
@@ -97,7 +96,7 @@ def _keep_grpc_running() -> grpc.Channel:
 
     So this one, which never connects, stays open.
     """
-    return grpc.insecure_channel("unix:unused")
+    return grpc.insecure_channel("localhost:1")
 
 
 def _this_process() -> list[tuple[str, str]]:
@@ -166,14 +165,16 @@ class Connection:
     def _open(self) -> None:
         _forks.check()
         _keep_grpc_running()
-        options = _OPTIONS + _watching(self.timeout)
+        local = bool(_LOCAL.fullmatch(self.address))
+        # The environment's HTTP proxy would otherwise apply even to localhost.
+        options = [*_OPTIONS, *_watching(self.timeout), ("grpc.enable_http_proxy", int(not local))]
         if self._tls:
             credentials = grpc.ssl_channel_credentials(*self._tls)
             self._channel = grpc.secure_channel(self.address, credentials, options)
         else:
             self._channel = grpc.insecure_channel(self.address, options)
         self._metadata = [*self._headers, ("markval-client", os.urandom(16).hex())]
-        self._metadata += _this_process() if _LOCAL.fullmatch(self.address) else []
+        self._metadata += _this_process() if local else []
         self._generation = _forks.generation
         self._scratch = Scratch()
         self._watchdog = Watchdog(self._channel, self.timeout, self.address.startswith("unix:"))
@@ -247,6 +248,15 @@ class Connection:
             raise self._decode(error, method) from None
         finally:
             _forks.open_calls.pop(call, None)
+
+    def is_serving(self) -> bool:
+        """By gRPC's standard health check, whose reply is the one field ``status: SERVING``."""
+        self._ready()
+        check: Any = self._channel.unary_unary("/grpc.health.v1.Health/Check")
+        try:
+            return bool(check(b"", self.timeout, self._metadata) == b"\x08\x01")
+        except grpc.RpcError:
+            return False
 
     def upload(
         self, method: str, requests: Callable[[], Iterable[Request]], response: type[_Response]

@@ -1,8 +1,9 @@
-"""Results as short text, and as pandas DataFrames."""
+"""Results as short text, as pandas DataFrames, and as a notebook shows them."""
 
 import dataclasses
-import importlib
+import importlib.util
 from collections.abc import Collection, Mapping, Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from markval.errors import InputError
 
 _MOST_ITEMS = 5
 _MOST_LETTERS = 60
+_MOST_ROWS = 24
 
 
 def describe(owner: object, /, *first: object, **fields: object) -> str:
@@ -50,11 +52,26 @@ class Row(Record):
         return pandas().DataFrame([vars(self)])
 
 
+def html(result: Any, facts: Mapping[str, object]) -> str | None:
+    """A line of facts over a result's table. Without pandas, None has a notebook show its repr."""
+    if importlib.util.find_spec("pandas") is None:
+        return None
+    line = ", ".join(
+        f"{name.replace('_', ' ')} {fact if isinstance(fact, str) else brief(fact)}"
+        for name, fact in facts.items()
+        if fact is not None
+    )
+    table = result.to_pandas().to_html(max_rows=_MOST_ROWS, max_cols=_MOST_ROWS, notebook=True)
+    return f"<p>{escape(line)}</p>{table}"
+
+
 def pandas() -> Any:
     try:
         return importlib.import_module("pandas")
     except ImportError as error:
-        raise ImportError("to_pandas() needs pandas: pip install pandas", name="pandas") from error
+        raise ImportError(
+            "tables and plots need pandas: pip install pandas", name="pandas"
+        ) from error
 
 
 def check_table(table: str, tables: Collection[str]) -> None:

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import pathlib
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
@@ -14,7 +13,6 @@ from markval.errors import InputError
 
 Path = str | os.PathLike[str]
 _PIECE = 1 << 20
-_REWARDS = r"\.(srew|trew|state\.rew|trans\.rew)(\.gz)?"
 
 
 def pieces(path: Path) -> Iterator[bytes]:
@@ -94,45 +92,3 @@ def _is_parquet(path: Path) -> bool:
         return os.path.isdir(path) and os.fspath(path).rstrip("/").endswith(".parquet")
     with open(path, "rb") as file:
         return file.read(4) == b"PAR1"
-
-
-def _beside(path: Any, pattern: str) -> list[pathlib.Path]:
-    folder = pathlib.Path(path).parent
-    return [folder / name for name in sorted(os.listdir(folder)) if re.fullmatch(pattern, name)]
-
-
-def _name_parts(path: Any, ending: str) -> re.Match[str] | None:
-    named = isinstance(path, str | os.PathLike)
-    return re.fullmatch(f"(.*)({ending})", os.path.basename(path)) if named else None
-
-
-def _beside_model(model: Any, ending: str) -> list[pathlib.Path]:
-    """The files with a ``.tra`` file's name, then perhaps digits or a dotted part, and `ending`."""
-    if not (parts := _name_parts(model, r"\.tra(\.gz)?")):
-        return []
-
-    def is_anothers(path: pathlib.Path) -> bool:  # As robot1.lab is, beside robot1.tra.
-        dots = (dot.start() for dot in re.finditer(r"\.", path.name))
-        stems = (path.name[:dot] for dot in dots if dot > len(parts[1]))
-        return any(path.with_name(stem + parts[2]).exists() for stem in stems)
-
-    found = _beside(model, rf"{re.escape(parts[1])}(\d*|\..*){ending}")
-    return [path for path in found if not is_anothers(path)]
-
-
-def labels_beside(model: Any) -> pathlib.Path | None:
-    found = _beside_model(model, r"\.lab(\.gz)?")
-    if len(found) > 1:
-        raise InputError(
-            f"both {found[0].name} and {found[1].name} go with {model}; give labels=", "BAD_OPTION"
-        )
-    return found[0] if found else None
-
-
-def nearby_rewards(model: Any, named: list[Any]) -> list[pathlib.Path]:
-    """The ``nearby_files`` of ``CreateModelRequest``, where these reward files are `named`."""
-    if len(named) > 1:
-        return []
-    parts = _name_parts(named[0], _REWARDS) if named else None
-    own = _beside(named[0], re.escape(parts[1]) + _REWARDS) if parts else []
-    return _beside_model(model, _REWARDS) + own

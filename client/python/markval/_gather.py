@@ -8,6 +8,7 @@ import numpy as np
 from markval import _columns, _labels
 from markval import _wire_pb2 as wire
 from markval._connection import optional
+from markval._progress import ProgressBar
 from markval.answer import Answer, Approximation, Phase, PolicyRules, Progress, Quantile
 from markval.features import join_model, join_weights
 from markval.policy import as_stages
@@ -20,16 +21,18 @@ _STOP_REASONS = {
 
 
 def receive(
-    messages: Iterable[wire.Answer], progress: Callable[[Progress], object] | None
+    messages: Iterable[wire.Answer], progress: bool | Callable[[Progress], object] | None
 ) -> list[wire.Answer]:
     """Reports the messages of progress, and returns the rest."""
     parts = []
-    for message in messages:
-        if not message.HasField("progress"):
-            parts.append(message)
-        elif progress is not None:
-            now = message.progress
-            progress(Progress(now.iterations, now.error_bound, now.tolerance, now.seconds))
+    with ProgressBar(progress is None or progress is True) as bar:
+        for message in messages:
+            if not message.HasField("progress"):
+                parts.append(message)
+                continue
+            bar.solving(now := message.progress)
+            if callable(progress):
+                progress(Progress(now.iterations, now.error_bound, now.tolerance, now.seconds))
     return parts
 
 

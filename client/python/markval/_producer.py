@@ -11,7 +11,7 @@ from markval import _forks
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, serialize
 from markval._connection import Connection, Patience, Request
-from markval.errors import MarkvalError, NotFoundError, UnavailableError
+from markval.errors import MarkvalError, UnavailableError
 
 BATCH_ROWS = 1 << 16
 _BATCHES_TO_A_REPLY = 8
@@ -21,13 +21,6 @@ _MOST_KEPT_BYTES = 128 << 20
 _PLAINLY = bytes(
     [wire.StreamRequest.QUIET_FIELD_NUMBER << 3, 0, wire.StreamRequest.HURRY_FIELD_NUMBER << 3, 0]
 )
-
-
-def survivable(error: MarkvalError) -> bool:
-    """Whether batches are kept through an error: none is at fault, and their session is there."""
-    return isinstance(error, UnavailableError) or (
-        error.sequence is None and error.row is None and not isinstance(error, NotFoundError)
-    )
 
 
 class _Batch(NamedTuple):
@@ -121,9 +114,9 @@ class Producer:
                 patience.wait_or_raise(error)
                 question, due = question or b"", 0  # Only a reply shows that a new stream works.
             except MarkvalError as error:
-                if survivable(error):
+                if error.sequence is None:  # The server alone decides that batches are given up.
                     raise
-                raise self._refused(error) from None
+                raise self._refused(error, error.sequence) from None
             else:
                 self._stream = stream
                 return
@@ -152,11 +145,11 @@ class Producer:
             while self.kept and self.kept[0].sequence <= self._reply.safe_sequence:
                 self._kept_bytes -= len(self.kept.popleft().message)
 
-    def _refused(self, error: MarkvalError) -> MarkvalError:
-        """Forgets the batches not applied, and places the error in the caller's arrays."""
-        if error.sequence is None:
+    def _refused(self, error: MarkvalError, last: int) -> MarkvalError:
+        """Forgets the batches after `last`, and places the error in the caller's arrays."""
+        if last == 0:  # A namesake that is restored may know the old name.
             self._first.producer = os.urandom(16).hex()
-        self.sequence, applied = error.sequence or 0, 0
+        self.sequence, applied = last, 0
         while self.kept and self.kept[-1].sequence > self.sequence:
             _, applied, message, _ = self.kept.pop()
             self._kept_bytes -= len(message)
@@ -166,7 +159,9 @@ class Producer:
         text = (
             f"row {row}: {error}; {applied} rows of that call were applied, and nothing sent since"
         )
-        return type(error)(text, error.reason, row, applied)
+        placed = type(error)(text, error.reason, row, applied)
+        placed.sequence = last
+        return placed
 
 
 class Unflushed:

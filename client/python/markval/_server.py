@@ -9,16 +9,29 @@ import tempfile
 import threading
 import warnings
 import weakref
+from pathlib import Path
 from typing import IO
 
 from markval._shared import SharedMemory
 from markval.errors import MarkvalError
 
 _MISSING = """\
-the markval program, which is the server, is not on PATH. Do one of these:
-  - install its .deb package, which `./dev package` makes in markval's source;
-  - build it there with `./dev build`, and put build/ on PATH;
+this markval package is only the client, and the program, which is the server, is not on PATH. \
+Do one of these:
+  - on Linux, install a package that has the program: the manylinux wheel, or `pip install git+URL`;
+  - build the program with `./dev build` in markval's source, and put build/ on PATH;
   - use a running server: pass connect() its address, or set MARKVAL_SERVER."""
+_MOST_LEVELS = 4  # From lib/python3.N/site-packages/markval up to the prefix.
+
+
+def _find_program() -> str | None:
+    """The one that was installed with this package, even if it is not on PATH; else one that is."""
+    for prefix in Path(__file__).parents[1 : 1 + _MOST_LEVELS]:
+        folder = prefix / "libexec" / "markval"
+        # Above a folder of `pip install --target` may be one that anybody can write to.
+        if folder.is_dir() and folder.stat().st_uid == Path(__file__).stat().st_uid:
+            return shutil.which(prefix / "bin" / "markval")
+    return shutil.which("markval")
 
 
 class PrivateServer:
@@ -28,7 +41,7 @@ class PrivateServer:
     """
 
     def __init__(self, data: str | os.PathLike[str] | None) -> None:
-        program = shutil.which("markval")
+        program = _find_program()
         if program is None:
             raise MarkvalError(_MISSING, "UNAVAILABLE")
         # A socket's path has at most 107 bytes, and gRPC reads its address as a URI.

@@ -232,16 +232,18 @@ class CreatePolicyResponse(_message.Message):
     def __init__(self, policy: _Optional[_Union[Policy, _Mapping]] = ...) -> None: ...
 
 class CreateSessionRequest(_message.Message):
-    __slots__ = ["feature_table", "initial_weights", "policy", "spec"]
+    __slots__ = ["feature_table", "initial_weights", "log", "policy", "spec"]
     FEATURE_TABLE_FIELD_NUMBER: _ClassVar[int]
     INITIAL_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    LOG_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     feature_table: NumberTable
     initial_weights: bytes
+    log: LogHead
     policy: PolicySource
     spec: SessionSpec
-    def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., initial_weights: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[SessionSpec, _Mapping]] = ..., policy: _Optional[_Union[PolicySource, _Mapping]] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., initial_weights: _Optional[bytes] = ..., log: _Optional[_Union[LogHead, _Mapping]] = ...) -> None: ...
 
 class CreateSessionResponse(_message.Message):
     __slots__ = ["session"]
@@ -364,6 +366,26 @@ class FeatureModel(_message.Message):
     row: bytes
     transition: bytes
     def __init__(self, reward: _Optional[bytes] = ..., row: _Optional[bytes] = ..., column: _Optional[bytes] = ..., transition: _Optional[bytes] = ...) -> None: ...
+
+class FindCompanionsRequest(_message.Message):
+    __slots__ = ["has_labels", "model", "rewards"]
+    HAS_LABELS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
+    has_labels: bool
+    model: Neighbours
+    rewards: Neighbours
+    def __init__(self, model: _Optional[_Union[Neighbours, _Mapping]] = ..., rewards: _Optional[_Union[Neighbours, _Mapping]] = ..., has_labels: bool = ...) -> None: ...
+
+class FindCompanionsResponse(_message.Message):
+    __slots__ = ["beside_model", "beside_rewards", "labels"]
+    BESIDE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    BESIDE_REWARDS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    beside_model: _containers.RepeatedScalarFieldContainer[bytes]
+    beside_rewards: _containers.RepeatedScalarFieldContainer[bytes]
+    labels: bytes
+    def __init__(self, labels: _Optional[bytes] = ..., beside_model: _Optional[_Iterable[bytes]] = ..., beside_rewards: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Formulas(_message.Message):
     __slots__ = ["graph", "results"]
@@ -576,6 +598,21 @@ class ListSolvesResponse(_message.Message):
     solves: _containers.RepeatedCompositeFieldContainer[RunningSolve]
     def __init__(self, solves: _Optional[_Iterable[_Union[RunningSolve, _Mapping]]] = ...) -> None: ...
 
+class LogHead(_message.Message):
+    __slots__ = ["columns", "file"]
+    class ColumnsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.ScalarMap[str, str]
+    file: bytes
+    def __init__(self, file: _Optional[bytes] = ..., columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
 class Model(_message.Message):
     __slots__ = ["action_variables", "actions", "costs", "gamma", "has_start", "intervals", "name", "notes", "observations", "pairs", "parameters", "properties", "rates", "rewards", "state_variables", "states", "stored_rows", "terminal_states", "transitions", "unbuilt"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -678,6 +715,14 @@ class ModelSpec(_message.Message):
     states: int
     unbuilt: bool
     def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ..., exact_labels: bool = ..., rates: bool = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[bytes] = ..., unbuilt: bool = ...) -> None: ...
+
+class Neighbours(_message.Message):
+    __slots__ = ["folder", "name"]
+    FOLDER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    folder: _containers.RepeatedScalarFieldContainer[bytes]
+    name: bytes
+    def __init__(self, name: _Optional[bytes] = ..., folder: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Node(_message.Message):
     __slots__ = ["index", "number", "operands", "operation", "size"]
@@ -887,7 +932,7 @@ class Quantile(_message.Message):
     def __init__(self, level: _Optional[float] = ..., value: _Optional[float] = ..., interval: _Optional[_Union[Range, _Mapping]] = ..., tail_mean: _Optional[float] = ..., tail_interval: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
 
 class QueryRequest(_message.Message):
-    __slots__ = ["against", "against_actions", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "kept_states", "q", "rules", "session", "state", "state_vector", "valuations", "weights"]
+    __slots__ = ["against", "against_actions", "against_logged", "all_states", "allowed", "chance", "estimate", "feature_model", "kept_states", "q", "report", "rules", "session", "state", "state_vector", "valuations", "weights"]
     AGAINST_ACTIONS_FIELD_NUMBER: _ClassVar[int]
     AGAINST_FIELD_NUMBER: _ClassVar[int]
     AGAINST_LOGGED_FIELD_NUMBER: _ClassVar[int]
@@ -898,6 +943,7 @@ class QueryRequest(_message.Message):
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
     KEPT_STATES_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -914,21 +960,23 @@ class QueryRequest(_message.Message):
     feature_model: bool
     kept_states: bool
     q: bool
+    report: bool
     rules: bool
     session: str
     state: bytes
     state_vector: bytes
     valuations: bool
     weights: bool
-    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ..., against: _Optional[_Union[PolicySource, _Mapping]] = ..., against_logged: bool = ..., valuations: bool = ..., rules: bool = ..., kept_states: bool = ..., against_actions: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., all_states: bool = ..., q: bool = ..., weights: bool = ..., feature_model: bool = ..., estimate: bool = ..., state: _Optional[bytes] = ..., state_vector: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., chance: _Optional[bytes] = ..., against: _Optional[_Union[PolicySource, _Mapping]] = ..., against_logged: bool = ..., valuations: bool = ..., rules: bool = ..., kept_states: bool = ..., against_actions: _Optional[bytes] = ..., report: bool = ...) -> None: ...
 
 class QueryResponse(_message.Message):
-    __slots__ = ["coverage", "estimate", "feature_model", "kept_states", "labels", "policy", "q", "rules", "values", "warning", "weights"]
+    __slots__ = ["coverage", "estimate", "feature_model", "kept_states", "labels", "page", "policy", "q", "rules", "values", "warning", "weights"]
     COVERAGE_FIELD_NUMBER: _ClassVar[int]
     ESTIMATE_FIELD_NUMBER: _ClassVar[int]
     FEATURE_MODEL_FIELD_NUMBER: _ClassVar[int]
     KEPT_STATES_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    PAGE_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
     Q_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
@@ -940,13 +988,14 @@ class QueryResponse(_message.Message):
     feature_model: FeatureModel
     kept_states: bytes
     labels: Labels
+    page: bytes
     policy: bytes
     q: bytes
     rules: LearnedRules
     values: bytes
     warning: str
     weights: Weights
-    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., kept_states: _Optional[bytes] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., rules: _Optional[_Union[LearnedRules, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
+    def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., kept_states: _Optional[bytes] = ..., page: _Optional[bytes] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., rules: _Optional[_Union[LearnedRules, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ["adversary", "at_least", "at_most", "average", "confidence", "draw_table", "draws", "duration", "episodes", "feature_model", "feature_table", "features", "gamma", "gradient", "horizon", "initial_values", "labels", "minimize", "mixture", "model", "occupancy", "optimistic", "parameters", "probabilities", "property", "q", "quantiles", "radius", "reach", "report", "reward", "reward_table", "rewards", "rules", "seed", "spread", "stage_table", "stages", "state_weights", "summary_only", "target", "target_formula", "targets", "temperature", "terminal_values", "time_limit", "tolerance", "totals", "valuations", "varied", "varied_mixture", "weighting"]

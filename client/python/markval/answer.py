@@ -1,12 +1,14 @@
 """What a solve returns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from markval import _columns, _display, _labels
+from markval import _columns, _display, _labels, _plots
 from markval._columns import Floats, Indices
 from markval._labels import Labels
 from markval.features import FeatureModel
@@ -51,7 +53,14 @@ class RunningSolve(_display.Row):
 
 @dataclass(frozen=True, repr=False)
 class Approximation(_display.Row):
-    """What features cost; see ``Approximation`` in ``solve.proto``."""
+    """How much accuracy the features cost.
+
+    Attributes:
+        error: The distance of their values from the exact ones.
+        least_error: The distance of the exact values from their own projection on the features.
+        bound: What theory says that `error` is at most, where it applies.
+        rank: From ``evaluate``, how many of the features are independent.
+    """
 
     error: float
     least_error: float
@@ -114,7 +123,8 @@ class Answer:
         occupancy: With ``occupancy=True``, the expected discounted visits to each state, or under
             average reward its long-run share of steps. With a horizon H it has H + 1 rows: the
             distribution over states at each stage, and at the end.
-        occupancy_error: See ``Summary`` in ``solve.proto``.
+        occupancy_error: With a discount or a horizon, a bound on the sum of its errors. Otherwise,
+            how far it misses its balance equations, in sum.
         approximation: With features, their error beside the bound that theory gives. `values` are
             then the features', and `error_bound` includes their distance from the exact ones.
         weights: With features. From ``solve`` there is a column for each action.
@@ -132,6 +142,7 @@ class Answer:
         rules: With ``rules=True``.
         adversary: With ``adversary=True``, the model of the worst or best case, as from
             `Model.read`. With a horizon it is that of the first stage.
+        best: From ``evaluate`` with ``compare=True``, the optimal answer.
         notes: What the answer leaves out.
         phases: The methods that the solver used, in the order of their first use.
         seconds: The time that the server took.
@@ -174,12 +185,36 @@ class Answer:
     _gradient: dict[str, Floats]
     _draws: dict[str, Floats]
     _labels: Labels
+    best: Answer | None = None
 
     def __repr__(self) -> str:
         policy = self.policy if isinstance(self.policy, Vectors) or self.policy.size else None
         values = self.values if self.values.size else None
         more = {"totals": self.totals or None, "notes": self.notes or None}
         return _display.describe(self, values=values, policy=policy, **self._summary(), **more)
+
+    def _repr_html_(self) -> str | None:
+        facts = self._summary() | self.totals | {"note": "; ".join(self.notes) or None}
+        return _display.html(self, facts)
+
+    @property
+    def loss(self) -> Floats:
+        """With ``compare=True``, how much worse each state's value, or gain, is than the best."""
+        if self.best is None:
+            raise AttributeError("this answer has no loss; evaluate's compare=True asks for it")
+        own, best = (it.values if it.gains is None else it.gains for it in (self, self.best))
+        loss: Floats = abs(np.subtract(own, best, np.zeros_like(own), where=own != best))
+        return loss
+
+    def plot(self, **fixed: object) -> Any:
+        """A Matplotlib figure of the values and the policy, or of a horizon's occupancy.
+
+        States with two variables give heat maps. Where there are more, or stages too, the rest are
+        held at the values in `fixed`, as in ``plot(age=3)``, or else at their first.
+        """
+        if self.occupancy is not None and self.occupancy.ndim == 2:
+            return _plots.lines(self.to_pandas("trace"), "share of the cohort")
+        return _plots.by_state(self.to_pandas("values"), fixed)
 
     @property
     def converged(self) -> bool:
@@ -233,7 +268,7 @@ class Answer:
         - ``"values"``: for each state, or stage and state, its `action`, `value` (under average
           reward, `gain` and `bias`), `occupancy` and `deviation`. A random policy has its likeliest
           action, with its `probability`. Where states and actions have variables, those take the
-          places of `state` and `action`.
+          places of `state` and `action`. A comparison adds the best action and value, and `loss`.
         - ``"vectors"``: a POMDP's policy; see `Vectors.to_pandas`.
         - ``"summary"``: one row, of the numbers that are about the whole model.
         - ``"q"``, ``"chances"``: a row for each state, and a column for each action.
@@ -286,6 +321,11 @@ class Answer:
             "occupancy": None if has["trace"] else self.occupancy,
             "deviation": self.deviation if self.values.ndim == 1 else None,
         }
+        if self.best is not None:
+            chosen = _labels.columns("action", self.best.policy.ravel(), labels.actions)
+            columns |= {f"best_{name}": column for name, column in chosen.items()}
+            columns["best_value"] = self.best.values.ravel() if self.gains is None else None
+            columns |= {"best_gain": self.best.gains, "loss": self.loss.ravel()}
         taken = {*index.names, *actions}  # A variable keeps its name.
         columns = {name + "_" * (name in taken): column for name, column in columns.items()}
         return _display.frame(actions | columns, index)
@@ -309,6 +349,8 @@ class Answer:
         facts = {
             "gain": self.gain,
             "start_value": self.start_value,
+            "best_gain": self.best and self.best.gain,
+            "best_start_value": self.best and self.best.start_value,
             "start_range": self.start_range,
             "interval": self.interval,
             "lower_bound": self.lower_bound,
@@ -346,8 +388,15 @@ class Sweep(dict[str, Floats]):
     def __repr__(self) -> str:
         return f"Sweep({len(self['error_bound'])} draws of {', '.join(self)})"
 
+    def _repr_html_(self) -> str | None:
+        return _display.html(self, {"error_bound": self.error_bound, "converged": self.converged})
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the start value, or gain, against each number that varied."""
+        return _plots.draws(self.to_pandas())
+
     def to_pandas(self) -> Any:
-        """The same, with actions by label."""
+        """The columns as a DataFrame, with actions by label."""
         columns: dict[str, Any] = dict(self)
         if "action" in columns:
             own = _labels.columns("action", columns.pop("action"), self._actions)

@@ -1,5 +1,7 @@
 """The way in: a connection, and the resources of its workspace."""
 
+from __future__ import annotations
+
 import atexit
 import functools
 import os
@@ -39,13 +41,14 @@ def connect(
     tls_cert: Path | None = None,
     tls_key: Path | None = None,
     timeout: float = 60,
-) -> "Client":
+) -> Client:
     """Joins the server at ``HOST:PORT`` or ``unix:PATH``, or starts a private one.
 
     Args:
         address: By default ``MARKVAL_SERVER``, unless `data` is given. If there is none, or it is
             empty, the server is a private one.
         data: The folder where a private server keeps named resources. Without it, they end with it.
+        workspace: Where names live, so that teams can share a server.
         token: By default ``MARKVAL_TOKEN``. For a server on another machine, it turns on TLS.
         tls, tls_ca, tls_cert, tls_key: Any of these turns on TLS. The files are the authority to
             trust in place of the system's, and this client's certificate and key. By default they
@@ -84,7 +87,7 @@ def load_policy(path: Path) -> Policy:
 
 
 @functools.cache
-def _own_client(_process: int) -> "Client":
+def _own_client(_process: int) -> Client:
     return connect("")
 
 
@@ -124,12 +127,18 @@ class Client(Hosting):
             steps.callback(self._connection.close)
             steps.callback(self._unflushed.flush)
 
+    def health(self) -> bool:
+        """Whether the server can be reached, and is serving. It needs no token."""
+        return self._connection.is_serving()
+
     def model(self, name: str) -> Model:
+        """The model that is kept under this name."""
         request = wire.GetModelRequest(name=name)
         reply = self._connection.call("ModelService/GetModel", request, wire.GetModelResponse)
         return Model(self._connection, reply.model)
 
     def models(self) -> list[Model]:
+        """The workspace's models."""
         pages = self._connection.list(
             "ModelService/ListModels", wire.ListModelsRequest, wire.ListModelsResponse
         )
@@ -145,7 +154,7 @@ class Client(Hosting):
         columns: Mapping[str, str] | None = None,
         exact_labels: bool = False,
     ) -> Policy:
-        """Hosts a policy, in any of the forms of `markval.policy.PolicyLike` but uniform."""
+        """Hosts a policy, given as for `Model.evaluate`, but not as uniform or a function."""
         parts = sources(policy, columns, exact_labels)
         requests = [wire.CreatePolicyRequest(name=name, policy=part) for part in parts]
         self._connection.will_create(name)
@@ -154,11 +163,13 @@ class Client(Hosting):
         return Policy(self._connection, reply.policy, created=True)
 
     def policy(self, name: str) -> Policy:
+        """The policy that is kept under this name."""
         request = wire.GetPolicyRequest(name=name)
         reply = self._connection.call("PolicyService/GetPolicy", request, wire.GetPolicyResponse)
         return Policy(self._connection, reply.policy)
 
     def policies(self) -> list[Policy]:
+        """The workspace's policies."""
         pages = self._connection.list(
             "PolicyService/ListPolicies", wire.ListPoliciesRequest, wire.ListPoliciesResponse
         )
@@ -196,16 +207,52 @@ class Client(Hosting):
         return_range: tuple[float, float] | None = None,
         seed: int = 0,
     ) -> Session:
-        """Starts a learner. The options are those of ``SessionSpec`` in ``session.proto``.
+        """Starts a learner. Most need only `gamma`, and a log or an `env`.
 
-        `states` is a number or a `Box`. A Gymnasium `env` gives the states and actions that are
-        left out; with neither, they come from logs. `markval.features.FeaturesLike` has the forms
-        of `features`, and `feature_table` holds the anchors or points that a spec needs. With none,
-        a session on points or on a log's columns chooses its own. For such a log, `policy` may be a
-        function from a DataFrame of states to action labels.
-        With a hosted POMDP or its name as `model`, the states are beliefs, which the session tracks
-        in each lane. A model from rules gives its states or, with features, the box of its
-        variables, and can then be given to `Session.train`.
+        Args:
+            name: Keeps the session under this name. With none, it goes when its handle does.
+            method: ``"model"`` counts or fits a model, and solves it. For a policy's value, there
+                are also ``"monte-carlo"``, ``"td"`` and ``"lstd"``. For the best policy, there are
+                ``"q"``, ``"sarsa"``, ``"tiled"``, ``"melo-ribeiro"``, ``"interpolated-q"`` and
+                ``"soft-aggregation"``.
+            gamma: The discount, from 0 to 1. It is needed, unless `model` has one.
+            model: A hosted model, or its name. With a POMDP, the session's states are beliefs,
+                which it tracks. A model from rules gives its states, and can then train it.
+            sampled_rewards: In a POMDP, learn from the rewards that are sent, and not from those
+                that the model expects.
+            states, actions: How many there are. `states` may be a `Box`. If they are left out, they
+                come from `env` or `model`, or else from logs.
+            env: A Gymnasium environment, or vector environment.
+            features: With none, finite states get a table, and others choose their own. A spec
+                names them: ``"tabular"``, ``"raw"``, ``"bins:N"``, ``"nearest:N"``, ``"grid:N"``,
+                ``"simplex:N"``, ``"tiles:TxN"``, ``"rbf:N"``, ``"soft:N"``, ``"fourier:N"``,
+                ``"polynomial:N"``, ``"mlp:H,H"`` or ``"knn:K"``, with N along each axis, T tilings,
+                H hidden units and K neighbours. Beliefs also take ``"visited:N"`` and ``"belief"``.
+                They may instead be a matrix with a row for each state or pair, the number of each
+                state's group, or the `pathlib.Path` of a table.
+            feature_table: The anchors of ``"nearest"``, or a point for each finite state.
+            policy: The policy to evaluate, as for `Model.evaluate`. For a log with several columns,
+                it may be a function from a DataFrame of states to action labels.
+            policy_columns: The headers of its table, where they are not the usual ones.
+            exact_labels: Take its labels as written, even if they look alike.
+            lambda_: How slowly eligibility traces fade, from 0 to 1.
+            replacing_traces: A visit resets a feature's trace, and does not add to it.
+            every_visit: ``"monte-carlo"`` uses each visit to a state, not only an episode's first.
+            semi_gradient: ``"q"`` takes plain steps, on any features. These can diverge.
+            step_size, step_decay: After t transitions, the step is ``step_size / (1 + step_decay *
+                t)``. By default, steps are chosen so that the values converge.
+            initial_weights: Where the steps start from, laid out as in `Session.weights`.
+            epsilon: The chance that an exploring action is uniformly random. With finite states or
+                named features it is 0.1 by default, and in a POMDP 0.5.
+            temperature: Explore by drawing actions in proportion to ``exp(q / temperature)``.
+            exploration_decay: After t transitions, `epsilon` and `temperature` are divided by
+                ``1 + exploration_decay * t``.
+            minimize: The rewards are costs.
+            caution: When ``"model"`` learns a policy, it takes this many standard errors off each
+                reward; 1 by default.
+            reward_range: The least and most that a step can pay. Intervals allow for all of it.
+            return_range: The least and most that can be earned from any state on.
+            seed: For the choice of exploring actions.
         """
         if env is not None:
             own_states, own_actions = env_spaces(env)
@@ -262,6 +309,7 @@ class Client(Hosting):
         return self._join(reply.session)
 
     def sessions(self) -> list[Session]:
+        """The workspace's sessions."""
         pages = self._connection.list(
             "SessionService/ListSessions", wire.ListSessionsRequest, wire.ListSessionsResponse
         )

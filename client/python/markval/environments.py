@@ -1,5 +1,7 @@
 """Gymnasium environments as sources of transitions. Gymnasium itself is never imported."""
 
+from __future__ import annotations
+
 import re
 import sys
 import time
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from markval import _display, _masks
 from markval._columns import Columns, Floats, Indices
+from markval._progress import is_watched
 from markval.errors import InputError
 from markval.spaces import Box, env_spaces, flattened, state_key, state_space
 
@@ -233,12 +236,12 @@ def train(
 
 
 def seconds_between_lines() -> float:
-    return 0.25 if sys.stderr.isatty() else 10
+    return 0.25 if is_watched() else 10
 
 
 def show(now: Training, steps: int) -> None:
     text = f"{now.steps / max(steps, 1):4.0%}  {now.steps:,} steps  {now.episodes:,} episodes"
     if now.mean_return is not None:
         text += f"  return {now.mean_return:.6g}"
-    end = "\r" if sys.stderr.isatty() and now.steps < steps else "\n"
+    end = "\r" if is_watched() and now.steps < steps else "\n"
     print(f"{text:72}", end=end, file=sys.stderr, flush=True)

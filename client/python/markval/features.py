@@ -1,5 +1,7 @@
 """The forms in which features are given, and the models that they see."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +20,9 @@ TableLike = Path | ArrayLike
 """The path of a table, a DataFrame, a Series by state label, or a NumPy or SciPy matrix."""
 
 FeaturesLike = str | TableLike
-"""A spec such as ``"grid:81"``, from the list in ``features.proto``; a matrix with a row for each
-state, or for each pair (also as ``[S, A, K]``); the number of each state's group, for a partition;
-or the `pathlib.Path` of a table."""
+"""A spec such as ``"grid:81"``, as `Client.create_session` lists them; a matrix with a row for
+each state, or for each pair (also as ``[S, A, K]``); the number of each state's group, for a
+partition; or the `pathlib.Path` of a table."""
 
 
 @dataclass(frozen=True, eq=False)

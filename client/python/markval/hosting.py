@@ -1,5 +1,7 @@
 """The ways to give a server a model."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
@@ -8,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markval import _columns, _display, _files, _frames, _layouts, _rules
+from markval import _columns, _companions, _display, _files, _frames, _layouts, _rules
 from markval import _wire_pb2 as wire
 from markval._changes import Origin
 from markval._connection import Connection, Headers, Request
 from markval._files import Path, pieces, table_parts
+from markval._progress import ProgressBar
 from markval._server import PrivateServer
 from markval.errors import InputError
 from markval.features import table_chunks
@@ -47,20 +50,27 @@ class Hosting:
     ) -> Model:
         """Hosts a model held in NumPy or SciPy arrays.
 
-        With `states` and `actions`, row k of `P`, `r` and `termination` belongs to action
-        ``actions[k]`` in state ``states[k]``, and a state with no row is terminal. Without them,
-        `P` is ``[A, S, S]``, a list of A matrices, or one matrix for a chain, and both `r` and
-        `termination` are ``[S, A]`` or ``[S]``. An `r` with the shape of `P` has the reward of each
-        transition. `P` may also be ``[S, A, S]``, as in QuantEcon; where S equals A, say which it
-        is with ``layout="ass"`` or ``layout="sas"``. A reward of minus infinity, or an infinite
-        cost, marks an action that is not available. `r` may be a dict of named rewards, each in any
-        of those forms. The first is the one that questions are about, unless they name another.
+        Below, S, A and Z are the numbers of states, actions and observations.
 
-        `termination` is the chance that a step ends the episode, and counts in its row's sum.
-        `observations` makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
-
-        With ``rates=True`` time is continuous. `P` then has rates, or is a generator matrix. An `r`
-        for each pair is paid for each unit of time, and one with the shape of `P` at each jump.
+        Args:
+            P: The probabilities: ``[A, S, S]``, ``[S, A, S]``, a list or dict of A matrices, or
+                one matrix for a chain. With `states` and `actions`, a row for each pair.
+            r: The rewards: ``[S, A]``, ``[S]``, one for each row of `P`, or the shape of `P`, for
+                each transition. Minus infinity, or an infinite cost, marks an action that is not
+                available. A dict gives named rewards, of which questions are about the first.
+            states, actions: Row k of `P` is that of ``actions[k]`` in ``states[k]``. A state with
+                no row is terminal.
+            termination: For each pair, the chance that the episode ends. It is part of a row's sum.
+            observations: Makes it a POMDP. It is ``[A, S, Z]``, by action and next state.
+            start: The chance of starting in each state.
+            gamma: The discount for questions that give none.
+            costs: The rewards are costs, so questions minimise them.
+            layout: Where S equals A, ``"ass"`` for ``[A, S, S]`` or ``"sas"`` for ``[S, A, S]``.
+            normalize: Divide each row by its sum, so that it may have counts or weights.
+            rates: Time is continuous, and `P` has rates or is a generator. An `r` for each pair is
+                paid for each unit of time, and one with the shape of `P` at each jump.
+            state_labels, action_labels, observation_labels: Names, in place of 0, 1, 2, ...
+            name: Keeps the model under this name. With none, it goes when its handle does.
         """
         named = r if isinstance(r, Mapping) and not _is_by_action(r, P) else {"": r}
         if not named or not all(isinstance(name, str) for name in named):
@@ -134,7 +144,7 @@ class Hosting:
         gamma: float | None = None,
         costs: bool = False,
         build: bool = True,
-        progress: Callable[[BuildProgress], object] | None = None,
+        progress: bool | Callable[[BuildProgress], object] | None = True,
         name: str = "",
     ) -> Model:
         """Hosts a model from its rules, which the server then builds.
@@ -158,7 +168,9 @@ class Hosting:
             flow: With rates, a function of ``(s, a, p)`` that is paid for each unit of time.
             build: If false, the states are not listed, so there may be any number of them. The
                 model can then only be simulated, or train a session.
-            progress: Called now and then during a long build. An exception from it cancels that.
+            progress: By default, a long build shows a bar in a terminal or notebook; False hides
+                it. A function is called now and then, and cancels the build if it raises.
+            gamma, costs, name: As in `create_model`.
         """
         parts = _rules.trace(
             step,
@@ -174,7 +186,7 @@ class Hosting:
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, rates=rates, unbuilt=not build)
         requests = [wire.CreateModelRequest(rules=part) for part in parts]
         requests[0].spec.CopyFrom(spec)
-        return self._build(spec, lambda: requests, progress)
+        return self._build(spec, lambda _: requests, progress)
 
     def model_from_env(self, env: Any, *, name: str = "") -> Model:
         """Hosts the table of a Gymnasium toy-text environment, without its time limit.
@@ -200,7 +212,7 @@ class Hosting:
         parameters: Mapping[str, Any] | None = None,
         properties: Path | None = None,
         build: bool = True,
-        progress: Callable[[BuildProgress], object] | None = None,
+        progress: bool | Callable[[BuildProgress], object] | None = True,
         name: str = "",
     ) -> Model:
         """Hosts the model in a file, or in a pandas DataFrame with the columns of a table.
@@ -217,19 +229,21 @@ class Hosting:
             rates: Take the numbers of a table or ``.tra`` file as rates, in continuous time.
             parameters: The values of the constants of a file in PRISM's language.
             properties: A file of PRISM's properties, which questions may then name.
-            build, progress: For PRISM's language, as in `define_model`.
+            build, progress: As in `define_model`. Only PRISM's language may be left unbuilt.
+            gamma, costs, name: As in `create_model`.
         """
-        labels = labels or _files.labels_beside(path)
+        path = _files.as_frame(path)
         given = {"state_rewards_": state_rewards, "transition_rewards_": transition_rewards}
         rewards = {prefix: _reward_table(one) for prefix, one in given.items() if one is not None}
-        nearby = _files.nearby_rewards(path, list(rewards.values()))
+        found, nearby = _companions.find(self._connection, path, [*rewards.values()], bool(labels))
+        labels = labels or found
 
-        def data() -> Iterator[wire.CreateModelRequest]:
+        def data(bar: ProgressBar) -> Iterator[wire.CreateModelRequest]:
             parts = [table_parts(table, prefix) for prefix, table in rewards.items()]
             if labels:
                 parts.append({"labels_file": piece} for piece in pieces(labels))
             parts.append({"nearby_files": {f.name: piece}} for f in nearby for piece in pieces(f))
-            parts.append(table_parts(path))
+            parts.append(bar.sending(table_parts(path), path))
             return (
                 wire.CreateModelRequest(**part)
                 for part in itertools.chain([{"spec": spec}], *parts)
@@ -279,22 +293,25 @@ class Hosting:
     def _build(
         self,
         spec: wire.ModelSpec,
-        parts: Callable[[], Iterable[wire.CreateModelRequest]],
-        progress: Callable[[BuildProgress], object] | None,
+        parts: Callable[[ProgressBar], Iterable[wire.CreateModelRequest]],
+        progress: bool | Callable[[BuildProgress], object] | None,
     ) -> Model:
         def attempt(headers: Headers) -> wire.Model:
-            requests = (wire.BuildModelRequest(part=part) for part in parts())
+            requests = (wire.BuildModelRequest(part=part) for part in parts(bar))
             method = "ModelService/BuildModel"
             replies = self._connection.stream(method, requests, wire.BuildModelResponse, headers)
             with closing(replies):
                 for reply in replies:
-                    if progress and reply.HasField("progress"):
-                        now = reply.progress
+                    if not reply.HasField("progress"):
+                        continue
+                    bar.building(now := reply.progress)
+                    if callable(progress):
                         progress(BuildProgress(now.states_done, now.states_found, now.transitions))
             return reply.model
 
         self._connection.will_create(spec.name)
-        model = self._connection.retrying(attempt)
+        with ProgressBar(progress is True) as bar:
+            model = self._connection.retrying(attempt)
         return Model(self._connection, model, created=True, exact_labels=spec.exact_labels)
 
 

@@ -1,11 +1,13 @@
 """Hosted models, and exact questions about them."""
 
+from __future__ import annotations
+
 import itertools
 import os
 import warnings
 from collections.abc import Generator, Mapping
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ from markval._gather import gather, receive
 from markval.answer import Answer, Sweep
 from markval.errors import InputError, NotConvergedWarning
 from markval.policy import PolicyLike, sources
-from markval.question import Question, encode
+from markval.question import Question, encode, lists_options
 from markval.table import Table, join_table
 
 
@@ -63,7 +65,18 @@ class BuildProgress(_display.Row):
 
 @dataclass(frozen=True, repr=False)
 class ChainReport(_display.Row):
-    """Whether learning must converge; see ``InspectModelResponse`` in ``model.proto``."""
+    """Whether learning must converge, under a behaviour that gives every action some chance.
+
+    Attributes:
+        irreducible: Every state can be reached from every other, and no episode ends.
+        closed_classes: How many sets of states, each connected within itself, are never left.
+        period: 1 if the chain is aperiodic, and 0 if it is not irreducible.
+        distinguishable: In a POMDP, the states that some action and observation make certain.
+        resets: The actions and observations after which a belief does not depend on the one before.
+        guaranteed: The chain is geometrically ergodic, as the learners' proofs need. If false, that
+            is unknown.
+        reason: Why, in words.
+    """
 
     irreducible: bool
     closed_classes: int
@@ -105,6 +118,7 @@ class Model:
         )
 
     def info(self) -> ModelInfo:
+        """Its sizes, its named rewards and parameters, and the summary of its import."""
         message = self._described()
         return ModelInfo(
             message.states,
@@ -125,23 +139,40 @@ class Model:
             list(message.notes),
         )
 
+    @lists_options
     def solve(self, *, save_policy: str = "", **options: Unpack[Question]) -> Answer:
         """The optimal values and policy. `save_policy` also hosts the policy under that name."""
         return self._ask(options, save_policy=save_policy)
 
+    @lists_options
     def evaluate(
         self,
         policy: PolicyLike | _rules.Function,
         *,
         policy_columns: Mapping[str, str] | None = None,
+        compare: bool = False,
         **options: Unpack[Question],
     ) -> Answer:
-        """The values of a policy, in any of the forms of `markval.policy.PolicyLike`.
+        """The values of a policy.
 
-        `policy_columns` gives a table's headers that are not the usual ones.
+        Args:
+            policy: ``"uniform"``; an action index for each state, with -1 for none; an ``[S, A]``
+                array of chances; a mapping or Series from state label to action label; a mapping
+                from state label to the chances of action labels; a table, as a DataFrame or a path;
+                a hosted `Policy`; or a POMDP's `Vectors`. A model from rules also takes a function
+                of the state. For a horizon, an array may have a first axis of stages.
+            policy_columns: A table's headers that are not the usual ones, as in
+                ``{"state": "stock"}``.
+            compare: Also solve the model. The answer's `best` is then the optimal answer, and its
+                `loss` says how much the policy gives up in each state.
         """
-        return self._ask(options, self._sources(policy, policy_columns))
+        answer = self._ask(options, self._sources(policy, policy_columns))
+        if not compare:
+            return answer
+        options.update(quantiles=None, episodes=0, seed=0, report=None)
+        return replace(answer, best=self._ask(options))
 
+    @lists_options
     def sweep(
         self,
         policy: PolicyLike | _rules.Function | None = None,
@@ -213,9 +244,11 @@ class Model:
         )
 
     def observation_labels(self) -> list[str]:
+        """The label of each observation of a POMDP."""
         return _columns.spelled(self._read_labels().observations, self._message.observations)
 
     def inspect(self) -> ChainReport:
+        """Whether the model's structure guarantees that learning converges."""
         request = wire.InspectModelRequest(name=self.name)
         it = self._connection.call("ModelService/InspectModel", request, wire.InspectModelResponse)
         resets = list(zip(it.reset_action, it.reset_observation, strict=True))
@@ -230,6 +263,7 @@ class Model:
         )
 
     def start_belief(self) -> Floats:
+        """A POMDP's chance of starting in each state."""
         return _columns.join([self._update({})], "belief", np.float64)
 
     def update_beliefs(
@@ -268,6 +302,7 @@ class Model:
         return after.reshape(points.shape), chances.reshape(points.shape[:-1])[()]
 
     def delete(self) -> None:
+        """Removes the model from the server, and from its store."""
         request = wire.DeleteModelRequest(name=self.name)
         self._connection.call("ModelService/DeleteModel", request, wire.DeleteModelResponse)
 

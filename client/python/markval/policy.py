@@ -1,5 +1,7 @@
 """Hosted policies, and the forms in which a policy can be given."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -194,6 +196,7 @@ class Policy:
             file.writelines(part.file for part in parts)
 
     def delete(self) -> None:
+        """Removes the policy from the server, and from its store."""
         request = wire.DeletePolicyRequest(name=self.name)
         self._connection.call("PolicyService/DeletePolicy", request, wire.DeletePolicyResponse)
 

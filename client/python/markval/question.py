@@ -1,8 +1,9 @@
 """What may be asked of a model, and how that is sent."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 import numpy as np
 from google.protobuf.message import Message
@@ -20,6 +21,8 @@ from markval.features import FeaturesLike, TableLike, encode_features, table_chu
 if TYPE_CHECKING:
     from markval.model import Model
 
+_Method = TypeVar("_Method")
+
 
 class Question(TypedDict, total=False):
     """The options of `Model.solve` and `Model.evaluate`.
@@ -31,11 +34,12 @@ class Question(TypedDict, total=False):
         reward: The name of one of the model's rewards, in place of its first, or a dict with a
             weight for each of some of them.
         parameters: Other values for some of its parameters, for this question only.
-        rewards: The same for its first reward: an array ``[S]`` or ``[S, A]``, or a number for each
-            pair. A dict gives such arrays by name, and so does a table ``state[,action],NAME,...``.
-        probabilities: The same for the chances of its transitions: an array shaped like `P`, or a
-            DataFrame of transitions. With a horizon, these three may have one more axis in front,
-            for the stage.
+        rewards: Other values for its first reward: an array ``[S]`` or ``[S, A]``, or a number for
+            each pair. A dict gives such arrays by name, and so does a table with the header
+            ``state[,action],NAME,...``.
+        probabilities: Other chances for its transitions: an array shaped like `P`, or a DataFrame
+            of transitions. With a horizon, `parameters`, `rewards` and `probabilities` may have one
+            more axis in front, for the stage.
         transitions: A DataFrame of transitions, a sparse `P` or `Model.read`. `probabilities` then
             has a number for each of its rows or stored entries, in its order.
         initial_values: Values to start from, such as those of a question much like this one.
@@ -63,22 +67,24 @@ class Question(TypedDict, total=False):
         radius: Take the worst case, where each pair's probabilities may move by this L1 distance.
         confidence: For a model of counts, take the worst case within intervals that all hold with
             this probability.
-        optimistic: With those, or a model with intervals, take the best case instead.
+        optimistic: With `radius`, `confidence` or a model of intervals, take the best case instead.
         adversary: Also return the probabilities of that case.
         spread: Also return the standard deviation of the return from each state.
         quantiles: Also simulate the quantiles of the start's return at these levels.
         rules: Also state the policy as a few rules, with what they lose.
         report: Also write a page of HTML about the answer to this path.
         features: Answer as these features would with all the data there is: `evaluate` gives the
-            limit of TD(lambda), and `solve` that of anchored Q-learning. See
-            `markval.features.FeaturesLike`.
+            limit of TD(lambda), and `solve` that of anchored Q-learning. They have the same forms
+            as in `Client.create_session`.
         feature_table: The point of each state, for a spec that needs one.
         lambda_: For `evaluate` with features, from 0 to 1.
-        weighting: For the same, ``"stationary"`` (the default) or ``"uniform"`` state weights.
-        state_weights: In place of that, a weight for each state.
+        weighting: How `evaluate` with features weighs states: ``"stationary"``, the default, or
+            ``"uniform"``.
+        state_weights: In place of `weighting`, a weight for each state.
         feature_model: Also return the feature-level rewards and transitions.
         episodes, seed: For `quantiles`, and for `evaluate` in a POMDP; 10,000 by default.
-        progress: Called now and then during a long solve. An exception from it cancels the solve.
+        progress: By default, a long solve shows a bar in a terminal or notebook; False hides it.
+            A function is called now and then with a `Progress`, and cancels the solve if it raises.
     """
 
     gamma: float | None
@@ -121,7 +127,14 @@ class Question(TypedDict, total=False):
     feature_model: bool
     episodes: int
     seed: int
-    progress: Callable[[Progress], object] | None
+    progress: bool | Callable[[Progress], object] | None
+
+
+def lists_options(method: _Method) -> _Method:
+    """Adds the options of `Question` to a method's docstring."""
+    options = (inspect.getdoc(Question) or "").partition("Attributes:")[2]
+    method.__doc__ = f"{inspect.getdoc(method)}\n\nOptions, for S states and A actions:{options}"
+    return method
 
 
 _TABLES = "state_weights", "terminal_values", "initial_values"
@@ -138,7 +151,7 @@ def encode(model: "Model", options: Question, sweep: bool = False) -> list[Piece
     """The chunks of a ``Question``. A small one is a single chunk, which is quicker to send."""
     given: dict[str, Any] = {name: it for name, it in options.items() if it is not None}
     if unknown := options.keys() - Question.__annotations__.keys():
-        raise TypeError(f"unknown option {min(unknown)!r}; see markval.model.Question")
+        raise TypeError(f"unknown option {min(unknown)!r}; help(markval.Model.solve) lists them")
     fields = {name: given[name] for name in given.keys() & _SCALARS}
     if several := [name for name, it in fields.items() if hasattr(it, "__len__") and np.ndim(it)]:
         raise InputError(f"{several[0]} must be one value, even in a sweep", "BAD_OPTION")

@@ -1,5 +1,7 @@
 """Learners that are fed experience."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import warnings
@@ -16,6 +18,7 @@ from markval import (
     _forks,
     _frames,
     _labels,
+    _plots,
     _state_columns,
     _training,
     environments,
@@ -23,8 +26,9 @@ from markval import (
 from markval import _wire_pb2 as wire
 from markval._columns import Columns, Floats, Indices
 from markval._connection import Connection, in_python
-from markval._files import can_be_read_twice, table_parts
-from markval._producer import BATCH_ROWS, Producer, Unflushed, survivable
+from markval._files import Path, as_frame, can_be_read_twice, replacing, table_parts
+from markval._producer import BATCH_ROWS, Producer, Unflushed
+from markval._progress import ProgressBar
 from markval._state_columns import FramePolicy, Headers
 from markval.environments import Score, Training
 from markval.errors import EstimateWarning, InputError, MarkvalError
@@ -92,7 +96,14 @@ class Session:
 
         A worker process may be ended with no warning, so there it waits until the server has them.
 
-        In a POMDP, `observation` replaces both states, and `reward` may be left out.
+        Args:
+            state, action, reward, next_state: An entry for each transition. States are indices, or
+                rows of numbers. Actions are indices.
+            observation: In a POMDP, it replaces both states, and `reward` may be left out.
+            terminated: Nothing more is earned after this transition.
+            truncated: The episode was cut here, as by a time limit, so what follows still counts.
+            lane: Which copy of the simulator it comes from. Each has its own episode.
+            probability: The chance with which the action was chosen.
         """
         given = (
             action,
@@ -143,7 +154,7 @@ class Session:
                 for row in range(0, len(actions), rows):
                     self._producer.write(_columns.cut(columns, row, row + rows), row)
             except MarkvalError as error:
-                if not survivable(error):
+                if error.sequence is not None:
                     raise
                 kept = min((self._producer.sequence - before) * rows, len(actions))
                 text = (
@@ -164,6 +175,7 @@ class Session:
         columns: Headers | None = None,
         exact_labels: bool = False,
         sort: bool = False,
+        progress: bool = True,
     ) -> list[str]:
         """Applies a log file or pandas DataFrame, whole or not at all, and returns its summary.
 
@@ -174,6 +186,7 @@ class Session:
             exact_labels: Take labels as written, even if they look alike or like missing values.
             sort: Have the server hold the whole log before it learns. A log that is out of order
                 needs that only if it cannot be read twice, as from a pipe.
+            progress: Show a bar during a long import, in a terminal or notebook.
         """
         self.flush()
         log, headers = path, columns
@@ -186,18 +199,21 @@ class Session:
             exact_labels=exact_labels,
             sort=sort,
         )
-        rest = (wire.ImportLogRequest(**part) for part in table_parts(log))
+        log, method = as_frame(log), "SessionService/ImportLog"
         try:
-            (reply,) = self._connection.stream(
-                "SessionService/ImportLog", itertools.chain([first], rest), wire.ImportLogResponse
-            )
+            with ProgressBar(progress) as bar:
+                rest = (wire.ImportLogRequest(**it) for it in bar.sending(table_parts(log), log))
+                requests = itertools.chain([first], rest)
+                (reply,) = self._connection.stream(method, requests, wire.ImportLogResponse)
         except InputError as error:
             if error.reason != "OUT_OF_ORDER" or sort or not can_be_read_twice(path):
                 raise
         else:
             self._describe(reply.session.spec)
             return list(reply.notes)
-        return self.import_log(path, columns=columns, exact_labels=exact_labels, sort=True)
+        return self.import_log(
+            path, columns=columns, exact_labels=exact_labels, sort=True, progress=progress
+        )
 
     def act(
         self,
@@ -271,8 +287,8 @@ class Session:
     ) -> Training:
         """Resets a Gymnasium environment or vector environment, and learns from at least `steps`.
 
-        Progress is shown on standard error, or passed to a function. Masks of the actions are
-        obeyed; see `markval.environments.Lanes`.
+        Progress is shown on standard error, or passed to a function. It obeys an ``action_mask``
+        in the environment's info or observation, and its method ``action_masks``.
 
         `env` may instead be a model from rules, which the server then simulates. That takes more
         options: a `policy` to follow in place of the session's own actions, and `max_steps`,
@@ -347,7 +363,11 @@ class Session:
         return q.reshape(*shape, q.shape[1])
 
     def coverage(self, states: ArrayLike | None = None) -> Floats:
-        """From 0 to 1, how much of each value rests on data; see ``QueryResponse``."""
+        """From 0 to 1, how much of each value rests on data.
+
+        For ``model``, it is one minus the discounted chance of reaching a state or action that was
+        never tried. For most other methods, it is the share of the state's features that had data.
+        """
         parts, shape = self._query(states)
         return _columns.join(parts, "coverage", np.float64).reshape(shape)[()]
 
@@ -478,7 +498,20 @@ class Session:
         }
         return _display.frame(columns, index)
 
+    def report(self, path: Path) -> None:
+        """Writes a page of HTML with the estimate, the history of learning, values and policy."""
+        parts, _ = self._query([], estimate=True, report=True)
+        with replacing(path) as page:
+            page.writelines(part.page for part in parts)
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the episodes' returns over time or, with none, the TD errors."""
+        history = self.info().to_pandas()
+        name = "mean_return" if history.mean_return.notna().any() else "td_error"
+        return _plots.lines(history[[name]].dropna(), name.replace("_", " "))
+
     def info(self) -> SessionInfo:
+        """Its settings, its counts, what theory promises of it, and the history of learning."""
         self.flush()
         request = wire.GetSessionRequest(name=self._name)
         reply = self._connection.call("SessionService/GetSession", request, wire.GetSessionResponse)
@@ -486,6 +519,7 @@ class Session:
         return decode_info(reply.session)
 
     def delete(self) -> None:
+        """Removes the session from the server, and from its store."""
         with self._own_producer().lock:
             self._unflushed.producers.discard(self._producer)
             self._producer = self._new_producer()

@@ -1,5 +1,7 @@
 """What a session says of itself."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +13,13 @@ from markval.spaces import Box, decode_box
 
 @dataclass(frozen=True, repr=False)
 class Period(_display.Row):
-    """A stretch of a session's history; see ``Period`` in ``session.proto``."""
+    """A stretch of a session's history.
+
+    Attributes:
+        transitions: How many the session had seen at its end.
+        mean_return: The mean undiscounted return of the whole episodes that ended in it.
+        td_error: The root mean square of the errors that the learner stepped by, or 0.
+    """
 
     transitions: int
     mean_return: float | None
@@ -20,7 +28,17 @@ class Period(_display.Row):
 
 @dataclass(frozen=True, repr=False)
 class SessionInfo(_display.Record):
-    """What a session holds; see ``Session`` in ``session.proto``."""
+    """What a session holds.
+
+    Attributes:
+        episodes: The transitions that were marked as terminated or truncated.
+        breaks: Those whose state was not the next state of the one before in their lane.
+        clamped: Those with a state outside the box.
+        guarantee: What theory promises for these settings. It starts with ``none`` if nothing.
+        diverged: The weights ran away. The session keeps the last finite ones, and learns no more.
+        warning: Why the values cannot be trusted; empty if there is no sign of that.
+        history: Up to 256 periods of learning.
+    """
 
     method: str
     gamma: float

@@ -1,5 +1,7 @@
 """What states and actions can be."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -1,5 +1,7 @@
 """Transitions as columns: a simulated log, or a model's table."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,9 @@ class Table(dict[str, NDArray[Any]]):
     def __repr__(self) -> str:
         rows = len(next(iter(self.values()), ()))
         return f"Table({rows} rows of {', '.join(self)})"
+
+    def _repr_html_(self) -> str | None:
+        return _display.html(self, {})
 
     def to_pandas(self) -> Any:
         """The rows with labels, and with the headers that `import_log` or `load_model` reads.

@@ -1,5 +1,7 @@
 """Policies over the beliefs of a POMDP."""
 
+from __future__ import annotations
+
 import pathlib
 from dataclasses import dataclass, field
 from typing import Any

@@ -10,11 +10,4 @@
 #endif
 #endif
 
-// Compiles a function for AVX2 too. The loader chooses, before ThreadSanitizer is ready for that.
-#ifdef MARKVAL_SANITIZED
-#define MARKVAL_CLONED
-#else
-#define MARKVAL_CLONED [[gnu::target_clones("avx2", "default")]]
-#endif
-
 #endif  // MARKVAL_SERVER_CORE_BASE_COMPILER_H_

@@ -4,26 +4,18 @@
 #include <array>
 #include <limits>
 
-#include "server/core/base/compiler.h"
 #include "server/core/base/limits.h"
+#include "server/core/numeric/dense.h"
 
 namespace markval::learn {
 namespace {
 
-// The usual case, in which all is well, is one loop with no early exit, which is vectorised.
-// These two loop by pointer, since Clang 19 cannot link a span's iterators into clones.
-MARKVAL_CLONED bool AllBelow(View<int32_t> column, uint32_t end) {
-  uint32_t largest = 0;
-  for (const int32_t *entry = column.data(), *last = entry + column.size(); entry != last; ++entry)
-    largest = std::max(largest, static_cast<uint32_t>(*entry));
-  return largest < end;
+bool AllBelow(View<int32_t> column, int32_t end) {
+  return numeric::AllBelow(column.data(), column.size(), end);
 }
 
-MARKVAL_CLONED bool AllWithin(View<double> column, double low, double high) {
-  int64_t faults = 0;
-  for (const double *entry = column.data(), *last = entry + column.size(); entry != last; ++entry)
-    faults += (*entry >= low) & (*entry <= high) ? 0 : 1;
-  return faults == 0;
+bool AllWithin(View<double> column, double low, double high) {
+  return numeric::AllWithin(column.data(), column.size(), &low, &high, 1);
 }
 
 // Names the first entry that is not `valid`, which takes a run of entries.

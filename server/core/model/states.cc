@@ -1,41 +1,14 @@
 #include "server/core/model/states.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "server/core/base/compiler.h"
+#include "server/core/numeric/dense.h"
 
 namespace markval::inline model {
-namespace {
-
-// Few axes are compared several points at a time, so that the loop vectorises.
-MARKVAL_CLONED bool AllInside(const Box& box, View<double> numbers) {
-  constexpr size_t kBlock = 24;
-  const size_t axes = box.dimension();
-  size_t at = 0;
-  int64_t faults = 0;
-  if (kBlock % axes == 0 && numbers.size() >= 4 * kBlock) {
-    std::array<double, kBlock> low, high;
-    for (size_t k = 0, j = 0; k < kBlock; ++k, j = j + 1 == axes ? 0 : j + 1) {
-      low[k] = box.low[j];
-      high[k] = box.high[j];
-    }
-    std::array<int64_t, kBlock> outside{};
-    for (; at + kBlock <= numbers.size(); at += kBlock) {
-      for (size_t k = 0; k < kBlock; ++k)
-        outside[k] += (numbers[at + k] < low[k]) | (numbers[at + k] > high[k]) ? 1 : 0;
-    }
-    faults = std::reduce(outside.begin(), outside.end());
-  }
-  while (at < numbers.size() && box.Contains(&numbers[at])) at += axes;
-  return faults == 0 && at == numbers.size();
-}
-
-}  // namespace
 
 bool Box::Contains(const double* point) const {
   bool inside = true;
@@ -43,7 +16,10 @@ bool Box::Contains(const double* point) const {
   return inside;
 }
 
-bool Box::Holds(View<double> points) const { return low.empty() || AllInside(*this, points); }
+bool Box::Holds(View<double> points) const {
+  return low.empty() ||
+         numeric::AllWithin(points.data(), points.size(), low.data(), high.data(), low.size());
+}
 
 States Box::Clamp(const States& states, Array<double>& copy) const {
   const size_t axes = dimension();

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// The inner loops of a sweep, compiled for each x86-64 vector extension and chosen at run time.
+// The inner loops of a sweep, compiled for each vector extension and chosen at run time.
 // They take raw pointers, since no library type may cross between differently compiled code.
 namespace markval::numeric {
 

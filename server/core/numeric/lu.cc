@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/core/base/compiler.h"
+#include "server/core/numeric/dense.h"
 #include "server/core/numeric/dissection.h"
 
 namespace markval::numeric {
@@ -29,10 +29,6 @@ double MostEntries(const RowMix& matrix) {
 // In entries of a product, which all workers share. These are fitted to timings on two cores.
 double Work(double rows, double entries, double updates) {
   return 60 * rows + 7 * entries + 1.3 * updates;
-}
-
-MARKVAL_CLONED void AddTimes(double factor, View<double> from, double* __restrict to) {
-  for (size_t e = 0; e < from.size(); ++e) to[e] += factor * from[e];
 }
 
 // What some rows show. They are evenly spread, with more near the ends, where a cycle closes.
@@ -167,7 +163,7 @@ class LuFactors::Row {
       for (int32_t j = k;; ++j, ++taken) {
         const double own = std::exchange(rate_[j], 0) + (taken > 0 ? sum_[taken - 1] : 0);
         visit(j, own);
-        AddTimes(own, upper.values(j), sum_.data() + taken);
+        AddMultiple(own, upper.values(j).data(), upper.values(j).size(), sum_.data() + taken);
         updates += column.size() - taken;
         if (j + 1 >= first_ || !factors.continues_[j + 1]) break;
       }

@@ -36,7 +36,15 @@ const Belief& Predict(const Model& pomdp, const Belief& belief, int32_t action) 
       sum[rows.column[e]] += chance * rows.value[e] + kLeastChance;
     }
   }
-  if (!std::ranges::is_sorted(states)) std::ranges::sort(states);
+  constexpr size_t kStepsOfASort = 8;  // For each entry, in steps of a pass over all states.
+  if (kStepsOfASort * states.size() > static_cast<size_t>(dynamics.states())) {
+    for (int32_t state = 0, found = 0; found < std::ssize(states); ++state) {
+      states[found] = state;
+      found += sum[state] != 0 ? 1 : 0;
+    }
+  } else if (!std::ranges::is_sorted(states)) {
+    std::ranges::sort(states);
+  }
   predicted.chance.resize(states.size());
   for (size_t k = 0; k < states.size(); ++k) predicted.chance[k] = std::exchange(sum[states[k]], 0);
   return predicted;
@@ -52,6 +60,9 @@ double Normalise(Belief& belief) {
 
 Belief Belief::Of(View<double> chances) {
   Belief belief;
+  const auto possible = std::ranges::count_if(chances, [](double chance) { return chance > 0; });
+  belief.state.reserve(possible);
+  belief.chance.reserve(possible);
   for (int32_t state = 0; state < std::ssize(chances); ++state) {
     if (chances[state] <= 0) continue;
     belief.state.push_back(state);
@@ -100,7 +111,9 @@ double Observe(const Model& pomdp, int32_t action, int32_t observation, Belief& 
   bool possible = false;
   for (size_t k = 0; k < predicted.size(); ++k) {
     const View<int32_t> seen = rows.columns(predicted.state[k] * actions + action);
-    const auto found = std::ranges::lower_bound(seen, observation);
+    const auto found = std::ssize(seen) == pomdp.sensor->observations.size()
+                           ? seen.begin() + observation
+                           : std::ranges::lower_bound(seen, observation);
     if (found == seen.end() || *found != observation) continue;
     if (!std::exchange(possible, true)) {
       belief.state.clear();

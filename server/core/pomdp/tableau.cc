@@ -6,17 +6,9 @@
 #include <tuple>
 #include <utility>
 
-#include "server/core/base/compiler.h"
+#include "server/core/numeric/dense.h"
 
 namespace markval::pomdp {
-namespace {
-
-MARKVAL_CLONED void AddMultiple(double* __restrict to, double factor, const double* __restrict from,
-                                size_t size) {
-  for (size_t i = 0; i < size; ++i) to[i] += factor * from[i];
-}
-
-}  // namespace
 
 void Tableau::Reset(View<double> limits) {
   rows_ = limits.size();
@@ -40,7 +32,7 @@ void Tableau::AddColumn(int32_t name, View<double> entries, double objective) {
     if (place_[row] >= 0) {
       column[place_[row]] += entries[row];
     } else if (entries[row] != 0) {
-      AddMultiple(column, entries[row], Column(~place_[row]), rows_ + 1);
+      numeric::AddMultiple(entries[row], Column(~place_[row]), rows_ + 1, column);
       work_ += rows_ / 2;
     }
   }
@@ -53,7 +45,8 @@ void Tableau::Pivot(size_t row, size_t column) {
   for (size_t i = 0; i <= rows_; ++i) pivots[i] *= -inverse;
   pivots[row] = inverse;
   const auto update = [&](double* other) {
-    if (other[row] != 0) AddMultiple(other, std::exchange(other[row], 0), pivots, rows_ + 1);
+    if (other[row] != 0)
+      numeric::AddMultiple(std::exchange(other[row], 0), pivots, rows_ + 1, other);
   };
   for (size_t j = 0; j < nonbasic_.size(); ++j) {
     if (j != column) update(Column(j));

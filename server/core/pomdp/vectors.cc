@@ -1,59 +1,11 @@
 #include "server/core/pomdp/vectors.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstring>
 
-#include "server/core/base/compiler.h"
 #include "server/core/base/limits.h"
 
 namespace markval::pomdp {
-namespace {
-
-constexpr size_t kBlock = 16;
-using Four [[gnu::vector_size(32)]] = double;
-
-MARKVAL_CLONED VectorTable::Best Scan(const double* blocks, size_t states, size_t first, size_t end,
-                                      const Belief& belief) {
-  const size_t size = belief.size();
-  const int32_t* const state = belief.state.data();
-  const double* const chance = belief.chance.data();
-  VectorTable::Best best{-1, -HUGE_VAL};
-  for (size_t at = first / kBlock * kBlock; at < end; at += kBlock) {
-    const double* const block = blocks + at * states;
-    std::array<Four, kBlock / 4> sums{};
-    for (size_t k = 0; k < size; ++k) {
-      for (size_t j = 0; j < sums.size(); ++j) {
-        Four entries;
-        std::memcpy(&entries, block + state[k] * kBlock + 4 * j, sizeof entries);
-        sums[j] += chance[k] * entries;
-      }
-    }
-    const auto better = (sums[0] > best.value) | (sums[1] > best.value) | (sums[2] > best.value) |
-                        (sums[3] > best.value);
-    if ((better[0] | better[1] | better[2] | better[3]) == 0) continue;
-    std::array<double, kBlock> values;
-    std::memcpy(values.data(), sums.data(), sizeof values);
-    for (size_t i = std::max(at, first); i < std::min(at + kBlock, end); ++i) {
-      if (values[i - at] > best.value) best = {static_cast<int32_t>(i), values[i - at]};
-    }
-  }
-  return best;
-}
-
-}  // namespace
-
-void VectorTable::Add(View<double> vector) {
-  if (blocks_.size() <= size_ * states_) blocks_.resize(blocks_.size() + kBlock * states_, 0);
-  double* const entries = &blocks_[size_ / kBlock * kBlock * states_ + size_ % kBlock];
-  for (size_t state = 0; state < states_; ++state) entries[state * kBlock] = vector[state];
-  ++size_;
-}
-
-VectorTable::Best VectorTable::Greatest(const Belief& belief, size_t first) const {
-  return Scan(blocks_.data(), states_, first, size_, belief);
-}
 
 VectorRule::VectorRule(Vectors vectors) : vectors_(std::move(vectors)) {
   of_beliefs = true;

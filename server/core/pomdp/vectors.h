@@ -4,31 +4,9 @@
 #include <vector>
 
 #include "server/core/model/policy.h"
-#include "server/core/pomdp/belief.h"
+#include "server/core/pomdp/vector_table.h"
 
 namespace markval::pomdp {
-
-// Linear functions of a belief, laid out so that finding the greatest reads only the states that
-// are possible.
-class VectorTable {
- public:
-  explicit VectorTable(size_t states) : states_(states) {}
-
-  void Clear() { size_ = 0; }
-  void Add(View<double> vector);
-
-  struct Best {
-    int32_t index;
-    double value;
-  };
-  // Of those from `first` on; of equals, the earliest.
-  Best Greatest(const Belief& belief, size_t first = 0) const;
-
- private:
-  size_t states_;
-  size_t size_ = 0;
-  Array<double> blocks_;  // Each has the entries of a few vectors, state by state.
-};
 
 // The fields mean what they do in Vectors, in policy.proto.
 struct Vectors {
