@@ -70,6 +70,7 @@ cp -rL /usr/share/common-licenses "$info/licenses" # Debian's notices refer to t
   sort -u "$work/credits"
 } >"$info/licenses/NOTICE"
 
+# auditwheel would count the bundled libstdc++ against the tag, so this checks what it rests on.
 newest=$(objdump -T "$program" "$bundle"/* | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -1)
 if [[ $(printf '%s\n' "$newest" GLIBC_2.28 | sort -V | tail -1) != GLIBC_2.28 ]]; then
   echo "The wheel would need $newest." >&2

@@ -14,6 +14,9 @@ target_link_libraries(service_tests PRIVATE markval_client markval_rpc GTest::gm
 add_test(NAME service COMMAND service_tests --gtest_brief=1)
 set_tests_properties(unit service PROPERTIES TIMEOUT 600)
 
+add_executable(producer_driver service/producer/driver.cc)
+target_link_libraries(producer_driver PRIVATE markval_client)
+
 foreach(name act bare feed width)
   add_executable(bench_${name} bench/${name}.cc)
   target_link_libraries(bench_${name} PRIVATE markval_client markval_rpc)

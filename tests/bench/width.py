@@ -24,6 +24,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -165,7 +166,7 @@ class Bench:
 
     def __init__(self, stack, files):
         self.files = files
-        self.address, self.server = stack.enter_context(running(*MARKVAL))
+        self.address, self.pid = stack.enter_context(running(*MARKVAL))
         self.client = stack.enter_context(markval.connect(self.address))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.driver = stack.enter_context(subprocess.Popen(["bench_width", self.address], **pipes))
@@ -203,7 +204,7 @@ class Bench:
         return session
 
     def peak_megabytes(self):
-        status = Path(f"/proc/{self.server.pid}/status").read_text()
+        status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def bare(self, size=0):
@@ -323,6 +324,7 @@ def main():
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|", flush=True)
     for variable in [name for name in os.environ if name.startswith("MARKVAL_")]:
         del os.environ[variable]  # They are for some other server.
+    warnings.simplefilter("ignore", markval.EstimateWarning)  # Many maps suit these logs badly.
     failures, start = 0, time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         files = inputs.Files(Path(folder))

@@ -56,7 +56,9 @@ def finite(numbers):
 
 def flags(options):
     names = {"--" + name.rstrip("_").replace("_", "-"): value for name, value in options.items()}
-    return [name if value is True else f"{name}={value}" for name, value in names.items()]
+    return [
+        name if value is True else f"{name}={value}" for name, value in names.items() if value != ""
+    ]
 
 
 def fields(options):
@@ -134,7 +136,9 @@ def rules(bench, states):
     parts = {"states": dict.fromkeys("xy", range(side)), "actions": {"push": range(2)}}
     parts["events"] = dict.fromkeys("xy", [0.25] * 4)
     unused = dict.fromkeys(("given", "allowed", "flow", "start"))
-    (traced,) = _rules.trace(step, **parts, **unused, reachable=False)
+    traced = wire.Rules()
+    for part in _rules.trace(step, **parts, **unused, reachable=False):
+        traced.MergeFromString(part.SerializeToString())
     return Case(
         f"{side * side:,} states",
         side * side,

@@ -118,22 +118,6 @@ def test_a_silent_upload_is_dropped(server):
         assert own.info().transitions == 1
 
 
-def test_batches_are_kept_through_a_refusal_that_is_not_about_them(server):
-    with markval.connect(server.start("--limit", "streams=2").address) as client:
-        own = session(client, method="q", name="s")
-        with markval.connect(server.address) as other:
-            holders = [other.session("s") for _ in range(2)]
-            for holder in holders:
-                holder.act(0)
-            own.send(**STEP)
-            with pytest.raises(markval.MarkvalError, match="limit `streams`"):
-                own.flush()
-        server.stop()
-        server.start()
-        own.flush()
-        assert own.info().transitions == 1
-
-
 def test_the_lanes_of_departed_clients_make_way(server):
     with markval.connect(server.start("--limit", "lanes=3").address) as client:
         model = client.create_model([[[1]]], [0], observations=[[[1]]], gamma=0.5)

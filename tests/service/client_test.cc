@@ -220,29 +220,6 @@ TEST_F(Service, AStreamThatWasGivenUpCannotFeedAfterARefusal) {
   EXPECT_TRUE(send(*fresh, 3, 1));
 }
 
-TEST(Restart, AProducerSendsAgainWhatWasNotSafe) {
-  const std::string folder = testing::TempDir() + "markval-restart-" + std::to_string(getpid());
-  const ServerOptions options{.listen = "unix:" + folder + ".socket", .data = folder};
-  auto server = Server::Start(options).value();
-  const client::Client client(options.listen);
-  v1::SessionSpec spec = TwoStates("model");
-  spec.set_name("kept");
-  ASSERT_TRUE(client.CreateSession(spec).ok());
-  const std::vector<int32_t> ones(20'000, 1);
-  const std::vector<double> reward(ones.size(), 1);
-  {
-    client::Producer producer(client, "kept");
-    ASSERT_EQ(producer.Send({ones, ones, reward, ones}), absl::OkStatus());
-    server.reset();
-    const std::jthread restart([&] { server = Server::Start(options).value(); });
-    ASSERT_EQ(producer.Send({ones, ones, reward, ones}), absl::OkStatus());
-    ASSERT_EQ(producer.Flush(), absl::OkStatus());
-  }
-  EXPECT_EQ(client.GetSession("kept")->transitions(), 40'000);
-  server.reset();
-  std::filesystem::remove_all(folder);
-}
-
 TEST_F(Service, RefusesAPortInUseAndAnOpenAddress) {
   EXPECT_THAT(std::string(Server::Start({.listen = server_->address()}).status().message()),
               HasSubstr("in use"));

@@ -9,7 +9,7 @@ from conftest import ROOT
 from kubernetes_validate import ValidationError, validate
 
 FOLDER = ROOT / "docker" / "kubernetes"
-VERSION = "1.33"
+VERSION = "1.29"  # The oldest that the docs allow.
 KUSTOMIZATION = yaml.safe_load((FOLDER / "kustomization.yaml").read_text())
 
 

@@ -179,6 +179,19 @@ TEST(Json, RowsReadAsTheirTableDoes) {
               Fails(kBadFile, "does not parse"));
 }
 
+TEST(Json, LargeIntegersAndMixedColumnsStayApart) {
+  const Model model = Read<ModelTable>(R"([
+    {"s": 5, "sp": 9007199254740993, "p": 1, "r": 1, "note": {"any": [1, {"s": 2}]}},
+    {"s": 9007199254740993, "sp": 9007199254740992, "p": 1, "r": 2, "note": null}])")
+                          .value();
+  EXPECT_EQ(model.spaces->states.size(), 3);
+  EXPECT_THAT(model.reward, testing::ElementsAre(1, 2));
+  EXPECT_THAT(Read<ModelTable>(R"([{"s": 1, "s": 2}])"), Fails(kBadFile, "has 's' twice"));
+  EXPECT_THAT(Read<ModelTable>(R"([{"s": 1}, 2])"), Fails(kBadFile, "is not an object"));
+  EXPECT_THAT(Read<ModelTable>(R"({"a": )" + std::string(1000, '[')),
+              Fails(kBadFile, "nested too deeply"));
+}
+
 TEST(TableProperty, ADamagedFileGivesAValidModelOrAReason) {
   const std::string_view alphabet = ",,;\t\"\n\r .-e019ab\xC3\xFF";
   std::mt19937 random(2);

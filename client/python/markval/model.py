@@ -169,7 +169,7 @@ class Model:
         answer = self._ask(options, self._sources(policy, policy_columns))
         if not compare:
             return answer
-        options.update(quantiles=None, episodes=0, seed=0, report=None)
+        options.update({"quantiles": None, "episodes": 0, "seed": 0, "report": None})
         return replace(answer, best=self._ask(options))
 
     @lists_options

@@ -44,13 +44,22 @@ struct Equations::Matrix {
     return all;
   }
 
+  // Whether a dense factorisation costs less than the Krylov steps so far, or than the few hundred
+  // that any solve takes.
+  bool DenseIsCheaper() const {
+    constexpr double kLeastSteps = 250;
+    constexpr double kCubesToAnEntry =
+        32;  // A step takes as long, for each entry, as so much of n^3.
+    return a.rows() <= kMaxDenseSystem &&
+           std::pow(a.rows(), 3) < kCubesToAnEntry * std::max(krylov_steps, kLeastSteps) *
+                                       static_cast<double>(a.nonZeros());
+  }
+
   // Elimination would fill in without end on a graph that mixes well, which is just where a Krylov
   // method is quick. So that is tried first.
   VectorXd Solve(const VectorXd& b, Job& job) {
     if (b.size() == 0) return b;
-    // A dense factorisation may cost less than the few hundred products that it saves.
-    const bool cheap = std::pow(a.rows(), 3) < 8000.0 * static_cast<double>(a.nonZeros());
-    if ((dense() || cheap) && !dense_lu) {
+    if ((dense() || DenseIsCheaper()) && !dense_lu) {
       ReserveOrThrow(8 * std::pow(a.rows(), 2) + 24.0 * static_cast<double>(a.nonZeros()));
       dense_lu.emplace(Ridged(kRidge));
     }
@@ -62,7 +71,9 @@ struct Equations::Matrix {
       for (double last = 1;; last = krylov.error()) {
         job.Poll();
         x = krylov.solveWithGuess(b, x).eval();
+        krylov_steps += static_cast<double>(krylov.iterations());
         if (krylov.info() == Eigen::Success && x.allFinite()) return x;
+        if (DenseIsCheaper()) return Solve(b, job);
         if (!(krylov.error() < last / 2)) break;
       }
       sparse_lu.emplace(Ridged(kRidge));
@@ -74,6 +85,7 @@ struct Equations::Matrix {
   std::vector<int> seen;
   VectorXd scale;
   ByRows a;
+  double krylov_steps = 0;
   std::optional<Eigen::PartialPivLU<Eigen::MatrixXd>> dense_lu;
   std::optional<Eigen::SparseLU<Sparse>> sparse_lu;
 };

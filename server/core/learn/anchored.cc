@@ -46,16 +46,20 @@ class Anchored final : public Learner {
 
   std::string guarantee() const override {
     const Setup& s = setup();
-    if (s.step_size && s.step_decay == 0) return "none: a constant step leaves lasting noise";
+    if (s.step_size && s.step_decay == 0)
+      return "none: with a constant step size, the values never stop fluctuating";
     if (s.gamma == 1) return "none: the proofs need a gamma below 1";
     if (s.lambda > 0) return "none: with traces, convergence is unproven";
     if (s.map().traits().table)
-      return "converges to Q*, if every action keeps being tried in every state";
-    const std::string limit = form_ == Form::kShrinking || form_ == Form::kPublished
-                                  ? "the fixed point q = GHq"
-                                  : "a limit that depends on the behaviour";
+      return "converges to the optimal action values, if every action keeps being tried in every "
+             "state";
+    const std::string limit =
+        form_ == Form::kShrinking || form_ == Form::kPublished
+            ? "the optimal values as interpolation between the anchors gives them"
+            : "values that depend on how the actions were chosen";
     const bool fixed = s.epsilon == 1 && s.exploration_decay == 0;
-    return "converges to " + limit + ", under a fixed behaviour that keeps reaching every anchor" +
+    return "converges to " + limit +
+           ", if actions are chosen by a fixed rule that keeps reaching every anchor" +
            (fixed ? "" : "; the session's own exploring actions are not fixed unless epsilon is 1");
   }
 

@@ -23,8 +23,10 @@ class Counts final : public Learner {
     if (!setup().map().traits().table) {
       return "converges to the values of a model over anchors, which depends on the behaviour";
     }
-    return controls() ? "converges to Q*, if every action keeps being tried in every state"
-                      : "converges to the policy's values, if all it does keeps being tried";
+    return controls() ? "converges to the optimal action values, if every action keeps being tried "
+                        "in every state"
+                      : "converges to the policy's values, if the data keeps trying every action "
+                        "that it takes";
   }
 
   absl::Status Grow(int32_t features, int32_t actions) override {

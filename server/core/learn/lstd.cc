@@ -13,7 +13,8 @@ class Lstd final : public Learner {
 
   std::string guarantee() const override {
     if (setup().map().traits().table)
-      return "converges to the policy's values, if all it does keeps being tried";
+      return "converges to the policy's values, if the data keeps trying every action that it "
+             "takes";
     if (setup().policy)
       return "none: off-policy, the fixed point can be far from the policy's values";
     return "converges to the TD fixed point, if the data is the policy's own trajectories";

@@ -29,8 +29,9 @@ class MonteCarlo final : public Learner {
     const Setup& s = setup();
     if (!s.representation.hidden.empty()) return "none: a neural network can settle on a poor fit";
     if (s.representation.neighbors > 0)
-      return "none: a fixed number of neighbours leaves lasting noise";
-    if (s.step_size && s.step_decay == 0) return "none: a constant step leaves lasting noise";
+      return "none: with a fixed number of neighbours, more data does not remove the noise";
+    if (s.step_size && s.step_decay == 0)
+      return "none: with a constant step size, the values never stop fluctuating";
     return s.map().traits().table
                ? "converges to the policy's values, if every state keeps being visited"
                : "converges to the least-squares fit of the policy's values, if episodes finish";

@@ -61,7 +61,8 @@ class Td final : public SemiGradient<Function> {
     if (!s.representation.linear()) return "none: TD with a neural network can diverge";
     if (s.policy && !table) return "none: off-policy TD with features can diverge";
     if (s.policy && s.lambda > 0) return "none: off-policy traces can have unbounded variance";
-    if (s.step_size && s.step_decay == 0) return "none: a constant step leaves lasting noise";
+    if (s.step_size && s.step_decay == 0)
+      return "none: with a constant step size, the values never stop fluctuating";
     return table ? "converges to the policy's values, if every state keeps being visited"
                  : "converges to the TD fixed point, if the data is the policy's own trajectories";
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/core/base/limits.h"
+#include "server/core/model/policy.h"
 
 namespace markval::inline model {
 
@@ -135,6 +136,7 @@ Transition PairOutcomes::operator[](int64_t i) const {
 }
 
 Transition PairOutcomes::Draw(double drawn) const {
+  if (ending_chances_.empty()) return (*this)[static_cast<int64_t>(model::Draw(chances_, drawn))];
   int64_t i = 0;
   for (const int64_t last = size() - 1; i < last; ++i) {
     drawn -= i < std::ssize(chances_) ? chances_[i] : ending_chances_[i - chances_.size()];

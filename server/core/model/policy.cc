@@ -169,9 +169,11 @@ absl::Status CheckAllowed(View<bool> allowed, size_t states, size_t actions) {
 }
 
 size_t Draw(View<double> chances, double drawn) {
+  constexpr size_t kRun = 8;  // So many are passed with no branch, which could not be predicted.
   size_t last = 0;
-  for (size_t i = 0; i < chances.size() && drawn >= 0; drawn -= chances[i++]) {
-    if (chances[i] > 0) last = i;
+  for (size_t i = 0; i < chances.size() && drawn >= 0;) {
+    for (const size_t end = std::min(i + kRun, chances.size()); i < end; drawn -= chances[i++])
+      last = std::max(last, i * static_cast<size_t>((drawn >= 0) & (chances[i] > 0)));
   }
   return last;
 }

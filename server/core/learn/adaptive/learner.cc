@@ -42,7 +42,7 @@ class Adaptive final : public Learner {
   bool controls() const override { return !setup().policy && !spaces_->has_policy_column(); }
   std::string guarantee() const override {
     if (setup().method == adaptive::TileRule::kKind)
-      return "none: Q-learning on tiles can go astray";
+      return "none: Q-learning on tiles can diverge, or settle on a poor policy";
     if (controls() && spaces_->columns.empty())
       return "each fit solves a finite model on anchors, so it cannot diverge";
     return "none for a single state. For where episodes start, the estimate is doubly robust: its "
