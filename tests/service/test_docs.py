@@ -110,3 +110,25 @@ def test_the_recipe_of_bus_engines(public_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fit = run_all("docs/recipes/buses.md")["fit"]
     assert [*fit.x, fit.fun] == pytest.approx([10.0749, 2.2931, 163.5843], abs=2e-3)
+
+
+def test_the_readme_prints_what_it_says(capsys):
+    run_all("README.md")
+    assert f"It prints `{capsys.readouterr().out.strip()}`" in (ROOT / "README.md").read_text()
+
+
+def test_the_tutorial(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = run_all("docs/tutorial.md")
+    values, chances = np.zeros(13), [0.1, 0.2, 0.3, 0.2, 0.1, 0.1]
+    stock, pairs, demand = np.indices((13, 7, 6))
+    shelf = stock + 2 * pairs
+    sold = np.minimum(shelf, demand)
+    profit = np.where(shelf > 12, -np.inf, 5 * sold - 4 * pairs - 4 * (pairs > 0) - 0.2 * stock)
+    for _ in range(600):
+        values = ((profit + 0.95 * values[np.minimum(shelf - sold, 12)]) @ chances).max(axis=1)
+    assert names["best"].values == pytest.approx(values)
+    for name in "best", "habit", "dearer", "kinder":
+        assert f"# {names[name].start_value:.2f}" in (ROOT / "docs/tutorial.md").read_text()
+    assert names["learned"].lower < 86.28 < names["learned"].upper
+    assert capsys.readouterr().out.endswith("order=8\n")

@@ -116,6 +116,7 @@ class Policy(_Handle[markval.Policy]):
     act = _awaited(markval.Policy.act)
     choose = _awaited(markval.Policy.choose)
     score = _awaited(markval.Policy.score)
+    labels = _awaited(markval.Policy.labels)
     weights = _awaited(markval.Policy.weights)
     vectors = _awaited(markval.Policy.vectors)
     read = _awaited(markval.Policy.read)

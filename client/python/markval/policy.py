@@ -72,13 +72,19 @@ class Policy:
         A table's states are its own indices, or labels. `allowed` has a flag for each state and
         action, which says if it may be taken; a learned policy then takes the best that may.
 
-        Actions are indices. A policy on a log's columns also takes a DataFrame, or one state as a
-        dict, and then gives labels.
+        Actions are indices into `labels`. A policy on a log's columns also takes a DataFrame, or
+        one state as a dict, and then gives labels.
         """
         actions = self.choose(states, allowed=allowed, seed=seed, stage=stage)[0]
         if _state_columns.as_frame(states, self._columns) is None:
             return actions
         return _state_columns.labelled(actions, self._action_labels, states)
+
+    def labels(self) -> tuple[list[str], list[str]]:
+        """The label of each of a table's states, and of each action index that `act` gives."""
+        labels, _, actions, *_ = self._entries()
+        states = [] if self.box else self._state_labels()
+        return states, _columns.spelled(labels.actions, int(actions.max(initial=-1)) + 1)
 
     @cached_property
     def _action_labels(self) -> list[str]:
