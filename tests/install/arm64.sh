@@ -11,8 +11,7 @@ if [[ ! -d $root ]]; then
     "--include=$libraries,libgmock-dev,libgtest-dev,libstdc++-12-dev,protobuf-compiler-grpc" \
     bookworm root
   # Links to absolute paths would lead out of it.
-  find root -type l -lname '/*' -printf '%p\0%l\0' |
-    xargs -0 -n 2 sh -c 'ln -sfnr "root$1" "$0"'
+  find root -type l -lname '/*' | while read -r link; do ln -sfnr "root$(readlink "$link")" "$link"; done
   # The code generators are this machine's.
   ln -sf /usr/bin/{protoc,grpc_cpp_plugin} root/usr/bin/
   mv root "$root"
@@ -28,6 +27,6 @@ cmake --build "$made" -j "$(nproc)" --target unit_tests markval
 
 expect "$solved" qemu-aarch64 -L "$root" "$made/markval" solve model.csv --gamma 0.5 --json
 # Each core takes a share of the tests.
-seq 0 $(($(nproc) - 1)) | GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I SHARD \
-  env GTEST_SHARD_INDEX=SHARD qemu-aarch64 -L "$root" "$made/unit_tests" --gtest_brief=1
+seq 0 $(($(nproc) - 1)) | GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I {} \
+  env GTEST_SHARD_INDEX={} qemu-aarch64 -L "$root" "$made/unit_tests" --gtest_brief=1
 echo "ARM64 works."
