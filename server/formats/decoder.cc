@@ -49,7 +49,7 @@ absl::Status Decoder::Inflate(std::string_view bytes) {
   return absl::OkStatus();
 }
 
-absl::Status Decoder::Pass(std::string_view text, bool last) {
+absl::Status Decoder::Pass(std::string_view text, bool last, bool only_head) {
   if (kind_ == Kind::kText || kind_ == Kind::kArchive) return sink_(text);
   held_ += text;
   if (kind_ == Kind::kUnknown && (held_.size() >= kSignatureBytes || last)) {
@@ -64,13 +64,13 @@ absl::Status Decoder::Pass(std::string_view text, bool last) {
   }
   RETURN_IF_ERROR(ReserveMemory("the file", 20.0 * static_cast<double>(held_.size())));
   if (!last) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Frame frame, ReadJsonTable(std::exchange(held_, {})));
+  ASSIGN_OR_RETURN(const Frame frame, ReadJsonTable(std::exchange(held_, {}), only_head));
   return on_json_(frame);
 }
 
-absl::Status Decoder::Finish() {
-  if (!whole_) return Error(kBadFile, "the gzip data is cut short");
-  return Pass(magic_.size() < 2 ? magic_ : "", /*last=*/true);
+absl::Status Decoder::Finish(bool only_head) {
+  if (!whole_ && !only_head) return Error(kBadFile, "the gzip data is cut short");
+  return Pass(magic_.size() < 2 ? magic_ : "", /*last=*/true, only_head);
 }
 
 }  // namespace markval

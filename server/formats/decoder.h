@@ -27,12 +27,13 @@ class Decoder {
   Decoder& operator=(const Decoder&) = delete;
 
   absl::Status Feed(std::string_view bytes);
-  absl::Status Finish();
+  // If it was given `only_head`, the file may be cut short.
+  absl::Status Finish(bool only_head = false);
   bool is_archive() const { return kind_ == Kind::kArchive; }
 
  private:
   absl::Status Inflate(std::string_view bytes);
-  absl::Status Pass(std::string_view text, bool last);
+  absl::Status Pass(std::string_view text, bool last, bool only_head = false);
 
   const TextSink sink_;
   const FrameSink on_json_;

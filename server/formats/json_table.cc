@@ -182,9 +182,9 @@ bool IsJson(std::string_view head) {
   return head.starts_with('{');
 }
 
-absl::StatusOr<Frame> ReadJsonTable(const std::string& text) {
+absl::StatusOr<Frame> ReadJsonTable(const std::string& text, bool only_head) {
   Gatherer found;
-  if (!nlohmann::json::sax_parse(text, &found)) {
+  if (!nlohmann::json::sax_parse(text, &found) && !only_head) {
     if (text.find("}\n{") != std::string::npos || text.find("}\r\n{") != std::string::npos)
       return Error(kBadFile, "the file is JSON Lines, which markval does not read; save it as CSV");
     RETURN_IF_ERROR(found.status);
@@ -195,6 +195,9 @@ absl::StatusOr<Frame> ReadJsonTable(const std::string& text) {
     if (table == found.tables.end()) continue;
     if (table->second.empty()) return Error(kBadFile, "the JSON's table has no rows");
     if ((key == "chances" || key == "policy") && found.horizon > 1) return StagesError();
+    for (FrameColumn& column : table->second) {
+      if (only_head) column = {column.name};
+    }
     return std::move(table->second);
   }
   RETURN_IF_ERROR(CheckNotForeign(text));

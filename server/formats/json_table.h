@@ -12,8 +12,9 @@ namespace markval {
 // Whether text starts as an object or a list of objects does.
 bool IsJson(std::string_view head);
 
-// The table in one of our own JSON files, or in a list of rows.
-absl::StatusOr<Frame> ReadJsonTable(const std::string& text);
+// The table in one of our own JSON files, or in a list of rows. If the text is `only_head`, it
+// may be cut short, and the table has no rows.
+absl::StatusOr<Frame> ReadJsonTable(const std::string& text, bool only_head);
 
 }  // namespace markval
 

@@ -44,7 +44,8 @@ std::vector<Column> ColumnsFor(const LogOptions& options, const Spaces& spaces) 
 }  // namespace
 
 bool HasCosts(std::string_view head, const Renames& named) {
-  const LogOptions options{.reading = {.columns = named}, .may_take_columns = true};
+  const LogOptions options{.reading = {.columns = named, .only_head = true},
+                           .may_take_columns = true};
   std::vector<Column> all = ColumnsFor(options, Spaces());
   for (Column& column : all) column.required = false;
   bool costs = false;
@@ -308,9 +309,9 @@ absl::Status LogTable::Summarise(std::vector<std::string>& notes) const {
     if (never_left(s)) dead_ends.push_back(s);
   }
   if (left > 0 && spaces_.actions.size() <= 64) {
-    notes.push_back(
-        fmt::format("the log tries {} of the {} pairs of an action and a state that it leaves",
-                    pairs, left * spaces_.actions.size()));
+    notes.push_back(fmt::format(
+        "the log tries {} of the {} pairs of a state and an action, in the states where it acts",
+        pairs, left * spaces_.actions.size()));
   }
   if (!dead_ends.empty()) {
     notes.push_back(fmt::format("states that are entered and never left: {}, such as {}",

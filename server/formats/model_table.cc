@@ -430,6 +430,10 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   if (rates_) builder.TakeRates();
   builder.spaces() = spaces_;
   TransitionColumns more = std::move(rewards_).Finish(transitions_.size(), notes);
+  std::vector<int> ignored = table_.header().others();
+  std::erase_if(ignored, [&](int position) {
+    return std::ranges::count(more.names, table_.header().name(position)) > 0;
+  });
   more.low = std::move(low_);
   more.high = std::move(high_);
   absl::StatusOr<Model> built = BuildWithColumns(transitions_, std::move(more), std::move(builder));
@@ -465,8 +469,7 @@ absl::StatusOr<Model> ModelTable::Finish(const Companions& companions) && {
   if (costs)
     notes.emplace_back(model.named_rewards.empty() ? "the table has costs, so solves minimise"
                                                    : "the table has costs, which solves minimise");
-  if (!table_.header().others().empty())
-    notes.push_back("ignored columns: " + table_.header().ignored());
+  if (!ignored.empty()) notes.push_back("ignored columns: " + table_.header().Phrase(ignored));
   model.notes.insert(model.notes.end(), notes.begin(), notes.end());
   return model;
 }

@@ -41,7 +41,7 @@ TransitionColumns OtherRewards::Finish(size_t transitions, std::vector<std::stri
     quoted.push_back(Quote(columns.names.emplace_back(std::move(other.name))));
     columns.rewards.emplace_back(std::move(other.values)).resize(transitions, 0);
   }
-  notes.push_back(fmt::format("of the ignored columns, a question may name as rewards: {}",
+  notes.push_back(fmt::format("ignored columns: {}, unless a question names one as its reward",
                               fmt::join(quoted, ", ")));
   return columns;
 }

@@ -202,7 +202,7 @@ absl::Status Table::HandleRow(View<Field> cells) {
 }
 
 absl::Status Table::Finish() {
-  if (frame_line_ == 0) RETURN_IF_ERROR(decoder_.Finish());
+  if (frame_line_ == 0) RETURN_IF_ERROR(decoder_.Finish(options_.only_head));
   if (frame_line_ == 0) {  // JSON would have come as a frame by now.
     head_wanted_ = 0;
     if (!rows_) RETURN_IF_ERROR(StartText());

@@ -27,7 +27,8 @@ struct ReadOptions {
   bool rates = false;
   // The labels are about to be matched to a model's, which shows whether look-alikes are meant.
   bool for_a_model = false;
-  Pool* pool = nullptr;  // Helps with a large table.
+  bool only_head = false;  // The reader is given only the start of the file, for its header.
+  Pool* pool = nullptr;    // Helps with a large table.
 };
 
 // A table's header and first rows, from which a reader can tell what kind of table it is.

@@ -85,6 +85,8 @@ class Reader {
     if (own_.contains("gamma"))
       RETURN_IF_ERROR(CheckShare("gamma", *(model.gamma = own_.at("gamma").get<double>())));
     model.costs = own_.value("costs", false);
+    model.one_cost = own_.value("one-cost", false);
+    if (model.costs) notes_.emplace_back("the model has costs, which solves minimise");
     model.notes.insert(model.notes.end(), notes_.begin(), notes_.end());
     return model;
   }

@@ -125,6 +125,7 @@ class Writer {
                    {"branch-probability-type", Type("double", 64)}};
     if (rates_) system["exit-rate-type"] = Type("double", 64);
     Json own = {{"costs", model_.costs}};
+    if (model_.one_cost) own["one-cost"] = true;
     if (model_.gamma) own["gamma"] = *model_.gamma;
     if (has_labels_) own["labelled"] = true;
     for (size_t v = 0; valuations_ && v < valuations_->variables.size(); ++v) {

@@ -1,12 +1,13 @@
 """Runs markval beside Storm, from a program in PRISM's language to a property's value.
 
     build/peers/bin/pip install 'stormpy==2.*'
-    ./dev bench checkers times|values FOLDER [FAMILY ...]
+    ./dev bench checkers times|unseen|values FOLDER [FAMILY ...]
 
 FOLDER is `benchmarks` in a copy of the Quantitative Verification Benchmark Set (qcomp.org).
 
 times: races the questions of TIMED, the best of two. Both tools have their default, sound,
     settings. Our time includes starting the program.
+unseen: the same for UNSEEN, whose times had no influence on the program.
 values: compares the values of every property of every family, on its largest instance of up to
     MOST_STATES states.
 """
@@ -21,6 +22,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -40,6 +42,15 @@ TIMED = [
     ("tandem.prism", "c=127", 'R{"customers"}=? [ S ]'),
     ("polling.11.prism", "", "S=? [ s1=1 & !(s=1 & a=1) ]"),
     ("cluster.prism", "N=64", 'P=? [ F<=100 !"minimum" ]'),
+]
+UNSEEN = [
+    ("egl.prism", "N=7,L=2", 'R{"messages_A_needs"}=? [ F phase=4 ]'),
+    ("fms.prism", "n=4", 'R{"productivity"}=? [ S ]'),
+    ("kanban.prism", "t=3", 'R{"throughput"}=? [ S ]'),
+    ("mapk_cascade.prism", "N=3", 'R{"time"}=? [ F kpp=N ]'),
+    ("wlan_dl.1.prism", "deadline=80", "Pmin=? [ F s1=12 & s2=12 ]"),
+    ("pacman.nm", "MAXSTEPS=25", 'Pmin=? [ F "Crash" ]'),
+    ("eajs.4.prism", "energy_capacity=200", 'R{"utilityLocal"}max=? [ F emptyBattery ]'),
 ]
 NAME = re.compile(r'"(\w+)"\s*:')
 
@@ -103,9 +114,9 @@ def agrees(value, low, high):
     return low <= value <= high or any(math.isclose(value, x, rel_tol=3e-6) for x in (low, high))
 
 
-def times(folder, *families):
+def times(questions, folder, *families):
     ratios = []
-    for name, constants, query in TIMED:
+    for name, constants, query in questions:
         program = next(Path(folder).rglob(name))
         if families and name.split(".")[0] not in families:
             continue
@@ -146,4 +157,5 @@ def values(folder, *families):
 
 
 if __name__ == "__main__":
-    {"times": times, "values": values}[sys.argv[1]](*sys.argv[2:])
+    jobs = {"times": partial(times, TIMED), "unseen": partial(times, UNSEEN), "values": values}
+    jobs[sys.argv[1]](*sys.argv[2:])

@@ -1,7 +1,8 @@
 """Times the POMDP solver beside SARSOP, to the gap that SARSOP reaches in ten seconds.
 
-    ./dev bench pomdp PATH/TO/pomdpsol FILE.pomdp ...
+    ./dev bench pomdp PATH/TO/pomdpsol [FILE.pomdp ...]
 
+With no files, it takes the models of unseen_pomdps.py.
 Our seconds are for the whole command. SARSOP's are by its own clock, and leave out its reading.
 """
 
@@ -13,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import unseen_pomdps
+
 
 def sarsop(program, file):
     """Its seconds and gap, or None for a file that it refuses."""
@@ -23,13 +26,13 @@ def sarsop(program, file):
     return tuple(map(float, rows[-1])) if rows else None
 
 
-def main():
+def main(folder):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("program", type=Path)
-    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("files", type=Path, nargs="*")
     arguments = parser.parse_args()
     print(f"{'model':24}{'gap':>9}{'SARSOP':>9}{'markval':>9}")
-    for file in arguments.files:
+    for file in arguments.files or [unseen_pomdps.write(it, folder) for it in unseen_pomdps.MODELS]:
         if not (theirs := sarsop(arguments.program.resolve(), file.resolve())):
             continue
         seconds, gap = theirs[0], max(theirs[1], 1e-3)
@@ -42,4 +45,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,5 +1,8 @@
 """Features, simulation and learning on the command line."""
 
+import gzip
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -90,3 +93,14 @@ def test_divergence_has_its_own_status(tmp_path):
     log = "state,action,reward,next_state\n" + "a,go,1,b\n" * 2000
     options = "--method", "td", "--gamma", 0.99, "--features", tmp_path / "features.csv"
     assert "diverged" in run("learn", "-", *options, input=log, status=3).stderr
+
+
+@pytest.mark.parametrize("ending", ["json", "json.gz"])
+def test_a_long_json_log_of_costs_is_minimised(tmp_path, ending):
+    costs = np.random.default_rng(0).random(40_000)
+    rows = [{"s": 0, "a": i % 2, "cost": i % 2 + it, "sp": 0} for i, it in enumerate(costs)]
+    text = json.dumps({"log": rows}).encode()
+    (path := tmp_path / f"log.{ending}").write_bytes(
+        gzip.compress(text) if "gz" in ending else text
+    )
+    assert answer("learn", path, "--gamma", 0)["start_value"] == pytest.approx(0.5, abs=0.02)

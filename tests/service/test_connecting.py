@@ -122,5 +122,5 @@ def test_asyncio_has_every_method(name):
     def methods(module, test):
         return {n for n, _ in inspect.getmembers(getattr(module, name), test) if n[0] != "_"}
 
-    wanted = methods(markval, inspect.isfunction) - {"plot"}  # Figures belong to one thread.
+    wanted = methods(markval, inspect.isfunction)
     assert methods(markval.aio, inspect.iscoroutinefunction) == wanted

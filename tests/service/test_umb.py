@@ -168,3 +168,13 @@ def test_a_tables_labels_survive_a_round_trip(client, maintenance, tmp_path):
     model = client.load_model(maintenance)
     model.export(tmp_path / "m.umb")
     assert client.load_model(tmp_path / "m.umb").labels() == model.labels()
+
+
+def test_only_the_cost_is_minimised_after_a_round_trip(client, tmp_path):
+    (tmp_path / "both.csv").write_text("s,a,sp,p,cost,fun\nx,stay,x,1,1,2\nx,play,x,1,3,5\n")
+    table = client.load_model(tmp_path / "both.csv")
+    assert sum("ignored" in note for note in table.info().notes) == 1
+    table.export(tmp_path / "both.umb")
+    copy = client.load_model(tmp_path / "both.umb")
+    assert copy.solve(gamma=0.5).values == pytest.approx([2])
+    assert copy.solve(gamma=0.5, reward="fun").values == pytest.approx([10])

@@ -113,7 +113,9 @@ TEST_F(BoundProperty, DiscountedByEveryMethodAndKernel) {
     Recipe recipe = Large(trial);
     recipe.ending = OneOf({0.0, 0.0, 0.003});
     recipe.terminal = OneOf({0.0, 0.0, 0.003});
-    Check(RandomInstance(recipe, random_), AnyEffort(OneOf({0.9, 0.999, 0.999999})));
+    // Apart, since the order in which arguments are evaluated differs between processors.
+    const SolveOptions effort = AnyEffort(OneOf({0.9, 0.999, 0.999999}));
+    Check(RandomInstance(recipe, random_), effort);
   }
   hwy::SetSupportedTargetsForTest(0);
   EXPECT_THAT(Unused(), testing::ElementsAre("graph", "uniformisation", "taylor"));

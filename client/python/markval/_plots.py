@@ -57,10 +57,12 @@ def lines(table: Any, title: str) -> Any:
     """A line for each column, or for those that rise highest."""
     figure, (panel,) = _figure(1, title)
     for name in table.max().nlargest(_MOST_NAMES // 2).index:
-        panel.plot(table.index, table[name], label=_plain(name))
+        values = zip(table.columns.names, name if isinstance(name, tuple) else [name], strict=True)
+        label = ", ".join(f"{axis}={it}" for axis, it in values)
+        panel.plot(table.index, table[name], label=_plain(label.removeprefix("state=")))
     panel.set_xlabel(table.index.name)
     if table.shape[1] > 1:
-        panel.legend()
+        figure.legend(loc="outside right center", fontsize="small")
     return figure
 
 

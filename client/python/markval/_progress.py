@@ -47,7 +47,9 @@ class ProgressBar:
             digits = math.log(now.error_bound / now.tolerance)
             self._first_digits = max(self._first_digits, digits)
             share = 1 - digits / self._first_digits
-        self._show(share, f"error bound {now.error_bound:.1e} after {now.seconds:.1f} s")
+        proven = now.error_bound < math.inf
+        text = f"error bound {now.error_bound:.1e}" if proven else f"{now.iterations:,} steps"
+        self._show(share, f"{text} after {now.seconds:.1f} s")
 
     def building(self, now: wire.BuildProgress) -> None:
         text = f"{now.states_done:,} states built, of {now.states_found:,} found"

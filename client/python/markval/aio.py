@@ -9,7 +9,8 @@
 
 Each class has the methods of its namesake in `markval`, to be awaited. They run that one's code on
 a thread, so they give the same results, errors and guarantees. Cancelling a solve, evaluation or
-sweep stops it on the server. Any other call runs to its end, so that no transition is lost.
+sweep stops it on the server. Any other call that has begun runs to its end,
+so that no transition is lost.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ import asyncio
 import functools
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from typing_extensions import Self
@@ -48,7 +49,7 @@ class _Handle(Generic[_Blocking]):
 
         options = {name: plain(given) for name, given in options.items()}
         call = functools.partial(method, self.blocking, *map(plain, arguments), **options)
-        return await asyncio.shield(asyncio.wrap_future(self._threads.submit(call)))
+        return await asyncio.wrap_future(self._threads.submit(call))
 
 
 def _awaited(
@@ -98,7 +99,7 @@ def _cancellable(
 
         def progress(now: markval.Progress) -> None:
             if left.is_set():
-                raise CancelledError
+                raise InterruptedError
             if callable(given):
                 given(now)
 
@@ -145,6 +146,10 @@ class Model(_Handle[markval.Model]):
 
 class Session(_Handle[markval.Session]):
     """As `markval.Session`."""
+
+    async def plot(self) -> Any:
+        """As `markval.Session.plot`. The figure is made on the loop's own thread."""
+        return (await self.info()).plot()
 
     send = _awaited(markval.Session.send)
     flush = _awaited(markval.Session.flush)

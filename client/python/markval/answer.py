@@ -11,6 +11,7 @@ import numpy as np
 from markval import _columns, _display, _labels, _plots
 from markval._columns import Floats, Indices
 from markval._labels import Labels
+from markval.errors import InputError
 from markval.features import FeatureModel
 from markval.table import Table
 from markval.vectors import Vectors
@@ -212,6 +213,8 @@ class Answer:
         States with two variables give heat maps. Where there are more, or stages too, the rest are
         held at the values in `fixed`, as in ``plot(age=3)``, or else at their first.
         """
+        if not self.values.size:
+            raise InputError("a POMDP's answer has no values by state to draw", "BAD_OPTION")
         if self.occupancy is not None and self.occupancy.ndim == 2:
             return _plots.lines(self.to_pandas("trace"), "share of the cohort")
         return _plots.by_state(self.to_pandas("values"), fixed)

@@ -18,7 +18,6 @@ from markval import (
     _forks,
     _frames,
     _labels,
-    _plots,
     _state_columns,
     _training,
     environments,
@@ -506,9 +505,7 @@ class Session:
 
     def plot(self) -> Any:
         """A Matplotlib figure of the episodes' returns over time or, with none, the TD errors."""
-        history = self.info().to_pandas()
-        name = "mean_return" if history.mean_return.notna().any() else "td_error"
-        return _plots.lines(history[[name]].dropna(), name.replace("_", " "))
+        return self.info().plot()
 
     def info(self) -> SessionInfo:
         """Its settings, its counts, what theory promises of it, and the history of learning."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from markval import _display
+from markval import _display, _plots
 from markval import _wire_pb2 as wire
 from markval._connection import optional
 from markval.spaces import Box, decode_box
@@ -53,6 +53,12 @@ class SessionInfo(_display.Record):
     diverged: bool
     warning: str
     history: list[Period] = field(repr=False)
+
+    def plot(self) -> Any:
+        """As `Session.plot`."""
+        history = self.to_pandas()
+        name = "mean_return" if history.mean_return.notna().any() else "td_error"
+        return _plots.lines(history[[name]].dropna(), name.replace("_", " "))
 
     def to_pandas(self) -> Any:
         """The history, with a row for each period, indexed by the transitions at its end."""

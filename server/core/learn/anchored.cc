@@ -55,7 +55,7 @@ class Anchored final : public Learner {
              "state";
     const std::string limit =
         form_ == Form::kShrinking || form_ == Form::kPublished
-            ? "the optimal values as interpolation between the anchors gives them"
+            ? "the optimal values under interpolation between anchors (q = GHq)"
             : "values that depend on how the actions were chosen";
     const bool fixed = s.epsilon == 1 && s.exploration_decay == 0;
     return "converges to " + limit +

@@ -145,7 +145,7 @@ absl::StatusOr<Answers> Learned::Answer(Inquiry inquiry, const Starts& starts,
     const bool asked = states.size() > 0;
     const States from = asked ? states : spaces->box.Clamp(starts.states.view(), copy);
     if (from.size() == 0)
-      return Error(kNoAnswer, "no episode has begun; say which states to start from");
+      return Error(kNoAnswer, "the session has no data, so it is not known where episodes start");
     ASSIGN_OR_RETURN(
         const Array<double> chances,
         StartChances(asked || !inquiry.chances.empty() ? inquiry.chances : starts.chances,

@@ -98,7 +98,9 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Definition definition, 
   Spaces spaces = definition.spaces;
   if (const Model* pomdp = options.features.pomdp.get()) {
     if (!pomdp->sensor)
-      return Error(kBadOption, "the model is not a POMDP; give states and actions instead");
+      return Error(kBadOption,
+                   "a session's model must be a POMDP, or be given by rules; for any other, "
+                   "simulate a log and learn from that");
     spaces = pomdp::BeliefSpaces(pomdp->dynamics.states(), pomdp->spaces->actions);
   }
   // A policy on columns says what the logs' columns are.
