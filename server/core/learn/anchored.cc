@@ -53,10 +53,9 @@ class Anchored final : public Learner {
     if (s.map().traits().table)
       return "converges to the optimal action values, if every action keeps being tried in every "
              "state";
-    const std::string limit =
-        form_ == Form::kShrinking || form_ == Form::kPublished
-            ? "the optimal values under interpolation between anchors (q = GHq)"
-            : "values that depend on how the actions were chosen";
+    const std::string limit = form_ == Form::kShrinking || form_ == Form::kPublished
+                                  ? "the fixed point of Q-learning on the anchors (q = GHq)"
+                                  : "values that depend on how the actions were chosen";
     const bool fixed = s.epsilon == 1 && s.exploration_decay == 0;
     return "converges to " + limit +
            ", if actions are chosen by a fixed rule that keeps reaching every anchor" +
