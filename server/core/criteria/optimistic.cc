@@ -130,8 +130,8 @@ Totals SweepOptimistically(const bellman::Problem& problem, double allowance, do
           std::log(std::exchange(earlier, moves.sum) / moves.sum) / Tuning::kSweepsToAForecast;
       // A wave that is still spreading shows no gain, but must end when all values are the largest.
       if (moves.sum > kWave * static_cast<double>(size) * largest) continue;
-      if (gain * Tuning::kMostOptimisticSweeps < std::log(moves.sum / moves.magnitude / share))
-        return 0;
+      const int left = Tuning::kMostOptimisticSweeps - sweeps.count();
+      if (gain * left < std::log(moves.sum / moves.magnitude / share)) return 0;
     }
     return 0;
   };
