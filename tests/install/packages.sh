@@ -26,7 +26,7 @@ cp -r clone root/root/
 tools/bin/pip download --quiet --disable-pip-version-check --dest root/root/wheels scikit-build-core cmake ninja
 within root "$apt git" >/dev/null
 expect "sudo apt install cmake g++" within root \
-  "cd; ! venv/bin/${pip[*]} --no-index --find-links wheels git+file:///root/clone 2>&1"
+  "cd; ! venv/bin/${pip[*]} --force-reinstall --no-deps --no-index --find-links wheels git+file:///root/clone 2>&1"
 
 echo "A git URL, where it can"
 CMAKE_CXX_COMPILER_LAUNCHER=ccache "tools/bin/${pip[0]}" "${pip[@]:1}" "git+file://$work/clone"
