@@ -121,3 +121,9 @@ def test_features_that_cannot_fit_are_refused_at_once(client):
     box = markval.Box(np.zeros(6), np.ones(6))
     with pytest.raises(markval.MarkvalError, match="weights"):
         client.create_session(states=box, actions=11, gamma=GAMMA, features="grid:21", method="q")
+
+
+def test_too_many_actions_are_refused_at_once(client):
+    with pytest.raises(markval.MarkvalError, match="at most 10000") as refused:
+        client.create_session(states=markval.Box([0], [1]), actions=10_001, gamma=0.5)
+    assert refused.value.reason == "OVER_LIMIT"

@@ -49,7 +49,13 @@ class Adaptive final : public Learner {
            "bias is the product of the errors of two fits, if the states are Markov";
   }
 
-  absl::Status Grow(int32_t /*features*/, int32_t /*actions*/) override { return absl::OkStatus(); }
+  absl::Status Grow(int32_t /*features*/, int32_t actions) override {
+    constexpr int32_t kMostActions = 10'000;  // Each has a fit of its own.
+    if (actions <= kMostActions) return absl::OkStatus();
+    return Error(kOverLimit,
+                 "there are {} actions, and a session that chooses its features takes at most {}",
+                 actions, kMostActions);
+  }
 
   absl::Status Admit(size_t rows) const override {
     const size_t total = kept_.rows.size() + rows;
