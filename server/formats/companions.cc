@@ -44,7 +44,7 @@ CompanionNames BesideModel(std::string_view model, const std::vector<std::string
     // Another model's files, such as robot1.lab beside robot1.tra, are not this one's.
     for (size_t end = own->size() + 1; end <= stem->size(); ++end) {
       if ((end == stem->size() || (*stem)[end] == '.') &&
-          names.contains(std::string(stem->substr(0, end)) += model.substr(own->size())))
+          names.contains(std::string(stem->substr(0, end)).append(model.substr(own->size()))))
         return false;
     }
     return true;

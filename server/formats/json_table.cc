@@ -1,5 +1,7 @@
 #include "server/formats/json_table.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>

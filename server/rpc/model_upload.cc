@@ -37,9 +37,10 @@ absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, P
                   .pool = &pool});
   Companions& companions = file.companions();
   std::map<std::string*, Decoder> decoders;  // For each text that they fill.
-  const auto add = [&](std::string& text, const std::string& bytes, FrameSink on_json = nullptr) {
+  const auto add = [&](std::string& text, const std::string& bytes,
+                       const FrameSink& on_json = nullptr) {
     if (bytes.empty()) return absl::OkStatus();
-    return decoders.try_emplace(&text, Into(text), std::move(on_json)).first->second.Feed(bytes);
+    return decoders.try_emplace(&text, Into(text), on_json).first->second.Feed(bytes);
   };
   const auto add_table = [&](Companion& table, const std::string& bytes) {
     return add(table.text, bytes, [&table](const Frame& frame) {
