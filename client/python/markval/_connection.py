@@ -236,11 +236,16 @@ class Connection:
         return response.FromString(self.retrying(attempt))
 
     def _call_once(
-        self, method: str, request: bytes, timeout: float | None, headers: Headers
+        self,
+        method: str,
+        request: bytes,
+        timeout: float | None,
+        headers: Headers,
+        package: str = "markval.v1",
     ) -> Any:
         if self._closed:
             raise MarkvalError("the client is closed", "CLOSED")
-        call: Any = self._channel.unary_unary(f"/markval.v1.{method}")
+        call: Any = self._channel.unary_unary(f"/{package}.{method}")
         _forks.open_calls[call] = None
         try:
             return call(request, timeout, self._metadata + headers)
@@ -252,11 +257,11 @@ class Connection:
     def is_serving(self) -> bool:
         """By gRPC's standard health check, whose reply is the one field ``status: SERVING``."""
         self._ready()
-        check: Any = self._channel.unary_unary("/grpc.health.v1.Health/Check")
         try:
-            return bool(check(b"", self.timeout, self._metadata) == b"\x08\x01")
-        except grpc.RpcError:
+            reply = self._call_once("Health/Check", b"", self.timeout, [], "grpc.health.v1")
+        except MarkvalError:
             return False
+        return bool(reply == b"\x08\x01")
 
     def upload(
         self, method: str, requests: Callable[[], Iterable[Request]], response: type[_Response]

@@ -82,9 +82,11 @@ class Policy:
 
     def labels(self) -> tuple[list[str], list[str]]:
         """The label of each of a table's states, and of each action index that `act` gives."""
-        labels, _, actions, *_ = self._entries()
-        states = [] if self.box else self._state_labels()
-        return states, _columns.spelled(labels.actions, int(actions.max(initial=-1)) + 1)
+        labels, states, actions, *_ = self._entries()
+        return (
+            [] if self.box else _columns.spelled(labels.states, int(states.max(initial=-1)) + 1),
+            _columns.spelled(labels.actions, int(actions.max(initial=-1)) + 1),
+        )
 
     @cached_property
     def _action_labels(self) -> list[str]:
@@ -102,7 +104,7 @@ class Policy:
         if (frame := _state_columns.as_frame(states, self._columns)) is not None:
             states = _state_columns.points_of(frame, self._columns)
         elif not self.box:
-            states = _columns.by_label("state", states, self._state_labels)
+            states = _columns.by_label("state", states, lambda: self.labels()[0])
         allowed = by_action(allowed, lambda: self._entries()[0].actions)
         columns, shape = state_columns("state", states, allowed, self.box)
         rng = np.random.default_rng(seed)
@@ -205,10 +207,6 @@ class Policy:
         """Removes the policy from the server, and from its store."""
         request = wire.DeletePolicyRequest(name=self.name)
         self._connection.call("PolicyService/DeletePolicy", request, wire.DeletePolicyResponse)
-
-    def _state_labels(self) -> list[str]:
-        labels, states, *_ = self._entries()
-        return _columns.spelled(labels.states, int(states.max(initial=-1)) + 1)
 
     def _entries(self) -> tuple[_labels.Labels, Indices, Indices, Floats, Indices]:
         parts = self._read()
