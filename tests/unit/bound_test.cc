@@ -107,7 +107,12 @@ TEST_F(BoundProperty, Discounted) {
 
 TEST_F(BoundProperty, DiscountedByEveryMethodAndKernel) {
   const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
-  for (int trial = 0; trial < Trials(120) && !HasFailure(); ++trial) {
+  // Which methods win depends on the processor's rounding, so it draws on until all have been used.
+  const std::vector<std::string> others = {"graph", "uniformisation", "taylor"};
+  const auto wanted = [&](int trial) {
+    return trial < Trials(Unused() == others ? 120 : 1200) && !HasFailure();
+  };
+  for (int trial = 0; wanted(trial); ++trial) {
     SCOPED_TRACE(trial);
     hwy::SetSupportedTargetsForTest(targets[random_() % targets.size()]);
     Recipe recipe = Large(trial);
@@ -118,7 +123,7 @@ TEST_F(BoundProperty, DiscountedByEveryMethodAndKernel) {
     Check(RandomInstance(recipe, random_), effort);
   }
   hwy::SetSupportedTargetsForTest(0);
-  EXPECT_THAT(Unused(), testing::ElementsAre("graph", "uniformisation", "taylor"));
+  EXPECT_EQ(Unused(), others);
 }
 
 TEST_F(BoundProperty, DiscountedInParallelBlocksAndReordered) {
@@ -155,8 +160,9 @@ TEST_F(BoundProperty, TotalBySweepsAloneOnLargeModels) {
     SCOPED_TRACE(trial);
     Instance instance = RandomInstance(Large(trial), random_);
     const double scale = OneOf({1.0, -1.0, 1e-9, -1e4});
+    const int pairs_to_a_reward = OneOf({1, 20});
     for (Pair& pair : instance.pairs) {
-      pair.reward *= random_() % 20 == 0 ? scale : 0;
+      pair.reward *= random_() % pairs_to_a_reward == 0 ? scale : 0;
       pair.termination = OneOf({0.1, 0.4});
       for (auto& [next, chance] : pair.successors) chance *= 1 - pair.termination;
     }
