@@ -1,5 +1,7 @@
 #include "server/core/model/shifts.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 #include "server/core/base/limits.h"
 #include "server/core/base/memory.h"
@@ -50,16 +52,25 @@ absl::StatusOr<Dynamics> Unshifted(const Dynamics& dynamics, Job& job) {
   if (2 * UnshiftedEntries(dynamics, job) < static_cast<double>(entries)) {
     absl::flat_hash_map<uint64_t, uint32_t> known;
     plain.row_of_pair.resize(pairs);
-    entries = 0;
     for (size_t pair = 0; pair < pairs; ++pair) {
       job.PollAt(pair);
-      const auto [row, is_new] = known.try_emplace(Identity(dynamics, pair), known.size());
-      plain.row_of_pair[pair] = row->second;
-      if (!is_new) continue;
-      different_rows.push_back(source[pair]);
-      different_shifts.push_back(shift[pair]);
-      entries += dynamics.chances(pair).size();
+      plain.row_of_pair[pair] =
+          known.try_emplace(Identity(dynamics, pair), known.size()).first->second;
     }
+    // In this order, the pairs of a state that differ only by a shift get a run of rows, whose
+    // products a backup then reads in one piece.
+    std::vector<std::pair<uint64_t, uint32_t>> sorted(known.begin(), known.end());
+    std::ranges::sort(sorted);
+    Array<uint32_t> rank(sorted.size());
+    entries = 0;
+    for (const auto& [identity, found] : sorted) {
+      rank[found] = different_rows.size();
+      different_rows.push_back(identity >> 32);
+      different_shifts.push_back(static_cast<int32_t>(identity));
+      entries += dynamics.rows.columns(different_rows.back()).size();
+    }
+    numeric::ForEach(pairs, job,
+                     [&](size_t pair) { plain.row_of_pair[pair] = rank[plain.row_of_pair[pair]]; });
     source = different_rows;
     shift = different_shifts;
   }

@@ -173,12 +173,20 @@ HWY_INLINE Vector PairValues(const Pairs& pairs, const double* reward, size_t k)
 // For a state with at least a vector of pairs. The last vector overlaps the one before.
 HWY_INLINE void BestOfMany(const Pairs& pairs, const double* reward, size_t first, size_t last,
                            double slack, double& best, int32_t& choice) {
-  Vector tops = PairValues(pairs, reward, last - kLanes);
-  for (size_t k = first; k + kLanes < last; k += kLanes)
-    tops = hn::Max(tops, PairValues(pairs, reward, k));
-  best = hn::GetLane(hn::MaxOfLanes(kD, tops));
+  constexpr size_t kBlock = 8 * kLanes;
+  size_t from = first;  // No pair before this is within `slack` of the best.
+  best = -kInfinity;
+  for (size_t block = first; block < last; block += kBlock) {
+    const size_t end = std::min(block + kBlock, last);
+    Vector tops = PairValues(pairs, reward, end - kLanes);
+    for (size_t k = block; k + kLanes < end; k += kLanes)
+      tops = hn::Max(tops, PairValues(pairs, reward, k));
+    const double top = hn::GetLane(hn::MaxOfLanes(kD, tops));
+    from = top - slack > best ? block : from;
+    best = std::max(top, best);
+  }
   choice = static_cast<int32_t>(first);
-  for (size_t next = first; next < last; next += kLanes) {
+  for (size_t next = from; next < last; next += kLanes) {
     const size_t k = std::min(next, last - kLanes);
     const intptr_t lane =
         hn::FindFirstTrue(kD, hn::Ge(PairValues(pairs, reward, k), hn::Set(kD, best - slack)));

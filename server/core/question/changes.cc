@@ -183,16 +183,17 @@ class Varier {
       if (changes_.by_event) RETURN_IF_ERROR(SetOutcomeRewards(built_, job));
       if (changes_.probabilities && built_.model->built()) rows_ = RowsOf(*built_.model);
     }
-    const Model& built = *built_.model;
+    const std::shared_ptr<const Model> built = built_.model;
     if (changes_.probabilities) {
       ASSIGN_OR_RETURN(const Numbers own, Now("probabilities", *changes_.probabilities, {{rows_}}));
       if (stage == 0 || staged_) RETURN_IF_ERROR(SetProbabilities(own.values, moved_ = built_));
     }
-    Variant variant = changes_.probabilities ? moved_ : built_;
-    const int32_t states = built.dynamics.states();
-    std::vector<Shape> shapes = {{states}, {states, built.spaces->actions.size()}};
-    if (std::ssize(built.action) != states)
-      shapes.push_back({static_cast<int32_t>(built.action.size())});
+    Variant& latest = changes_.probabilities ? moved_ : built_;
+    Variant variant = stage + 1 < steps_ ? Variant(latest) : std::move(latest);
+    const int32_t states = built->dynamics.states();
+    std::vector<Shape> shapes = {{states}, {states, built->spaces->actions.size()}};
+    if (std::ssize(built->action) != states)
+      shapes.push_back({static_cast<int32_t>(built->action.size())});
     for (const Numbers& given : changes_.rewards) {
       ASSIGN_OR_RETURN(
           const Numbers own,

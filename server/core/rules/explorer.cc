@@ -13,6 +13,7 @@
 #include "server/core/model/shifts.h"
 #include "server/core/rules/expansion.h"
 #include "server/core/rules/state_set.h"
+#include "server/core/rules/sure_rewards.h"
 
 namespace markval::rules {
 namespace {
@@ -414,6 +415,7 @@ absl::StatusOr<std::vector<Array<double>>> ExploreRewards(const Rules& rules, co
       ReserveMemory("the rewards", 8.0 * static_cast<double>(pairs * rules.rewards.size())));
   std::vector<Array<double>> rewards(rules.rewards.size());
   for (Array<double>& column : rewards) column.resize(pairs);
+  if (FindSureRewards(rules, model, rewards, job)) return rewards;
   const auto states = model.spaces->states.valuations();
   const size_t grain = 1 + 4 * kSizeOfAPart * states->size() / (pairs + 1);
   std::vector<absl::Status> statuses(states->size() / grain + 1);

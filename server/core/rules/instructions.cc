@@ -81,11 +81,20 @@ HWY_INLINE Vector Index(Vector a, Vector size) {
 }
 
 // As in NumPy, a negative index counts from the end.
-HWY_INLINE double Take(const Instruction& in, double index) {
-  if (index < 0) index += in.size;
-  if (!(index >= 0 && index < in.size)) return NAN;
-  const auto place = static_cast<int64_t>(index);
-  return static_cast<double>(place) == index ? in.table[place] : NAN;
+HWY_INLINE Vector Take(const double* table, Vector size, Vector a) {
+  const Vector index = hn::IfThenElse(hn::Lt(a, hn::Zero(kD)), hn::Add(a, size), a);
+  const auto fits = hn::And(hn::Eq(hn::Floor(index), index),
+                            hn::And(hn::Ge(index, hn::Zero(kD)), hn::Lt(index, size)));
+  const Vector place = hn::IfThenElseZero(fits, index);
+  // Lanes often have one index, or a run of them, and those are far cheaper to load.
+  const Vector past = hn::Sub(place, hn::Set(kD, hn::GetLane(place)));
+  const double* const first = table + static_cast<int64_t>(hn::GetLane(place));
+  const Vector found =
+      hn::AllTrue(kD, IsZero(past)) ? hn::Set(kD, *first)
+      : hn::AllTrue(kD, hn::Eq(past, hn::Iota(kD, 0)))
+          ? hn::LoadU(kD, first)
+          : hn::GatherIndex(kD, table, hn::ConvertTo(hn::RebindToSigned<Doubles>(), place));
+  return hn::IfThenElse(fits, found, hn::Set(kD, NAN));
 }
 
 HWY_INLINE double Search(const Instruction& in, double value) {
@@ -108,6 +117,7 @@ HWY_INLINE double Search(const Instruction& in, double value) {
 HWY_INLINE void ExecuteOne(const Instruction& in, size_t lanes) {
   const Vector one = hn::Set(kD, 1);
   const Vector size = hn::Set(kD, in.size);
+  const double* const table = in.table;
   // clang-format off
   switch (in.op) {
     case Op::kAdd: return MARKVAL_VECTORS(hn::Add(a, b));
@@ -125,6 +135,7 @@ HWY_INLINE void ExecuteOne(const Instruction& in, size_t lanes) {
     case Op::kFloor: return MARKVAL_VECTORS(hn::Floor(a));
     case Op::kSqrt: return MARKVAL_VECTORS(hn::Sqrt(a));
     case Op::kIndex: return MARKVAL_VECTORS(Index(a, size));
+    case Op::kTake: return MARKVAL_VECTORS(Take(table, size, a));
     case Op::kWhere: return MARKVAL_VECTORS(Defined(a, a, hn::IfThenElse(IsZero(a), c, b)));
     case Op::kAnd:
       return MARKVAL_VECTORS(hn::IfThenZeroElse(hn::Or(IsZero(a), IsZero(b)), Defined(a, b, one)));
@@ -137,7 +148,6 @@ HWY_INLINE void ExecuteOne(const Instruction& in, size_t lanes) {
     case Op::kLog: return MARKVAL_SCALARS(a < 0 ? NAN : std::log(a));
     case Op::kSin: return MARKVAL_SCALARS(std::sin(a));
     case Op::kCos: return MARKVAL_SCALARS(std::cos(a));
-    case Op::kTake: return MARKVAL_SCALARS(Take(in, a));
     case Op::kSearch: return MARKVAL_SCALARS(Search(in, a));
     default: return Digits(in, lanes);
   }
