@@ -211,4 +211,78 @@ class Pupils:
         return np.select([s.strain > 0.5, s.mark > 480], ["rest", "hard"], "easy")
 
 
-WORLDS = {it.__name__: it() for it in (Pumps, Pupils, Wards, Kiosks, Loans, Ponds)}
+class Orchards:
+    """Each week an orchard is left, watered, sprayed or picked. Sums are francs."""
+
+    gamma, episodes, watched = 0.97, 7000, 25
+    actions = np.array(["leave", "water", "spray", "pick"])
+
+    def start(self, n, rng):
+        return {
+            "sugar": rng.normal(7, 0.8, n),
+            "moisture": rng.uniform(0.15, 0.4, n),
+            "pests": rng.poisson(3, n),
+            "crop": rng.lognormal(9, 0.3, n),
+            "slope": rng.choice(["north", "south", "flat"], n),
+            "lime": np.where(rng.random(n) < 0.3, np.nan, rng.normal(6.5, 0.4, n)),
+        }
+
+    def step(self, s, action, rng):
+        n, water, spray, pick = len(s), action == "water", action == "spray", action == "pick"
+        rain = rng.exponential(0.03, n)
+        moisture = np.clip(0.8 * s.moisture + rain + 0.1 * water, 0, 0.5)
+        sun = s.slope.map({"north": 0.7, "south": 1.2, "flat": 1})
+        sugar = s.sugar + sun * (16 - s.sugar) * rng.gamma(8, 0.012, n)
+        pests = rng.poisson(np.where(spray, 0.3, 1.2) * np.minimum(s.pests, 40) + 0.5)
+        crop = s.crop * np.exp(-0.002 * pests - 0.4 * np.maximum(0.17 - moisture, 0))
+        hail = rng.random(n) < 0.015
+        pay = pick * s.crop * (0.3 + expit(s.sugar - 11.5)) - 60 * water - 150 * spray
+        return s.assign(sugar=sugar, moisture=moisture, pests=pests, crop=crop), pay, pick | hail
+
+    def logged(self, s, rng):
+        care = rng.choice(self.actions[:3], len(s), p=[0.5, 0.25, 0.25])
+        return np.where(rng.random(len(s)) < 0.03 + 0.4 * expit(s.sugar - 12), "pick", care)
+
+    def proposed(self, s):
+        wanted = [s.sugar > 12.5, s.pests > 6, s.moisture < 0.15]
+        return np.select(wanted, ["pick", "spray", "water"], "leave")
+
+
+class Batteries:
+    """Each hour a battery idles, buys power or sells it. Sums are pence."""
+
+    gamma, episodes, watched = 0.93, 2000, 48
+    actions = np.array(["idle", "buy", "sell"])
+
+    def start(self, n, rng):
+        return {
+            "charge": rng.uniform(0, 12_000, n),
+            "price": rng.lognormal(-4, 0.4, n),
+            "hour": rng.integers(0, 24, n),
+            "cells": rng.choice(["iron", "nickel"], n),
+            "windy": rng.random(n) < 0.4,
+        }
+
+    def step(self, s, action, rng):
+        n = len(s)
+        bought = (action == "buy") * np.minimum(2500, 0.6 * (12_000 - s.charge))
+        sold = (action == "sell") * np.minimum(3000, s.charge)
+        wear = np.where(s.cells == "iron", 0.0005, 0.002) * (bought + sold)
+        usual = -4 + 0.5 * np.sin(np.pi * (s.hour - 11) / 12) - 0.3 * s.windy
+        price = np.exp(0.6 * np.log(s.price) + 0.4 * usual + rng.normal(0, 0.2, n))
+        windy = rng.random(n) < 0.1 + 0.75 * s.windy
+        charge = 0.995 * s.charge + 0.92 * bought - sold
+        after = s.assign(charge=charge, price=price, hour=(s.hour + 1) % 24, windy=windy)
+        return after, s.price * (sold - bought) - wear, np.zeros(n, bool)
+
+    def logged(self, s, rng):
+        trade = np.where(rng.random(len(s)) < expit(1.5 * np.log(s.price / 0.017)), "sell", "buy")
+        return np.where(rng.random(len(s)) < 0.35, "idle", trade)
+
+    def proposed(self, s):
+        return np.select([s.price > 0.021, s.price < 0.012], ["sell", "buy"], "idle")
+
+
+WORLDS = {
+    it.__name__: it() for it in (Orchards, Batteries, Pumps, Pupils, Wards, Kiosks, Loans, Ponds)
+}

@@ -28,9 +28,9 @@ def steps(world, policy, episodes, most, rng):
             return
 
 
-def worth(world, policy, episodes):
-    most = int(np.log(1e-4) / np.log(world.gamma))
-    rows = steps(world, policy, episodes, most, np.random.default_rng(1))
+def worth(world, policy, episodes, seed=1):
+    most = int(np.log(1e-3) / np.log(world.gamma))
+    rows = steps(world, policy, episodes, most, np.random.default_rng(seed))
     return sum(world.gamma**t * part.reward.sum() for t, part in enumerate(rows)) / episodes
 
 
@@ -42,7 +42,7 @@ def judge(client, world, logs, scale):
 
     truth, before = worth(world, world.proposed, 100_000), worth(world, logged, 100_000)
     found = []
-    for _ in range(logs):
+    for seed in range(logs):
         log = pd.concat(steps(world, logged, scale * world.episodes, world.watched, rng))
         log = log.sort_values(["episode", "step"], ignore_index=True)
         start = time.perf_counter()
@@ -52,7 +52,7 @@ def judge(client, world, logs, scale):
         given.import_log(log, columns={"state": list(world.start(1, rng))})
         own, seconds = given.estimate(), time.perf_counter() - start
         learner.import_log(log, columns={"state": list(world.start(1, rng))})
-        earned = worth(world, learner.save_policy().act, 5000 * scale)
+        earned = worth(world, learner.save_policy().act, 5000 * scale, seed)
         pairs = (
             (own, truth),
             (given.estimate(against="logged"), truth - before),

@@ -12,6 +12,7 @@
 namespace markval::trees {
 namespace {
 
+constexpr size_t kGrain = 4096;          // Points.
 constexpr size_t kMostSampled = 20'000;  // Points, to find quantiles by.
 
 bool Missing(float value) { return value <= static_cast<float>(kMissing); }
@@ -99,7 +100,6 @@ Bins Bins::Of(View<float> points, const Spaces& spaces) {
 }
 
 Array<uint8_t> Bins::Encode(View<float> points, Job& job) const {
-  constexpr size_t kGrain = 4096;
   const size_t width = columns.size();
   Array<uint8_t> bins(points.size());
   job.For(points.size() / width, kGrain, [&](size_t begin, size_t end) {
@@ -113,6 +113,23 @@ Array<uint8_t> Bins::Encode(View<float> points, Job& job) const {
 
 void Bins::Encode(const double* point, uint8_t* bins) const {
   for (size_t c = 0; c < columns.size(); ++c) bins[c] = columns[c].Of(static_cast<float>(point[c]));
+}
+
+Array<uint8_t> Bins::Places(View<float> points, View<uint8_t> bins, Job& job) const {
+  const size_t width = columns.size();
+  Array<uint8_t> places(points.size());
+  job.For(points.size() / width, kGrain, [&](size_t begin, size_t end) {
+    for (size_t c = 0; c < width; ++c) {
+      const std::vector<float>& cuts = columns[c].cuts;
+      for (size_t at = begin * width + c; at < end * width; at += width) {
+        const size_t bin = bins[at];
+        const double low = bin >= 2 && bin <= cuts.size() ? cuts[bin - 2] : NAN;
+        const double share = std::isnan(low) ? 0 : (points[at] - low) / (cuts[bin - 1] - low);
+        places[at] = static_cast<uint8_t>(std::fmin(kPlaces * share, kPlaces - 1));
+      }
+    }
+  });
+  return places;
 }
 
 std::string Bins::Describe(size_t column, BinSet set, const Spaces& spaces) const {

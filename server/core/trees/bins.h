@@ -15,6 +15,7 @@ namespace markval::trees {
 // A set of a column's bins is the bits of one word. Bin 0 is for a missing value.
 inline constexpr int kBins = 64;
 using BinSet = uint64_t;
+inline constexpr float kPlaces = 256;  // Within a bin.
 
 // Cuts each column of numbers at its quantiles, so that no unit or outlier matters, and gives the
 // commonest categories a bin each.
@@ -35,6 +36,9 @@ struct Bins {
   // The bins of each point, one after another.
   Array<uint8_t> Encode(View<float> points, Job& job) const;
   void Encode(const double* point, uint8_t* bins) const;
+  // The place of each number within its bin, from 0 at its least. It is 0 for a category, and in
+  // the outer bins, which have no end.
+  Array<uint8_t> Places(View<float> points, View<uint8_t> bins, Job& job) const;
   // Such as `usage < 30` or `plan is basic or plus`.
   std::string Describe(size_t column, BinSet set, const Spaces& spaces) const;
 

@@ -250,8 +250,8 @@ Fitted FitTrees(std::shared_ptr<const Setup> setup, const Spaces& spaces, KeptRo
   // Each fold under way has a byte for each tree and point, and a few numbers for each action.
   const double folds = std::min<double>(Log::kFolds, job.pool().size());
   RETURN_IF_ERROR(ReserveMemory("the trees", static_cast<double>(kept.point_count()) *
-                                                 (5.0 * static_cast<double>(kept.width) + 60 +
-                                                  folds * (130 + 4.0 * spaces.actions.size()))));
+                                                 (6.0 * static_cast<double>(kept.width) + 60 +
+                                                  folds * (130 + 8.0 * spaces.actions.size()))));
   return std::make_shared<const FromTrees>(std::move(setup), spaces, std::move(kept), job);
 }
 

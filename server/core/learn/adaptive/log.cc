@@ -14,6 +14,7 @@ Log::Log(KeptRows kept, const Spaces& spaces, const LearnerOptions& options, Job
       episode(rows.size()),
       share(actions, 0) {
   points.codes = points.bins.Encode(kept.points, job);
+  places = points.bins.Places(kept.points, points.codes, job);
   const auto count = static_cast<double>(rows.size());
   double squares = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -44,8 +45,9 @@ void Log::FindEdges() {
     edge[i] = edge_of(row.to);
     for (size_t node = 0; node < edges.nodes.size() && edge_of(row.to) != 0; ++node) {
       const int32_t column = edges.nodes[node].column;
-      if (!edges.IsLeaf(node))
-        points.codes[row.to * points.width() + column] = points[row.from][column];
+      if (edges.IsLeaf(node)) continue;
+      for (Array<uint8_t>* const bytes : {&points.codes, &places})
+        (*bytes)[row.to * points.width() + column] = (*bytes)[row.from * points.width() + column];
     }
   }
 }

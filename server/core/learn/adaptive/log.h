@@ -31,6 +31,7 @@ struct Log {
 
   Array<Row> rows;
   trees::Binned points;
+  Array<uint8_t> places;  // For each of their codes, as in Bins::Places.
   int32_t actions;
   float gamma;
   double unit = 1;         // A reward of the user's is this times its entry of `reward`,

@@ -96,12 +96,20 @@ void ValueFit::BoostValues(int count) {
   Boost(std::move(residuals), count);
 }
 
+float ValueFit::Along(const Table& table, size_t code) const {
+  const uint8_t bin = log_.points.codes[code];
+  const float rise = table[(bin + 1) % kBins] - table[bin];
+  return table[bin] + static_cast<float>(log_.places[code]) * (1 / trees::kPlaces) * rise;
+}
+
 void ValueFit::Read(const Feature& feature, View<int32_t> points, float* out) const {
-  const bool of_tree = feature.column < 0;
-  const uint8_t* const codes = of_tree ? feature.leaves.data() : log_.points[0] + feature.column;
-  const size_t stride = of_tree ? 1 : log_.points.width();
-  const float* const table = feature.table.data();
-  for (const int32_t point : points) *out++ = table[codes[point * stride]];
+  const size_t width = log_.points.width();
+  if (feature.column < 0) {
+    for (const int32_t point : points) *out++ = feature.table[feature.leaves[point]];
+  } else {
+    for (const int32_t point : points)
+      *out++ = Along(feature.table, point * width + feature.column);
+  }
 }
 
 void ValueFit::Solve(View<float> reward) {
@@ -167,26 +175,33 @@ ValueFit::Table ValueFit::Term(int32_t column, const Eigen::VectorXd& coefficien
 
 void ValueFit::Spread(const Eigen::VectorXd& coefficients, Array<float>& out) const {
   out.assign(log_.points.size(), 0);
-  const auto add = [&](const Table& table, const uint8_t* codes, size_t stride) {
-    for (float& sum : out) sum += table[*std::exchange(codes, codes + stride)];
-  };
   for (int32_t c = 0; c < std::ssize(has_column_); ++c) {
-    if (c == 0 || has_column_[c])
-      add(Term(c, coefficients), log_.points[0] + c, has_column_.size());
+    if (c > 0 && !has_column_[c]) continue;
+    const Table term = Term(c, coefficients);
+    for (size_t i = 0; i < out.size(); ++i) out[i] += Along(term, i * has_column_.size() + c);
   }
   for (Eigen::Index k = 0; k < coefficients.size(); ++k) {
     if (features_[k].column >= 0) continue;
     Table table = features_[k].table;
     for (float& entry : table) entry *= static_cast<float>(coefficients[k]);
-    add(table, features_[k].leaves.data(), 1);
+    const uint8_t* leaf = features_[k].leaves.data();
+    for (float& sum : out) sum += table[*leaf++];
   }
 }
 
 trees::Forest ValueFit::ValueFunction() const {
   trees::Forest forest;
   forest.terms.reserve(has_column_.size());
-  for (int32_t c = 0; c < std::ssize(has_column_); ++c)
-    forest.terms.push_back(Term(c, coefficients_));
+  // A forest knows only a point's bins, so each gets the mean over its points.
+  for (int32_t c = 0; c < std::ssize(has_column_); ++c) {
+    const Table term = Term(c, coefficients_);
+    Table& mean = forest.terms.emplace_back(term);
+    Table count{};
+    for (size_t code = c; has_column_[c] && code < log_.places.size(); code += has_column_.size()) {
+      const uint8_t bin = log_.points.codes[code];
+      mean[bin] += (Along(term, code) - mean[bin]) / ++count[bin];
+    }
+  }
   for (Eigen::Index k = 0; k < coefficients_.size(); ++k) {
     if (features_[k].column < 0)
       forest.Add(features_[k].tree, coefficients_[k] * features_[k].scale);

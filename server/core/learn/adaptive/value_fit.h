@@ -33,7 +33,8 @@ class ValueFit {
 
  private:
   using Table = std::array<float, trees::kBins>;
-  // A function of one column's bin, or of one tree's leaf.
+  // A function of one tree's leaf, or of one column. That runs straight from each bin's entry to
+  // the next, since a policy's states do not lie within a bin as the log's do.
   struct Feature {
     Table table;
     int32_t column;  // -1 for a tree.
@@ -43,6 +44,8 @@ class ValueFit {
   };
 
   void AddColumn(int32_t column);
+  // The function of a column with this table, at one of the log's codes.
+  float Along(const Table& table, size_t code) const;
   void Read(const Feature& feature, View<int32_t> points, float* out) const;
   Table Term(int32_t column, const Eigen::VectorXd& coefficients) const;
   void Spread(const Eigen::VectorXd& coefficients, Array<float>& out) const;
