@@ -284,5 +284,5 @@ class Batteries:
 
 
 WORLDS = {
-    it.__name__: it() for it in (Orchards, Batteries, Pumps, Pupils, Wards, Kiosks, Loans, Ponds)
+    it.__name__: it() for it in (Orchards, Pupils, Batteries, Pumps, Wards, Kiosks, Loans, Ponds)
 }

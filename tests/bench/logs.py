@@ -3,7 +3,7 @@
     ./dev bench logs [--logs 40] [--scale 1] [WORLD ...]
 
 For a given policy, its gain over the logged one, and a learned policy, it prints the share of 95%
-intervals that held the truth, which comes from 100,000 simulated episodes.
+intervals that held the truth, which comes from 400,000 simulated episodes.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def judge(client, world, logs, scale):
     def logged(states):
         return world.logged(states, rng)
 
-    truth, before = worth(world, world.proposed, 100_000), worth(world, logged, 100_000)
+    truth, before = worth(world, world.proposed, 400_000), worth(world, logged, 400_000)
     found = []
     for seed in range(logs):
         log = pd.concat(steps(world, logged, scale * world.episodes, world.watched, rng))

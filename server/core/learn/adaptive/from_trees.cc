@@ -22,6 +22,9 @@ constexpr size_t kMostGapsNamed = 3;
 // held-out rows correct only most of that. In simulations, what is left reaches this share of the
 // margin.
 constexpr double kFlattery = 0.6;
+// Pairing cancels much of the noise of two values, but not what their fits leave out. In simulations,
+// that reaches this share of the margin of their difference.
+constexpr double kUnpaired = 0.3;
 
 double MeanOf(View<double> numbers) {
   return std::reduce(numbers.begin(), numbers.end()) / static_cast<double>(numbers.size());
@@ -100,8 +103,9 @@ class FromTrees final : public Estimate {
     }
     MeanValue mean{.value = log_.unit * MeanOf(scores), .coverage = 1};
     if (!std::isfinite(mean.value)) return Error(kNoAnswer, "the log gives no finite value");
-    const double margin = std::abs(log_.unit) * std::hypot(Margin(scores), own.OneMoreRow(),
-                                                           other ? other->OneMoreRow() : 0);
+    const double paired = Margin(scores) * (other ? 1 + kUnpaired : 1);
+    const double margin =
+        std::abs(log_.unit) * std::hypot(paired, own.OneMoreRow(), other ? other->OneMoreRow() : 0);
     // The remainder is too noisy to correct the value by, but the interval allows for it.
     const double remainder = log_.unit * ShrunkMean(remainders);
     const double flattery = rule_ ? std::copysign(kFlattery * margin, log_.unit) : 0;
