@@ -42,6 +42,8 @@ class Fold {
     ValueFit fit(log_, std::move(followed), propensity_, std::move(starts), job_);
     fit.Solve(log_.reward);
     for (int round = 0; round < kRounds; ++round) {
+      const bool last = round + 1 == kRounds;
+      if (last) out_.values[fold_] = fit.ValueFunction();
       fit.BoostValues(kValueTrees);
       Array<trees::Example> residuals;
       residuals.reserve(training.size());
@@ -50,6 +52,7 @@ class Fold {
         residuals.push_back({point, Inflow(i, fit) - fit.weights()[point]});
       }
       fit.Boost(std::move(residuals), kWeightTrees);
+      if (last) fit.AddProducts();
       fit.Solve(log_.reward);
     }
     for (const int32_t i : log_.HeldOut(fold_)) {
@@ -66,7 +69,6 @@ class Fold {
       out_.gaps[fold_][gap_[i]].flow += flow;
       out_.gaps[fold_][gap_[i]].value += flow * value;
     }
-    out_.values[fold_] = fit.ValueFunction();
   }
 
  private:

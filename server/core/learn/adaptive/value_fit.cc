@@ -3,6 +3,7 @@
 #include <Eigen/LU>
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace markval::learn::adaptive {
 namespace {
@@ -52,6 +53,7 @@ void ValueFit::AddColumn(int32_t column) {
     });
   }
   if (last >= kHats) {
+    trends_.push_back(features_.size());
     const float middle = own.cuts[last / 2];
     const float spread = own.cuts[last - 1 - last / 4] - own.cuts[last / 4];
     add([&](int bin) {
@@ -96,6 +98,19 @@ void ValueFit::BoostValues(int count) {
   Boost(std::move(residuals), count);
 }
 
+void ValueFit::AddProducts() {
+  constexpr size_t kMostTrends = 4;
+  constexpr size_t kMostTrees = 3;
+  std::vector<size_t> factors;
+  for (size_t k = 0; k < features_.size() && factors.size() < kMostTrees; ++k) {
+    if (features_[k].column < 0) factors.push_back(k);
+  }
+  for (const size_t trend : trends_ | std::views::take(kMostTrends)) {
+    for (const size_t other : factors) products_.emplace_back(trend, other);
+    factors.push_back(trend);
+  }
+}
+
 float ValueFit::Along(const Table& table, size_t code) const {
   const uint8_t bin = log_.points.codes[code];
   const float rise = table[(bin + 1) % kBins] - table[bin];
@@ -112,10 +127,18 @@ void ValueFit::Read(const Feature& feature, View<int32_t> points, float* out) co
   }
 }
 
+void ValueFit::Read(View<int32_t> points, Eigen::MatrixXf& out) const {
+  out.resize(std::ssize(points), std::ssize(features_) + std::ssize(products_));
+  Eigen::Index k = 0;
+  for (const Feature& feature : features_) Read(feature, points, out.col(k++).data());
+  for (const auto& [one, other] : products_)
+    out.col(k++) = out.col(one).cwiseProduct(out.col(other));
+}
+
 void ValueFit::Solve(View<float> reward) {
   reward_ = reward;
   const Eigen::Index old = a_.rows();
-  const Eigen::Index all = std::ssize(features_);
+  const Eigen::Index all = std::ssize(features_) + std::ssize(products_);
   a_.conservativeResizeLike(Eigen::MatrixXd::Zero(all, all));
   Eigen::VectorXd b = Eigen::VectorXd::Zero(all);
   Eigen::MatrixXf here, change;
@@ -124,8 +147,6 @@ void ValueFit::Solve(View<float> reward) {
   for (size_t begin = 0; begin < rows_.size(); begin += kBlock) {
     job_.Poll();
     const auto size = static_cast<Eigen::Index>(std::min(kBlock, rows_.size() - begin));
-    here.resize(size, all);
-    change.resize(size, all);
     paid.resize(size);
     times.resize(size);
     discount.resize(size);
@@ -139,11 +160,9 @@ void ValueFit::Solve(View<float> reward) {
       paid[i] = times[i] * reward[rows_[begin + i]];
       discount[i] = row.to < 0 ? 0 : log_.gamma;
     }
-    for (Eigen::Index k = 0; k < all; ++k) {
-      Read(features_[k], from, here.col(k).data());
-      Read(features_[k], to, change.col(k).data());
-      change.col(k) = times.cwiseProduct(here.col(k) - discount.cwiseProduct(change.col(k)));
-    }
+    Read(from, here);
+    Read(to, change);
+    change = times.asDiagonal() * (here - discount.asDiagonal() * change);
     b += (here.transpose() * paid).cast<double>();
     a_.rightCols(all - old) += (here.transpose() * change.rightCols(all - old)).cast<double>();
     a_.bottomLeftCorner(all - old, old) +=
@@ -156,17 +175,17 @@ void ValueFit::Solve(View<float> reward) {
   coefficients_ = factors.solve(b);
   Spread(coefficients_, values_);
   if (starts_.empty()) return;
-  Eigen::VectorXf at_starts(starts_.size());
-  for (Eigen::Index k = 0; k < all; ++k) {
-    Read(features_[k], starts_, at_starts.data());
-    b[k] = at_starts.cast<double>().sum();
+  b.setZero();
+  for (size_t begin = 0; begin < starts_.size(); begin += kBlock) {
+    Read(View<int32_t>(starts_).subspan(begin, std::min(kBlock, starts_.size() - begin)), here);
+    b += here.colwise().sum().cast<double>();
   }
   Spread(factors.transpose().solve(b), weights_);
 }
 
 ValueFit::Table ValueFit::Term(int32_t column, const Eigen::VectorXd& coefficients) const {
   Table term{};
-  for (Eigen::Index k = 0; k < coefficients.size(); ++k) {
+  for (Eigen::Index k = 0; k < std::ssize(features_); ++k) {
     for (int bin = 0; features_[k].column == column && bin < kBins; ++bin)
       term[bin] += static_cast<float>(coefficients[k]) * features_[k].table[bin];
   }
@@ -180,12 +199,22 @@ void ValueFit::Spread(const Eigen::VectorXd& coefficients, Array<float>& out) co
     const Table term = Term(c, coefficients);
     for (size_t i = 0; i < out.size(); ++i) out[i] += Along(term, i * has_column_.size() + c);
   }
-  for (Eigen::Index k = 0; k < coefficients.size(); ++k) {
+  Eigen::Index k = 0;
+  for (; k < std::ssize(features_); ++k) {
     if (features_[k].column >= 0) continue;
     Table table = features_[k].table;
     for (float& entry : table) entry *= static_cast<float>(coefficients[k]);
     const uint8_t* leaf = features_[k].leaves.data();
     for (float& sum : out) sum += table[*leaf++];
+  }
+  const auto at = [&](const Feature& feature, size_t point) {
+    return feature.column < 0 ? feature.table[feature.leaves[point]]
+                              : Along(feature.table, point * has_column_.size() + feature.column);
+  };
+  for (const auto& [one, other] : products_) {
+    const auto coefficient = static_cast<float>(coefficients[k++]);
+    for (size_t i = 0; i < out.size(); ++i)
+      out[i] += coefficient * at(features_[one], i) * at(features_[other], i);
   }
 }
 

@@ -23,12 +23,17 @@ class ValueFit {
   void Boost(Array<trees::Example> residuals, int count);
   // The same on its own TD errors, for the rewards of the last Solve.
   void BoostValues(int count);
+  // Adds the products of some trends with each other, and with the first trees. Steps of trees
+  // follow a product, such as a stock times its price, only coarsely. No trees may be added
+  // afterwards.
+  void AddProducts();
   // `reward` has an entry for each of the log's rows, and must outlive the next BoostValues.
   void Solve(View<float> reward);
 
   // For each point, as of the last Solve.
   const Array<float>& values() const { return values_; }
   const Array<float>& weights() const { return weights_; }
+  // REQUIRES: there are no products.
   trees::Forest ValueFunction() const;
 
  private:
@@ -47,6 +52,8 @@ class ValueFit {
   // The function of a column with this table, at one of the log's codes.
   float Along(const Table& table, size_t code) const;
   void Read(const Feature& feature, View<int32_t> points, float* out) const;
+  // Sets a column for each feature and product, and a row for each point.
+  void Read(View<int32_t> points, Eigen::MatrixXf& out) const;
   Table Term(int32_t column, const Eigen::VectorXd& coefficients) const;
   void Spread(const Eigen::VectorXd& coefficients, Array<float>& out) const;
 
@@ -56,6 +63,9 @@ class ValueFit {
   const Array<int32_t> starts_;
   Job& job_;
   std::vector<Feature> features_;
+  std::vector<size_t>
+      trends_;  // Among those, in the order in which trees first split their columns.
+  std::vector<std::pair<size_t, size_t>> products_;  // They follow the features.
   Flags has_column_;
   size_t column_features_ = 0;
   View<float> reward_;
