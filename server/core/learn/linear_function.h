@@ -106,11 +106,20 @@ class LinearFunction {
     const auto weight_of = weights_.Reader<kTraced>();
     double value = 0;
     double length = 0;
+    double newest = 0;
     for (int32_t k = 0; k < row.size; ++k) {
+      const Pace& pace = paces[row.index(k)];
+      value += row.value[k] * weight_of(row.index(k));
+      length += row.value[k] * row.value[k] * pace.gain;
+      newest = std::max(newest, pace.share);
+    }
+    // How many steps this one stands for, in the paces.
+    const double times = newest > kSettledShare                 ? 1
+                         : update.count / kRun % kThinning == 0 ? kThinning
+                                                                : 0;
+    for (int32_t k = 0; times > 0 && k < row.size; ++k) {
       Pace& pace = paces[row.index(k)];
       const double weight = weight_of(row.index(k));
-      value += row.value[k] * weight;
-      length += row.value[k] * row.value[k] * pace.gain;
       double share = pace.share;
       if (share > 1) [[unlikely]] {
         pace.mean = weight;
@@ -119,8 +128,8 @@ class LinearFunction {
         if (controls_ && share == kUnseen) level_.NoteDiscovery();
         share = std::min(share, kFirstShare);
       }
-      pace.mean += share * (weight - pace.mean);
-      pace.share = share - share * share * (1 / kRecency);
+      pace.mean += times * share * (weight - pace.mean);
+      pace.share = share - times * share * share * (1 / kRecency);
     }
     double error = update.target - value;
     if (unscaled_) [[unlikely]]
@@ -141,12 +150,17 @@ class LinearFunction {
     if (setup_.step_size) {
       move(
           [&, step = setup_.Step(update.count) * ratio](int32_t k) { return step * row.value[k]; });
+    } else if (times == 0) {
+      move([&, inverse_length = inverse_length_](int32_t k) {
+        const Pace& pace = paces[row.index(k)];
+        return Least(pace.step * ratio, 1) * (row.value[k] * pace.gain * inverse_length);
+      });
     } else {
       move([&, inverse_length = inverse_length_, slowing = slowing_](int32_t k) {
         Pace& pace = paces[row.index(k)];
         const double step = pace.step;
         const double amount = Least(step * ratio, 1) * (row.value[k] * pace.gain * inverse_length);
-        pace.step = step - amount * row.value[k] * (step * Least(slowing, step * 0.5));
+        pace.step = step - times * amount * row.value[k] * (step * Least(slowing, step * 0.5));
         return amount;
       });
     }
@@ -169,6 +183,10 @@ class LinearFunction {
   static constexpr double kRecency = 5;
   static constexpr double kFirstShare = kRecency / 2;
   static constexpr double kUnseen = kRecency;
+  // After 500 visits, a pace changes so slowly that one run of steps in so many does for all.
+  static constexpr double kSettledShare = kRecency / 500;
+  static constexpr int64_t kThinning = 7;
+  static constexpr int64_t kRun = 16;
 
   struct Pace {
     double mean;
