@@ -24,7 +24,7 @@ using grpc::ServerContext;
 using markval::Encode;
 
 absl::Status Update(const Model& model, const v1::UpdateBeliefsRequest& request,
-                    v1::UpdateBeliefsResponse& response) {
+                    v1::UpdateBeliefsResponse& response, Pool& pool) {
   if (!model.sensor) return Error(kNoAnswer, "the model is not a POMDP, and has no beliefs");
   const size_t states = model.dynamics.states();
   const size_t count = request.action_size();
@@ -43,15 +43,22 @@ absl::Status Update(const Model& model, const v1::UpdateBeliefsRequest& request,
   RETURN_IF_ERROR(pomdp::CheckBeliefs(given));
   response.mutable_belief()->Assign(model.start.begin(), model.start.end());
   response.mutable_belief()->Resize(static_cast<int>(numbers), 0);
-  for (int i = 0; i < request.action_size(); ++i) {
-    pomdp::Belief belief =
-        pomdp::Belief::Of(given.numbers.empty() ? model.start : given.Part(i, 1).numbers);
-    const auto chance =
-        pomdp::CheckedObserve(model, request.action(i), request.observation(i), belief);
-    if (!chance.ok()) return AtRow(i, chance.status());
-    response.add_probability(*chance);
-    belief.Spread({response.mutable_belief()->mutable_data() + i * states, states});
-  }
+  response.mutable_probability()->Resize(static_cast<int>(count), 0);
+  constexpr size_t kNumbersOfARun = 4096;
+  const size_t grain = 1 + kNumbersOfARun / states;
+  std::vector<absl::Status> statuses(count / grain + 1);
+  Job(pool).For(count, grain, [&](size_t begin, size_t end) {
+    for (auto i = static_cast<int>(begin); std::cmp_less(i, end); ++i) {
+      pomdp::Belief belief =
+          pomdp::Belief::Of(given.numbers.empty() ? model.start : given.Part(i, 1).numbers);
+      const auto chance =
+          pomdp::CheckedObserve(model, request.action(i), request.observation(i), belief);
+      if (!chance.ok()) return statuses[begin / grain].Update(AtRow(i, chance.status()));
+      response.set_probability(i, *chance);
+      belief.Spread({response.mutable_belief()->mutable_data() + i * states, states});
+    }
+  });
+  for (const absl::Status& status : statuses) RETURN_IF_ERROR(status);
   return absl::OkStatus();
 }
 
@@ -215,7 +222,7 @@ class ModelService final : public v1::ModelService::Service {
                              v1::UpdateBeliefsResponse* response) override {
     return gate_.Read(context, [&](const std::string& workspace) -> absl::Status {
       ASSIGN_OR_RETURN(const auto model, host_.models().Get(workspace, request->model()));
-      return Update(*model, *request, *response);
+      return Update(*model, *request, *response, host_.pool());
     });
   }
 

@@ -64,7 +64,7 @@ absl::Status SendEpisodes(SimulateStream& stream, const Model& model, bool valua
       &stream, model, valuations, [&](v1::SimulateResponse& response) {
         v1::Transitions& rows = *response.mutable_transitions();
         while (!simulator->done() && rows.action_size() < kRowsToAMessage) {
-          const Simulator::Step step = simulator->Next();
+          const Simulator::Step& step = simulator->Next();
           if (model.sensor) {
             rows.add_observation(step.observation);
           } else {

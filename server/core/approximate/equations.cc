@@ -44,36 +44,46 @@ struct Equations::Matrix {
     return all;
   }
 
-  // Whether a dense factorisation costs less than the Krylov steps so far, or than the few hundred
-  // that any solve takes.
-  bool DenseIsCheaper() const {
+  // Whether a dense factorisation costs less than the Krylov steps so far and so many `more`, or
+  // than the few hundred that any solve takes.
+  bool DenseIsCheaper(double more = 0) const {
     constexpr double kLeastSteps = 250;
-    constexpr double kCubesToAnEntry =
-        32;  // A step takes as long, for each entry, as so much of n^3.
+    // A step takes as long, for each entry, as so much of n^3.
+    constexpr double kCubesToAnEntry = 32;
     return a.rows() <= kMaxDenseSystem &&
-           std::pow(a.rows(), 3) < kCubesToAnEntry * std::max(krylov_steps, kLeastSteps) *
+           std::pow(a.rows(), 3) < kCubesToAnEntry * std::max(krylov_steps + more, kLeastSteps) *
                                        static_cast<double>(a.nonZeros());
+  }
+
+  VectorXd SolveDensely(const VectorXd& b) {
+    if (!dense_lu) {
+      ReserveOrThrow(8 * std::pow(a.rows(), 2) + 24.0 * static_cast<double>(a.nonZeros()));
+      dense_lu.emplace(Ridged(kRidge));
+    }
+    return dense_lu->solve(b);
   }
 
   // Elimination would fill in without end on a graph that mixes well, which is just where a Krylov
   // method is quick. So that is tried first.
   VectorXd Solve(const VectorXd& b, Job& job) {
     if (b.size() == 0) return b;
-    if ((dense() || DenseIsCheaper()) && !dense_lu) {
-      ReserveOrThrow(8 * std::pow(a.rows(), 2) + 24.0 * static_cast<double>(a.nonZeros()));
-      dense_lu.emplace(Ridged(kRidge));
-    }
-    if (dense_lu) return dense_lu->solve(b);
+    if (dense_lu || dense() || DenseIsCheaper()) return SolveDensely(b);
+    constexpr double kAccuracy = 1e-7;  // Of one solve. Two of them reach the level of rounding.
+    constexpr double kStepsToAForecast = 100;
     if (!sparse_lu) {
       Eigen::BiCGSTAB<ByRows, Eigen::IdentityPreconditioner> krylov(a);
-      krylov.setTolerance(1e-7).setMaxIterations(100);
+      krylov.setTolerance(kAccuracy).setMaxIterations(kStepsToAForecast);
       VectorXd x = VectorXd::Zero(b.size());
       for (double last = 1;; last = krylov.error()) {
         job.Poll();
         x = krylov.solveWithGuess(b, x).eval();
         krylov_steps += static_cast<double>(krylov.iterations());
         if (krylov.info() == Eigen::Success && x.allFinite()) return x;
-        if (DenseIsCheaper()) return Solve(b, job);
+        // At this pace, but no more than a few times what has been spent, since paces vary.
+        const double forecast = kStepsToAForecast *
+                                std::log(krylov.error() / kAccuracy / kAccuracy) /
+                                std::fmax(std::log(last / krylov.error()), 0.0);
+        if (DenseIsCheaper(std::fmin(forecast, 3 * krylov_steps))) return SolveDensely(b);
         if (!(krylov.error() < last / 2)) break;
       }
       sparse_lu.emplace(Ridged(kRidge));

@@ -31,6 +31,9 @@ class Returns {
     Query asked = query_;
     if (horizon_ != nullptr)
       asked.criterion = Horizon{horizon_->horizon, gamma_, false, true, horizon_->terminal_values};
+    if (const auto* const discounted = std::get_if<Discounted>(&asked.criterion);
+        discounted != nullptr && discounted->gamma < 1)
+      asked.initial_values = solution.values;
     ASSIGN_OR_RETURN(values_, Values(asked, solution));
     if (horizon_ != nullptr) Append(values_, horizon_->terminal_values);
     values_.resize((steps_ + 1) * states_, 0);

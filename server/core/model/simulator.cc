@@ -40,74 +40,91 @@ Simulator::Simulator(const Model& model, Plan plan, const SimulateOptions& optio
       plan_(std::move(plan)),
       taken_(plan_.Weights()),
       reward_(reward),
-      options_(options),
-      random_(options.seed) {
+      options_(options) {
   const Dynamics& dynamics = model.dynamics;
   double total = 0;
   for (int32_t state = 0; state < dynamics.states(); ++state) {
-    over_.push_back(IsOver(model, reward, state));
+    over_.push_back(IsOver(model, reward, state) ? 1 : 0);
     // An episode that starts in a terminal state has no steps to log.
-    const bool may_start = model.start.empty() ? !over_.back() : !dynamics.terminal(state);
+    const bool may_start = model.start.empty() ? over_.back() == 0 : !dynamics.terminal(state);
     start_.push_back(total += !may_start ? 0 : model.start.empty() ? 1 : model.start[state]);
   }
 }
 
 // Under a random policy, the transitions of all actions race, each at its rate times the action's
 // chance.
-Simulator::Step Simulator::Jump() {
+Simulator::Step Simulator::Jump(Lane& lane) const {
   std::vector<Step> jumps;
   std::vector<double> rates;
   double flow = 0;
   double total = 0;
-  Step stay{.episode = episode_, .truncated = true};
-  for (const uint32_t pair : model_->dynamics.pairs(state_)) {
+  Step stay{.episode = lane.episode, .truncated = true};
+  for (const uint32_t pair : model_->dynamics.pairs(lane.state)) {
     if (taken_[pair] == 0) continue;
     flow += taken_[pair] * (reward_.empty() ? model_->reward[pair] : reward_[pair]);
-    stay.transition = {state_, model_->action[pair], state_};
+    stay.transition = {lane.state, model_->action[pair], lane.state};
     stay.chance = taken_[pair];
-    const PairOutcomes outcomes(*model_, state_, pair);
+    const PairOutcomes outcomes(*model_, lane.state, pair);
     for (int64_t i = 0; i < outcomes.size(); ++i) {
-      if (outcomes[i].next_state == state_) continue;
-      jumps.push_back({outcomes[i], taken_[pair], episode_});
+      if (outcomes[i].next_state == lane.state) continue;
+      jumps.push_back({outcomes[i], taken_[pair], lane.episode});
       total += rates.emplace_back(taken_[pair] * outcomes[i].probability * model_->uniform_rate);
     }
   }
-  Step step = jumps.empty() ? stay : jumps[Draw(rates, total * Uniform())];
-  step.holding_time = HoldingTime(total, Uniform());
+  Step step = jumps.empty() ? stay : jumps[Draw(rates, total * lane.Uniform())];
+  step.holding_time = HoldingTime(total, lane.Uniform());
   step.transition.reward = flow * step.holding_time;
   return step;
 }
 
-Simulator::Step Simulator::Move() {
+Simulator::Step Simulator::Move(Lane& lane) {
   const Dynamics& dynamics = model_->dynamics;
-  const uint32_t first = dynamics.first_pair[state_];
+  const uint32_t first = dynamics.first_pair[lane.state];
   if (plan_.stages() > 0) {
-    const View<int32_t> pairs = plan_.pairs(steps_);
-    for (const uint32_t k : dynamics.pairs(state_)) {
+    const View<int32_t> pairs = plan_.pairs(lane.steps);
+    for (const uint32_t k : dynamics.pairs(lane.state)) {
       const auto found = std::ranges::lower_bound(pairs, static_cast<int32_t>(k));
       const bool taken = found != pairs.end() && std::cmp_equal(*found, k);
-      taken_[k] = taken ? plan_.chances(steps_)[found - pairs.begin()] : 0;
+      taken_[k] = taken ? plan_.chances(lane.steps)[found - pairs.begin()] : 0;
     }
   }
   const uint32_t pair =
-      first + Draw(View<double>(taken_).subspan(first, dynamics.pairs(state_).size()), Uniform());
-  Step step{PairOutcomes(*model_, state_, pair).Draw(Uniform()), taken_[pair], episode_};
+      first +
+      Draw(View<double>(taken_).subspan(first, dynamics.pairs(lane.state).size()), lane.Uniform());
+  Step step{PairOutcomes(*model_, lane.state, pair).Draw(lane.Uniform()), taken_[pair],
+            lane.episode};
   if (!reward_.empty()) step.transition.reward = reward_[pair];
   return step;
 }
 
-Simulator::Step Simulator::Next() {
-  if (steps_ == 0)
-    state_ = std::ranges::upper_bound(start_, Uniform() * start_.back()) - start_.begin();
-  Step step = model_->uniform_rate > 0 ? Jump() : Move();
-  state_ = step.transition.reached();
-  step.terminated = step.transition.terminated() || over_[state_];
-  step.truncated = (++steps_ == options_.max_steps || step.truncated) && !step.terminated;
-  if (step.terminated || step.truncated) {
-    ++episode_;
-    steps_ = 0;
+void Simulator::Begin(int32_t episode, Lane& lane) const {
+  lane.episode = episode;
+  lane.steps = 0;
+  lane.going = true;
+  lane.key = Scramble(Scramble(options_.seed) + episode);
+  lane.state = std::ranges::upper_bound(start_, lane.Uniform() * start_.back()) - start_.begin();
+  lane.held.clear();
+}
+
+void Simulator::Run() {
+  constexpr size_t kMostHeld = 1024;
+  const int32_t first = given_ % kLanes;
+  const int32_t end = first + std::min(kLanes - first, options_.episodes - given_);
+  if (lanes_[first].episode != given_) {
+    for (int32_t i = first; i < end; ++i) Begin(given_ + i - first, lanes_[i]);
   }
-  return step;
+  lanes_[first].held.clear();
+  read_ = 0;
+  for (bool going = true; std::exchange(going, false);) {
+    for (Lane& lane : std::span(lanes_).subspan(first, end - first)) {
+      if (!lane.going || lane.held.size() == kMostHeld) continue;
+      Step& step = lane.held.emplace_back(model_->uniform_rate > 0 ? Jump(lane) : Move(lane));
+      lane.state = step.transition.reached();
+      step.terminated = step.transition.terminated() || over_[lane.state];
+      step.truncated = (++lane.steps == options_.max_steps || step.truncated) && !step.terminated;
+      going |= lane.going = !step.terminated && !step.truncated;
+    }
+  }
 }
 
 }  // namespace markval::inline model
