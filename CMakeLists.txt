@@ -4,6 +4,7 @@ project(markval VERSION 0.1.0 LANGUAGES C CXX
 
 option(MARKVAL_PROGRAM "Build the program, and not only the client library" ${PROJECT_IS_TOP_LEVEL})
 option(MARKVAL_TESTS "Build the tests, examples and benchmarks" ${MARKVAL_PROGRAM})
+option(MARKVAL_CLUSTER "Build markval-rank, which needs PETSc and MPI" OFF)
 option(MARKVAL_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -17,7 +17,9 @@ markval_layer(formats PUBLIC markval_core
                               FastFloat::fast_float nlohmann_json::nlohmann_json
                               ${ARCHIVE_LIBRARY} LibLZMA::LibLZMA ZLIB::ZLIB)
 markval_layer(store PUBLIC markval_core PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
-markval_layer(host PUBLIC markval_store markval_formats)
+markval_layer(link PUBLIC markval_store)
+target_compile_definitions(markval_link PUBLIC MARKVAL_VERSION="${PROJECT_VERSION}")
+markval_layer(host PUBLIC markval_link markval_formats)
 markval_layer(web PUBLIC markval_host
                   PRIVATE markval_views ${MICROHTTPD_LIBRARY} ${PROMETHEUS_LIBRARY} spdlog::spdlog_header_only
                           nlohmann_json::nlohmann_json GnuTLS::GnuTLS)
@@ -29,3 +31,14 @@ foreach(name core formats host store)
   markval_precompile(markval_${name} <fmt/format.h>)
 endforeach()
 markval_precompile(markval_rpc <fmt/format.h> ${MARKVAL_GRPC_HEADERS})
+
+# A program of its own, so that nothing else needs MPI.
+if(MARKVAL_CLUSTER)
+  find_package(PkgConfig REQUIRED)
+  find_package(MPI REQUIRED COMPONENTS C)
+  pkg_check_modules(petsc REQUIRED IMPORTED_TARGET PETSc>=3.18)
+  file(GLOB rank_sources CONFIGURE_DEPENDS cluster/*.cc)
+  add_executable(markval-rank ${rank_sources})
+  target_compile_definitions(markval-rank PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+  target_link_libraries(markval-rank PRIVATE markval_link PkgConfig::petsc MPI::MPI_C)
+endif()

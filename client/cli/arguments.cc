@@ -224,6 +224,11 @@ void AddFurtherQuestions(CLI::App& command, Arguments& a) {
        "Also state the policy as a few rules, with what they lose");
 }
 
+void AddLauncher(CLI::App& command, Arguments& a, const std::string& about) {
+  command.add_option("--cluster", a.launcher, about + ", such as 'mpiexec -n 8 --hostfile hosts'")
+      ->type_name("LAUNCHER");
+}
+
 void AddQuestionOptions(CLI::App& command, Arguments& a) {
   AddModelOptions(command, a);
   AddFeatureOptions(command, a);
@@ -260,6 +265,16 @@ void AddQuestionOptions(CLI::App& command, Arguments& a) {
   AddFurtherQuestions(command, a);
   command.add_flag("--explain", a.explain,
                    "Also list the solver's phases, with their work and bound");
+  AddLauncher(command, a, "Share the model among the ranks that this command starts");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--at",
+          [&a](const std::vector<std::string>& at) {
+            a.question.mutable_at()->Assign(at.begin(), at.end());
+          },
+          "On a cluster, give only this state; it may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("STATE");
   AddReport(command, a);
   AddClientOptions(command, a, false);
 }
@@ -461,6 +476,7 @@ void AddServe(CLI::App& app, Arguments& a) {
   serve.add_flag("--insecure", a.insecure, "Allow other machines in without TLS and a credential");
   serve.add_flag("--all-users", a.all_users,
                  "Allow other users of this machine in without a token");
+  AddLauncher(serve, a, "The command that starts the ranks of a cluster");
   serve.add_option("--workers", a.workers, "Threads for solves [the usable CPUs]")
       ->check(CLI::Range(1, 1024));
   serve.add_flag("--until-stdin-closes", a.until_stdin_closes,
@@ -533,7 +549,10 @@ void AddResources(CLI::App& app, Arguments& a, const std::string& kind) {
   CLI::App& create = *add("create", "Host one from a file", " mine table.csv");
   create.add_option("FILE", a.input, "A table, or - for standard input")->required();
   AddExactLabels(create, a);
-  if (kind == "models") AddNoBuild(create, a);
+  if (kind == "models") {
+    AddNoBuild(create, a);
+    create.add_flag("--cluster", a.on_cluster, "Keep it on the ranks of the server's cluster");
+  }
   kind == "models" ? AddReadingOptions(create, a) : AddColumnOption(create, a.columns);
 }
 

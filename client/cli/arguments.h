@@ -67,6 +67,7 @@ struct Arguments {
   std::string export_adversary;
   bool rates = false;
   bool unbuilt = false;
+  bool on_cluster = false;
   int64_t training_steps = 0;
 
   std::string start;
@@ -115,6 +116,7 @@ struct Arguments {
   int workers = 0;
   bool until_stdin_closes = false;
   int shared_memory = -1;
+  std::string launcher;
 };
 
 // The name and value of a text such as `N=4`.

@@ -106,6 +106,7 @@ absl::StatusOr<v1::Model> Upload(const client::Client& client, const Arguments& 
   *spec.mutable_parameters() = ParametersOf(arguments);
   spec.set_rates(arguments.rates);
   spec.set_unbuilt(arguments.unbuilt);
+  spec.set_cluster(arguments.on_cluster || !arguments.launcher.empty());
   spec.set_name(name);
   spec.set_start(arguments.start);
   spec.set_normalize(arguments.normalize);

@@ -85,6 +85,7 @@ absl::StatusOr<int> Serve(const Arguments& arguments) {
   options.http_hosts = arguments.http_hosts;
   options.log_level = arguments.log_level;
   options.shared_memory = arguments.shared_memory;
+  options.cluster = arguments.launcher;
   const auto server = Server::Start(options);
   if (!server.ok()) return server.status();
   std::array<pollfd, 2> ends = {{{signalfd(-1, &stops, 0), POLLIN}, {STDIN_FILENO, POLLRDHUP}}};
@@ -131,6 +132,12 @@ absl::StatusOr<int> Run(const Arguments& arguments) {
       {"inspect", Inspect}, {"track", Track},    {"export", Export}, {"backup", Backup},
       {"restore", Restore}, {"health", Health}};
   const auto command = arguments.verb.empty() ? commands.at(arguments.command) : Manage;
+  if (!arguments.server.empty() && !arguments.launcher.empty()) {
+    return absl::InvalidArgumentError(
+        "only a server's owner names its launcher; host the model with `models create --cluster`, "
+        "and "
+        "ask about it by name");
+  }
   if (!arguments.server.empty()) {
     const auto options = ClientOptions(arguments);
     if (!options.ok()) return options.status();
@@ -143,11 +150,12 @@ absl::StatusOr<int> Run(const Arguments& arguments) {
     return absl::UnavailableError(fmt::format("cannot reach a server at {} ({})", arguments.server,
                                               std::string(status.status().message())));
   }
-  const auto server = Server::Start({});
+  auto server = Server::Start({.cluster = arguments.launcher});
   if (!server.ok()) return server.status();
   const client::Client client((*server)->InProcessChannel());
   const int status = ExitStatus(command(client, arguments));
   std::cout.flush();
+  if (!arguments.launcher.empty()) server->reset();  // Which waits for the ranks to end.
   std::quick_exit(status);  // A private server keeps nothing, and stopping it would take time.
 }
 

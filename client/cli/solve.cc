@@ -251,8 +251,9 @@ absl::StatusOr<int> Solve(const client::Client& client, const Arguments& argumen
   Arguments reading = arguments;
   reading.normalize |=
       arguments.question.has_confidence() && std::filesystem::exists(arguments.input);
-  reading.unbuilt = WantsOneValue(arguments) &&
-                    (arguments.start + arguments.policy + arguments.save_policy).empty();
+  reading.unbuilt =
+      WantsOneValue(arguments) &&
+      (arguments.start + arguments.policy + arguments.save_policy + arguments.launcher).empty();
   const absl::Status status = WithModel(client, reading, [&](const v1::Model& model) {
     solved.model = model;
     solved.question.set_model(model.name());

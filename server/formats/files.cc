@@ -66,6 +66,7 @@ absl::StatusOr<Policy> ReadAlpha(std::string_view text) {
 template <typename Result, typename Reader>
 absl::Status AnyFile<Result, Reader>::TakeText(std::string_view text) {
   if (table_) return table_->Feed(text);
+  if (decoder_.is_archive() && options_.archive != nullptr) return options_.archive->Append(text);
   text_ += text;
   RETURN_IF_ERROR(ReserveMemory(
       "the file", (decoder_.is_archive() ? 3.0 : 8.0) * static_cast<double>(text_.size())));
@@ -108,7 +109,8 @@ absl::StatusOr<Result> AnyFile<Result, Reader>::Finish() && {
     if (!companions_.state_rewards.empty() || !companions_.transition_rewards.empty())
       return Error(kBadOption, "files of rewards go only with a table or a .tra file");
     if (options_.rates) return Error(kBadOption, "--rates goes only with a table or a .tra file");
-    if (decoder_.is_archive()) return ReadUmb(text_, options_.normalize);
+    if (decoder_.is_archive())
+      return options_.archive != nullptr ? Model() : ReadUmb(text_, options_.normalize);
     if (program && text_.size() > kMostProgramBytes)
       return Error(kOverLimit, "the file has {} bytes; the limit in PRISM's language is {}",
                    text_.size(), kMostProgramBytes);

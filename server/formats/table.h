@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/core/base/disk_file.h"
 #include "server/core/base/error.h"
 #include "server/core/model/labels.h"
 #include "server/formats/decoder.h"
@@ -27,8 +28,9 @@ struct ReadOptions {
   bool rates = false;
   // The labels are about to be matched to a model's, which shows whether look-alikes are meant.
   bool for_a_model = false;
-  bool only_head = false;  // The reader is given only the start of the file, for its header.
-  Pool* pool = nullptr;    // Helps with a large table.
+  bool only_head = false;       // The reader is given only the start of the file, for its header.
+  Pool* pool = nullptr;         // Helps with a large table.
+  DiskFile* archive = nullptr;  // If set, an archive is put here and not read.
 };
 
 // A table's header and first rows, from which a reader can tell what kind of table it is.

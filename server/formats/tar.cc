@@ -8,7 +8,6 @@
 
 #include "absl/strings/strip.h"
 #include "server/core/base/array.h"
-#include "server/core/base/memory.h"
 
 namespace markval {
 namespace {
@@ -19,7 +18,8 @@ constexpr size_t kMostFiles = 100'000;
 
 }  // namespace
 
-absl::StatusOr<std::map<std::string, std::string>> ReadTar(std::string_view bytes) {
+absl::StatusOr<std::map<std::string, TarEntry>> ReadTar(std::string_view bytes,
+                                                        const TextSink& sink) {
   const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
                                                                       archive_read_free);
   archive_read_support_filter_xz(reader.get());
@@ -29,7 +29,9 @@ absl::StatusOr<std::map<std::string, std::string>> ReadTar(std::string_view byte
         kBadFile,
         "the file is compressed with xz, or is damaged; unless it is a UMB model, unpack it first");
   const auto damaged = [] { return Error(kBadFile, "the archive is damaged or cut short"); };
-  std::map<std::string, std::string> files;
+  std::map<std::string, TarEntry> files;
+  std::string block(kBlockBytes, '\0');
+  size_t given = 0;
   archive_entry* entry = nullptr;
   for (int code = 0; (code = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
     if (code < ARCHIVE_WARN || archive_entry_size(entry) < 0) return damaged();
@@ -38,17 +40,14 @@ absl::StatusOr<std::map<std::string, std::string>> ReadTar(std::string_view byte
     if (files.size() == kMostFiles)
       return Error(kOverLimit, "the archive has more than {} files", kMostFiles);
     const auto size = static_cast<size_t>(archive_entry_size(entry));
-    RETURN_IF_ERROR(ReserveMemory("the file", 2.0 * static_cast<double>(size)));
-    std::string& content = files[std::string(
-        absl::StripPrefix(absl::StripPrefix(archive_entry_pathname(entry), "."), "/"))];
-    content.clear();
-    // The size is not trusted until so many bytes have come.
-    while (content.size() < size) {
-      const size_t done = content.size();
-      content.resize(std::min(size, 8 * done + kBlockBytes));
-      if (std::cmp_not_equal(archive_read_data(reader.get(), &content[done], content.size() - done),
-                             content.size() - done))
+    files[std::string(absl::StripPrefix(absl::StripPrefix(archive_entry_pathname(entry), "."),
+                                        "/"))] = {given, size};
+    for (size_t left = size, count = 0; left > 0; left -= count) {
+      count = std::min(left, block.size());
+      if (std::cmp_not_equal(archive_read_data(reader.get(), block.data(), count), count))
         return damaged();
+      RETURN_IF_ERROR(sink({block.data(), count}));
+      given += count;
     }
   }
   return files;

@@ -12,8 +12,16 @@ struct z_stream_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 
 namespace markval {
 
-// The files of an archive, which may be compressed with xz, by their paths.
-absl::StatusOr<std::map<std::string, std::string>> ReadTar(std::string_view bytes);
+// Where a file lies among the bytes of all.
+struct TarEntry {
+  size_t first;
+  size_t size;
+};
+
+// Gives `sink` the bytes of each file of an archive in turn, and returns the files by their paths.
+// The archive may be compressed with xz.
+absl::StatusOr<std::map<std::string, TarEntry>> ReadTar(std::string_view bytes,
+                                                        const TextSink& sink);
 
 // Writes an archive, compressed with gzip. The first failure is kept for Finish. libarchive's
 // writer would bring in all its formats, and their libraries.

@@ -32,11 +32,11 @@ struct Numbers {
     return number;
   }
 
-  const std::string* bytes;
+  const std::string_view* bytes;
 };
 
 // So many bits from `first` on, of which there are at most 64.
-uint64_t BitsAt(const std::string& bytes, size_t first, size_t count) {
+uint64_t BitsAt(std::string_view bytes, size_t first, size_t count) {
   uint64_t bits = 0;
   for (size_t i = 0; i < count; ++i)
     bits |= uint64_t{bytes[(first + i) / 8] >> (first + i) % 8 & 1U} << i;
@@ -55,10 +55,35 @@ double Rational(const Numbers<uint64_t>& words, size_t first, size_t half) {
   return static_cast<double>((negative ? -above - 1 : above) / below);
 }
 
+// A file of doubles or fractions. An absent one has none.
+struct Reals {
+  bool empty() const { return size == 0; }
+  double operator[](size_t i) const {
+    return words == 1 ? std::bit_cast<double>(file[i]) : Rational(file, i * words, words / 2);
+  }
+  Array<double> All() const {
+    Array<double> all(size);
+    for (size_t i = 0; i < size; ++i) all[i] = (*this)[i];
+    return all;
+  }
+
+  Numbers<uint64_t> file{};
+  size_t words = 1;  // To a number.
+  size_t size = 0;
+};
+
+// Of pairs or offsets, after which a file on disk gives back the memory of what has been read.
+constexpr size_t kReadsToARelease = 1 << 16;
+
 class Reader {
  public:
-  explicit Reader(std::map<std::string, std::string> files)
-      : files_(std::move(files)), index_(ParseIndex()), system_(index_.at("transition-system")) {}
+  // `bytes` are those of `room`, if there is one.
+  Reader(const std::map<std::string, TarEntry>& entries, std::string_view bytes,
+         const DiskFile* room)
+      : files_(FilesOf(entries, bytes)),
+        room_(room),
+        index_(ParseIndex()),
+        system_(index_.at("transition-system")) {}
 
   absl::StatusOr<Model> Read(bool normalize) {
     CheckKind();
@@ -74,20 +99,35 @@ class Reader {
     if (normalize) builder.Normalize();
     if (rates_) builder.TakeRates();
     builder.spaces().states = StateLabels();
-    ReadTransitions();
-    for (size_t state = 0; state < states_; ++state) RETURN_IF_ERROR(AddState(state, builder));
-    RETURN_IF_ERROR(builder.Add({.start = Start()}));
+    std::vector<Array<double>> of_pair(rewards_.size());
+    RETURN_IF_ERROR(
+        GivePairs(builder.spaces().actions, [&](const ModelChunk& chunk, View<double> others) {
+          for (size_t r = 0; r < others.size(); ++r) of_pair[r + 1].push_back(others[r]);
+          return builder.Add(chunk);
+        }));
     ASSIGN_OR_RETURN(Model model, std::move(builder).Finish());
-    for (Paid& paid : rewards_) model.named_rewards.push_back(std::move(paid.named));
-    if (!rewards_.empty()) model.reward = std::exchange(model.named_rewards[0].of_pair, {});
-    if (rewards_.empty()) model.no_rewards = "the question needs rewards, and the model has none";
+    RETURN_IF_ERROR(Describe(model));
+    for (size_t r = 0; r < rewards_.size(); ++r) {
+      model.named_rewards[r].of_pair = std::move(of_pair[r]);
+      model.named_rewards[r].of_state = rewards_[r].of_state.All();
+    }
     ReadSets(model);
-    if (own_.contains("gamma"))
-      RETURN_IF_ERROR(CheckShare("gamma", *(model.gamma = own_.at("gamma").get<double>())));
-    model.costs = own_.value("costs", false);
-    model.one_cost = own_.value("one-cost", false);
-    if (model.costs) notes_.emplace_back("the model has costs, which solves minimise");
-    model.notes.insert(model.notes.end(), notes_.begin(), notes_.end());
+    return model;
+  }
+
+  absl::StatusOr<Model> Pass(const PairSink& sink) {
+    CheckKind();
+    if (states_ > kMaxClusterStates)
+      return Error(kOverLimit, "there are {} states; the limit is {}", states_, kMaxClusterStates);
+    Model model{.uniform_rate = rates_ ? 1.0 : 0.0};
+    if (rates_) return model;
+    ReadRewardNames();
+    RETURN_IF_ERROR(ReserveMemory("the states' labels", 20.0 * static_cast<double>(states_)));
+    Spaces spaces{StateLabels(), Labels()};
+    if (spaces.states.size() == 0) spaces.states = Labels(static_cast<int32_t>(states_));
+    RETURN_IF_ERROR(GivePairs(spaces.actions, sink));
+    model.spaces = std::make_shared<const Spaces>(std::move(spaces));
+    RETURN_IF_ERROR(Describe(model));
     return model;
   }
 
@@ -95,10 +135,41 @@ class Reader {
   struct Paid {
     std::string folder;
     Json type;
-    NamedReward named;
-    Array<double> of_choice;
-    Array<double> of_branch;
+    std::string name;
+    Reals of_state;
+    Reals of_choice;
+    Reals of_branch;
   };
+
+  static std::map<std::string, std::string_view> FilesOf(
+      const std::map<std::string, TarEntry>& entries, std::string_view bytes) {
+    std::map<std::string, std::string_view> files;
+    for (const auto& [path, entry] : entries) files[path] = bytes.substr(entry.first, entry.size);
+    return files;
+  }
+
+  void CountRead() const {
+    if (room_ != nullptr && ++reads_ % kReadsToARelease == 0) room_->Release();
+  }
+
+  absl::Status GivePairs(Labels& actions, const PairSink& sink) {
+    ReadTransitions();
+    for (size_t state = 0; state < states_; ++state)
+      RETURN_IF_ERROR(GiveState(state, actions, sink));
+    return sink({.start = Start()}, {});
+  }
+
+  absl::Status Describe(Model& model) {
+    for (const Paid& paid : rewards_) model.named_rewards.push_back({paid.name});
+    if (rewards_.empty()) model.no_rewards = "the question needs rewards, and the model has none";
+    if (own_.contains("gamma"))
+      RETURN_IF_ERROR(CheckShare("gamma", *(model.gamma = own_.at("gamma").get<double>())));
+    model.costs = own_.value("costs", false);
+    model.one_cost = own_.value("one-cost", false);
+    if (model.costs) notes_.emplace_back("the model has costs, which solves minimise");
+    model.notes.insert(model.notes.end(), notes_.begin(), notes_.end());
+    return absl::OkStatus();
+  }
 
   Json ParseIndex() const {
     constexpr int kDeepest = 100;
@@ -127,7 +198,7 @@ class Reader {
   }
 
   // Null if it is absent.
-  const std::string* File(const std::string& path, size_t least_bytes) const {
+  const std::string_view* File(const std::string& path, size_t least_bytes) const {
     const auto found = files_.find(path);
     if (found == files_.end()) return nullptr;
     if (found->second.size() < least_bytes)
@@ -140,13 +211,12 @@ class Reader {
   Numbers<uint64_t> Ranges(const std::string& path, size_t count, size_t end) const {
     const Numbers<uint64_t> first{File(path, 8 * (count + 1))};
     bool valid = first[0] == 0 && first[count] == end;
-    for (size_t i = 0; valid && i < count; ++i) valid = first[i] <= first[i + 1];
+    for (size_t i = 0; valid && i < count; ++i, CountRead()) valid = first[i] <= first[i + 1];
     if (!valid) throw Fault(fmt::format("{} does not rise from 0 to {}", Quote(path), end));
     return first;
   }
 
-  // Empty if the file is absent.
-  Array<double> Reals(const std::string& path, const Json& type, size_t count) const {
+  Reals RealsOf(const std::string& path, const Json& type, size_t count) const {
     const std::string kind = type.at("type");
     const size_t words = kind == "rational" ? type.value("size", uint32_t{128}) / 64 : 1;
     if ((kind != "double" && kind != "rational") ||
@@ -154,19 +224,16 @@ class Reader {
       throw Fault(fmt::format("{} has numbers of the type {}, which markval does not read",
                               Quote(path), Quote(kind)));
     const Numbers<uint64_t> file{File(path, 8 * std::min<size_t>(words, 1 << 16) * count)};
-    Array<double> reals(file.bytes == nullptr || words > 1 << 16 ? 0 : count);
-    for (size_t i = 0; i < reals.size(); ++i)
-      reals[i] = words == 1 ? std::bit_cast<double>(file[i]) : Rational(file, i * words, words / 2);
-    return reals;
+    return {file, words, file.bytes == nullptr || words > 1 << 16 ? 0 : count};
   }
 
   std::vector<std::string> Strings(const std::string& folder, size_t count) const {
-    const std::string* const text = File(folder + "strings.bin", 0);
+    const std::string_view* const text = File(folder + "strings.bin", 0);
     if (text == nullptr) return {};
     const Numbers<uint64_t> first = Ranges(folder + "string-mapping.bin", count, text->size());
     std::vector<std::string> all;
     for (size_t i = 0; i < count; ++i) {
-      const std::string& one = all.emplace_back(*text, first[i], first[i + 1] - first[i]);
+      const std::string& one = all.emplace_back(text->substr(first[i], first[i + 1] - first[i]));
       if (!utf8::is_valid(one.begin(), one.end()))
         throw Fault(Quote(folder + "strings.bin") + " is not UTF-8");
     }
@@ -175,7 +242,7 @@ class Reader {
 
   std::vector<int32_t> Members(const std::string& path) const {
     std::vector<int32_t> members;
-    const std::string* const bits = File(path, (states_ + 7) / 8);
+    const std::string_view* const bits = File(path, (states_ + 7) / 8);
     for (size_t state = 0; bits != nullptr && state < states_; ++state) {
       if (BitsAt(*bits, state, 1) != 0) members.push_back(static_cast<int32_t>(state));
     }
@@ -192,23 +259,25 @@ class Reader {
       throw Fault(fmt::format("it has more than {} rewards", kMaxRewards));
     for (const auto& [id, about] : all.items())
       rewards_.push_back(
-          {"annotations/rewards/" + id + "/", about.at("type"), {about.value("alias", id)}});
+          {"annotations/rewards/" + id + "/", about.at("type"), about.value("alias", id)});
   }
 
   void ReadTransitions() {
     first_choice_ = Ranges("state-to-choices.bin", states_, choices_);
     first_branch_ = Ranges("choice-to-branches.bin", choices_, branches_);
     target_ = {File("branch-to-target.bin", 8 * branches_)};
-    chance_ = Reals("branch-to-probability.bin", system_.at("branch-probability-type"), branches_);
-    if (rates_) exit_rate_ = Reals("state-to-exit-rate.bin", system_.at("exit-rate-type"), states_);
-    if (target_.bytes == nullptr || chance_.size() != branches_ || (rates_ && exit_rate_.empty()))
+    chance_ =
+        RealsOf("branch-to-probability.bin", system_.at("branch-probability-type"), branches_);
+    if (rates_)
+      exit_rate_ = RealsOf("state-to-exit-rate.bin", system_.at("exit-rate-type"), states_);
+    if (target_.bytes == nullptr || chance_.size != branches_ || (rates_ && exit_rate_.empty()))
       throw Fault("it lacks its targets, probabilities or exit rates");
     action_names_ = Strings("actions/choices/", system_.value("#choice-actions", uint32_t{0}));
     action_ = {File("actions/choices/values.bin", 4 * choices_)};
     for (Paid& paid : rewards_) {
-      paid.named.of_state = Reals(paid.folder + "states/values.bin", paid.type, states_);
-      paid.of_choice = Reals(paid.folder + "choices/values.bin", paid.type, choices_);
-      paid.of_branch = Reals(paid.folder + "branches/values.bin", paid.type, branches_);
+      paid.of_state = RealsOf(paid.folder + "states/values.bin", paid.type, states_);
+      paid.of_choice = RealsOf(paid.folder + "choices/values.bin", paid.type, choices_);
+      paid.of_branch = RealsOf(paid.folder + "branches/values.bin", paid.type, branches_);
     }
   }
 
@@ -233,11 +302,11 @@ class Reader {
   }
 
   // A state with no choice stays where it is, as in PRISM and Storm.
-  absl::Status AddState(size_t state, ModelBuilder& builder) {
-    NameChoices(state, builder.spaces().actions);
+  absl::Status GiveState(size_t state, Labels& actions, const PairSink& sink) {
+    NameChoices(state, actions);
     const auto own = static_cast<int32_t>(state);
     const bool stuck = named_.empty();
-    if (stuck) named_.emplace_back(builder.spaces().actions.Intern("0"), 0);
+    if (stuck) named_.emplace_back(actions.Intern("0"), 0);
     const double scale = rates_ ? exit_rate_[state] : 1;
     for (const auto& [action, choice] : named_) {
       const size_t first = stuck ? 0 : first_branch_[choice];
@@ -248,21 +317,24 @@ class Reader {
         next_.push_back(static_cast<int32_t>(std::min<uint64_t>(target_[branch], INT32_MAX)));
         weight_.push_back(scale * chance_[branch]);
       }
-      for (Paid& paid : rewards_) {
-        double reward = paid.named.of_state.empty() ? 0 : paid.named.of_state[state];
+      paid_.assign(rewards_.empty() ? 1 : 0, 0);
+      for (const Paid& paid : rewards_) {
+        double reward = paid.of_state.empty() ? 0 : paid.of_state[state];
         bool valid = std::abs(reward) <= kMaxReward;
         if (!paid.of_choice.empty() && !stuck) reward += scale * paid.of_choice[choice];
         for (size_t branch = first; !paid.of_branch.empty() && branch < end; ++branch)
           reward += weight_[branch - first] * paid.of_branch[branch];
-        valid &= std::abs(paid.named.of_pair.emplace_back(reward)) <= kMaxReward;
+        valid &= std::abs(paid_.emplace_back(reward)) <= kMaxReward;
         if (!valid)
           throw Fault(
               fmt::format("a reward of state {} is not finite and within 1e100 of zero", state));
       }
       const auto successors = static_cast<int32_t>(next_.size());
-      const double nothing = 0;
-      RETURN_IF_ERROR(builder.Add(
-          {{&own, 1}, {&action, 1}, {&nothing, 1}, {&successors, 1}, {}, next_, weight_}));
+      const View<double> paid = paid_;
+      RETURN_IF_ERROR(
+          sink({{&own, 1}, {&action, 1}, paid.first(1), {&successors, 1}, {}, next_, weight_},
+               paid.subspan(1)));
+      CountRead();
     }
     return absl::OkStatus();
   }
@@ -270,8 +342,9 @@ class Reader {
   Array<double> Start() const {
     const Json own = Annotations("markval");
     if (own.contains("start"))
-      return Reals("annotations/markval/start/states/values.bin", own.at("start").at("type"),
-                   states_);
+      return RealsOf("annotations/markval/start/states/values.bin", own.at("start").at("type"),
+                     states_)
+          .All();
     const std::vector<int32_t> initial = Members("state-is-initial.bin");
     Array<double> start(initial.empty() ? 0 : states_, 0);
     for (const int32_t state : initial) start[state] = 1.0 / static_cast<double>(initial.size());
@@ -357,7 +430,7 @@ class Reader {
       offsets.push_back(one.value("offset", int64_t{0}));
     }
     constexpr size_t kWidest = 1 << 20;
-    const std::string* const bytes =
+    const std::string_view* const bytes =
         width > kWidest ? nullptr
                         : File("valuations/states/valuations.bin", (states_ * width + 7) / 8);
     if (bytes == nullptr || fields.empty()) return nullptr;
@@ -392,7 +465,9 @@ class Reader {
     return made->Index() ? made : nullptr;
   }
 
-  const std::map<std::string, std::string> files_;
+  const std::map<std::string, std::string_view> files_;
+  const DiskFile* const room_;
+  mutable size_t reads_ = 0;
   const Json index_;
   const Json& system_;
   // What markval wrote that the format has no place for.
@@ -406,8 +481,8 @@ class Reader {
   Numbers<uint64_t> first_choice_{}, first_branch_{}, target_{};
   Numbers<uint32_t> action_{};
   std::vector<std::string> action_names_;
-  Array<double> chance_;
-  Array<double> exit_rate_;
+  Reals chance_;
+  Reals exit_rate_;
   std::vector<Paid> rewards_;
   std::vector<std::string> notes_;
 
@@ -416,20 +491,44 @@ class Reader {
   std::vector<size_t> last_state_;                 // That had each action.
   Array<int32_t> next_;
   Array<double> weight_;
+  Array<double> paid_;
 };
 
-}  // namespace
-
-absl::StatusOr<Model> ReadUmb(std::string_view bytes, bool normalize) {
-  ASSIGN_OR_RETURN(auto files, ReadTar(bytes));
+absl::StatusOr<Model> Guarded(absl::FunctionRef<absl::StatusOr<Model>()> read) {
   try {
-    return Reader(std::move(files)).Read(normalize);
+    return read();
   } catch (const Fault& fault) {
     return Error(kBadFile, "the UMB file cannot be read: {}", fault.what());
   } catch (const Json::exception& fault) {
     return Error(kBadFile, "the UMB file's index.json is malformed: {}",
                  Quote(std::strchr(fault.what(), ' ') + 1));
   }
+}
+
+}  // namespace
+
+absl::StatusOr<Model> ReadUmb(std::string_view bytes, bool normalize) {
+  Array<char> files;
+  const auto keep = [&](std::string_view block) -> absl::Status {
+    if (files.size() + block.size() > files.capacity())
+      RETURN_IF_ERROR(ReserveMemory("the file", 2.0 * static_cast<double>(files.size())));
+    Append(files, block);
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(const auto entries, ReadTar(bytes, keep));
+  return Guarded(
+      [&] { return Reader(entries, {files.data(), files.size()}, nullptr).Read(normalize); });
+}
+
+absl::StatusOr<Model> PassUmb(DiskFile& file, DiskFile& room, const PairSink& sink) {
+  const auto keep = [&](std::string_view block) {
+    file.Release();
+    return room.Append(block);
+  };
+  ASSIGN_OR_RETURN(const std::string_view bytes, file.Map());
+  ASSIGN_OR_RETURN(const auto entries, ReadTar(bytes, keep));
+  ASSIGN_OR_RETURN(const std::string_view files, room.Map());
+  return Guarded([&] { return Reader(entries, files, &room).Pass(sink); });
 }
 
 }  // namespace markval

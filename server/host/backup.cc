@@ -51,6 +51,14 @@ absl::Status WriteBackup(Host& host, const std::string& workspace,
     for (const std::string_view piece : pieces) AppendPiece(piece, bytes);
     return write(bytes);
   };
+  ASSIGN_OR_RETURN(const auto models, host.models().Named(&workspace));
+  for (const auto& [name, model] : models) {
+    if (!model->cluster || model->cluster->upload == 0) continue;
+    return Error(kNoAnswer,
+                 "a backup cannot hold the model {}, which was uploaded to the cluster; delete it "
+                 "first, or copy the whole data folder while the server is stopped",
+                 Quote(name));
+  }
   RETURN_IF_ERROR(put({fmt::format("{}{}", kHeading, kFormatVersion)}));
   RETURN_IF_ERROR(host.ForEachKind([&](auto& registry) -> absl::Status {
     ASSIGN_OR_RETURN(const auto items, registry.Named(&workspace));

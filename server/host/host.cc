@@ -12,10 +12,12 @@ namespace markval {
 
 using Clock = std::chrono::steady_clock;
 
-Host::Host(int workers, std::unique_ptr<Store> store, Note note)
+Host::Host(int workers, std::unique_ptr<Store> store, Note note,
+           std::unique_ptr<link::Cluster> cluster)
     : note_(std::move(note)),
       store_(std::move(store)),
       journal_(store_ ? std::make_unique<Journal>(*store_) : nullptr),
+      cluster_(cluster ? std::move(cluster) : std::make_unique<link::Cluster>("", "")),
       pool_(workers) {
   if (store_) Recover();
   tender_ = std::jthread([this](const std::stop_token& stop) { Tend(stop); });
@@ -28,7 +30,7 @@ Host::~Host() {
 }
 
 void Host::Recover() {
-  NoteRepair();
+  const bool repaired = NoteRepair();
   for (const Store::Key& key : store_->List()) {
     absl::Status status =
         Error(kDamaged, "the stored resource {} of workspace {} cannot be read: its kind is {}",
@@ -39,6 +41,10 @@ void Host::Recover() {
     }).IgnoreError();
     if (!status.ok()) note_(std::string(status.message()));
   }
+  std::vector<std::shared_ptr<const Model>> models;
+  for (const auto named = models_.Named(nullptr); const auto& [name, model] : *named)
+    models.push_back(model);
+  cluster_->Recover(models, /*all=*/models.size() == models_.size() && !repaired);
 }
 
 bool Host::NoteRepair() {
@@ -69,6 +75,7 @@ void Host::Tend(const std::stop_token& stop) {
     Expire([](const Origin& origin) {
       return origin.process > 0 && kill(origin.process, 0) != 0 && errno == ESRCH;
     });
+    cluster_->Tend();
     if (tick % 50 == 0) ReleaseSpareBulk();
   }
 }

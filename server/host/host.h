@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "server/host/registry.h"
+#include "server/link/cluster.h"
 
 namespace markval {
 
@@ -16,9 +17,11 @@ class Host {
   using Note = std::function<void(const std::string&)>;
 
   // Recovers all that `store` has, and keeps named resources there; with null, in memory only.
-  // `note` is told of each fault of storage that no call will hear of.
+  // `note` is told of each fault of storage that no call will hear of. With no `cluster`, it has
+  // one with no ranks.
   explicit Host(
-      int workers, std::unique_ptr<Store> store = nullptr, Note note = [](const std::string&) {});
+      int workers, std::unique_ptr<Store> store = nullptr, Note note = [](const std::string&) {},
+      std::unique_ptr<link::Cluster> cluster = nullptr);
   // Stores the sessions' states, for as long as a few seconds allow.
   ~Host();
   Host(const Host&) = delete;
@@ -27,6 +30,7 @@ class Host {
   Pool& pool() { return pool_; }
   // Null if nothing is stored.
   Store* store() { return store_.get(); }
+  link::Cluster& cluster() { return *cluster_; }
   Registry<const Model>& models() { return models_; }
   Registry<const Policy>& policies() { return policies_; }
   Registry<Session>& sessions() { return sessions_; }
@@ -61,6 +65,7 @@ class Host {
   const Note note_;
   const std::unique_ptr<Store> store_;
   const std::unique_ptr<Journal> journal_;
+  const std::unique_ptr<link::Cluster> cluster_;
   Pool pool_;
   Registry<const Model> models_{"model", journal_.get()};
   Registry<const Policy> policies_{"policy", journal_.get()};

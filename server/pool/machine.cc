@@ -57,8 +57,10 @@ int UsableCpus(const std::filesystem::path& root) {
   return static_cast<int>(std::ceil(Least(cpus, Quota, root)));
 }
 
+double MachineMemory() { return 1.0 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
 double UsableMemory(const std::filesystem::path& root) {
-  return Least(1.0 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), MemoryQuota, root);
+  return Least(MachineMemory(), MemoryQuota, root);
 }
 
 double ResidentMemory() {

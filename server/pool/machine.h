@@ -12,6 +12,9 @@ int UsableCpus(const std::filesystem::path& root = "/");
 // The same for memory, in bytes.
 double UsableMemory(const std::filesystem::path& root = "/");
 
+// The bytes of the whole machine, whatever this process may use of them.
+double MachineMemory();
+
 // The bytes that this process holds.
 double ResidentMemory();
 

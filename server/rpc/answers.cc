@@ -38,7 +38,7 @@ void Summarise(const Model& model, const criteria::Solution& solution, v1::Summa
   summary->mutable_notes()->Assign(solution.notes.begin(), solution.notes.end());
   if (solution.gain) summary->set_gain(*solution.gain);
   if (solution.occupancy_error) summary->set_occupancy_error(*solution.occupancy_error);
-  summary->set_states(model.dynamics.states());
+  summary->set_states(model.spaces->states.size());
   summary->set_actions(model.spaces->actions.size());
   summary->set_iterations(solution.iterations);
   summary->set_seconds(solution.seconds);
@@ -108,6 +108,20 @@ void PutNumbers(const std::string& name, const Array<double>& values, Chunks& ch
   chunks.Put(values, message->mutable_values());
 }
 
+// `actions` has a run for each stage, with -1 in a terminal state.
+Policy PolicyOf(View<int32_t> actions, const std::shared_ptr<const Spaces>& spaces) {
+  const int32_t states = spaces->states.size();
+  Policy policy{.spaces = spaces};
+  for (; !actions.empty(); actions = actions.subspan(states)) {
+    Array<Policy::Entry>& entries = policy.stages.emplace_back();
+    for (int32_t state = 0; state < states; ++state) {
+      if (actions[state] >= 0) entries.push_back({state, actions[state], 1});
+    }
+  }
+  if (policy.stages.size() == 1) policy.entries = std::move(std::exchange(policy.stages, {})[0]);
+  return policy;
+}
+
 }  // namespace
 
 void Found::Keep(question::Result result) {
@@ -121,12 +135,19 @@ void Found::Keep(question::Result result) {
   }
 }
 
+void Found::KeepFirstStage() {
+  if (!model->cluster) return solution.KeepFirstStage(*model);
+  solution.values.resize(std::min<size_t>(solution.values.size(), model->cluster->states));
+  solution.policy.resize(solution.values.size());
+}
+
 std::shared_ptr<const Policy> Found::BestPolicy() const {
   if (hidden) {
     auto policy = pomdp::MakeVectorPolicy(hidden->vectors, model->spaces->actions);
     return policy.ok() ? std::make_shared<Policy>(*std::move(policy)) : nullptr;
   }
   if (solution.stop_reason != engine::StopReason::kConverged) return nullptr;
+  if (model->cluster) return std::make_shared<Policy>(PolicyOf(solution.policy, model->spaces));
   return std::make_shared<Policy>(question::PlanOf(*model, solution).ToPolicy(*model));
 }
 

@@ -11,6 +11,7 @@ namespace markval {
 // The answer to any kind of question.
 struct Found {
   void Keep(question::Result result);
+  void KeepFirstStage();
   // Null if it has none that is worth keeping.
   std::shared_ptr<const Policy> BestPolicy() const;
 

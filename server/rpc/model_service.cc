@@ -9,6 +9,7 @@
 #include "server/core/prism/property.h"
 #include "server/core/question/definition.h"
 #include "server/formats/umb.h"
+#include "server/rpc/cluster_upload.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/model_upload.h"
 #include "server/rpc/resources.h"
@@ -96,7 +97,7 @@ absl::Status AddNames(const Model& model, v1::Model* message) {
     Encode(actions->variables, message->mutable_action_variables());
   if (const auto states = model.spaces->states.valuations())
     Encode(states->variables, message->mutable_state_variables());
-  if (model.built()) return absl::OkStatus();
+  if (model.built() || model.cluster) return absl::OkStatus();
   ASSIGN_OR_RETURN(const rules::Rules rules,
                    question::RulesOf(model.definition, model.definition.parameters));
   Encode(rules.states, message->mutable_state_variables());
@@ -257,13 +258,20 @@ class ModelService final : public v1::ModelService::Service {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): later reads overwrite `first`.
     const v1::ModelSpec spec = first.spec();
     RETURN_IF_ERROR(host_.models().CheckFree(workspace, spec.name(), OriginOf(context).request));
+    RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
     ModelUpload upload(source, memory_);
-    ASSIGN_OR_RETURN(Model model, ReadModelUpload(
-                                      spec, first.has_rules(), upload, host_,
-                                      [&] { return context.IsCancelled(); }, watcher));
-    RETURN_IF_ERROR(AddNames(model, message));
-    return models_.Add(context, workspace, spec.name(),
-                       std::make_shared<const Model>(std::move(model)), message);
+    const auto cancelled = [&] { return context.IsCancelled(); };
+    std::shared_ptr<const Model> model;
+    if (spec.cluster()) {
+      ASSIGN_OR_RETURN(
+          model, PlaceOnCluster(spec, first.has_rules(), upload, host_, {cancelled, watcher}));
+    } else {
+      ASSIGN_OR_RETURN(Model given, ReadGivenModel(spec, first.has_rules(), upload, host_.pool()));
+      ASSIGN_OR_RETURN(given, CompleteModel(spec, std::move(given), host_, cancelled, watcher));
+      model = std::make_shared<const Model>(std::move(given));
+    }
+    RETURN_IF_ERROR(AddNames(*model, message));
+    return models_.Add(context, workspace, spec.name(), model, message);
   }
 
   Host& host_;
@@ -286,10 +294,17 @@ void DescribeModel(const std::string& name, const Model& model, v1::Model* messa
   if (model.sensor) message->set_observations(model.sensor->observations.size());
   message->set_rates(model.uniform_rate > 0);
   message->set_intervals(model.has_intervals());
-  message->set_unbuilt(!model.built());
+  message->set_unbuilt(!model.built() && !model.cluster);
   message->set_costs(model.costs);
   message->set_has_start(!model.start.empty());
   message->mutable_notes()->Assign(model.notes.begin(), model.notes.end());
+  if (!model.cluster) return;
+  message->set_cluster(true);
+  message->set_states(model.cluster->states);
+  message->set_pairs(model.cluster->pairs);
+  message->set_transitions(model.cluster->transitions);
+  message->set_stored_rows(model.cluster->stored_rows);
+  message->set_has_start(model.cluster->has_start);
 }
 
 std::unique_ptr<grpc::Service> MakeModelService(Host& host, Gate& gate,

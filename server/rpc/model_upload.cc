@@ -15,12 +15,6 @@
 namespace markval {
 namespace {
 
-absl::Status Mixed() {
-  return Error(kBadModel,
-               "a model comes in one way only: as a file, as rules from the first message on, or "
-               "with spec.states as columns or outcomes");
-}
-
 TextSink Into(std::string& text) {
   return [&text](std::string_view more) {
     text += more;
@@ -28,13 +22,15 @@ TextSink Into(std::string& text) {
   };
 }
 
-absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool) {
+absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, Pool& pool,
+                               DiskFile* archive) {
   constexpr size_t kMostNearbyFiles = 1000;
   ModelFile file({.columns = {spec.columns().begin(), spec.columns().end()},
                   .normalize = spec.normalize(),
                   .exact_labels = spec.exact_labels(),
                   .rates = spec.rates(),
-                  .pool = &pool});
+                  .pool = &pool,
+                  .archive = archive});
   Companions& companions = file.companions();
   std::map<std::string*, Decoder> decoders;  // For each text that they fill.
   const auto add = [&](std::string& text, const std::string& bytes,
@@ -51,7 +47,7 @@ absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, P
   RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
     if (request.has_columns() || request.has_outcomes() || request.has_labels() ||
         request.has_observations() || request.has_rules())
-      return Mixed();
+      return MixedUpload();
     RETURN_IF_ERROR(add(companions.labels, request.labels_file()));
     RETURN_IF_ERROR(add_table(companions.state_rewards, request.state_rewards_file()));
     RETURN_IF_ERROR(add_table(companions.transition_rewards, request.transition_rewards_file()));
@@ -69,33 +65,6 @@ absl::StatusOr<Model> FromFile(const v1::ModelSpec& spec, ModelUpload& upload, P
   }));
   for (auto& [text, decoder] : decoders) RETURN_IF_ERROR(decoder.Finish());
   return std::move(file).Finish();
-}
-
-absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all, Array<double>& low,
-                         Array<double>& high) {
-  const bool intervals = !outcomes.low().empty();
-  Append(low, ViewOf(outcomes.low()));
-  Append(high, ViewOf(outcomes.high()));
-  const int size = outcomes.state_size();
-  for (const int other : {outcomes.action_size(), outcomes.next_state_size(),
-                          intervals ? size : outcomes.probability_size(), outcomes.reward_size(),
-                          outcomes.terminated().empty() ? size : outcomes.terminated_size()}) {
-    if (other != size)
-      return Error(kBadModel, "the columns of outcomes have {} and {} entries; they must match",
-                   size, other);
-  }
-  if (std::ssize(all) + size > kMaxEntries)
-    return Error(kOverLimit, "there are more than {} transitions", kMaxEntries);
-  for (int i = 0; i < size; ++i) {
-    const int32_t next = outcomes.next_state(i);
-    if (next < 0)
-      return AtRow(all.size(), Error(kBadModel, "next_state is {}; it must not be negative", next));
-    const bool ends = !outcomes.terminated().empty() && outcomes.terminated(i);
-    all.push_back({outcomes.state(i), outcomes.action(i), ends ? ~next : next,
-                   static_cast<uint32_t>(all.size()), intervals ? 0 : outcomes.probability(i),
-                   outcomes.reward(i)});
-  }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload) {
@@ -126,15 +95,12 @@ absl::StatusOr<Model> FromColumns(const v1::ModelSpec& spec, ModelUpload& upload
     has_pairs |= !request.columns().state().empty();
     if (!request.file().empty() || request.has_frame() || request.has_rules() ||
         (has_pairs && !outcomes.empty()))
-      return Mixed();
+      return MixedUpload();
     RETURN_IF_ERROR(AppendLabels(request.labels(), kBadModel, builder.spaces()));
     const v1::ModelColumns& columns = request.columns();
     for (int i = 0; named && i < std::min(columns.state_size(), columns.action_size()); ++i)
       pairs.emplace_back(columns.state(i), columns.action(i));
-    return builder.Add({ViewOf(columns.state()), ViewOf(columns.action()), ViewOf(columns.reward()),
-                        ViewOf(columns.successors()), ViewOf(columns.termination()),
-                        ViewOf(columns.next_state()), ViewOf(columns.probability()),
-                        ViewOf(columns.start())});
+    return builder.Add(ChunkOf(columns));
   });
   TransitionColumns more = std::move(rewards).TakeRewards();
   more.low = std::move(low);
@@ -169,13 +135,53 @@ absl::StatusOr<Model> FromRules(const v1::ModelSpec& spec, ModelUpload& upload) 
   RETURN_IF_ERROR(upload.ForEach([&](const v1::CreateModelRequest& request) {
     const bool others = request.has_columns() || request.has_outcomes() || request.has_frame() ||
                         !request.file().empty();
-    return others || spec.states() != 0 ? Mixed() : Join(request.rules(), whole);
+    return others || spec.states() != 0 ? MixedUpload() : Join(request.rules(), whole);
   }));
   ASSIGN_OR_RETURN(const rules::Rules rules, Decode(whole, spec.rates()));
   return Model{.definition = {.rules = Archive::Save(rules)}};
 }
 
 }  // namespace
+
+absl::Status MixedUpload() {
+  return Error(kBadModel,
+               "a model comes in one way only: as a file, as rules from the first message on, or "
+               "with spec.states as columns or outcomes");
+}
+
+absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all, Array<double>& low,
+                         Array<double>& high) {
+  const bool intervals = !outcomes.low().empty();
+  Append(low, ViewOf(outcomes.low()));
+  Append(high, ViewOf(outcomes.high()));
+  const int size = outcomes.state_size();
+  for (const int other : {outcomes.action_size(), outcomes.next_state_size(),
+                          intervals ? size : outcomes.probability_size(), outcomes.reward_size(),
+                          outcomes.terminated().empty() ? size : outcomes.terminated_size()}) {
+    if (other != size)
+      return Error(kBadModel, "the columns of outcomes have {} and {} entries; they must match",
+                   size, other);
+  }
+  if (std::ssize(all) + size > kMaxEntries)
+    return Error(kOverLimit, "there are more than {} transitions", kMaxEntries);
+  for (int i = 0; i < size; ++i) {
+    const int32_t next = outcomes.next_state(i);
+    if (next < 0)
+      return AtRow(all.size(), Error(kBadModel, "next_state is {}; it must not be negative", next));
+    const bool ends = !outcomes.terminated().empty() && outcomes.terminated(i);
+    all.push_back({outcomes.state(i), outcomes.action(i), ends ? ~next : next,
+                   static_cast<uint32_t>(all.size()), intervals ? 0 : outcomes.probability(i),
+                   outcomes.reward(i)});
+  }
+  return absl::OkStatus();
+}
+
+ModelChunk ChunkOf(const v1::ModelColumns& columns) {
+  return {ViewOf(columns.state()),       ViewOf(columns.action()),
+          ViewOf(columns.reward()),      ViewOf(columns.successors()),
+          ViewOf(columns.termination()), ViewOf(columns.next_state()),
+          ViewOf(columns.probability()), ViewOf(columns.start())};
+}
 
 absl::Status ListCompanions(const v1::FindCompanionsRequest& request,
                             v1::FindCompanionsResponse& response) {
@@ -212,18 +218,20 @@ absl::Status ModelUpload::ForEach(Handler handle) {
   return status;
 }
 
-absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, bool has_rules,
-                                      ModelUpload& upload, Host& host,
-                                      std::function<bool()> cancelled,
-                                      const rules::Watcher& watcher) {
+absl::StatusOr<Model> ReadGivenModel(const v1::ModelSpec& spec, bool has_rules, ModelUpload& upload,
+                                     Pool& pool, DiskFile* archive) {
+  return has_rules            ? FromRules(spec, upload)
+         : spec.states() == 0 ? FromFile(spec, upload, pool, archive)
+                              : FromColumns(spec, upload);
+}
+
+absl::StatusOr<Model> CompleteModel(const v1::ModelSpec& spec, Model model, Host& host,
+                                    std::function<bool()> cancelled,
+                                    const rules::Watcher& watcher) {
   constexpr size_t kMostPropertyBytes = 500'000;  // So that their list fits in a message.
-  RETURN_IF_ERROR(CheckShare("gamma", spec.gamma()));
   if (spec.properties().size() > kMostPropertyBytes)
     return Error(kOverLimit, "the properties have {} bytes; the limit is {}",
                  spec.properties().size(), kMostPropertyBytes);
-  ASSIGN_OR_RETURN(Model model, has_rules            ? FromRules(spec, upload)
-                                : spec.states() == 0 ? FromFile(spec, upload, host.pool())
-                                                     : FromColumns(spec, upload));
   Definition definition = std::move(model.definition);
   definition.properties = std::string(absl::StripPrefix(spec.properties(), "\xEF\xBB\xBF"));
   definition.start = spec.start();

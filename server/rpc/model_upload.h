@@ -25,12 +25,21 @@ class ModelUpload {
   const SharedMemory& memory_;
 };
 
-// Makes the model of an upload: from its chunks as they come, or from its rules in turn with the
-// solves.
-absl::StatusOr<Model> ReadModelUpload(const v1::ModelSpec& spec, bool has_rules,
-                                      ModelUpload& upload, Host& host,
-                                      std::function<bool()> cancelled,
-                                      const rules::Watcher& watcher);
+// The model of an upload, from its chunks as they come. Of rules it has only the definition. With
+// an `archive`, a UMB file is put there, and the model is empty.
+absl::StatusOr<Model> ReadGivenModel(const v1::ModelSpec& spec, bool has_rules, ModelUpload& upload,
+                                     Pool& pool, DiskFile* archive = nullptr);
+
+// Gives that what its spec says, and builds its rules in turn with the solves.
+absl::StatusOr<Model> CompleteModel(const v1::ModelSpec& spec, Model model, Host& host,
+                                    std::function<bool()> cancelled, const rules::Watcher& watcher);
+
+// Appends them to `all`, and their intervals to `low` and `high`.
+absl::Status AddOutcomes(const v1::Outcomes& outcomes, Array<Transition>& all, Array<double>& low,
+                         Array<double>& high);
+ModelChunk ChunkOf(const v1::ModelColumns& columns);
+// The error for an upload that gives its model in several ways.
+absl::Status MixedUpload();
 
 absl::Status ListCompanions(const v1::FindCompanionsRequest& request,
                             v1::FindCompanionsResponse& response);

@@ -52,6 +52,7 @@ question::Options OptionsOf(const v1::Question& question) {
 absl::Status QuestionUpload::Begin(const v1::Question& first) {
   question_ = first;
   question_.clear_targets();
+  question_.clear_at();
   question_.clear_target_formula();
   question_.clear_rewards();
   question_.clear_probabilities();
@@ -61,6 +62,7 @@ absl::Status QuestionUpload::Begin(const v1::Question& first) {
 
 absl::Status QuestionUpload::Add(const v1::Question& chunk) {
   question_.mutable_targets()->MergeFrom(chunk.targets());
+  question_.mutable_at()->MergeFrom(chunk.at());
   RETURN_IF_ERROR(Join(chunk.target_formula(), *question_.mutable_target_formula()));
   RETURN_IF_ERROR(terminal_values_.Add(chunk.terminal_values()));
   RETURN_IF_ERROR(feature_table_.Add(chunk.feature_table()));

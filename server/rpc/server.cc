@@ -100,9 +100,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   if (!options.data.empty()) {
     ASSIGN_OR_RETURN(store, Store::Open(options.data));
   }
-  server->host_ =
-      std::make_unique<Host>(options.workers > 0 ? options.workers : UsableCpus(), std::move(store),
-                             [](const std::string& fault) { Log(Level::kError, fault); });
+  server->host_ = std::make_unique<Host>(
+      options.workers > 0 ? options.workers : UsableCpus(), std::move(store),
+      [](const std::string& fault) { Log(Level::kError, fault); },
+      std::make_unique<link::Cluster>(options.cluster, options.data));
   server->metrics_ = std::make_unique<Metrics>(*server->host_);
   std::vector<decltype(MakeObserver(*server->metrics_))> observers;
   observers.push_back(MakeObserver(*server->metrics_));

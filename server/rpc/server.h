@@ -48,6 +48,8 @@ struct ServerOptions {
   std::string log_level;
   // An open file through which models may be uploaded, or -1.
   int shared_memory = -1;
+  // The shell command that starts the ranks of a cluster, or empty for none.
+  std::string cluster;
 };
 
 // A running gRPC server with health and reflection, and all that it hosts.

@@ -120,6 +120,7 @@ class SessionService final : public v1::SessionService::Service {
       std::shared_ptr<const Model> model;
       if (!spec.model().empty()) {
         ASSIGN_OR_RETURN(model, host_.models().Get(workspace, spec.model()));
+        RETURN_IF_ERROR(CheckNotOnCluster(*model));
       }
       ASSIGN_OR_RETURN(SessionOptions options, Decode(spec, std::move(model)));
       PolicyUpload policy;

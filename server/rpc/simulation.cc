@@ -40,6 +40,7 @@ absl::StatusOr<Setting> ReadSetting(Host& host, const std::string& workspace,
   Setting setting{.max_steps = first.max_steps() == 0 ? kUsualMostSteps : first.max_steps(),
                   .seed = first.seed()};
   ASSIGN_OR_RETURN(setting.variant.model, host.models().Get(workspace, first.model()));
+  RETURN_IF_ERROR(CheckNotOnCluster(*setting.variant.model));
   RETURN_IF_ERROR(CheckRewards(*setting.variant.model, /*needed=*/false));
   ASSIGN_OR_RETURN(setting.reward, question::FindReward(*setting.variant.model, first.reward()));
   PolicyUpload upload(PolicyUpload::kForAModel);

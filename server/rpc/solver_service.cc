@@ -5,6 +5,7 @@
 #include "markval/v1/solve.grpc.pb.h"
 #include "server/rpc/answers.h"
 #include "server/rpc/call.h"
+#include "server/rpc/cluster_question.h"
 #include "server/rpc/columns.h"
 #include "server/rpc/policy_upload.h"
 #include "server/rpc/question_upload.h"
@@ -42,9 +43,10 @@ class Exchange {
   const Model& hosted() const { return *hosted_; }
   Found& found() { return found_; }
 
-  // Solves if both `policy` and `formulas` are null.
-  absl::Status Answer(const Policy* policy, const rules::Formulas* formulas, SolveBoard& board,
-                      const std::string& workspace) {
+  // Solves if both `policy` and `formulas` are null. Unless it `keeps` the answer, a cluster's is
+  // sent as it comes.
+  absl::Status Answer(const Policy* policy, const rules::Formulas* formulas, bool keeps,
+                      SolveBoard& board, const std::string& workspace) {
     SolveBoard::Entry entry(board, workspace, question().model(),
                             policy != nullptr || formulas != nullptr);
     ASSIGN_OR_RETURN(question::Options options, upload_.TakeOptions());
@@ -70,17 +72,34 @@ class Exchange {
       Encode(progress, message.mutable_building());
       Send(stream_, response).IgnoreError();
     };
+    const auto cancelled = [&] { return context_->IsCancelled(); };
+    const auto on_turn = [&](bool has_turn) { entry.SetQueued(!has_turn); };
+    if (hosted_->cluster) {
+      if (options.time_limit > 0)
+        options.time_limit = std::max(SecondsLeft(*options.time_limit), 0.0);
+      ASSIGN_OR_RETURN(
+          std::optional<Found> whole,
+          AskCluster(host_.cluster(), hosted_, question(), options, keeps || question().report(),
+                     {cancelled, watcher, effort.progress, on_turn},
+                     std::bind_front(&Exchange::SendPart, this)));
+      replied_ = !whole;
+      found_ = std::move(whole).value_or(Found{hosted_});
+      return absl::OkStatus();
+    }
+    if (!question().at().empty())
+      return Error(kBadOption, "at is for a model on a cluster; any other gives all its states");
     constexpr double kAYear = 3e7;  // A longer limit is as good as none, and could overflow.
     const auto due =
         Job::Clock::now() +
         std::chrono::duration_cast<Job::Clock::duration>(std::chrono::duration<double>(
             std::fmin(std::fmax(SecondsLeft(options.time_limit.value_or(HUGE_VAL)), 0), kAYear)));
-    return host_.Run([&] { return context_->IsCancelled(); },
-                     [&](Job& job) { return Work(options, draws, effort, job, watcher); }, due,
-                     [&](bool has_turn) { entry.SetQueued(!has_turn); });
+    return host_.Run(
+        cancelled, [&](Job& job) { return Work(options, draws, effort, job, watcher); }, due,
+        on_turn);
   }
 
   absl::Status Reply() {
+    if (replied_) return absl::OkStatus();
     if (question().report()) {
       views::Solved solved{.question = question(), .progress = reports_};
       DescribeModel(question().model(), *found_.model, &solved.model);
@@ -94,16 +113,18 @@ class Exchange {
       JoinByName(*solved.answer.mutable_draws());
       found_.page = views::Page(views::SolveView("", solved));
     }
-    Response response;
-    return SendAnswer(found_, question(), [&](v1::Answer& part) {
-      response.mutable_answer()->Swap(&part);
-      const absl::Status status = Send(stream_, response);
-      response.mutable_answer()->Swap(&part);
-      return status;
-    });
+    return SendAnswer(found_, question(), std::bind_front(&Exchange::SendPart, this));
   }
 
  private:
+  absl::Status SendPart(v1::Answer& part) {
+    Response response;
+    response.mutable_answer()->Swap(&part);
+    const absl::Status status = Send(stream_, response);
+    response.mutable_answer()->Swap(&part);
+    return status;
+  }
+
   absl::Status Work(question::Options options, const question::Draws& draws, engine::Effort effort,
                     Job& job, const rules::Watcher& watcher) {
     const auto start_clock = [&] {
@@ -142,6 +163,7 @@ class Exchange {
   QuestionUpload upload_;
   std::shared_ptr<const Model> hosted_;
   Found found_;
+  bool replied_ = false;
   std::vector<v1::Progress> reports_;
 };
 
@@ -177,13 +199,14 @@ class SolverService final : public v1::SolverService::Service {
       }));
       const bool wants_stages = exchange.question().stages();
       if (!name.empty() && exchange.question().has_horizon()) exchange.question().set_stages(true);
-      RETURN_IF_ERROR(exchange.Answer(nullptr, nullptr, board_, workspace));
+      RETURN_IF_ERROR(
+          exchange.Answer(nullptr, nullptr, /*keeps=*/!name.empty(), board_, workspace));
       Found& found = exchange.found();
       if (!name.empty() && found.timed) return CannotSaveStages();
       if (auto policy = name.empty() ? nullptr : found.BestPolicy()) {
         RETURN_IF_ERROR(host_.policies().Add(workspace, name, std::move(policy)).status());
       }
-      if (!wants_stages) found.solution.KeepFirstStage(*found.model);
+      if (!wants_stages) found.KeepFirstStage();
       return exchange.Reply();
     });
   }
@@ -200,8 +223,8 @@ class SolverService final : public v1::SolverService::Service {
       ASSIGN_OR_RETURN(const auto formulas, upload.TakeFormulas());
       ASSIGN_OR_RETURN(const auto policy, std::move(upload).Finish(host_, workspace));
       if (!policy && !formulas) return Error(kBadPolicy, "there is no policy to evaluate");
-      RETURN_IF_ERROR(
-          exchange.Answer(policy.get(), formulas ? &*formulas : nullptr, board_, workspace));
+      RETURN_IF_ERROR(exchange.Answer(policy.get(), formulas ? &*formulas : nullptr,
+                                      /*keeps=*/false, board_, workspace));
       return exchange.Reply();
     });
   }

@@ -39,6 +39,11 @@ expect "$solved" within root 'markval solve ~/model.csv --gamma 0.5 --json --rep
 within root "$apt systemd" >/dev/null
 [[ -z $(within root 'systemd-analyze verify markval.service 2>&1') ]]
 
+echo "The .deb of the ranks, in that root"
+within root "$apt ./markval-rank_*.deb" >/dev/null
+expect "$solved" within root \
+  'markval solve ~/model.csv --gamma 0.5 --json --cluster "mpiexec --allow-run-as-root --oversubscribe -n 2"'
+
 echo "cmake --install"
 cmake --install "$checkout/build" --prefix "$work/prefix" >/dev/null
 export PATH=$work/prefix/bin:/usr/bin

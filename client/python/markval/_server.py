@@ -40,7 +40,7 @@ class PrivateServer:
     The server watches its standard input, so it also ends if this process is killed.
     """
 
-    def __init__(self, data: str | os.PathLike[str] | None) -> None:
+    def __init__(self, data: str | os.PathLike[str] | None, cluster: str = "") -> None:
         program = _find_program()
         if program is None:
             raise MarkvalError(_MISSING, "UNAVAILABLE")
@@ -51,10 +51,11 @@ class PrivateServer:
         self.address = f"unix:{folder}/socket"
         kept = "--in-memory" if data is None else f"--data={os.fspath(data)}"
         self.memory = SharedMemory()
-        shared = f"--shared-memory={self.memory.file}"
+        options = [kept, f"--shared-memory={self.memory.file}", "--until-stdin-closes"]
+        options += [f"--cluster={cluster}"] if cluster else []
         with open(self.memory.file, "rb"):
             process = subprocess.Popen(
-                [program, "serve", kept, shared, "--until-stdin-closes", "--listen", self.address],
+                [program, "serve", *options, "--listen", self.address],
                 stdin=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[self.memory.file],
@@ -62,9 +63,8 @@ class PrivateServer:
                 start_new_session=True,  # Ctrl-C is for the call in progress, not for the server.
             )
         self.pid = process.pid
-        self._finalizer = weakref.finalize(
-            self, _stop, process, folder, data is not None, os.getpid()
-        )
+        gently = data is not None or bool(cluster)
+        self._finalizer = weakref.finalize(self, _stop, process, folder, gently, os.getpid())
         assert process.stderr is not None
         said = ""
         for line in process.stderr:
@@ -91,9 +91,9 @@ def _drain(log: IO[str]) -> None:
             pass
 
 
-def _stop(process: "subprocess.Popen[str]", folder: str, durable: bool, owner: int) -> None:
+def _stop(process: "subprocess.Popen[str]", folder: str, gently: bool, owner: int) -> None:
     if os.getpid() != owner:  # A forked child leaves its parent's server alone.
         return
     with process:
-        process.send_signal(signal.SIGTERM if durable else signal.SIGKILL)
+        process.send_signal(signal.SIGTERM if gently else signal.SIGKILL)
     shutil.rmtree(folder, ignore_errors=True)

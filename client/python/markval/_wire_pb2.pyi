@@ -614,9 +614,10 @@ class LogHead(_message.Message):
     def __init__(self, file: _Optional[bytes] = ..., columns: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ["action_variables", "actions", "costs", "gamma", "has_start", "intervals", "name", "notes", "observations", "pairs", "parameters", "properties", "rates", "rewards", "state_variables", "states", "stored_rows", "terminal_states", "transitions", "unbuilt"]
+    __slots__ = ["action_variables", "actions", "cluster", "costs", "gamma", "has_start", "intervals", "name", "notes", "observations", "pairs", "parameters", "properties", "rates", "rewards", "state_variables", "states", "stored_rows", "terminal_states", "transitions", "unbuilt"]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     ACTION_VARIABLES_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     HAS_START_FIELD_NUMBER: _ClassVar[int]
@@ -637,6 +638,7 @@ class Model(_message.Message):
     UNBUILT_FIELD_NUMBER: _ClassVar[int]
     action_variables: _containers.RepeatedCompositeFieldContainer[Variable]
     actions: int
+    cluster: bool
     costs: bool
     gamma: float
     has_start: bool
@@ -655,7 +657,7 @@ class Model(_message.Message):
     terminal_states: int
     transitions: int
     unbuilt: bool
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ..., observations: _Optional[int] = ..., rates: bool = ..., rewards: _Optional[_Iterable[str]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[_Iterable[_Union[Property, _Mapping]]] = ..., state_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., action_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., unbuilt: bool = ..., intervals: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., actions: _Optional[int] = ..., pairs: _Optional[int] = ..., transitions: _Optional[int] = ..., stored_rows: _Optional[int] = ..., terminal_states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., has_start: bool = ..., notes: _Optional[_Iterable[str]] = ..., observations: _Optional[int] = ..., rates: bool = ..., rewards: _Optional[_Iterable[str]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[_Iterable[_Union[Property, _Mapping]]] = ..., state_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., action_variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., unbuilt: bool = ..., intervals: bool = ..., cluster: bool = ...) -> None: ...
 
 class ModelColumns(_message.Message):
     __slots__ = ["action", "next_state", "probability", "reward", "start", "state", "successors", "termination"]
@@ -678,7 +680,7 @@ class ModelColumns(_message.Message):
     def __init__(self, state: _Optional[bytes] = ..., action: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., successors: _Optional[bytes] = ..., termination: _Optional[bytes] = ..., next_state: _Optional[bytes] = ..., probability: _Optional[bytes] = ..., start: _Optional[bytes] = ...) -> None: ...
 
 class ModelSpec(_message.Message):
-    __slots__ = ["columns", "costs", "exact_labels", "expected_pairs", "expected_transitions", "gamma", "name", "normalize", "parameters", "properties", "rates", "start", "states", "unbuilt"]
+    __slots__ = ["cluster", "columns", "costs", "exact_labels", "expected_pairs", "expected_transitions", "gamma", "name", "normalize", "parameters", "properties", "rates", "start", "states", "unbuilt"]
     class ColumnsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -686,6 +688,7 @@ class ModelSpec(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     COSTS_FIELD_NUMBER: _ClassVar[int]
     EXACT_LABELS_FIELD_NUMBER: _ClassVar[int]
@@ -700,6 +703,7 @@ class ModelSpec(_message.Message):
     START_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     UNBUILT_FIELD_NUMBER: _ClassVar[int]
+    cluster: bool
     columns: _containers.ScalarMap[str, str]
     costs: bool
     exact_labels: bool
@@ -714,7 +718,7 @@ class ModelSpec(_message.Message):
     start: str
     states: int
     unbuilt: bool
-    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ..., exact_labels: bool = ..., rates: bool = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[bytes] = ..., unbuilt: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., states: _Optional[int] = ..., gamma: _Optional[float] = ..., costs: bool = ..., expected_pairs: _Optional[int] = ..., expected_transitions: _Optional[int] = ..., start: _Optional[str] = ..., columns: _Optional[_Mapping[str, str]] = ..., normalize: bool = ..., exact_labels: bool = ..., rates: bool = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., properties: _Optional[bytes] = ..., unbuilt: bool = ..., cluster: bool = ...) -> None: ...
 
 class Neighbours(_message.Message):
     __slots__ = ["folder", "name"]
@@ -998,8 +1002,9 @@ class QueryResponse(_message.Message):
     def __init__(self, values: _Optional[bytes] = ..., policy: _Optional[bytes] = ..., coverage: _Optional[bytes] = ..., q: _Optional[bytes] = ..., labels: _Optional[_Union[Labels, _Mapping]] = ..., weights: _Optional[_Union[Weights, _Mapping]] = ..., feature_model: _Optional[_Union[FeatureModel, _Mapping]] = ..., kept_states: _Optional[bytes] = ..., page: _Optional[bytes] = ..., estimate: _Optional[_Union[Estimate, _Mapping]] = ..., rules: _Optional[_Union[LearnedRules, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ["adversary", "at_least", "at_most", "average", "confidence", "draw_table", "draws", "duration", "episodes", "feature_model", "feature_table", "features", "gamma", "gradient", "horizon", "initial_values", "labels", "minimize", "mixture", "model", "occupancy", "optimistic", "parameters", "probabilities", "property", "q", "quantiles", "radius", "reach", "report", "reward", "reward_table", "rewards", "rules", "seed", "spread", "stage_table", "stages", "state_weights", "summary_only", "target", "target_formula", "targets", "temperature", "terminal_values", "time_limit", "tolerance", "totals", "valuations", "varied", "varied_mixture", "weighting"]
+    __slots__ = ["adversary", "at", "at_least", "at_most", "average", "confidence", "draw_table", "draws", "duration", "episodes", "feature_model", "feature_table", "features", "gamma", "gradient", "horizon", "initial_values", "labels", "minimize", "mixture", "model", "occupancy", "optimistic", "parameters", "probabilities", "property", "q", "quantiles", "radius", "reach", "report", "reward", "reward_table", "rewards", "rules", "seed", "spread", "stage_table", "stages", "state_weights", "summary_only", "target", "target_formula", "targets", "temperature", "terminal_values", "time_limit", "tolerance", "totals", "valuations", "varied", "varied_mixture", "weighting"]
     ADVERSARY_FIELD_NUMBER: _ClassVar[int]
+    AT_FIELD_NUMBER: _ClassVar[int]
     AT_LEAST_FIELD_NUMBER: _ClassVar[int]
     AT_MOST_FIELD_NUMBER: _ClassVar[int]
     AVERAGE_FIELD_NUMBER: _ClassVar[int]
@@ -1053,6 +1058,7 @@ class Question(_message.Message):
     VARIED_MIXTURE_FIELD_NUMBER: _ClassVar[int]
     WEIGHTING_FIELD_NUMBER: _ClassVar[int]
     adversary: bool
+    at: _containers.RepeatedScalarFieldContainer[str]
     at_least: _containers.RepeatedCompositeFieldContainer[Parameter]
     at_most: _containers.RepeatedCompositeFieldContainer[Parameter]
     average: bool
@@ -1104,7 +1110,7 @@ class Question(_message.Message):
     varied: _containers.RepeatedCompositeFieldContainer[Numbers]
     varied_mixture: _containers.RepeatedCompositeFieldContainer[Numbers]
     weighting: str
-    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., duration: _Optional[float] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., valuations: bool = ..., summary_only: bool = ..., reward: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., property: _Optional[str] = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., target_formula: _Optional[_Union[Formulas, _Mapping]] = ..., reach: bool = ..., mixture: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., rewards: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., probabilities: _Optional[_Union[Numbers, _Mapping]] = ..., varied: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., reward_table: _Optional[_Union[NumberTable, _Mapping]] = ..., stage_table: _Optional[_Union[NumberTable, _Mapping]] = ..., initial_values: _Optional[_Union[NumberTable, _Mapping]] = ..., draws: _Optional[int] = ..., varied_mixture: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., draw_table: _Optional[_Union[NumberTable, _Mapping]] = ..., totals: bool = ..., at_most: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., at_least: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., temperature: _Optional[float] = ..., gradient: bool = ..., radius: _Optional[float] = ..., confidence: _Optional[float] = ..., optimistic: bool = ..., adversary: bool = ..., spread: bool = ..., quantiles: _Optional[bytes] = ..., rules: bool = ..., report: bool = ..., **kwargs) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., gamma: _Optional[float] = ..., horizon: _Optional[int] = ..., duration: _Optional[float] = ..., average: bool = ..., minimize: bool = ..., tolerance: _Optional[float] = ..., time_limit: _Optional[float] = ..., q: bool = ..., occupancy: bool = ..., stages: bool = ..., labels: bool = ..., valuations: bool = ..., summary_only: bool = ..., reward: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., property: _Optional[str] = ..., terminal_values: _Optional[_Union[NumberTable, _Mapping]] = ..., features: _Optional[str] = ..., feature_table: _Optional[_Union[NumberTable, _Mapping]] = ..., weighting: _Optional[str] = ..., state_weights: _Optional[_Union[NumberTable, _Mapping]] = ..., feature_model: bool = ..., episodes: _Optional[int] = ..., seed: _Optional[int] = ..., target: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., target_formula: _Optional[_Union[Formulas, _Mapping]] = ..., reach: bool = ..., mixture: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., rewards: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., probabilities: _Optional[_Union[Numbers, _Mapping]] = ..., varied: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., reward_table: _Optional[_Union[NumberTable, _Mapping]] = ..., stage_table: _Optional[_Union[NumberTable, _Mapping]] = ..., initial_values: _Optional[_Union[NumberTable, _Mapping]] = ..., draws: _Optional[int] = ..., varied_mixture: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., draw_table: _Optional[_Union[NumberTable, _Mapping]] = ..., totals: bool = ..., at_most: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., at_least: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., temperature: _Optional[float] = ..., gradient: bool = ..., radius: _Optional[float] = ..., confidence: _Optional[float] = ..., optimistic: bool = ..., adversary: bool = ..., spread: bool = ..., quantiles: _Optional[bytes] = ..., rules: bool = ..., report: bool = ..., at: _Optional[_Iterable[str]] = ..., **kwargs) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ["high", "low"]

@@ -34,6 +34,7 @@ def connect(
     address: str | None = None,
     *,
     data: Path | None = None,
+    cluster: str = "",
     workspace: str = "default",
     token: str | None = None,
     tls: bool = False,
@@ -45,9 +46,11 @@ def connect(
     """Joins the server at ``HOST:PORT`` or ``unix:PATH``, or starts a private one.
 
     Args:
-        address: By default ``MARKVAL_SERVER``, unless `data` is given. If there is none, or it is
-            empty, the server is a private one.
+        address: By default ``MARKVAL_SERVER``, unless `data` or `cluster` is given. If there is
+            none, or it is empty, the server is a private one.
         data: The folder where a private server keeps named resources. Without it, they end with it.
+        cluster: The command with which a private server starts the ranks of a cluster, such as
+            ``"mpiexec -n 8"``.
         workspace: Where names live, so that teams can share a server.
         token: By default ``MARKVAL_TOKEN``. For a server on another machine, it turns on TLS.
         tls, tls_ca, tls_cert, tls_key: Any of these turns on TLS. The files are the authority to
@@ -56,9 +59,10 @@ def connect(
         timeout: The seconds allowed for a quick call, for a server that has frozen during any call
             and, once the server has been reached, for trying again while it is away.
     """
-    if address and data is not None:
-        raise InputError("data is for a private server; give it or an address", "BAD_OPTION")
-    if data is None and (address := _setting(address, "MARKVAL_SERVER")):
+    private = "data" if data is not None else "cluster" if cluster else ""
+    if address and private:
+        raise InputError(f"{private} is for a private server; give it or an address", "BAD_OPTION")
+    if not private and (address := _setting(address, "MARKVAL_SERVER")):
         connection = Connection(
             address,
             workspace,
@@ -70,7 +74,7 @@ def connect(
             tls_key=_setting(tls_key, "MARKVAL_TLS_KEY"),
         )
         return Client(connection, None)
-    server = PrivateServer(data)
+    server = PrivateServer(data, cluster)
     try:
         return Client(Connection(server.address, workspace, timeout), server)
     except MarkvalError:

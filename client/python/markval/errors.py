@@ -8,8 +8,9 @@ class MarkvalError(Exception):
         reason: A word that programs can rely on. Bad input has ``BAD_OPTION``, ``BAD_NAME``,
             ``BAD_FILE``, ``BAD_MODEL``, ``BAD_POLICY``, ``BAD_BATCH``, ``IMPOSSIBLE_OBSERVATION``,
             ``NEEDS_MINIMIZE`` or ``OUT_OF_ORDER``. Others are ``NOT_FOUND``, ``ALREADY_EXISTS``,
-            ``NO_ANSWER``, ``OVER_LIMIT``, ``NO_TOKEN``, ``FORBIDDEN``, ``STORAGE_FAILED`` and
-            ``DAMAGED``. Where the server gave none, it is the gRPC code, such as ``UNAVAILABLE``.
+            ``NO_ANSWER``, ``OVER_LIMIT``, ``NO_TOKEN``, ``FORBIDDEN``, ``STORAGE_FAILED``,
+            ``RANKS_FAILED`` and ``DAMAGED``. Where the server gave none, it is the gRPC code, such
+            as ``UNAVAILABLE``.
         row: The index of the row at fault, if one is.
         applied: After a bad row in ``Session.send``, how many rows of that call were applied.
     """

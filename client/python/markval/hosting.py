@@ -46,6 +46,7 @@ class Hosting:
         state_labels: Sequence[object] = (),
         action_labels: Sequence[object] = (),
         observation_labels: Sequence[object] = (),
+        cluster: bool = False,
         name: str = "",
     ) -> Model:
         """Hosts a model held in NumPy or SciPy arrays.
@@ -70,6 +71,8 @@ class Hosting:
             rates: Time is continuous, and `P` has rates or is a generator. An `r` for each pair is
                 paid for each unit of time, and one with the shape of `P` at each jump.
             state_labels, action_labels, observation_labels: Names, in place of 0, 1, 2, ...
+            cluster: Share it among the ranks of the server's cluster. It can then be solved and
+                evaluated, for a discount, a horizon or the average.
             name: Keeps the model under this name. With none, it goes when its handle does.
         """
         named = r if isinstance(r, Mapping) and not _is_by_action(r, P) else {"": r}
@@ -109,6 +112,7 @@ class Hosting:
             start = _frames.chances("start", start, list(map(_frames.label, own)))
         pairs = pairs.without(barred)
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize, rates=rates)
+        spec.cluster = cluster
         labels = _columns.label_chunks(
             states=state_labels, actions=action_labels, observations=observation_labels
         )
@@ -144,6 +148,7 @@ class Hosting:
         gamma: float | None = None,
         costs: bool = False,
         build: bool = True,
+        cluster: bool = False,
         progress: bool | Callable[[BuildProgress], object] | None = True,
         name: str = "",
     ) -> Model:
@@ -170,7 +175,7 @@ class Hosting:
                 model can then only be simulated, or train a session.
             progress: By default, a long build shows a bar in a terminal or notebook; False hides
                 it. A function is called now and then, and cancels the build if it raises.
-            gamma, costs, name: As in `create_model`.
+            gamma, costs, cluster, name: As in `create_model`.
         """
         parts = _rules.trace(
             step,
@@ -184,6 +189,7 @@ class Hosting:
             reachable=reachable,
         )
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, rates=rates, unbuilt=not build)
+        spec.cluster = cluster
         requests = [wire.CreateModelRequest(rules=part) for part in parts]
         requests[0].spec.CopyFrom(spec)
         return self._build(spec, lambda _: requests, progress)
@@ -212,6 +218,7 @@ class Hosting:
         parameters: Mapping[str, Any] | None = None,
         properties: Path | None = None,
         build: bool = True,
+        cluster: bool = False,
         progress: bool | Callable[[BuildProgress], object] | None = True,
         name: str = "",
     ) -> Model:
@@ -230,7 +237,7 @@ class Hosting:
             parameters: The values of the constants of a file in PRISM's language.
             properties: A file of PRISM's properties, which questions may then name.
             build, progress: As in `define_model`. Only PRISM's language may be left unbuilt.
-            gamma, costs, name: As in `create_model`.
+            gamma, costs, cluster, name: As in `create_model`.
         """
         path = _files.as_frame(path)
         given = {"state_rewards_": state_rewards, "transition_rewards_": transition_rewards}
@@ -261,6 +268,7 @@ class Hosting:
             parameters=_rules.parameters(parameters),
             properties=b"".join(pieces(properties)) if properties else b"",
             unbuilt=not build,
+            cluster=cluster,
         )
         return self._build(spec, data, progress)
 

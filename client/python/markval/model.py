@@ -32,8 +32,8 @@ class ModelInfo(_display.Row):
     """What a model holds. `notes` is its import summary.
 
     `rates` says that time is continuous, and `intervals` that probabilities are known only within
-    those. `rewards` has the names of its rewards, and `properties` the text of each one in the
-    file that came with it.
+    those. `cluster` says that the ranks of a cluster hold it. `rewards` has the names of its
+    rewards, and `properties` the text of each one in the file that came with it.
     """
 
     states: int
@@ -48,6 +48,7 @@ class ModelInfo(_display.Row):
     observations: int
     rates: bool
     intervals: bool
+    cluster: bool
     rewards: list[str] = field(repr=False)
     parameters: dict[str, float] = field(repr=False)
     properties: dict[str, str] = field(repr=False)
@@ -133,6 +134,7 @@ class Model:
             message.observations,
             message.rates,
             message.intervals,
+            message.cluster,
             list(message.rewards),
             {it.name: it.value for it in message.parameters},
             {it.name: it.text for it in message.properties},

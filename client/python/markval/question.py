@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 import numpy as np
@@ -83,6 +83,8 @@ class Question(TypedDict, total=False):
         state_weights: In place of `weighting`, a weight for each state.
         feature_model: Also return the feature-level rewards and transitions.
         episodes, seed: For `quantiles`, and for `evaluate` in a POMDP; 10,000 by default.
+        at: For a model on a cluster, a list of the only states to return. Each is a label, or a
+            dict or tuple of its variables. Asking about other states does not solve again.
         progress: By default, a long solve shows a bar in a terminal or notebook; False hides it.
             A function is called now and then with a `Progress`, and cancels the solve if it raises.
     """
@@ -127,6 +129,7 @@ class Question(TypedDict, total=False):
     feature_model: bool
     episodes: int
     seed: int
+    at: Iterable[object] | None
     progress: bool | Callable[[Progress], object] | None
 
 
@@ -142,9 +145,9 @@ _SCALARS = Question.__annotations__.keys() - {
     *_TABLES,
     *("target", "horizon", "progress", "features", "feature_table", "lambda_", "report"),
     *("reward", "parameters", "rewards", "probabilities", "transitions"),
-    *("at_most", "at_least", "quantiles"),
+    *("at_most", "at_least", "quantiles", "at"),
 }
-_TARGETS_OF_A_CHUNK = 1024
+_LABELS_OF_A_CHUNK = 1024
 
 
 def encode(model: "Model", options: Question, sweep: bool = False) -> list[Pieces]:
@@ -175,7 +178,9 @@ def encode(model: "Model", options: Question, sweep: bool = False) -> list[Piece
         messages["target_formula"] = _rules.formulas("target", target, model._described())
     columns = [[_chunk(field, part) for part in parts] for field, parts in messages.items()]
     columns += [list(_columns.array_chunks(wire.Question, *array)) for array in changes.arrays]
-    columns.append(list(_target_chunks(_targets(model, target))))
+    columns.append(list(_label_chunks("targets", _targets(model, target))))
+    if "at" in given:
+        columns.append(list(_label_chunks("at", _chosen(given["at"]))))
     chunks = [[first.SerializeToString()]]
     for column in filter(None, columns):
         if len(column) == 1 and sum(map(len, chunks[0] + column[0])) < _columns.CHUNK_BYTES:
@@ -195,9 +200,23 @@ def _bounds(option: str, bounds: Any) -> list[wire.Parameter]:
     return _rules.parameters(bounds)
 
 
-def _target_chunks(targets: list[str]) -> Iterator[Pieces]:
-    for at in range(0, len(targets), _TARGETS_OF_A_CHUNK):
-        yield [wire.Question(targets=targets[at : at + _TARGETS_OF_A_CHUNK]).SerializeToString()]
+def _label_chunks(field: str, labels: list[str]) -> Iterator[Pieces]:
+    for at in range(0, len(labels), _LABELS_OF_A_CHUNK):
+        part: dict[str, Any] = {field: labels[at : at + _LABELS_OF_A_CHUNK]}
+        yield [wire.Question(**part).SerializeToString()]
+
+
+def _chosen(states: Any) -> list[str]:
+    one = isinstance(states, str | tuple | Mapping) or not np.iterable(states)
+    labels = [
+        ", ".join(f"{name}={_frames.label(value)}" for name, value in state.items())
+        if isinstance(state, Mapping)
+        else _frames.label(state)
+        for state in ([states] if one else states)
+    ]
+    if not labels:
+        raise InputError("at has no states", "BAD_OPTION")
+    return labels
 
 
 def _targets(model: "Model", target: Any) -> list[str]:

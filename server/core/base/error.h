@@ -39,6 +39,7 @@ inline constexpr Reason kOverLimit{absl::StatusCode::kResourceExhausted, "OVER_L
 inline constexpr Reason kNoToken{absl::StatusCode::kUnauthenticated, "NO_TOKEN"};
 inline constexpr Reason kForbidden{absl::StatusCode::kPermissionDenied, "FORBIDDEN"};
 inline constexpr Reason kStorageFailed{absl::StatusCode::kUnavailable, "STORAGE_FAILED"};
+inline constexpr Reason kRanksFailed{absl::StatusCode::kAborted, "RANKS_FAILED"};
 inline constexpr Reason kDamaged{absl::StatusCode::kDataLoss, "DAMAGED"};
 inline constexpr Reason kCancelled{absl::StatusCode::kCancelled, "CANCELLED"};
 

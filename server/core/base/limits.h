@@ -11,6 +11,7 @@ namespace markval::inline base {
 
 // The sizes past which input is refused. docs/api.md lists them for users.
 inline constexpr int32_t kMaxStates = 200'000'000;
+inline constexpr int32_t kMaxClusterStates = 2'000'000'000;  // Over all ranks.
 inline constexpr int32_t kMaxActions = 10'000'000;
 // Pairs, transitions, and stages times states: each fits 31 bits.
 inline constexpr int64_t kMaxEntries = 2'000'000'000;

@@ -161,7 +161,7 @@ Derived WithLoops(const Problem& problem, View<double> earned) {
 Derived ChainOf(const Problem& problem, Job& job) {
   const Dynamics& from = problem.dynamics;
   const Choices choices{{}, problem.weights};
-  Derived chain{{.rows = PolicyRows(from, choices, {}, {}, job)}};
+  Derived chain{{.rows = PolicyRows(from, choices, {}, {}, job), .ghosts = from.ghosts}};
   Dynamics& to = chain.dynamics;
   size_t most_terms = 0;
   size_t most_pairs = 0;

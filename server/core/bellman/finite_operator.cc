@@ -190,7 +190,8 @@ Change FiniteOperator::Mean(const double* v, double* out, Transitions::Finish fi
 Residual FiniteOperator::Apply(double gamma, View<double> v, std::span<double> out, double slack) {
   const double* const from = v.empty() ? nullptr : v.data();
   const auto compare = [&](size_t begin, size_t end) {
-    return numeric::Compare(v.empty() ? nullptr : &v[begin], &out[begin], end - begin);
+    return numeric::Compare(v.empty() ? nullptr : &v[dynamics_.ghosts.before + begin], &out[begin],
+                            end - begin);
   };
   Change change;
   if (problem_.control()) {
@@ -211,8 +212,7 @@ Residual FiniteOperator::Apply(double gamma, View<double> v, std::span<double> o
       return compare(begin, end);
     });
   }
-  return {change,
-          relative_rounding_ * (change.magnitude + largest_mean_reward_) + problem_.reward_error};
+  return {change, relative_rounding_ * change.magnitude + least_rounding()};
 }
 
 bool FiniteOperator::Patch(SparseRows& rows) {

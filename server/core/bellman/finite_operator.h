@@ -11,7 +11,8 @@ namespace markval::bellman {
 
 // (Tv)(s) = the greatest or mean over a of r(s, a) + gamma * sum over y of P(y | s, a) v(y). Its
 // choice is a pair for each state, or -1 in a terminal one, and is empty for a given policy. It
-// takes shifts.
+// takes shifts. It also takes ghosts: v then has an entry for each column, and the residual is that
+// of its own states.
 class FiniteOperator final : public Operator {
  public:
   FiniteOperator(const Problem& problem, Job& job);
@@ -24,6 +25,13 @@ class FiniteOperator final : public Operator {
   const Array<int32_t>& choice() const override { return choice_; }
   Transitions Linearize() override;
   const Problem* problem() const override { return &problem_; }
+
+  // The rounding of a backup is the first of these times the magnitude of the values, plus the
+  // second.
+  double relative_rounding() const { return relative_rounding_; }
+  double least_rounding() const {
+    return relative_rounding_ * largest_mean_reward_ + problem_.reward_error;
+  }
 
  private:
   // Prepares for a policy, and returns the most pairs of a state.

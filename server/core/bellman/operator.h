@@ -44,6 +44,10 @@ class Operator {
   // As in Dynamics. It is asked only if the operator does not leak.
   virtual int32_t terms() const { return problem()->dynamics.terms; }
 
+  // The least and greatest reward of a step, which is 0 once the episode has ended. It is asked
+  // only if there is no `problem`.
+  virtual numeric::Change reward_range() const { return {-HUGE_VAL, HUGE_VAL}; }
+
   // The finite problem whose operator this is, if any, for the methods that go state by state.
   virtual const Problem* problem() const { return nullptr; }
 };

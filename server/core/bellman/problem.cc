@@ -30,17 +30,18 @@ SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int
         (dynamics.pair_count() - left_out) * (1 + dynamics.transitions / dynamics.pair_count());
     if (entries > kMaxEntries) throw std::bad_alloc();
     ReserveOrThrow(12.0 * static_cast<double>(entries));
-    return numeric::SumRows(size, size, entries, job, [&](size_t s, numeric::RowSum& sum) {
-      choices.ForEach(dynamics, state(s), [&](uint32_t pair, double weight) {
-        sum.Reserve(dynamics.chances(pair).size());
-        for (const uint32_t entry : from.entries(dynamics.row(pair)))
-          sum.Add(from.column[entry] + dynamics.shifts[pair], weight * from.value[entry]);
-      });
-    });
+    return numeric::SumRows(
+        size, dynamics.columns(), entries, job, [&](size_t s, numeric::RowSum& sum) {
+          choices.ForEach(dynamics, state(s), [&](uint32_t pair, double weight) {
+            sum.Reserve(dynamics.chances(pair).size());
+            for (const uint32_t entry : from.entries(dynamics.row(pair)))
+              sum.Add(from.column[entry] + dynamics.shifts[pair], weight * from.value[entry]);
+          });
+        });
   }
   if (!choices.weights.empty()) {
     assert(states.empty());
-    return PolicyMix(dynamics, choices.weights).Assemble(job);
+    return PolicyMix(dynamics, choices.weights).Assemble(dynamics.columns(), job);
   }
 
   constexpr size_t kRowsAhead = 16;

@@ -43,7 +43,8 @@ numeric::RowMix PolicyMix(const Dynamics& dynamics, View<double> weights);
 
 // A policy's transition matrix. Row and column i stand for `states[i]`, and `rank` is the inverse;
 // if both are empty, for state i. REQUIRES: the policy does not lead out of `states`. With weights,
-// those are empty and the columns of each row increase. It takes shifts, with no `states`.
+// those are empty and the columns of each row increase. It takes shifts and ghosts, with no
+// `states`.
 SparseRows PolicyRows(const Dynamics& dynamics, const Choices& choices, View<int32_t> states,
                       View<int32_t> rank, Job& job);
 

@@ -21,7 +21,7 @@ void Screen::Begin(double gamma, View<double> v, double slack, double relative_r
   const Dynamics& dynamics = problem_.dynamics;
   if (gamma != std::exchange(gamma_, gamma) || !std::isfinite(drift_)) {
     expiry_.assign(dynamics.pair_count(), 0);
-    last_.assign(dynamics.states(), 0);
+    last_.assign(dynamics.columns(), 0);
     drift_ = 0;
   }
   numeric::Change change =

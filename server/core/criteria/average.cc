@@ -14,6 +14,7 @@
 #include "server/core/criteria/class_gains.h"
 #include "server/core/criteria/discounted.h"
 #include "server/core/criteria/total.h"
+#include "server/core/engine/ranks.h"
 #include "server/core/engine/relaxation.h"
 #include "server/core/model/shifts.h"
 
@@ -188,12 +189,13 @@ absl::Status AddBias(const Problem& problem, Solution& solution, Monitor& monito
 }
 
 // The size of a policy's smallest reward other than 0, which gives a gain near zero its scale.
-double LeastPay(const Problem& problem, View<int32_t> choice) {
+double LeastPay(const Problem& problem, View<int32_t> choice, const Monitor& monitor) {
   double least = HUGE_VAL;
   for (const int32_t pair : choice) {
     if (pair >= 0 && problem.reward[pair] != 0)
       least = std::min(least, std::abs(problem.reward[pair]));
   }
+  least = Join({.low = least}, monitor).low;
   return least == HUGE_VAL ? 0 : least;
 }
 
@@ -204,8 +206,13 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor,
   const Dynamics& dynamics = problem.dynamics;
   absl::StatusOr<Solution> found;
   // If all states share a gain, one backup proves it, with no search of the graph.
-  if (dynamics.shifted() && !dynamics.leaks) found = AsOneClass(problem, monitor, start);
-  if (dynamics.shifted() &&
+  const bool whole = monitor.ranks() == nullptr;
+  if (!whole && dynamics.leaks)
+    return Error(kNoAnswer,
+                 "on a cluster, average does not go with a model whose episodes can end");
+  if (!whole || (dynamics.shifted() && !dynamics.leaks))
+    found = AsOneClass(problem, monitor, start);
+  if (whole && dynamics.shifted() &&
       !(found.ok() && (found->error_bound <= monitor.Tolerance(0, 0) || monitor.OutOfTime()))) {
     ASSIGN_OR_RETURN(const Dynamics plain, Unshifted(dynamics, monitor.job()));
     return SolveAverage({plain, problem.reward, {}, problem.reward_error}, monitor, start);
@@ -223,7 +230,7 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor,
   if (needs_bias && !monitor.OutOfTime()) RETURN_IF_ERROR(AddBias(problem, solution, monitor));
   solution.values.resize(dynamics.states(), 0);
 
-  const numeric::Change rewards = RewardRange(problem, monitor.job());
+  const numeric::Change rewards = RewardRange(problem, monitor);
   numeric::Change gains;
   for (int32_t s = 0; s < dynamics.states(); ++s) {
     const double gain = solution.gains[s] =
@@ -235,7 +242,7 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor,
       std::min(solution.error_bound, (widest + problem.reward_error) * numeric::kOutward);
   const double floor = solution.tolerance;
   solution.tolerance =
-      monitor.Tolerance(floor, std::max(gains.norm(), LeastPay(problem, solution.policy)));
+      monitor.Tolerance(floor, std::max(gains.norm(), LeastPay(problem, solution.policy, monitor)));
   if (const double spread = gains.Radius(/*from_zero=*/false);
       spread == 0 || solution.error_bound + spread <= solution.tolerance) {
     solution.gain = gains.middle();
@@ -246,6 +253,10 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor,
                                  ? engine::StopReason::kRounding
                                  : engine::StopReason::kStalled);
   if (needs_bias && monitor.OutOfTime()) solution.stop_reason = engine::StopReason::kTimeLimit;
+  if (!whole && solution.stop_reason == engine::StopReason::kStalled) {
+    solution.notes.emplace_back(
+        "a cluster finds only a gain that all states share, and these may have different ones");
+  }
   return solution;
 }
 

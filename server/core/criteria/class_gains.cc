@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/core/engine/ranks.h"
 #include "server/core/engine/relaxation.h"
 
 namespace markval::criteria {
@@ -23,6 +24,7 @@ ClassGains FindClassGains(const bellman::Problem& problem, const bellman::Compon
       now[c] = now[c] + numeric::Change{relaxation.Excess(s), relaxation.Excess(s)};
       if (!settled[c]) found.policy[s] = relaxation.choice()[s];
     }
+    for (numeric::Change& own : now) own = Join(own, monitor);
     const double aim = std::max(goal.radius, rounding);
     double miss = 0;
     for (int32_t c = 0; c < classes.count; ++c) {
@@ -40,6 +42,7 @@ ClassGains FindClassGains(const bellman::Problem& problem, const bellman::Compon
     // Each class's first state is kept at 0, so that rounding stays small.
     std::vector<double> level(classes.count);
     for (int32_t s = states; s-- > 0;) level[classes.of[s]] = bias[s];
+    for (double& own : level) own = FromFirst(own, monitor);
     for (int32_t s = 0; s < states; ++s) bias[s] -= level[classes.of[s]];
   }
   found.bias = std::move(bias);

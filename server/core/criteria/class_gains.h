@@ -25,7 +25,8 @@ struct GainGoal {
 
 // The best gain of each of `classes`. For any v and d = Tv - v, it lies between the least and the
 // greatest d in the class, and the greedy policy earns at least the least (Odoni 1969).
-// REQUIRES: every state is in a class, which cannot be left and has one best gain.
+// REQUIRES: every state is in a class, which cannot be left and has one best gain. On a cluster,
+// there is one class.
 ClassGains FindClassGains(const bellman::Problem& problem, const bellman::Components& classes,
                           const GainGoal& goal, engine::Monitor& monitor);
 

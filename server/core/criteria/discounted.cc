@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/core/engine/engine.h"
+#include "server/core/engine/ranks.h"
 
 namespace markval::criteria {
 namespace {
@@ -70,10 +71,12 @@ void Sharpen(const bellman::Problem& problem, double gamma, double rounding, Sol
   solution.policy = std::move(policy);
 }
 
-Change Extremes(View<double> numbers, Job& job) {
-  return job.Sum(numbers.size(), numeric::Grain(numbers.size(), 0), [&](size_t begin, size_t end) {
+Change Extremes(View<double> numbers, const engine::Monitor& monitor) {
+  const auto extremes = [&](size_t begin, size_t end) {
     return numeric::Compare(nullptr, &numbers[begin], end - begin);
-  });
+  };
+  return Join(monitor.job().Sum(numbers.size(), numeric::Grain(numbers.size(), 0), extremes),
+              monitor);
 }
 
 // What a residual proves about Tv + centre.
@@ -113,8 +116,8 @@ class Proof {
 
 }  // namespace
 
-Change RewardRange(const bellman::Problem& problem, Job& job) {
-  return Extremes(problem.reward, job) + (problem.dynamics.leaks ? Change{0, 0} : Change());
+Change RewardRange(const bellman::Problem& problem, const engine::Monitor& monitor) {
+  return Extremes(problem.reward, monitor) + (problem.dynamics.leaks ? Change{0, 0} : Change());
 }
 
 // Values are kept within what the rewards allow. Clamping one brings it nearer the truth, but
@@ -127,8 +130,7 @@ Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monit
   constexpr double kTightening = 0.1;  // Of the goal, from round to round.
   constexpr double kLittle = 0.02;     // Of the goal.
   const bellman::Problem* const problem = bellman.problem();
-  const Change rewards =
-      problem ? RewardRange(*problem, monitor.job()) : Change{-HUGE_VAL, HUGE_VAL};
+  const Change rewards = problem ? RewardRange(*problem, monitor) : bellman.reward_range();
   const double least = rewards.low / (1 - gamma);
   const double most = rewards.high / (1 - gamma);
   // A tolerance that has given way to one huge value would be far too loose for the other states.
@@ -147,7 +149,7 @@ Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monit
     solution.values = std::move(result.backed_up);
     solution.tolerance = proof.Tolerance(monitor);
 
-    const Change found = Extremes(solution.values, monitor.job());
+    const Change found = Extremes(solution.values, monitor);
     const double shift = proof.centre();
     const double under = std::max(least - found.low - shift, 0.0);
     const double over = std::max(found.high + shift - most, 0.0);

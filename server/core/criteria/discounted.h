@@ -12,7 +12,7 @@ Solution SolveDiscounted(bellman::Operator& bellman, double gamma, engine::Monit
                          Array<double> start = {});
 
 // The least and greatest reward of a step. That is 0 once the episode has ended.
-numeric::Change RewardRange(const bellman::Problem& problem, Job& job);
+numeric::Change RewardRange(const bellman::Problem& problem, const engine::Monitor& monitor);
 
 }  // namespace markval::criteria
 

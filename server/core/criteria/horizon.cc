@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/core/bellman/finite_operator.h"
 #include "server/core/criteria/discounted.h"
 #include "server/core/criteria/timed.h"
+#include "server/core/engine/ranks.h"
 
 namespace markval::criteria {
 namespace {
@@ -66,7 +66,7 @@ Solution Induce(const Induction& steps, const Span& span, Array<double>& next,
   solution.values.resize(states * (all_stages ? horizon : 1));
   solution.policy.resize(steps.control ? solution.values.size() : 0);
   Array<double> v = next;
-  numeric::Change last = numeric::Compare(nullptr, v.data(), states);
+  numeric::Change last = Join(numeric::Compare(nullptr, v.data(), states), monitor);
   bellman::Residual residual;
   double magnitude = 0;
   bool settled = false;  // No further backup would change anything.
@@ -118,11 +118,10 @@ Solution SolveHorizon(const bellman::Problem& problem, const Span& span, Array<d
     return solution;
   }
   if (span.rate > 0) return InContinuousTime(problem, span, next, monitor);
-  bellman::FiniteOperator bellman(problem, monitor.job());
-  const auto same = [&](int32_t /*stage*/) -> bellman::Operator& { return bellman; };
-  return Induce(
-      {same, [](auto... /*stage*/) {}, problem.control(), RewardRange(problem, monitor.job())},
-      span, next, monitor);
+  const std::unique_ptr<bellman::Operator> bellman = OperatorOf(problem, monitor);
+  const auto same = [&](int32_t /*stage*/) -> bellman::Operator& { return *bellman; };
+  return Induce({same, [](auto... /*stage*/) {}, problem.control(), RewardRange(problem, monitor)},
+                span, next, monitor);
 }
 
 }  // namespace markval::criteria

@@ -6,7 +6,6 @@
 
 #include "server/core/base/memory.h"
 #include "server/core/bellman/derived.h"
-#include "server/core/bellman/finite_operator.h"
 #include "server/core/bellman/soft_operator.h"
 #include "server/core/criteria/average.h"
 #include "server/core/criteria/discounted.h"
@@ -16,6 +15,7 @@
 #include "server/core/criteria/stages.h"
 #include "server/core/criteria/target.h"
 #include "server/core/criteria/total.h"
+#include "server/core/engine/ranks.h"
 #include "server/core/model/shifts.h"
 
 namespace markval::criteria {
@@ -30,8 +30,24 @@ void Scale(Array<double>& values, double factor) {
 }
 
 // A policy that leaves out half of the pairs is quicker to back up as a chain.
-bool PrefersChain(View<double> weights) {
-  return 2 * std::ranges::count(weights, 0) >= std::ssize(weights);
+bool PrefersChain(View<double> weights, const engine::Monitor& monitor) {
+  return engine::Total(2 * std::ranges::count(weights, 0) - std::ssize(weights), monitor) >= 0;
+}
+
+long double Mean(View<double> start, View<double> values) {
+  long double mean = 0;
+  for (size_t state = 0; state < start.size(); ++state) {
+    if (start[state] > 0) mean += static_cast<long double>(start[state]) * values[state];
+  }
+  return mean;
+}
+
+// As StartValue, over all ranks.
+std::optional<double> WholeStartValue(View<double> start, View<double> values,
+                                      const engine::Monitor& monitor) {
+  const long double mean = engine::Total(Mean(start, values), monitor);
+  return start.empty() || std::isnan(mean) ? std::nullopt
+                                           : std::optional(static_cast<double>(mean));
 }
 
 // Maximises `sign` times the rewards under each criterion, or evaluates a policy. In continuous
@@ -61,8 +77,8 @@ class Maximiser {
       bellman.Apply(step.gamma, solution.values, unused, 0);
       solution.chances = bellman.chances();
     } else if (asked.gamma < 1) {
-      bellman::FiniteOperator bellman(Cheapest(), job_);
-      solution = SolveDiscounted(bellman, step.gamma, monitor_, InitialValues(1));
+      solution = SolveDiscounted(*OperatorOf(Cheapest(), monitor_), step.gamma, monitor_,
+                                 InitialValues(1));
     } else {
       const auto names = [&](int32_t state) { return model_.spaces->Name(state); };
       ASSIGN_OR_RETURN(solution, SolveTotal(WithoutWeights(), {}, names, monitor_));
@@ -80,7 +96,8 @@ class Maximiser {
   absl::StatusOr<Solution> operator()(const Average& asked) {
     ASSIGN_OR_RETURN(Solution solution, SolveAverage(WithoutWeights(), monitor_,
                                                      InitialValues(1 / StepOf(model_, 1)->time)));
-    if (!model_.start.empty()) solution.gain = StartValue(model_.start, solution.gains);
+    if (!model_.start.empty())
+      solution.gain = WholeStartValue(model_.start, solution.gains, monitor_);
     if (asked.q) solution.q = PairValues(1, solution.values, solution.gains);
     if (asked.occupancy) {
       AddOccupancy(solution, [&](const bellman::Choices& choices) {
@@ -170,7 +187,7 @@ class Maximiser {
   Problem WithoutWeights() {
     return weights_.empty() ? Given() : chain_.emplace(bellman::ChainOf(Given(), job_)).problem();
   }
-  Problem Cheapest() { return PrefersChain(weights_) ? WithoutWeights() : Given(); }
+  Problem Cheapest() { return PrefersChain(weights_, monitor_) ? WithoutWeights() : Given(); }
 
   Array<double> Start() const { return StartOrUniform(model_); }
   void AddOccupancy(Solution& solution,
@@ -211,23 +228,22 @@ int32_t StagesOf(const Criterion& criterion) {
 
 // Whether to solve with the shifts as they are. Written out, they let every method work, which is
 // worth the memory unless that would far exceed the solve's own.
-bool KeepsShifts(const Dynamics& dynamics, const Criterion& criterion, View<double> weights,
-                 Job& job) {
+bool KeepsShifts(const Dynamics& dynamics, const Criterion& criterion, bool as_chain, Job& job) {
   constexpr double kMostEntriesOfAState = 48;
   const auto* const discounted = std::get_if<Discounted>(&criterion);
   const bool may = discounted ? discounted->gamma < 1
                               : std::holds_alternative<Average>(criterion) ||
                                     std::holds_alternative<Horizon>(criterion);
   if (!may) return false;
-  if (!weights.empty() && PrefersChain(weights)) return true;
+  if (as_chain) return true;
   const double entries = UnshiftedEntries(dynamics, job);
   return entries > kMostEntriesOfAState * dynamics.states() ||
          !ReserveMemory("", 30 * entries).ok();
 }
 
 // The mean is summed in extended precision, and rounded once.
-void AddStart(const Model& model, Solution& solution) {
-  solution.start_value = StartValue(model.start, solution.values);
+void AddStart(const Model& model, Solution& solution, const engine::Monitor& monitor) {
+  solution.start_value = WholeStartValue(model.start, solution.values, monitor);
   if (!solution.start_value) return;
   double error = solution.error_bound;
   if (!solution.errors.empty()) {
@@ -241,10 +257,7 @@ void AddStart(const Model& model, Solution& solution) {
 }  // namespace
 
 std::optional<double> StartValue(View<double> start, View<double> values) {
-  long double mean = 0;
-  for (size_t state = 0; state < start.size(); ++state) {
-    if (start[state] > 0) mean += static_cast<long double>(start[state]) * values[state];
-  }
+  const long double mean = Mean(start, values);
   if (start.empty() || std::isnan(mean)) return std::nullopt;
   return static_cast<double>(mean);
 }
@@ -282,24 +295,28 @@ double SolveBytes(const Dynamics& dynamics, int32_t stages) {
 }
 
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::Monitor& monitor) {
-  Array<double> weights;
-  if (query.policy != nullptr) {
-    ASSIGN_OR_RETURN(weights, PairWeights(*query.policy, model));
-  }
-  if (query.plan != nullptr && query.plan->stages() == 0) weights = query.plan->Weights();
-  std::optional<Dynamics> plain;
+  absl::StatusOr<Array<double>> found = Array<double>();
+  if (query.policy != nullptr) found = PairWeights(*query.policy, model);
+  if (query.plan != nullptr && query.plan->stages() == 0) found = query.plan->Weights();
+  RETURN_IF_ERROR(Agree(found.status(), monitor));
+  const Array<double>& weights = *found;
   const bool absorbs = !query.absorbed.empty();
-  if (model.dynamics.shifted() && !NeedsStages(query) && !query.uncertainty &&
-      (absorbs || !KeepsShifts(model.dynamics, query.criterion, weights, monitor.job()))) {
-    ASSIGN_OR_RETURN(plain, Unshifted(model.dynamics, monitor.job()));
-  }
-  const Dynamics& dynamics = plain ? *plain : model.dynamics;
+  const bool unshifts = model.dynamics.shifted() && !NeedsStages(query) && !query.uncertainty;
+  // All ranks must ask this, or none.
+  const bool as_chain = (unshifts || monitor.ranks() != nullptr) &&
+                        PrefersChain(weights, monitor) && !weights.empty();
+  absl::StatusOr<std::optional<Dynamics>> plain = std::nullopt;
+  if (unshifts &&
+      (absorbs || !KeepsShifts(model.dynamics, query.criterion, as_chain, monitor.job())))
+    plain = Unshifted(model.dynamics, monitor.job());
+  RETURN_IF_ERROR(Agree(plain.status(), monitor));
+  const Dynamics& dynamics = plain->has_value() ? **plain : model.dynamics;
   // Without a discount, the solve works on copies of parts of the model.
   const auto* const discounted = std::get_if<Discounted>(&query.criterion);
   const bool in_place =
       discounted ? discounted->gamma < 1 : std::holds_alternative<Horizon>(query.criterion);
-  RETURN_IF_ERROR(ReserveMemory(
-      "the solve", (in_place ? 1 : 2) * SolveBytes(dynamics, StagesOf(query.criterion))));
+  const double bytes = (in_place ? 1 : 2) * SolveBytes(dynamics, StagesOf(query.criterion));
+  RETURN_IF_ERROR(Agree(ReserveMemory("the solve", bytes), monitor));
   // For a given policy, the direction matters only to nature.
   const bool negate = query.minimize && (!query.evaluates() || query.uncertainty);
   const double sign = negate ? -1 : 1;
@@ -322,7 +339,7 @@ absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::M
     if (absorbs && pair >= 0) pair = closed.origin[pair];
     pair = pair < 0 ? -1 : model.action[pair];
   });
-  if (solution.gains.empty()) AddStart(model, solution);
+  if (solution.gains.empty()) AddStart(model, solution, monitor);
   monitor.Proved(solution.error_bound, solution.tolerance);
   solution.TakeCounts(monitor);
   return solution;

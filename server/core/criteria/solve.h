@@ -72,7 +72,9 @@ struct Query {
   std::vector<Stage> stages;  // Empty if all are alike.
 };
 
-// REQUIRES: the query is valid for the model. The question folder checks a user's.
+// REQUIRES: the query is valid for the model. The question folder checks a user's. On a cluster,
+// the model is one rank's share, and the query is only for values: discounted, average or for a
+// horizon.
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, engine::Monitor& monitor);
 // With the default tolerance, and no limit.
 absl::StatusOr<Solution> Solve(const Model& model, const Query& query, Job& job);

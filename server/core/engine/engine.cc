@@ -7,6 +7,7 @@
 #include "server/core/engine/core_states.h"
 #include "server/core/engine/in_order.h"
 #include "server/core/engine/plain_sweeps.h"
+#include "server/core/engine/ranks.h"
 #include "server/core/engine/sweeps.h"
 #include "server/core/engine/tuning.h"
 
@@ -279,6 +280,15 @@ class Engine::Search {
     return changed;
   }
 
+  void SetEquations(bellman::Transitions matrix) {
+    solver_.reset();
+    LinearSolver::Memory& memory = engine_.memory_;
+    solver_ =
+        monitor_.ranks() != nullptr
+            ? monitor_.ranks()->EquationsOf(std::move(matrix), gamma_, memory.scheduler, monitor_)
+            : std::make_unique<LinearSolver>(std::move(matrix), gamma_, memory, monitor_);
+  }
+
   // The core is sought while there is one or evaluations are dear, and otherwise ever more seldom.
   void BeginPolicy() {
     const std::optional<Array<int32_t>> changed = FewChanges();
@@ -298,15 +308,13 @@ class Engine::Search {
     }
     core_ = seek ? Core::Find(CurrentPolicy(), largest_core_, job_) : std::nullopt;
     if (core_) {
-      solver_.emplace(bellman::Transitions(core_->Rows(), !bellman_.leaks(), job_), gamma_,
-                      engine_.memory_, monitor_);
+      SetEquations(bellman::Transitions(core_->Rows(), !bellman_.leaks(), job_));
       const Dynamics& dynamics = problem_->dynamics;
       const size_t entries = dynamics.transitions * next_.size() / dynamics.pair_count();
       monitor_.Spend(Method::kCore, 3 * bellman::ProductWork(next_.size(), entries));
     } else {
       const bellman::Transitions matrix = matrix_ ? *matrix_ : bellman_.Linearize();
-      if (!changed || !solver_->Patch(matrix, *changed))
-        solver_.emplace(matrix, gamma_, engine_.memory_, monitor_);
+      if (!changed || !solver_->Patch(matrix, *changed)) SetEquations(matrix);
     }
     if (!choice_.empty()) monitor_.Spend(Method::kBackup, 2 * solver_->product_work(), 0);
     engine_.memory_.scheduler.Charge(bellman_.work());
@@ -314,7 +322,7 @@ class Engine::Search {
 
   // How well to evaluate the greedy policy, and at what cost. This follows Eisenstat and Walker
   // (1996): what the last evaluation left of its residual is compared with what the backup found.
-  LinearSolver::Goal EvaluationGoal(bool same_policy) {
+  Equations::Goal EvaluationGoal(bool same_policy) {
     if (!bellman_.chooses()) return {Finest()};
     double& budget = engine_.budget_;
     budget = std::max({budget, Tuning::kFirstBackups * bellman_.work(),
@@ -327,7 +335,7 @@ class Engine::Search {
     forcing_ = settling ? std::max(forcing_ * forcing_, Tuning::kLeastForcing) : Tuning::kForcing;
     const double tightening =
         std::pow(Tuning::kTightening, std::max(stalls_.idle() - Tuning::kLoosePolicies, 0));
-    const bool exact = (same_policy && !cut_short_) || solver_->size() <= Tuning::kSmall;
+    const bool exact = (same_policy && !cut_short_) || solver_->unknowns() <= Tuning::kSmall;
     return {std::max(Finest(), exact ? 0 : tightening * forcing_ * radius_), Finest(), !exact,
             budget, bellman_.work() + 2 * solver_->product_work()};
   }
@@ -339,14 +347,14 @@ class Engine::Search {
     const bool same_policy =
         solver_ && revision_ == bellman_.revision() && choice_ == bellman_.choice();
     if (!same_policy) BeginPolicy();
-    const LinearSolver::Goal goal = EvaluationGoal(same_policy);
+    const Equations::Goal goal = EvaluationGoal(same_policy);
     const auto state = [&](size_t i) { return core_ ? core_->states()[i] : i; };
     const auto value = [&](size_t s) { return v_.empty() ? 0 : v_[s]; };
     Array<double> residual(solver_->size());
     numeric::ForEach(residual.size(), job_,
                      [&](size_t i) { residual[i] = next_[state(i)] - value(state(i)); });
     const double before = monitor_.work();
-    const LinearSolver::Result step = solver_->Solve(std::move(residual), goal);
+    const Equations::Result step = solver_->Solve(std::move(residual), goal);
     numeric::ForEach(step.x.size(), job_,
                      [&](size_t i) { next_[state(i)] = value(state(i)) + step.x[i]; });
     if (core_) core_->Complete(CurrentPolicy(), gamma_, next_, job_);
@@ -389,7 +397,7 @@ class Engine::Search {
   std::optional<bellman::Transitions> matrix_;
   std::optional<Core> core_;
   double largest_core_ = 0;  // As a share of the states.
-  std::optional<LinearSolver> solver_;
+  std::unique_ptr<Equations> solver_;
   double forcing_ = Tuning::kForcing;
   double last_radius_ = 0;
   double evaluation_products_ = 0;    // Its work, in products of its matrix.

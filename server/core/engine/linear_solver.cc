@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <numbers>
 #include <utility>
 
+#include "server/core/engine/linear_run.h"
 #include "server/core/engine/tuning.h"
-#include "server/core/numeric/rounding.h"
 
 namespace markval::engine {
 namespace {
@@ -101,7 +100,7 @@ Scheduler::Offers LinearSolver::Offers() const {
   const Survey survey = memory_.survey.value_or(Survey{true, true, false, 1, 1});
   const double product = transitions_.product_work();
   const double assembly = transitions_.assembly_work();
-  const double vectors = 4 * n;
+  const double vectors = kVectorWork * n;
   const double sweeps = entries + 10 * n;
   const double serial_sweeps = 2 * sweeps;
   const bool serial = splitting_ ? ordering_.parts.size() == 2 : !survey.separable;
@@ -113,28 +112,15 @@ Scheduler::Offers LinearSolver::Offers() const {
       2.2 * (memory_.multigrid ? memory_.multigrid->complexity() : 2) * (step - vectors);
   const double factors = elimination_ ? static_cast<double>(elimination_->entries()) : entries;
 
-  Scheduler::Offers offers;
-  const auto offer = [&](Method method, double setup, double each, double hope,
-                         int trial) -> auto& {
-    return offers[static_cast<size_t>(method)] = {setup, method == prepared_,    each, hope,
-                                                  trial, Tuning::kCredit * trial};
-  };
-  Scheduler::Offer& iteration =
-      offer(Method::kIteration, 0, product + n, Tuning::kIterationHope, Tuning::kShortTrial);
-  iteration.credit = Tuning::kIterationCredit;
-  iteration.most_steps = std::numbers::ln10 / (1 - gamma_);
-  // BiCGStab seldom takes more products than plain iteration, so it risks only its work on vectors.
-  const double plain = memory_.scheduler.StepsToADigit(Method::kIteration, iteration);
-  // It gains most where only a few errors are slow, which is not so where all moves go one way or
-  // are short.
+  // BiCGStab gains most where only a few errors are slow, which is not so where all moves go one
+  // way or are short.
   const bool many_slow =
       one_way || (memory_.survey && !survey.scattered && entries < Tuning::kWidestDiffusion * n);
-  Scheduler::Offer& krylov = offer(
-      Method::kKrylov, vectors, product + vectors,
-      std::min(plain / 2 + 0.3, many_slow ? Tuning::kKrylovHopeIfManySlow : Tuning::kKrylovHope),
-      Tuning::kTrial);
-  krylov.risk = std::min(3 * vectors / (product + vectors), 1.0);
-  krylov.credit = Tuning::kKrylovCredit;
+  Scheduler::Offers offers =
+      PlainOffers(memory_.scheduler, gamma_, n, product, many_slow, prepared_);
+  const auto offer = [&](Method method, double setup, double each, double hope, int trial) {
+    offers[static_cast<size_t>(method)] = UsualOffer(setup, method == prepared_, each, hope, trial);
+  };
   offer(Method::kGaussSeidel, split, step,
         one_way    ? Tuning::kSeidelHopeOneWay
         : diffuses ? Tuning::kSeidelHopeInADiffusion
@@ -148,6 +134,7 @@ Scheduler::Offers LinearSolver::Offers() const {
   offer(Method::kMultigrid, 4 * split, cycle + vectors, Tuning::kMultigridHope, Tuning::kTrial);
   offer(Method::kElimination, assembly + 300 * entries * (entries > 3 * n ? 20 : 2),
         10 * factors + 40 * n + product + vectors, Tuning::kEliminationHope, Tuning::kShortTrial);
+  const Scheduler::Offer& krylov = offers[static_cast<size_t>(Method::kKrylov)];
   const bool slow = memory_.scheduler.StepsToADigit(Method::kKrylov, krylov) > Tuning::kSlowKrylov;
   for (const Method method : {Method::kGaussSeidel, Method::kModifiedIlu}) {
     offers[static_cast<size_t>(method)].ready = InLocalOrder(prepared_);
@@ -254,78 +241,26 @@ const double* LinearSolver::Precondition(const double* b, double* room, double* 
   return room;
 }
 
-// One call of Solve.
-class LinearSolver::Run {
+class LinearSolver::Run final : public LinearRun {
  public:
   Run(LinearSolver& solver, Array<double> b, const Goal& goal)
-      : solver_(solver),
-        scheduler_(solver.memory_.scheduler),
-        monitor_(solver.monitor_),
-        job_(solver.job_),
-        goal_(goal),
-        gamma_(solver.gamma_),
-        from_zero_(!solver.transitions_.stochastic()),
-        b_(std::move(b)),
-        x_(b_.size()),
-        residual_(b_.size()) {
-    spread_ = job_.Sum(b_.size(), numeric::Grain(b_.size(), 0), [&](size_t begin, size_t end) {
-      std::fill(&x_[begin], x_.data() + end, 0);
-      std::copy(&b_[begin], b_.data() + end, &residual_[begin]);
-      return numeric::Compare(nullptr, &b_[begin], end - begin);
-    });
-    size_ = mark_ = spread_.Radius(from_zero_);
-    wanted_ = std::log10(size_ / goal.size);
-  }
-
-  Result Solve() && {
-    monitor_.Interruptibly([&] {
-      while (!Done() && !monitor_.OutOfTime()) {
-        if (WantsLu()) {
-          SolveByLu();
-          continue;
-        }
-        const Method method = Choose();
-        if (WantsLu()) continue;  // The choice may have made the entries readable.
-        solver_.Prepare(method);
-        offers_ = solver_.Offers();
-        method == Method::kIteration ? Iterate() : Accelerate(method);
-        if (!Done()) Measure();
-      }
-    });
-    RemoveConstant(nullptr);
-    return {std::move(x_), size_, Reached(), Fruitless()};
-  }
+      : LinearRun({solver.gamma_, solver.transitions_.stochastic(), solver.size(), solver.Offers()},
+                  std::move(b), goal, solver.memory_.scheduler, solver.monitor_),
+        solver_(solver) {}
 
  private:
-  double Target() const {
-    return std::max(goal_.more_systems ? goal_.last_size : goal_.size, floor_);
+  void TakeTurn() override {
+    if (WantsLu()) return SolveByLu();
+    const Method method = Choose();
+    if (WantsLu()) return;  // The choice may have made the entries readable.
+    solver_.Prepare(method);
+    offers_ = solver_.Offers();
+    method == Method::kIteration ? Iterate() : Accelerate(method);
+    if (!Done()) Measure();
   }
-  bool OverBudget() const {
-    return monitor_.work() - began_ >=
-           goal_.budget * (scheduler_.current() == Method::kIteration ? 1 : Tuning::kKrylovOverrun);
-  }
-  bool Fruitless() const {
-    double round = 0;
-    for (const Scheduler::Offer& offer : offers_)
-      round += offer.setup + offer.step * offer.trial_steps;
-    return monitor_.work() - marked_ > Tuning::kFruitlessRounds * round;
-  }
-  // A rough solve is judged by the residual's mass. A peak is soon spread thin, while the error
-  // that it stands for remains.
-  bool Reached() const { return !(size_ > Target()) || (goal_.more_systems && gained_ >= wanted_); }
-  // What a Krylov method leaves has either sign, and misleads the next policy. So it goes on while
-  // that costs less than a new policy does.
-  bool WorthPolishing() const {
-    return goal_.more_systems && scheduler_.current() != Method::kIteration &&
-           stepped_ < goal_.overhead + setup_ && gained_ < wanted_ + Tuning::kMostPolishing &&
-           size_ > Target();
-  }
-  bool Done() const { return (Reached() && !WorthPolishing()) || OverBudget() || Fruitless(); }
 
-  Scheduler::Task Task() const {
-    const double digits = std::clamp(std::log10(size_ / goal_.last_size), 0.3, 16.0);
-    return {digits, goal_.more_systems ? 1 + Tuning::kPoliciesToADigit * digits : 1, goal_.budget,
-            monitor_.work() == began_};
+  Change Multiply(const double* x, double* out, bellman::Transitions::Finish finish) override {
+    return solver_.transitions_.Multiply(x, out, finish);
   }
 
   // LU factors solve a system exactly, so few more systems follow. They are tried as any
@@ -385,77 +320,14 @@ class LinearSolver::Run {
     return scheduler_.Choose(offers_, task);
   }
 
-  // Counts a step that took a measure of the residual from `before` to `after`, and says whether
-  // the method should take another.
-  bool Continue(Method method, double before, double after) {
+  bool Continue(Method method, double before, double after) override {
     const double step = offers_[static_cast<size_t>(method)].step;
     const bool multiplies = !solver_.splitting_;
     solver_.Spend(method, step - (multiplies ? solver_.product_work() : 0), 1);
-    const double digits = after > 0 && before > after ? std::log10(before / after) : 0;
-    scheduler_.Record(digits, step);
-    gained_ += digits;
-    stepped_ += step;
-    setup_ = offers_[static_cast<size_t>(method)].setup;
-    if (size_ < mark_ / 2) {
-      mark_ = size_;
-      marked_ = monitor_.work();
-    }
+    Record(method, before, after);
     if (goal_.budget == HUGE_VAL && !solver_.exact())
       solver_.BeExactAfter(monitor_.work() - marked_);
     return !Done() && !WantsLu() && Choose() == method;
-  }
-
-  void Measure() {
-    spread_ =
-        solver_.transitions_.Multiply(x_.data(), residual_.data(), [&](size_t begin, size_t end) {
-          for (size_t i = begin; i < end; ++i) residual_[i] = b_[i] + gamma_ * residual_[i] - x_[i];
-          Change change = numeric::Compare(nullptr, &residual_[begin], end - begin);
-          change.magnitude = numeric::Compare(nullptr, &x_[begin], end - begin).magnitude;
-          return change;
-        });
-    size_ = spread_.Radius(from_zero_);
-    floor_ = 4 * numeric::kUnitRoundoff * spread_.magnitude;
-  }
-
-  // For a stochastic P, the part of the residual that all entries share comes from a constant error
-  // in x. Removes that, and updates a copy of the residual if there is one.
-  void RemoveConstant(Array<double>* residual) {
-    const double common = from_zero_ ? 0 : std::clamp(0.0, spread_.low, spread_.high);
-    if (common == 0) return;
-    numeric::ForEach(x_.size(), job_, [&, shift = common / (1 - gamma_)](size_t i) {
-      x_[i] += shift;
-      if (residual != nullptr) (*residual)[i] -= common;
-    });
-    spread_ = {spread_.low - common, spread_.high - common};
-  }
-
-  // x = b + gamma P x. The change is the residual of the x before, and the new one is taken to have
-  // shrunk at the same rate again.
-  void Iterate() {
-    Array<double>& next = residual_;
-    double before = 0;
-    double radius = size_;
-    const auto count = static_cast<double>(x_.size());
-    double centre = from_zero_ ? 0 : spread_.sum / count;
-    double least = job_.Sum(x_.size(), numeric::Grain(x_.size(), 0), [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) x_[i] += residual_[i];
-      return numeric::Compare(nullptr, &residual_[begin], end - begin, centre).mass;
-    });
-    do {
-      centre *= gamma_;
-      const Change change =
-          solver_.transitions_.Multiply(x_.data(), next.data(), [&](size_t begin, size_t end) {
-            for (size_t i = begin; i < end; ++i) next[i] = b_[i] + gamma_ * next[i];
-            return numeric::Compare(&x_[begin], &next[begin], end - begin, centre);
-          });
-      x_.swap(next);
-      spread_ = {gamma_ * change.low, gamma_ * change.high};
-      floor_ = 4 * numeric::kUnitRoundoff * change.magnitude;
-      centre = from_zero_ ? 0 : change.sum / count;
-      const double last = std::exchange(radius, change.Radius(from_zero_));
-      size_ = radius * std::min(radius / last, 1.0);
-      before = std::exchange(least, std::min(least, change.mass));
-    } while (Continue(Method::kIteration, before, least));
   }
 
   // With a splitting alone, BiCGStab sees the residual after a forward sweep.
@@ -531,27 +403,7 @@ class LinearSolver::Run {
   }
 
   LinearSolver& solver_;
-  Scheduler& scheduler_;
-  Monitor& monitor_;
-  Job& job_;
-  const Goal goal_;
-  const double gamma_;
-  const bool from_zero_;
-  const Array<double> b_;
-  Array<double> x_;
-  Array<double> residual_;  // Of x, between methods.
-  Scheduler::Offers offers_ = solver_.Offers();
-  Change spread_;  // Its extremes.
-  double size_;
-  double wanted_;  // Digits, and those gained.
-  double gained_ = 0;
   bool reordered_ = false;
-  double stepped_ = 0;  // The work of all steps, and of setting up the latest method.
-  double setup_ = 0;
-  double floor_ = 0;  // What rounding leaves of the size.
-  const double began_ = monitor_.work();
-  double mark_;             // The size as of its last halving,
-  double marked_ = began_;  // and the work by then.
 };
 
 LinearSolver::Result LinearSolver::Solve(Array<double> b, const Goal& goal) {

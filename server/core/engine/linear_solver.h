@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "server/core/bellman/transitions.h"
+#include "server/core/engine/equations.h"
 #include "server/core/engine/monitor.h"
 #include "server/core/engine/scheduler.h"
 #include "server/core/numeric/krylov.h"
@@ -12,9 +12,8 @@
 
 namespace markval::engine {
 
-// Solves (I - gamma P) x = b, by whichever methods the scheduler picks. The size of a residual is
-// its largest magnitude or, for a stochastic P, half its span.
-class LinearSolver {
+// Equations that one process holds, solved by whichever methods the scheduler picks.
+class LinearSolver final : public Equations {
  public:
   // What a matrix looks like; see ordering.h.
   struct Survey {
@@ -43,46 +42,17 @@ class LinearSolver {
     std::optional<Method> only;                   // The one method to use, for tests.
   };
 
-  struct Goal {
-    double size;              // Of the residual.
-    double last_size = size;  // That the systems after this one will have to reach.
-    bool more_systems = false;
-    double budget = HUGE_VAL;  // Of work.
-    double overhead = 0;       // The work of moving on to the next system.
-  };
-
-  struct Result {
-    Array<double> x;
-    double size;   // About that of its residual.
-    bool reached;  // The goal.
-    bool gave_up;  // No method was gaining.
-  };
-
   LinearSolver(bellman::Transitions transitions, double gamma, Memory& memory, Monitor& monitor);
 
-  size_t size() const { return transitions_.size(); }
-  double product_work() const { return transitions_.product_work(); }
-
-  // Goes on to a matrix that differs from this one only in some `rows`, and keeps what is set up.
-  // Returns false, and is then of no use, if that would save nothing.
-  bool Patch(const bellman::Transitions& transitions, View<int32_t> rows);
-
-  // Has this system and the next solved by LU factors, if those of this one take no more than
-  // `work`. Returns whether they do.
-  bool BeExact(double work);
-  // The same, for a share of the work that has been `lost` with no progress. It tries ever more
-  // seldom.
-  bool BeExactAfter(double lost);
-  // Whether the last system was solved so.
-  bool exact() const { return lu_.has_value(); }
-  // What that is expected to cost, in the rows' own order.
-  double BandWork();
-
-  // Whether the matrix is more like a diffusion than a flow.
-  bool Diffuses();
-
-  // Returns the best x so far if time runs out.
-  Result Solve(Array<double> b, const Goal& goal);
+  size_t size() const override { return transitions_.size(); }
+  double product_work() const override { return transitions_.product_work(); }
+  Result Solve(Array<double> b, const Goal& goal) override;
+  bool Patch(const bellman::Transitions& transitions, View<int32_t> rows) override;
+  bool BeExact(double work) override;
+  bool BeExactAfter(double lost) override;
+  bool exact() const override { return lu_.has_value(); }
+  double BandWork() override;
+  bool Diffuses() override;
 
  private:
   class Run;

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include "server/core/engine/ranks.h"
+
 namespace markval::engine {
 
 Monitor::Monitor(Effort effort, Job& job) : effort_(std::move(effort)), job_(job) {
@@ -15,6 +17,11 @@ Monitor::Monitor(Effort effort, Job& job) : effort_(std::move(effort)), job_(job
 
 double Monitor::seconds() const {
   return std::chrono::duration<double>(Job::Clock::now() - start_).count();
+}
+
+bool Monitor::OutOfTime() const {
+  return ranks() != nullptr ? ranks()->out_of_time()
+                            : effort_.time_limit && Job::Clock::now() >= deadline_;
 }
 
 bool Monitor::Within(Job::Clock::time_point deadline, absl::FunctionRef<void()> work) {

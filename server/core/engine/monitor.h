@@ -28,12 +28,15 @@ struct Phase {
   double error_bound = HUGE_VAL;
 };
 
+class Ranks;
+
 // How hard to try.
 struct Effort {
   std::optional<double> tolerance;
   std::optional<double> time_limit;
   // Called now and then, by the thread that solves.
   std::function<void(const Progress&)> progress;
+  Ranks* ranks = nullptr;  // On a cluster. They keep the time, in place of `time_limit`.
 };
 
 enum class StopReason : uint8_t { kConverged, kTimeLimit, kRounding, kStalled };
@@ -45,8 +48,9 @@ class Monitor {
 
   Job& job() const { return job_; }
   const Effort& effort() const { return effort_; }
+  Ranks* ranks() const { return effort_.ranks; }
   double seconds() const;
-  bool OutOfTime() const { return effort_.time_limit && Job::Clock::now() >= deadline_; }
+  bool OutOfTime() const;
 
   // Runs `work`, and unwinds it at its first poll past the time limit. Returns whether it ended.
   // The limit strikes only once, so that the callers of this can finish up.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/core/engine/ranks.h"
+
 namespace markval::engine {
 namespace {
 
@@ -16,15 +18,15 @@ constexpr double kLeastEpsilon = 0x1p-44;
 Relaxation::Relaxation(const bellman::Problem& problem, Monitor& monitor, bool swept)
     : problem_(problem),
       monitor_(monitor),
-      bellman_(problem, monitor.job()),
+      bellman_(OperatorOf(problem, monitor)),
       engine_(monitor, {.swept = swept}),
       v_(problem.dynamics.states(), 0),
       backed_up_(v_.size()),
       epsilon_(swept ? kEpsilonAfterSweeps : kFirstEpsilon) {}
 
 bellman::Residual Relaxation::Measure(double slack) {
-  monitor_.Spend(Method::kBackup, bellman_.work());
-  return bellman_.Apply(1, v_, backed_up_, slack);
+  monitor_.Spend(Method::kBackup, bellman_->work());
+  return bellman_->Apply(1, v_, backed_up_, slack);
 }
 
 void Relaxation::Restart() {
@@ -52,9 +54,9 @@ bool Relaxation::Step(absl::FunctionRef<double(int32_t)> offset, double miss, do
   }
   if (std::exchange(cold_, false)) x.clear();
   const double target = std::max(goal / 2, exact_ ? 0 : 16 * epsilon_ * miss);
-  bellman::FiniteOperator step({dynamics, reward}, monitor_.job());
+  const std::unique_ptr<bellman::Operator> step = OperatorOf({dynamics, reward}, monitor_);
   const auto aim = [&](const bellman::Residual& /*residual*/) { return target; };
-  v_ = engine_.Run(step, gamma, std::move(x), aim).backed_up;
+  v_ = engine_.Run(*step, gamma, std::move(x), aim).backed_up;
   for (double& value : v_) value *= gamma;
   return true;
 }

@@ -1,6 +1,8 @@
 #ifndef MARKVAL_SERVER_CORE_ENGINE_RELAXATION_H_
 #define MARKVAL_SERVER_CORE_ENGINE_RELAXATION_H_
 
+#include <memory>
+
 #include "absl/functional/function_ref.h"
 #include "server/core/bellman/finite_operator.h"
 #include "server/core/engine/engine.h"
@@ -29,7 +31,7 @@ class Relaxation {
   bellman::Residual Measure(double slack);
   // As of the last Measure.
   double Excess(int32_t state) const { return backed_up_[state] - v_[state]; }
-  const Array<int32_t>& choice() const { return bellman_.choice(); }
+  const Array<int32_t>& choice() const { return bellman_->choice(); }
 
   // Takes a step, from where the equation is missed by `miss`, towards missing it by `goal`.
   // Returns false instead if time is up, or if steps have stopped gaining.
@@ -43,7 +45,7 @@ class Relaxation {
  private:
   const bellman::Problem problem_;
   Monitor& monitor_;
-  bellman::FiniteOperator bellman_;
+  const std::unique_ptr<bellman::Operator> bellman_;
   Engine engine_;
   Array<double> v_;
   Array<double> backed_up_;

@@ -140,8 +140,8 @@ absl::StatusOr<Array<double>> ByState(const char* name, const FeatureTable& tabl
   if (!matrix.ok()) return Prefixed(name, matrix.status());
   if (matrix->columns != 1 || matrix->per_state != 1)
     return Error(kBadOption, "{} must have one number for each state", name);
-  for (int32_t state = 0; state < model.dynamics.states(); ++state) {
-    if (!matrix->given[state] && !model.dynamics.terminal(state))
+  for (int32_t state = 0; state < model.spaces->states.size(); ++state) {
+    if (!matrix->given[state] && !(model.built() && model.dynamics.terminal(state)))
       return Error(kBadOption, "{} has no row for {}", name, model.spaces->Name(state));
   }
   return DenseRows(matrix->rows, 1);

@@ -8,6 +8,7 @@
 #include "server/core/base/limits.h"
 #include "server/core/base/memory.h"
 #include "server/core/model/rates.h"
+#include "server/core/model/start.h"
 
 namespace markval::inline model {
 namespace {
@@ -40,6 +41,24 @@ const char* NormalizeAdvice(const RawRow& row) {
 
 }  // namespace
 
+absl::Status CheckSizes(const ModelChunk& chunk) {
+  const size_t pairs = chunk.state.size();
+  if (chunk.action.size() != pairs || chunk.reward.size() != pairs ||
+      chunk.successors.size() != pairs ||
+      (!chunk.termination.empty() && chunk.termination.size() != pairs)) {
+    return Error(kBadModel,
+                 "state, action, reward, successors and termination have {}, {}, {}, {} and {} "
+                 "entries; each needs one for every pair",
+                 pairs, chunk.action.size(), chunk.reward.size(), chunk.successors.size(),
+                 chunk.termination.size());
+  }
+  if (chunk.next_state.size() != chunk.probability.size()) {
+    return Error(kBadModel, "next_state has {} entries and probability has {}; they must match",
+                 chunk.next_state.size(), chunk.probability.size());
+  }
+  return absl::OkStatus();
+}
+
 void NoteTerminalStates(Model& model) {
   constexpr int kShown = 5;
   std::string names;
@@ -67,21 +86,8 @@ ModelBuilder::ModelBuilder(int32_t states, int64_t expected_pairs, int64_t expec
 absl::Status ModelBuilder::Add(const ModelChunk& chunk) {
   RETURN_IF_ERROR(CheckLimit("transitions", rows_.entries() + std::ssize(chunk.next_state),
                              limits().transitions));
-  const size_t pairs = chunk.state.size();
-  if (chunk.action.size() != pairs || chunk.reward.size() != pairs ||
-      chunk.successors.size() != pairs ||
-      (!chunk.termination.empty() && chunk.termination.size() != pairs)) {
-    return Error(kBadModel,
-                 "state, action, reward, successors and termination have {}, {}, {}, {} and {} "
-                 "entries; each needs one for every pair",
-                 pairs, chunk.action.size(), chunk.reward.size(), chunk.successors.size(),
-                 chunk.termination.size());
-  }
-  if (chunk.next_state.size() != chunk.probability.size()) {
-    return Error(kBadModel, "next_state has {} entries and probability has {}; they must match",
-                 chunk.next_state.size(), chunk.probability.size());
-  }
-  if (state_.size() + pairs > kMaxEntries ||
+  RETURN_IF_ERROR(CheckSizes(chunk));
+  if (state_.size() + chunk.state.size() > kMaxEntries ||
       rows_.entries() + waiting_next_state_.size() + chunk.next_state.size() > kMaxEntries) {
     return Error(kOverLimit, "a model may have at most {} pairs and as many transitions",
                  kMaxEntries);
@@ -262,30 +268,18 @@ absl::Status ModelBuilder::FinishStart() {
     return Error(kBadModel, "start has {} entries; it needs one for each of the {} states",
                  start.size(), states_);
   }
-  long double total = 0;
-  for (int32_t state = 0; state < states_; ++state) {
-    if (!(start[state] >= -kNegativeTolerance)) {
-      return Error(kBadModel, "start is {} for {}; it must be from 0 to 1", start[state],
-                   spaces_.Name(state));
-    }
-    total += start[state] = std::max(start[state], 0.0);
-  }
-  if (!(std::abs(total - 1) <= kSumTolerance)) {
-    return Error(kBadModel, "start sums to {:.10g}; it must sum to 1 within {}",
-                 static_cast<double>(total), kSumTolerance);
-  }
-  for (double& chance : start) chance = static_cast<double>(chance / total);
-  return absl::OkStatus();
+  return NormalizeStart(start, spaces_, std::identity());
 }
 
 absl::StatusOr<Array<uint32_t>> ModelBuilder::SortPairs(View<uint32_t> first_pair) {
   Array<uint32_t> order(state_.size());
   Array<uint32_t> next(first_pair.begin(), first_pair.end());
-  for (uint32_t pair = 0; pair < state_.size(); ++pair) order[next[state_[pair]]++] = pair;
+  const int32_t first = own_ ? own_->first : 0;
+  for (uint32_t pair = 0; pair < state_.size(); ++pair) order[next[state_[pair] - first]++] = pair;
 
   Array<int32_t> action(order.size());
   Array<double> reward(order.size());
-  for (int32_t state = 0; state < states_; ++state) {
+  for (size_t state = 0; state + 1 < first_pair.size(); ++state) {
     std::sort(order.begin() + first_pair[state], order.begin() + first_pair[state + 1],
               [&](uint32_t a, uint32_t b) {
                 return std::pair(model_.action[a], a) < std::pair(model_.action[b], b);
@@ -295,7 +289,8 @@ absl::StatusOr<Array<uint32_t>> ModelBuilder::SortPairs(View<uint32_t> first_pai
       reward[k] = model_.reward[order[k]];
       if (k > first_pair[state] && action[k] == action[k - 1]) {
         return PairError(order[k],
-                         fmt::format("the pair is already given in row {}", order[k - 1]));
+                         own_ ? "the pair is given twice"
+                              : fmt::format("the pair is already given in row {}", order[k - 1]));
       }
     }
   }
@@ -305,9 +300,10 @@ absl::StatusOr<Array<uint32_t>> ModelBuilder::SortPairs(View<uint32_t> first_pai
 }
 
 absl::StatusOr<Model> ModelBuilder::Finish() && {
-  RETURN_IF_ERROR(CheckLimit("states", states_, limits().states));
+  const StateRange own = own_.value_or(StateRange{0, states_});
+  RETURN_IF_ERROR(CheckLimit("states", own.count, limits().states));
   RETURN_IF_ERROR(
-      ReserveMemory("the model", 16.0 * states_ + 16.0 * static_cast<double>(state_.size())));
+      ReserveMemory("the model", 16.0 * own.count + 16.0 * static_cast<double>(state_.size())));
   if (const size_t pair = rows_.pairs(); pair < successors_.size()) {
     return PairError(pair, fmt::format("successors is {}, but only {} were sent", successors_[pair],
                                        waiting_next_state_.size()));
@@ -316,12 +312,12 @@ absl::StatusOr<Model> ModelBuilder::Finish() && {
     return Error(kBadModel, "next_state has {} more entries than the successors column counts",
                  waiting_next_state_.size());
   }
-  if (state_.empty()) return Error(kBadModel, "the model has no state-action pairs");
+  if (state_.empty() && !own_) return Error(kBadModel, "the model has no state-action pairs");
   RETURN_IF_ERROR(FinishLabels());
   RETURN_IF_ERROR(FinishStart());
 
-  Array<uint32_t> first_pair(states_ + 1, 0);
-  for (const int32_t state : state_) ++first_pair[state + 1];
+  Array<uint32_t> first_pair(own.count + 1, 0);
+  for (const int32_t state : state_) ++first_pair[state - own.first + 1];
   std::partial_sum(first_pair.begin(), first_pair.end(), first_pair.begin());
   Array<uint32_t> order;
   if (!sorted_) {

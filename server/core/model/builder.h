@@ -22,6 +22,9 @@ struct ModelChunk {
   View<double> start;
 };
 
+// Refuses columns whose lengths do not match.
+absl::Status CheckSizes(const ModelChunk& chunk);
+
 // Counts them, and names some in the import summary.
 void NoteTerminalStates(Model& model);
 
@@ -39,6 +42,10 @@ class ModelBuilder {
   void Normalize() { normalizes_ = true; }
   // Has them taken as rates, in continuous time.
   void TakeRates() { rates_ = true; }
+  // Has it make only the share of one rank, which may have no pairs. Its states are then numbered
+  // from 0, and its columns as in the whole model. REQUIRES: it is given no other states' pairs,
+  // and no start.
+  void KeepTo(StateRange own) { own_ = own; }
   bool rates() const { return rates_; }
   int32_t states() const { return states_; }
 
@@ -60,6 +67,7 @@ class ModelBuilder {
   absl::StatusOr<Array<uint32_t>> SortPairs(View<uint32_t> first_pair);
 
   const int32_t states_;
+  std::optional<StateRange> own_;
   int32_t actions_ = 0;
   Spaces spaces_;
   Model model_;

@@ -107,6 +107,30 @@ bool ValidPairs(const Model& model) {
                              : std::ssize(model.start) == d.states() && SumsToOne(model.start);
 }
 
+// There may be more states than stored labels can have, so those that follow from the rest are left
+// out.
+void ExchangeClusterSpaces(Archive& archive, Model& model) {
+  const OnCluster& cluster = *model.cluster;
+  const bool combined = cluster.variables.size() > 0;
+  Spaces spaces;
+  if (model.spaces) spaces.actions = model.spaces->actions;
+  if (model.spaces && !combined && !model.spaces->states.numbered())
+    spaces.states = model.spaces->states;
+  archive("spaces", spaces);
+  if (!archive.loading() ||
+      !archive.Require(cluster.states > 0 && cluster.states <= kMaxClusterStates &&
+                           cluster.start < cluster.states &&
+                           (!combined || cluster.variables.combinations() == cluster.states),
+                       "cluster"))
+    return;
+  if (spaces.states.size() == 0) {
+    spaces.states = combined ? Labels(std::make_shared<const Valuations>(cluster.variables))
+                             : Labels(cluster.states);
+  }
+  archive.Require(spaces.states.size() == cluster.states, "spaces");
+  model.spaces = std::make_shared<const Spaces>(std::move(spaces));
+}
+
 }  // namespace
 
 void Exchange(Archive& archive, SparseRows& rows) {
@@ -238,9 +262,22 @@ void Exchange(Archive& archive, Definition& definition) {
   archive("parameters", definition.parameters);
 }
 
+void Exchange(Archive& archive, OnCluster& cluster) {
+  archive("states", cluster.states);
+  archive("variables", cluster.variables);
+  archive("pairs", cluster.pairs);
+  archive("transitions", cluster.transitions);
+  archive("stored_rows", cluster.stored_rows);
+  archive("has_start", cluster.has_start);
+  archive("start", cluster.start);
+  archive("upload", cluster.upload);
+  archive("normalize", cluster.normalize);
+}
+
 void Exchange(Archive& archive, Model& model) {
   Dynamics& dynamics = model.dynamics;
-  archive("spaces", model.spaces);
+  if (model.cluster || archive.loading()) archive.Added("cluster", model.cluster);
+  model.cluster ? ExchangeClusterSpaces(archive, model) : archive("spaces", model.spaces);
   archive("first_pair", dynamics.first_pair);
   archive("rows", dynamics.rows);
   archive("row_of_pair", dynamics.row_of_pair);
@@ -274,8 +311,11 @@ void Exchange(Archive& archive, Model& model) {
   archive.Added("one_cost", model.one_cost);
   archive.Added("uniform_rate", model.uniform_rate);
   archive.Added("definition", model.definition);
-  if (dynamics.states() == 0) {
-    archive.Require(model.spaces && model.spaces->box.dimension() > 0 && !model.sensor, "rows");
+  if (dynamics.states() == 0 || model.cluster) {
+    archive.Require(model.spaces &&
+                        (model.spaces->box.dimension() == 0) == model.cluster.has_value() &&
+                        !model.sensor && !model.built(),
+                    "rows");
     return;
   }
   const bool valid =

@@ -20,6 +20,7 @@ void Exchange(Archive& archive, Sensor& sensor);
 void Exchange(Archive& archive, NamedReward& reward);
 void Exchange(Archive& archive, Parameter& parameter);
 void Exchange(Archive& archive, Definition& definition);
+void Exchange(Archive& archive, OnCluster& cluster);
 void Exchange(Archive& archive, Model& model);
 
 }  // namespace markval::inline model

@@ -20,7 +20,7 @@ namespace markval::inline model {
 class Labels {
  public:
   explicit Labels(int32_t count = 0) : numbered_(count) {}
-  // REQUIRES: there are at most kMaxStates.
+  // REQUIRES: there are at most kMaxClusterStates.
   explicit Labels(std::shared_ptr<const Valuations> valuations)
       : numbered_(0),
         spelt_(static_cast<int32_t>(valuations->size())),

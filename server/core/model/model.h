@@ -19,6 +19,22 @@ namespace markval::inline model {
 
 using numeric::SparseRows;
 
+// Some states in a row. On a cluster, each rank holds the pairs of one such range.
+struct StateRange {
+  int32_t end() const { return first + count; }
+  bool contains(int32_t state) const { return state >= first && state < end(); }
+
+  int32_t first = 0;
+  int32_t count = 0;
+};
+
+// How many columns stand, before and after those of a rank's own states, for the states of other
+// ranks. A whole model has none.
+struct Ghosts {
+  int32_t before = 0;
+  int32_t after = 0;
+};
+
 // Where each state-action pair leads. Pairs are sorted by state, and a state with none is terminal.
 struct Dynamics {
   Array<uint32_t> first_pair = {0};  // For each state, and one past the last.
@@ -34,8 +50,10 @@ struct Dynamics {
   int32_t terms = 0;
   // Whether an episode can end, by termination or at a terminal state.
   bool leaks = false;
+  Ghosts ghosts;  // Only code that says so takes any.
 
   int32_t states() const { return static_cast<int32_t>(first_pair.size()) - 1; }
+  size_t columns() const { return size_t{1} * ghosts.before + states() + ghosts.after; }
   size_t pair_count() const { return first_pair.back(); }
   auto pairs(size_t state) const {
     return std::views::iota(first_pair[state], first_pair[state + 1]);
@@ -102,9 +120,24 @@ struct Definition {
   Parameters parameters;                     // The values given to those of all these.
 };
 
+// What a server keeps of a model whose pairs are on the ranks of a cluster, beside its labels.
+struct OnCluster {
+  int32_t states = 0;
+  Variables variables;  // If the states are all their combinations.
+  int64_t pairs = 0;
+  int64_t transitions = 0;
+  int64_t stored_rows = 0;
+  bool has_start = false;
+  int32_t start = -1;  // A state to start in, in place of the start that its source gives.
+  // Unless it is built from rules, the number of the server's copy of its upload.
+  uint64_t upload = 0;
+  bool normalize = false;
+};
+
 // A validated Markov decision process. Make one with ModelBuilder, or from rules.
 struct Model {
-  // If not, it has only its definition, its actions, and a box in place of its states.
+  // If not, it is on a cluster, or has only its definition, its actions, and a box in place of its
+  // states.
   bool built() const { return dynamics.states() > 0; }
   View<double> Reward(size_t named) const {
     return named == 0 ? reward : named_rewards[named].of_pair;
@@ -139,6 +172,7 @@ struct Model {
   // It is 0 in discrete time.
   double uniform_rate = 0;
   Definition definition;
+  std::optional<OnCluster> cluster;
   // Makes it a POMDP. It then has a start, no ends, and action a of state s as pair s * actions +
   // a.
   std::optional<Sensor> sensor;
@@ -157,8 +191,14 @@ struct Model {
   std::vector<std::string> notes;  // The import summary.
 };
 
+inline absl::Status CheckNotOnCluster(const Model& model) {
+  if (!model.cluster) return absl::OkStatus();
+  return Error(kNoAnswer, "the model is on the cluster, so it can only be solved or evaluated");
+}
+
 inline absl::Status CheckBuilt(const Model& model) {
   if (model.built()) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckNotOnCluster(model));
   return Error(kNoAnswer,
                "the model's states were not built, so it can only be asked a property, be "
                "simulated, or train a session");

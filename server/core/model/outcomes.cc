@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "server/core/base/limits.h"
-#include "server/core/model/policy.h"
 
 namespace markval::inline model {
 
@@ -102,47 +101,6 @@ absl::StatusOr<Model> BuildFromTransitions(Array<Transition>& transitions, Model
     RETURN_IF_ERROR(pairs.Add({std::exchange(first, end), end}));
   }
   return std::move(pairs).Finish();
-}
-
-PairOutcomes::PairOutcomes(const Model& model, int32_t state, uint32_t pair, const Payoff& payoff)
-    : usual_{state, model.action[pair], ~state, 0, 0, payoff.of_pair[pair]} {
-  const bool kept = model.outcomes.size() > 0 && !model.outcomes.columns(pair).empty();
-  const SparseRows& rows = kept ? model.outcomes : model.dynamics.rows;
-  const uint32_t row = kept ? pair : model.dynamics.row(pair);
-  next_ = rows.columns(row).data();
-  chances_ = rows.values(row);
-  if (kept && !payoff.of_outcome.empty()) rewards_ = &payoff.of_outcome[rows.begin[row]];
-  if (kept) return;
-  shift_ = model.dynamics.shift(pair);
-  if (model.endings.size() > 0) {
-    ending_states_ = model.endings.columns(pair).data();
-    ending_chances_ = model.endings.values(pair);
-  } else if (model.dynamics.ending(pair) > 0) {
-    ending_chances_ = {&model.dynamics.termination[row], 1};
-  }
-}
-
-Transition PairOutcomes::operator[](int64_t i) const {
-  Transition transition = usual_;
-  if (const int64_t ending = i - std::ssize(chances_); ending >= 0) {
-    transition.probability = ending_chances_[ending];
-    if (ending_states_ != nullptr) transition.next_state = ~ending_states_[ending];
-    return transition;
-  }
-  transition.next_state = next_[i] + shift_;
-  transition.probability = chances_[i];
-  if (rewards_ != nullptr) transition.reward = rewards_[i];
-  return transition;
-}
-
-Transition PairOutcomes::Draw(double drawn) const {
-  if (ending_chances_.empty()) return (*this)[static_cast<int64_t>(model::Draw(chances_, drawn))];
-  int64_t i = 0;
-  for (const int64_t last = size() - 1; i < last; ++i) {
-    drawn -= i < std::ssize(chances_) ? chances_[i] : ending_chances_[i - chances_.size()];
-    if (drawn < 0) break;
-  }
-  return (*this)[i];
 }
 
 }  // namespace markval::inline model

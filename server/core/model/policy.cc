@@ -168,16 +168,6 @@ absl::Status CheckAllowed(View<bool> allowed, size_t states, size_t actions) {
   return absl::OkStatus();
 }
 
-size_t Draw(View<double> chances, double drawn) {
-  constexpr size_t kRun = 8;  // So many are passed with no branch, which could not be predicted.
-  size_t last = 0;
-  for (size_t i = 0; i < chances.size() && drawn >= 0;) {
-    for (const size_t end = std::min(i + kRun, chances.size()); i < end; drawn -= chances[i++])
-      last = std::max(last, i * static_cast<size_t>((drawn >= 0) & (chances[i] > 0)));
-  }
-  return last;
-}
-
 absl::StatusOr<std::vector<Choice>> Act(const Policy& policy, const States& states,
                                         const Spaces& spaces, View<bool> allowed,
                                         std::mt19937_64& random) {

@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_MODEL_POLICY_H_
 #define MARKVAL_SERVER_CORE_MODEL_POLICY_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <random>
@@ -73,7 +74,15 @@ absl::StatusOr<Policy> MakePolicy(Array<Policy::Entry> entries, View<int32_t> st
                                   std::shared_ptr<const Spaces> spaces);
 
 // One of some `chances`, which sum to 1, by a number `drawn` uniformly from [0, 1).
-size_t Draw(View<double> chances, double drawn);
+inline size_t Draw(View<double> chances, double drawn) {
+  constexpr size_t kRun = 8;  // So many are passed with no branch, which could not be predicted.
+  size_t last = 0;
+  for (size_t i = 0; i < chances.size() && drawn >= 0;) {
+    for (const size_t end = std::min(i + kRun, chances.size()); i < end; drawn -= chances[i++])
+      last = std::max(last, i * static_cast<size_t>((drawn >= 0) & (chances[i] > 0)));
+  }
+  return last;
+}
 
 // An action, and the chance with which it was chosen.
 struct Choice {

@@ -43,7 +43,8 @@ absl::StatusOr<Dynamics> Unshifted(const Dynamics& dynamics, Job& job) {
   Dynamics plain{.first_pair = dynamics.first_pair,
                  .transitions = dynamics.transitions,
                  .terms = dynamics.terms,
-                 .leaks = dynamics.leaks};
+                 .leaks = dynamics.leaks,
+                 .ghosts = dynamics.ghosts};
   View<uint32_t> source = dynamics.row_of_pair;
   View<int32_t> shift = dynamics.shifts;
   size_t entries = dynamics.transitions;

@@ -12,7 +12,7 @@ namespace markval::inline model {
 double UnshiftedEntries(const Dynamics& dynamics, Job& job);
 
 // The same dynamics with the shifts written out. Pairs still share the rows that are then equal, if
-// many are.
+// many are. It takes ghosts.
 absl::StatusOr<Dynamics> Unshifted(const Dynamics& dynamics, Job& job);
 
 // The same for a built model, which is itself the result if it has no shifts.

@@ -106,7 +106,7 @@ void Simulator::Begin(int32_t episode, Lane& lane) const {
   lane.held.clear();
 }
 
-void Simulator::Run() {
+[[gnu::flatten]] void Simulator::Run() {
   constexpr size_t kMostHeld = 1024;
   const int32_t first = given_ % kLanes;
   const int32_t end = first + std::min(kLanes - first, options_.episodes - given_);

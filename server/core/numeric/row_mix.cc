@@ -38,8 +38,8 @@ void RowMix::Merge(size_t i, RowSum& sum) const {
   for (int32_t column = low; column <= high; ++column) sum.AddNew(column, band[column - low]);
 }
 
-SparseRows RowMix::Assemble(Job& job) const {
-  return SumRows(size(), size(), entries_, job, [&](size_t i, RowSum& sum) { Merge(i, sum); });
+SparseRows RowMix::Assemble(size_t columns, Job& job) const {
+  return SumRows(size(), columns, entries_, job, [&](size_t i, RowSum& sum) { Merge(i, sum); });
 }
 
 }  // namespace markval::numeric

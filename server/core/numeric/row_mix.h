@@ -42,7 +42,7 @@ class RowMix {
 
   // Makes row i in an empty `sum`.
   void Merge(size_t i, RowSum& sum) const;
-  SparseRows Assemble(Job& job) const;
+  SparseRows Assemble(size_t columns, Job& job) const;
 
  private:
   const SparseRows* rows_;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "server/core/engine/ranks.h"
 #include "server/core/question/follow_ups.h"
 #include "server/core/question/property.h"
 #include "server/core/question/question.h"
@@ -47,7 +48,8 @@ absl::StatusOr<criteria::Solution> AnswerPlain(const Posed& posed, engine::Monit
 
 // The share of the default tolerance that a query gets. That is absolute, and so would prove
 // nothing about small rewards.
-double ShareOfTolerance(const Model& model, const criteria::Query& query) {
+double ShareOfTolerance(const Model& model, const criteria::Query& query,
+                        const engine::Monitor& monitor) {
   constexpr double kSmallReward = 0.01;
   constexpr double kLeastShare = 1e-270;
   if (std::holds_alternative<criteria::Reach>(query.criterion) || StepsOf(query.criterion) > 0)
@@ -55,9 +57,11 @@ double ShareOfTolerance(const Model& model, const criteria::Query& query) {
   double largest = 0;
   for (const double reward : query.payoff(model).of_pair) {
     largest = std::max(largest, std::abs(reward));
-    if (largest >= kSmallReward) return 1;
+    if (largest >= kSmallReward) break;
   }
-  return largest == 0 ? 1 : std::max(largest / kSmallReward, kLeastShare);
+  largest = Join({.magnitude = largest}, monitor).magnitude;
+  return largest == 0 || largest >= kSmallReward ? 1
+                                                 : std::max(largest / kSmallReward, kLeastShare);
 }
 
 }  // namespace
@@ -73,7 +77,7 @@ absl::StatusOr<criteria::Solution> AnswerExactly(const Posed& posed, engine::Mon
                                     : AnswerPlain(posed, monitor);
   };
   const double share =
-      monitor.effort().tolerance || posed.property ? 1 : ShareOfTolerance(model, query);
+      monitor.effort().tolerance || posed.property ? 1 : ShareOfTolerance(model, query, monitor);
   ASSIGN_OR_RETURN(criteria::Solution solution, monitor.Tightened(share, answer));
   if (constrained != nullptr) RETURN_IF_ERROR(FollowUp(posed, query, solution, monitor));
   if (std::holds_alternative<criteria::RewardUntil>(query.criterion) && !posed.property &&

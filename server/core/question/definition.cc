@@ -35,13 +35,9 @@ absl::Status CheckParameters(const Definition& definition, const Parameters& par
 
 absl::Status StartIn(const std::string& label, Model& model) {
   RETURN_IF_ERROR(CheckBuilt(model));
-  const auto state = model.spaces->states.Find(label);
-  if (!state) {
-    return Error(kBadOption, "start is {}, which is not a state{}", Quote(label),
-                 LookAlikeHint(model.spaces->states, label));
-  }
+  ASSIGN_OR_RETURN(const int32_t state, FindState("start", label, model.spaces->states));
   model.start.assign(model.dynamics.states(), 0);
-  model.start[*state] = 1;
+  model.start[state] = 1;
   return absl::OkStatus();
 }
 
@@ -142,6 +138,13 @@ absl::StatusOr<Variant> BuildFor(const std::string& property, const Variant& unb
     model.named_rewards = std::move(named);
   }
   return Rebuilt(unbuilt, std::move(model));
+}
+
+absl::StatusOr<int32_t> FindState(std::string_view what, const std::string& label,
+                                  const Labels& states) {
+  if (const std::optional<int32_t> state = states.Find(label)) return *state;
+  return Error(kBadOption, "{} is {}, which is not a state{}", what, Quote(label),
+               LookAlikeHint(states, label));
 }
 
 absl::StatusOr<size_t> FindReward(const Model& model, const std::string& name) {

@@ -44,6 +44,10 @@ absl::StatusOr<Variant> WithParameters(const std::shared_ptr<const Model>& model
 absl::StatusOr<Variant> BuildFor(const std::string& property, const Variant& unbuilt, Job& job,
                                  const rules::Watcher& watcher);
 
+// The state with a `label`. `what` names that in the error.
+absl::StatusOr<int32_t> FindState(std::string_view what, const std::string& label,
+                                  const Labels& states);
+
 // The place of a named reward, or 0 for an empty name.
 absl::StatusOr<size_t> FindReward(const Model& model, const std::string& name);
 

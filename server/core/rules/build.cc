@@ -97,24 +97,29 @@ bool ShiftsPay(const Dynamics& dynamics, Job& job) {
 // Returns the states that it starts in.
 std::vector<int32_t> AddStart(View<double> keys, const Valuations& states, Model& model) {
   std::vector<int32_t> starts;
-  for (size_t at = 0; at < keys.size(); at += states.variables.words())
-    starts.push_back(*states.Find(&keys[at]));
-  if (!starts.empty()) model.start.assign(states.size(), 0);
-  for (const int32_t state : starts) model.start[state] = 1.0 / static_cast<double>(starts.size());
+  for (size_t at = 0; at < keys.size(); at += states.variables.words()) {
+    if (const std::optional<int32_t> state = states.Find(&keys[at])) starts.push_back(*state);
+  }
+  if (!keys.empty()) model.start.assign(states.size(), 0);
+  for (const int32_t state : starts)
+    model.start[state] =
+        static_cast<double>(states.variables.words()) / static_cast<double>(keys.size());
   return starts;
 }
 
 }  // namespace
 
-absl::StatusOr<Model> Build(const Rules& rules, Job& job, const Watcher& watcher) {
+absl::StatusOr<Model> Build(const Rules& rules, Job& job, const Watcher& watcher,
+                            std::optional<StateRange> own) {
   ASSIGN_OR_RETURN(const Array<double> starts, StartKeys(rules, job));
-  ASSIGN_OR_RETURN(Explored found, Explore(rules, starts, watcher, job));
+  ASSIGN_OR_RETURN(Explored found, Explore(rules, starts, own, watcher, job));
   Model model{.dynamics = std::move(found.dynamics),
               .action = std::move(found.action),
               .endings = std::move(found.endings),
               .overruns = found.overruns};
   Dynamics& dynamics = model.dynamics;
-  if (dynamics.pair_count() == 0) return Error(kBadModel, "no action is allowed in any state");
+  if (dynamics.pair_count() == 0 && !own)
+    return Error(kBadModel, "no action is allowed in any state");
   if (rules.rates) model.uniform_rate = Uniformise(dynamics);
   for (double& chance : model.endings.value) chance /= rules.rates ? model.uniform_rate : 1;
   if (dynamics.shifted() && !ShiftsPay(dynamics, job)) {

@@ -5,8 +5,9 @@
 
 namespace markval::rules {
 
-// The model of some rules, without its definition.
-absl::StatusOr<Model> Build(const Rules& rules, Job& job, const Watcher& watcher = nullptr);
+// The model of some rules, without its definition. `own` is as in Explore.
+absl::StatusOr<Model> Build(const Rules& rules, Job& job, const Watcher& watcher = nullptr,
+                            std::optional<StateRange> own = std::nullopt);
 
 // The same without its states, which are the points of a box.
 absl::StatusOr<Model> Outline(const Rules& rules, Job& job);

@@ -88,8 +88,13 @@ struct Part {
 
 class Explorer {
  public:
-  Explorer(const Rules& rules, Job& job)
-      : rules_(rules), job_(job), words_(rules.states.words()), expanders_(rules), set_(words_) {
+  Explorer(const Rules& rules, std::optional<StateRange> own, Job& job)
+      : rules_(rules),
+        own_(own),
+        job_(job),
+        words_(rules.states.words()),
+        expanders_(rules),
+        set_(words_) {
     made_.states.variables = rules.states;
     made_.rewards.resize(rules.rewards.size());
   }
@@ -146,7 +151,7 @@ class Explorer {
 
   // A few states tell about how many pairs there will be.
   absl::Status CheckAllStatesFit() {
-    const double states = rules_.states.combinations();
+    const double states = own_ ? own_->count : rules_.states.combinations();
     if (states > static_cast<double>(limits().states)) {
       return Error(kOverLimit,
                    "the variables have {:.4g} combinations of values; the server's limit `states` "
@@ -154,13 +159,19 @@ class Explorer {
                    "and learn without them",
                    states, limits().states);
     }
+    const double first = own_ ? own_->first : 0;
+    if (own_) {
+      RETURN_IF_ERROR(ReserveMemory("the states", 8 * states));
+      made_.states.keys.resize(own_->count);
+      std::iota(made_.states.keys.begin(), made_.states.keys.end(), first);
+    }
     constexpr size_t kSampled = 32;
     if (states < kSampled * kSampled) return absl::OkStatus();
     Expansion sample;
     double pairs = 0;
     for (size_t i = 0; i < kSampled; ++i) {
       job_.Poll();
-      const double key = i == 0 ? 0 : std::floor(states * Fraction(Scramble(i)));
+      const double key = first + (i == 0 ? 0 : std::floor(states * Fraction(Scramble(i))));
       RETURN_IF_ERROR(expanders_.Expand({&key, 1}, sample));
       pairs += states / kSampled * static_cast<double>(sample.pairs.size());
     }
@@ -385,6 +396,7 @@ class Explorer {
   }
 
   const Rules& rules_;
+  const std::optional<StateRange> own_;
   Job& job_;
   const size_t words_;
   const bool ends_ =
@@ -402,9 +414,9 @@ class Explorer {
 
 }  // namespace
 
-absl::StatusOr<Explored> Explore(const Rules& rules, View<double> starts, const Watcher& watcher,
-                                 Job& job) {
-  return Explorer(rules, job).Run(starts, watcher);
+absl::StatusOr<Explored> Explore(const Rules& rules, View<double> starts,
+                                 std::optional<StateRange> own, const Watcher& watcher, Job& job) {
+  return Explorer(rules, own, job).Run(starts, watcher);
 }
 
 absl::StatusOr<std::vector<Array<double>>> ExploreRewards(const Rules& rules, const Model& model,

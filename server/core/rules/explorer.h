@@ -29,9 +29,11 @@ struct Explored {
 };
 
 // Applies the rules to all states or, if the rules say so, to those that `starts` lead to. It works
-// on all workers, and the result does not depend on how many there are.
-absl::StatusOr<Explored> Explore(const Rules& rules, View<double> starts, const Watcher& watcher,
-                                 Job& job);
+// on all workers, and the result does not depend on how many there are. With `own`, it finds only
+// the pairs of those among all states. They are numbered from 0, and the columns as in the whole
+// model.
+absl::StatusOr<Explored> Explore(const Rules& rules, View<double> starts,
+                                 std::optional<StateRange> own, const Watcher& watcher, Job& job);
 
 // The rewards of each pair of a model that was built from rules with the same Structure.
 absl::StatusOr<std::vector<Array<double>>> ExploreRewards(const Rules& rules, const Model& model,

@@ -1,6 +1,7 @@
 #ifndef MARKVAL_SERVER_CORE_RULES_FORMULAS_H_
 #define MARKVAL_SERVER_CORE_RULES_FORMULAS_H_
 
+#include "server/core/base/archive.h"
 #include "server/core/model/policy.h"
 #include "server/core/rules/evaluator.h"
 
@@ -10,6 +11,11 @@ namespace markval::rules {
 struct Formulas {
   // Refuses them unless there are `count`, of so many inputs.
   absl::Status Check(size_t count, size_t states, size_t parameters) const;
+
+  void Exchange(Archive& archive) {
+    archive("graph", graph);
+    archive("results", results);
+  }
 
   Graph graph;
   std::vector<NodeId> results;
