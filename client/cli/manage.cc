@@ -22,7 +22,8 @@ Facts Describe(const v1::Model& model) {
           {"actions", int64_t{model.actions()}},
           {"pairs", model.pairs()},
           {"transitions", model.transitions()},
-          {"terminal_states", int64_t{model.terminal_states()}}};
+          {"terminal_states", int64_t{model.terminal_states()}},
+          {"cluster", model.cluster()}};
 }
 
 Facts Describe(const v1::Policy& policy) {

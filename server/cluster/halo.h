@@ -20,6 +20,8 @@ class Halo {
 
   // How many values this rank receives in an exchange.
   size_t size() const { return ghost_states_.size(); }
+  // The column of this rank's first state.
+  int32_t first_own() const { return ghosts_.before; }
   // The state of the whole model that a column stands for.
   int32_t StateOf(int32_t column) const;
   // A value for each column, from each rank's `own`. They last until the next call, which is one

@@ -48,6 +48,26 @@ double CopiesThatFit(const bellman::Transitions& own) {
   return (static_cast<double>(limits().memory) - ResidentMemory()) / bytes;
 }
 
+// From a sample of the rows, whose diagonal starts in column `first`. A half if they are not at
+// hand.
+double UpwardShare(bellman::Transitions& own, int32_t first) {
+  constexpr int32_t kSampled = 127;
+  if (!own.readable()) return 0.5;
+  const numeric::RowMix mix = own.Read();
+  double up = 0;
+  double all = 0;
+  for (int32_t i = 0; i < mix.size(); i += mix.size() / kSampled + 1) {
+    mix.ForEachTerm(i, [&](size_t row, double weight) {
+      for (const uint32_t entry : mix.stored().entries(row)) {
+        const int32_t step = mix.stored().column[entry] - first - i;
+        up += step > 0 ? weight * mix.stored().value[entry] : 0;
+        all += step != 0 ? weight * mix.stored().value[entry] : 0;
+      }
+    });
+  }
+  return all > 0 ? up / all : 0.5;
+}
+
 }  // namespace
 
 SharedEquations::SharedEquations(bellman::Transitions own, double gamma, Team& team,
@@ -59,13 +79,15 @@ SharedEquations::SharedEquations(bellman::Transitions own, double gamma, Team& t
       monitor_(monitor),
       entries_(team.Mean(static_cast<double>(own_.entries()))),
       product_work_(team.Mean(own_.product_work()) + team.ExchangeWork()),
-      copies_(team.Join({.low = CopiesThatFit(own_)}).low) {}
+      copies_(team.Join({.low = CopiesThatFit(own_)}).low),
+      upward_share_(team.Mean(UpwardShare(own_, team.halo().first_own()))) {}
 
-// The multiples of rows and entries in these costs are fitted to timings on two ranks.
+// The multiples of rows and entries in these costs are rough. The scheduler measures the gains.
 Scheduler::Offers SharedEquations::Offers() const {
   const double n = static_cast<double>(unknowns()) / team_.size();
+  const bool one_way = std::abs(upward_share_ - 0.5) > Tuning::kOneWay;
   Scheduler::Offers offers =
-      engine::PlainOffers(scheduler_, gamma_, n, product_work_, /*many_slow=*/false, prepared_);
+      engine::PlainOffers(scheduler_, gamma_, n, product_work_, /*many_slow=*/one_way, prepared_);
   const double assembly = *matrix_ == nullptr ? 15 * entries_ + 100 * n : 0;
   const double step = product_work_ + 2 * engine::kVectorWork * n;
   const double sweeps = 3 * entries_ + 20 * n;
@@ -75,8 +97,8 @@ Scheduler::Offers SharedEquations::Offers() const {
       offers[static_cast<size_t>(method)] =
           engine::UsualOffer(assembly + setup, method == prepared_, step + each, hope, trial);
   };
-  offer(Method::kGaussSeidel, copies_ > kCopiesToSweep, 10 * n, 1.5 * sweeps, Tuning::kSeidelHope,
-        Tuning::kLongTrial);
+  offer(Method::kGaussSeidel, copies_ > kCopiesToSweep, 10 * n, 1.5 * sweeps,
+        one_way ? Tuning::kSeidelHopeOneWay : Tuning::kSeidelHope, Tuning::kLongTrial);
   offer(Method::kModifiedIlu, copies_ > kCopiesToFactorize, 5 * sweeps, sweeps,
         Tuning::kIluHopeInADiffusion, Tuning::kLongTrial);
   offer(Method::kMultigrid, copies_ > kCopiesOfMultigrid, 40 * sweeps, 5 * sweeps,

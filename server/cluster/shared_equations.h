@@ -36,11 +36,12 @@ class SharedEquations final : public engine::Equations {
   Team& team_;
   engine::Scheduler& scheduler_;
   engine::Monitor& monitor_;
-  // These are the same on all ranks: the means for one, and the copies of its matrix that all have
-  // room for.
+  // These are the same on all ranks: the means for one, the copies of its matrix that all have
+  // room for, and the share of the mass off the diagonal that is above it.
   const double entries_;
   const double product_work_;
   const double copies_;
+  const double upward_share_;
 
   engine::Method prepared_ = engine::Method::kIteration;
   Owned<Mat, MatDestroy> shell_;

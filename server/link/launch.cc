@@ -129,11 +129,14 @@ absl::Status Launch::Failure() {
   idle_ = false;
   Exits(milliseconds(100));
   absl::RemoveExtraAsciiWhitespace(&printed_);
-  return Error(kRanksFailed, "{}{}{}",
-               ready_
-                   ? "the cluster's ranks have ended, and the next question will start them again"
-                   : "the cluster's ranks did not start",
-               printed_.empty() ? "" : "; the launcher said: ", printed_);
+  return Error(
+      kRanksFailed, "{}{}{}",
+      ready_
+          ? printed_.empty() && !answered_
+                ? "the cluster's ranks ended at once; does the launcher pass on its standard input?"
+                : "the cluster's ranks have ended; another question would start them again"
+          : "the cluster's ranks did not start",
+      printed_.empty() ? "" : "; the launcher said: ", printed_);
 }
 
 bool Launch::Check() {
@@ -171,6 +174,7 @@ absl::StatusOr<Reply> Launch::Receive(GiveUp give_up) {
                      kProgram);
       }
       idle_ = reply->kind == Reply::Kind::kReady || reply->kind == Reply::Kind::kDone;
+      answered_ = reply->kind != Reply::Kind::kReady;
       printed_.clear();
       return reply;
     }

@@ -49,6 +49,7 @@ class Launch {
   bool output_open_ = true;
   bool errors_open_ = true;
   bool ready_ = false;
+  bool answered_ = false;  // They have replied to a command.
   bool idle_ = false;    // The ranks wait for a command, and so will notice that there are no more.
   std::string printed_;  // The start of what the launcher has said since the last reply.
 };

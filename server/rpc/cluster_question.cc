@@ -23,7 +23,7 @@ absl::Status CheckOptions(const Model& model, const v1::Question& question,
         {"rewards", o.reward_table != nullptr},
         {"a parameter for each stage", o.stage_table || !o.changes.varied.empty()},
         {"gamma = 1, the total reward,", total},
-        {"another value of a parameter, unless the ranks build the rules,",
+        {"a change of parameters in a file or in rules with reachable",
          !model.definition.has_rules() && std::ranges::any_of(o.parameters, differs)}}) {
     if (given) return Error(kBadOption, "{} does not go with {}", name, kKind);
   }
@@ -48,6 +48,12 @@ absl::StatusOr<std::shared_ptr<const Model>> Choose(const Model& model,
       return Error(kBadOption, "at has {} twice", model.spaces->Name(state));
     at.push_back(state);
   }
+  if (const auto spelt = all.valuations(); spelt && spelt->variables.size() > 0) {
+    Valuations some{spelt->variables};
+    Array<double> buffer;
+    for (const int32_t state : at) Append(some.keys, spelt->Keys(state, 1, buffer));
+    if (some.Index()) chosen = Labels(std::make_shared<const Valuations>(std::move(some)));
+  }
   return std::make_shared<const Model>(
       Model{.spaces = std::make_shared<const Spaces>(std::move(chosen), model.spaces->actions)});
 }
@@ -68,7 +74,15 @@ absl::StatusOr<std::optional<Found>> AskCluster(link::Cluster& cluster,
       options.average, options.minimize, options.stages,    question.summary_only() && !whole,
       options.reward,  options.mixture,  options.parameters};
   Policy policy;
-  if (options.policy_formulas != nullptr) {
+  if (options.policy_formulas != nullptr && !model->definition.has_rules()) {
+    // The ranks know these states only by number.
+    RETURN_IF_ERROR(ReserveMemory("the policy", 50.0 * model->cluster->states));
+    Pool alone(1);
+    Job job(alone, caller.cancelled);
+    ASSIGN_OR_RETURN(policy, rules::TableOf(*options.policy_formulas, model->definition.parameters,
+                                            *model, job));
+    asked.policy = link::Asked::Policy::kTable;
+  } else if (options.policy_formulas != nullptr) {
     asked.policy = link::Asked::Policy::kFormulas;
     asked.formulas = *options.policy_formulas;
   } else if (options.policy != nullptr) {

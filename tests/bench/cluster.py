@@ -26,6 +26,7 @@ import markval
 # The peers have an MPI of their own, which is first on the PATH.
 LAUNCHER = "PATH=/usr/bin:/bin mpiexec --allow-run-as-root --oversubscribe"
 COUNTED_RANKS = 4
+FAMILIES = ["garnet", "inventory", "savings", "pendulum", "clusters", "tandem"]
 
 
 def host(client: markval.Client, mdp: Mdp, cluster: bool) -> markval.Model:
@@ -63,7 +64,7 @@ def counts(mdp: Mdp, solves: bool) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("family", nargs="*", default=["garnet", "maze", "tandem", "inventory"])
+    parser.add_argument("family", nargs="*", default=FAMILIES)
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_intermixed_args()
@@ -75,6 +76,7 @@ def main() -> None:
             "--allow-run-as-root",
             "--oversubscribe",
         ]
+        command += ["--mca", "btl", "self,sm"]
         command += ["-n", "2", sys.executable, Path(__file__).with_name("madupite_peer.py")]
         command += [family, str(args.scale), str(args.seed)]
         alone = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -19,7 +19,7 @@ from peers import TOLERANCE
 from petsc4py import PETSc
 from scipy import sparse
 
-SECONDS = 30
+SECONDS = 15
 DEFAULT = ("gmres", 1e-4)
 OTHERS = [("gmres", 0.1), ("bcgs", 0.1), ("bcgs", 1e-2), ("tfqmr", 0.1)]
 WORLD = PETSc.COMM_WORLD

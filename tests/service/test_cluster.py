@@ -188,8 +188,29 @@ def test_chosen_states(two):
     some = model.solve(gamma=0.9, at=[{"stock": 29, "busy": 1}, (2, 0)])
     assert_array_equal(some.values, every.values[[59, 4]])
     assert_array_equal(some.policy, every.policy[[59, 4]])
-    with pytest.raises(markval.InputError, match="30"):
+    assert some.to_pandas().equals(every.to_pandas().iloc[[59, 4]])
+    with pytest.raises(markval.InputError, match="stock is a whole number from 0 to 29"):
         model.solve(gamma=0.9, at=[(30, 0)])
+
+
+@pytest.mark.parametrize("reachable", [False, True])
+def test_a_function_is_given_the_values_of_variables(two, reachable):
+    model = two.define_model(
+        lambda s, a, e, p: ({"x": np.minimum(s.x + 1, 12)}, a.u),
+        states={"x": range(5, 13), "y": range(1)},
+        actions={"u": range(2)},
+        parameters={"least": 11},
+        start={"x": 10, "y": 0},
+        reachable=reachable,
+        cluster=True,
+    )
+    assert_allclose(model.evaluate(lambda s, p: s.x >= p.least, gamma=0.5).values[-3:], [1, 2, 2])
+
+
+def test_gains_that_differ_are_refused(two):
+    model = two.create_model(np.eye(2)[None], np.array([[1.0], [3.0]]), cluster=True)
+    with pytest.raises(markval.MarkvalError, match=r"one gain.* from 1 to 3"):
+        model.solve(average=True)
 
 
 def test_files_through_the_command(two, maintenance, tmp_path):
@@ -251,6 +272,13 @@ def test_a_server_needs_a_launcher_that_works(client):
         with pytest.raises(markval.MarkvalError, match="no-such-launcher"):
             shop(broken, cluster=True)
         assert shop(broken).solve(gamma=0.5).converged
+
+
+def test_the_launcher_and_the_flag_are_not_confused(client):
+    with pytest.raises(markval.InputError, match="launcher"):
+        markval.connect(cluster=True)
+    with pytest.raises(markval.InputError, match="launcher"):
+        shop(client, cluster="mpiexec")
 
 
 def test_time_limits_and_cancelling_leave_the_ranks_up(marked):

@@ -59,6 +59,8 @@ def connect(
         timeout: The seconds allowed for a quick call, for a server that has frozen during any call
             and, once the server has been reached, for trying again while it is away.
     """
+    if not isinstance(cluster, str):
+        raise InputError("cluster is the launcher as text, such as 'mpiexec -n 8'", "BAD_OPTION")
     private = "data" if data is not None else "cluster" if cluster else ""
     if address and private:
         raise InputError(f"{private} is for a private server; give it or an address", "BAD_OPTION")

@@ -112,7 +112,7 @@ class Hosting:
             start = _frames.chances("start", start, list(map(_frames.label, own)))
         pairs = pairs.without(barred)
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, normalize=normalize, rates=rates)
-        spec.cluster = cluster
+        spec.cluster = _on_cluster(cluster)
         labels = _columns.label_chunks(
             states=state_labels, actions=action_labels, observations=observation_labels
         )
@@ -189,7 +189,7 @@ class Hosting:
             reachable=reachable,
         )
         spec = wire.ModelSpec(name=name, gamma=gamma, costs=costs, rates=rates, unbuilt=not build)
-        spec.cluster = cluster
+        spec.cluster = _on_cluster(cluster)
         requests = [wire.CreateModelRequest(rules=part) for part in parts]
         requests[0].spec.CopyFrom(spec)
         return self._build(spec, lambda _: requests, progress)
@@ -268,7 +268,7 @@ class Hosting:
             parameters=_rules.parameters(parameters),
             properties=b"".join(pieces(properties)) if properties else b"",
             unbuilt=not build,
-            cluster=cluster,
+            cluster=_on_cluster(cluster),
         )
         return self._build(spec, data, progress)
 
@@ -334,3 +334,9 @@ def _reward_table(rewards: Any) -> Any:
         return rewards
     header = "cost" if rewards.name in ("cost", "costs") else "reward"
     return _frames.by_state(rewards, header, header)
+
+
+def _on_cluster(cluster: object) -> bool:
+    if isinstance(cluster, str):
+        raise InputError("cluster is True or False here; connect takes the launcher", "BAD_OPTION")
+    return bool(cluster)

@@ -116,6 +116,7 @@ class Model:
             **sizes,
             observations=it.observations or None,
             gamma=optional(it, "gamma"),
+            cluster=it.cluster or None,
         )
 
     def info(self) -> ModelInfo:

@@ -207,6 +207,8 @@ def _label_chunks(field: str, labels: list[str]) -> Iterator[Pieces]:
 
 
 def _chosen(states: Any) -> list[str]:
+    if hasattr(states, "columns"):  # A DataFrame.
+        states = states.to_dict("records")
     one = isinstance(states, str | tuple | Mapping) or not np.iterable(states)
     labels = [
         ", ".join(f"{name}={_frames.label(value)}" for name, value in state.items())

@@ -253,9 +253,15 @@ absl::StatusOr<Solution> SolveAverage(const Problem& problem, Monitor& monitor,
                                  ? engine::StopReason::kRounding
                                  : engine::StopReason::kStalled);
   if (needs_bias && monitor.OutOfTime()) solution.stop_reason = engine::StopReason::kTimeLimit;
-  if (!whole && solution.stop_reason == engine::StopReason::kStalled) {
-    solution.notes.emplace_back(
-        "a cluster finds only a gain that all states share, and these may have different ones");
+  // Where gains differ, the values drift apart until their rounding looks like the cause.
+  constexpr double kFarAboveRounding = 1e-8;  // Of the largest reward.
+  if (!whole && solution.stop_reason != engine::StopReason::kConverged && !monitor.OutOfTime() &&
+      solution.error_bound > kFarAboveRounding * rewards.norm()) {
+    return Error(kNoAnswer,
+                 "on a cluster, average needs one gain that all states share, and none was found; "
+                 "the gains are from {:.6g} to {:.6g}. Ask for a gamma near 1, or use one machine",
+                 std::max(gains.middle() - solution.error_bound, rewards.low),
+                 std::min(gains.middle() + solution.error_bound, rewards.high));
   }
   return solution;
 }

@@ -107,7 +107,7 @@ Scheduler::Offers LinearSolver::Offers() const {
   const double split = (splitting_ ? 0 : assembly) + 6 * entries + 25 * n;
   const double step = (serial ? serial_sweeps : sweeps) + vectors;
   const bool diffuses = survey.reversibility > 0.5;
-  const bool one_way = std::abs(memory_.upward_share - 0.5) > 0.4;
+  const bool one_way = std::abs(memory_.upward_share - 0.5) > Tuning::kOneWay;
   const double cycle =
       2.2 * (memory_.multigrid ? memory_.multigrid->complexity() : 2) * (step - vectors);
   const double factors = elimination_ ? static_cast<double>(elimination_->entries()) : entries;

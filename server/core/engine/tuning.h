@@ -111,6 +111,8 @@ struct Tuning {
   static constexpr double kWidestDiffusion =
       30;  // Entries to a row. With more, errors spread fast.
   static constexpr double kNearlyCertain = 0.85;  // The mean chance of a row's likeliest move.
+  // Moves go one way if the share that goes up is this far from a half.
+  static constexpr double kOneWay = 0.4;
   // The steps of a first trial. A Krylov method gains in bursts, so it needs more.
   static constexpr int kShortTrial = 4;
   static constexpr int kFlowTrial = 6;

@@ -128,8 +128,8 @@ void Network::Learn(const features::Row& row, const Update& update, const Runawa
   if (update.ratio == 0) return;
   health.squared_errors += error * error;
   trained_[row.offset] = 1;
-  const double share =
-      std::max(1 - setup_.gamma * setup_.lambda, 0.02) * 0.3 / std::sqrt(1 + updates_ / 1000);
+  const double share = std::max(1 - setup_.gamma * setup_.lambda, 0.02) * 0.3 /
+                       std::pow(1 + updates_ / 1000, decay_);
   const double step = setup_.step_size ? scale * setup_.Step(update.count)
                                        : std::min(scale * share / typical_length_, 1 / length);
   AsVector(parameters_) += step * error * AsVector(*direction);
@@ -154,6 +154,9 @@ void Network::Exchange(Archive& archive) {
   archive.Added("level", level_);
   archive.Require(level_.valid(), "level");
   archive("typical_length", typical_length_);
+  if (archive.loading()) decay_ = kDecayInControl;  // That of all networks in format 1.
+  archive.Added("decay", decay_);
+  archive.Require(decay_ > 0 && decay_ <= 1, "decay");
 }
 
 }  // namespace markval::learn

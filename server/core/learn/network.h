@@ -11,11 +11,13 @@ namespace markval::learn {
 // are its input, and its offset picks an output. Not thread-safe, even to read.
 //
 // Unless the user sets the step, it is a share of the one that would remove the error at a typical
-// gradient. That share falls like 1 / sqrt(n), and what is reported is a running mean.
+// gradient. That share falls like a power of the count, and what is reported is a running mean.
 class Network {
  public:
   Network(const Setup& setup, bool controls)
-      : setup_(setup), level_(setup, /*has_constant=*/true, controls) {}
+      : setup_(setup),
+        level_(setup, /*has_constant=*/true, controls),
+        decay_(controls ? kDecayInControl : kDecayInPrediction) {}
 
   absl::Status Grow(int32_t features, int32_t outputs);
 
@@ -35,6 +37,11 @@ class Network {
   void Exchange(Archive& archive);
 
  private:
+  // Those powers. In prediction, 0.5 leaves a network on one-hot inputs short of the values, and
+  // 0.4 leaves one on a few inputs noisy.
+  static constexpr double kDecayInControl = 0.5;
+  static constexpr double kDecayInPrediction = 0.45;
+
   // Layer l starts at first_[l], with the weights out of each input and then the biases. The last
   // layer has each output's weights and bias together instead, so that it can gain outputs.
   double Forward(const features::Row& row, View<double> parameters) const;
@@ -47,6 +54,7 @@ class Network {
   std::vector<Array<double>> traces_;
   std::vector<double> trained_;
   Level level_;
+  double decay_;
   double updates_ = 0;
   double typical_length_ = 0;  // Of a gradient, squared.
 

@@ -143,8 +143,14 @@ absl::StatusOr<Variant> BuildFor(const std::string& property, const Variant& unb
 absl::StatusOr<int32_t> FindState(std::string_view what, const std::string& label,
                                   const Labels& states) {
   if (const std::optional<int32_t> state = states.Find(label)) return *state;
-  return Error(kBadOption, "{} is {}, which is not a state{}", what, Quote(label),
-               LookAlikeHint(states, label));
+  std::string hint = LookAlikeHint(states, label);
+  if (const auto spelt = states.valuations()) {
+    for (const Variable& variable : spelt->variables.list())
+      hint += fmt::format("; {} is {}", variable.name, variable.Range());
+    if (!spelt->keys.empty()) hint += "; not every combination is a state";
+  }
+  if (hint.empty() && states.size() > 0) hint = "; the first is " + Quote(states[0]);
+  return Error(kBadOption, "{} is {}, which is not a state{}", what, Quote(label), hint);
 }
 
 absl::StatusOr<size_t> FindReward(const Model& model, const std::string& name) {

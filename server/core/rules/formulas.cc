@@ -91,9 +91,9 @@ absl::StatusOr<Policy> TableOf(const Formulas& formulas, const Parameters& param
   Policy policy{.spaces = model.spaces};
   Array<double> keys;
   Array<double> buffer;
-  for (int32_t state = 0; state < model.dynamics.states(); ++state) {
+  for (int32_t state = 0; state < model.spaces->states.size(); ++state) {
     job.PollAt(state);
-    if (model.dynamics.terminal(state)) continue;
+    if (model.built() && model.dynamics.terminal(state)) continue;
     Append(keys, states->Keys(state, 1, buffer));
     policy.entries.push_back({state, 0, 1});
   }
