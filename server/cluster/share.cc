@@ -115,7 +115,8 @@ void ShareBuilder::Add(const link::Piece& piece) {
     Append(own.next_state, View<int32_t>(next_state_).subspan(used, run.own ? count : 0));
     Append(own.probability, View<double>(probability_).subspan(used, run.own ? count : 0));
     used += count;
-    if ((run.count -= count) == 0) runs_.pop_front();
+    run.count -= count;
+    if (run.count == 0) runs_.pop_front();
   }
   next_state_.erase(next_state_.begin(), next_state_.begin() + static_cast<ptrdiff_t>(used));
   probability_.erase(probability_.begin(), probability_.begin() + static_cast<ptrdiff_t>(used));

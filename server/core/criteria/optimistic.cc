@@ -117,7 +117,9 @@ class Sweeps {
     const auto value = [&](uint32_t pair) {
       return problem_.reward[pair] + dynamics.rows.Times(dynamics.row(pair), v);
     };
-    const auto limited = [&](double x) { return std::max(std::min(factor * x, largest_), -largest_); };
+    const auto limited = [&](double x) {
+      return std::max(std::min(factor * x, largest_), -largest_);
+    };
     Moves moves;
     for (const ptrdiff_t step = falling_ ? -1 : 1; count-- > 0; state += step) {
       if constexpr (kFollows) {

@@ -22,8 +22,8 @@ constexpr size_t kMostGapsNamed = 3;
 // held-out rows correct only most of that. In simulations, what is left reaches this share of the
 // margin.
 constexpr double kFlattery = 0.6;
-// Pairing cancels much of the noise of two values, but not what their fits leave out. In simulations,
-// that reaches this share of the margin of their difference.
+// Pairing cancels much of the noise of two values, but not what their fits leave out. In
+// simulations, that reaches this share of the margin of their difference.
 constexpr double kUnpaired = 0.3;
 
 double MeanOf(View<double> numbers) {
