@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "server/core/numeric/prefetch.h"
+
 // Highway includes this file once for each target.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/core/numeric/kernels.cc"
@@ -21,14 +23,6 @@ using Vector = hn::Vec<Doubles>;
 constexpr Doubles kD;
 constexpr size_t kLanes = hn::MaxLanes(kD);
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// Asks for what comes well after `entry`. Beside scattered reads, hardware does so too late.
-template <typename T>
-HWY_INLINE void Prefetch(const T* entry, size_t ahead = 256) {
-  // That may lie past the array, which may be null, so it is reckoned as a number.
-  const uintptr_t place = reinterpret_cast<uintptr_t>(entry) + ahead * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<void*>(place));  // NOLINT(performance-no-int-to-ptr)
-}
 
 // x[index[0]], x[index[1]] and so on. Runs of neighbours are common, and far cheaper to load.
 HWY_INLINE Vector Gather(const double* x, const int32_t* index) {

@@ -5,6 +5,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "server/core/numeric/prefetch.h"
+
 // Highway includes this file once for each target.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/core/numeric/triangle.cc"
@@ -92,6 +94,14 @@ struct ManyRows {
   Vector last;  // In every lane.
 };
 
+// Asks for what a sweep reads well after `entry`. A falling one goes down the slices but up within
+// each, which the hardware cannot follow.
+template <bool kLower, typename T>
+HWY_INLINE void FetchAhead(const T* entry) {
+  constexpr ptrdiff_t kEntriesAhead = 512;
+  Prefetch(entry, kLower ? kEntriesAhead : -kEntriesAhead);
+}
+
 // A row times x, in several sums that do not wait for each other.
 HWY_INLINE double WideTimes(const int32_t* column, const Rate* value, size_t size,
                             const double* x) {
@@ -120,8 +130,11 @@ HWY_INLINE double WalkDiagonals(TriangleRows& rows, const double* x, double last
       const int32_t* const column = triangle.columns + slice.column;
       const Rate* const value = triangle.values + slice.value + row;
       auto far = hn::Zero(Rows::kD);
-      for (size_t k = 0; k < slice.width; ++k)
+      FetchAhead<kLower>(column);
+      for (size_t k = 0; k < slice.width; ++k) {
+        FetchAhead<kLower>(value + k * kRows);
         far = hn::MulAdd(Rows::Load(value + k * kRows), Rows::Load(x + column[k] + row), far);
+      }
       rule(many, first + row, far, Rows::Load(triangle.near + first + row));
     }
     kLower ? rows.begin += kRows : rows.end -= kRows;
@@ -147,10 +160,14 @@ HWY_INLINE double WalkRows(TriangleRows& rows, const double* x, double last, con
       const size_t row = i - first;
       double far = 0;
       if constexpr (kRagged) {
+        FetchAhead<kLower>(column + column[row]);
+        FetchAhead<kLower>(value + column[row]);
         far = WideTimes(column + kRows + 1 + column[row], value + column[row],
                         column[row + 1] - column[row], x);
       } else if constexpr (kWidth > 0) {
         const size_t e = row * kWidth;
+        FetchAhead<kLower>(column + e);
+        FetchAhead<kLower>(value + e);
         far = value[e] * x[column[e]];
         for (size_t k = 1; k < kWidth; ++k) far += value[e + k] * x[column[e + k]];
       }
