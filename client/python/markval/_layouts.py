@@ -57,7 +57,7 @@ class Pairs:
         }
         pair = entry = 0
         while pair < len(first) - 1 or entry < first[-1]:
-            reach = first.dtype.type(min(entry + 2 * _columns.ROWS, first[-1]))
+            reach = first.dtype.type(min(entry + 4 * _columns.ROWS, first[-1]))
             whole = min(int(np.searchsorted(first, reach, "right")) - 1, pair + _columns.ROWS // 2)
             end = int(first[whole]) if whole > pair else int(reach)
             part = _columns.cut(self.by_pair, pair, whole) | _columns.cut(entries, entry, end)

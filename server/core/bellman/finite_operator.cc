@@ -78,6 +78,7 @@ FiniteOperator::FiniteOperator(const Problem& problem, Job& job)
     scattered_ = plain && numeric::Scattered(PolicyMix(dynamics_, problem.weights));
     joined_ = uniform_ && plain && terms * pairs <= kWidestJoined;
     terms = pairs + (joined_ ? terms * pairs : terms);
+    JoinRows();
   }
   relative_rounding_ = numeric::RelativeRounding(terms);
 }
@@ -114,6 +115,19 @@ double FiniteOperator::AverageRewards() {
   largest_mean_reward_ = all.largest_reward;
   uniform_ = all.uniform;
   return static_cast<double>(all.most_pairs);
+}
+
+void FiniteOperator::JoinRows() {
+  joined_rows_.resize(size() / Grain() + 1);
+  job_.For(joined_ ? size() : 0, Grain(), [&](size_t begin, size_t end) {
+    const uint32_t* const first_pair = dynamics_.first_pair.data();
+    const size_t first = first_pair[begin];
+    if (!AdjacentRows(dynamics_, first, first_pair[end] - first)) return;
+    const uint32_t* const row_begin = &dynamics_.rows.begin[dynamics_.row(first)];
+    Array<uint32_t>& joined = joined_rows_[begin / Grain()];
+    joined.resize(end - begin + 1);
+    for (size_t s = begin; s <= end; ++s) joined[s - begin] = row_begin[first_pair[s] - first];
+  });
 }
 
 double FiniteOperator::work() const {
@@ -164,14 +178,9 @@ Change FiniteOperator::Mean(const double* v, double* out, Transitions::Finish fi
   return job_.Sum(size(), Grain(), [&](size_t begin, size_t end) {
     preload();
     const uint32_t* const first_pair = dynamics_.first_pair.data();
-    const size_t first = first_pair[begin];
     if (v == nullptr) {
       std::fill(out + begin, out + end, 0);
-    } else if (joined_ && AdjacentRows(dynamics_, first, first_pair[end] - first)) {
-      thread_local Array<uint32_t> joined;
-      joined.resize(end - begin + 1);
-      const uint32_t* const row_begin = &rows.begin[dynamics_.row(first)];
-      for (size_t s = begin; s <= end; ++s) joined[s - begin] = row_begin[first_pair[s] - first];
+    } else if (const Array<uint32_t>& joined = joined_rows_[begin / Grain()]; !joined.empty()) {
       numeric::MultiplyRows(joined.data(), nullptr, end - begin, rows.column.data(),
                             rows.value.data(), v, out + begin);
       if (share_ > 0) {

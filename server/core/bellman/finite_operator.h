@@ -36,6 +36,7 @@ class FiniteOperator final : public Operator {
  private:
   // Prepares for a policy, and returns the most pairs of a state.
   double AverageRewards();
+  void JoinRows();
   // The products with v of the rows of some states' pairs, in a buffer that lasts until this
   // thread's next call. A null `v` is zero. REQUIRES: MultiplySharedRows.
   numeric::Pairs Futures(double gamma, const double* v, size_t begin, size_t end) const;
@@ -58,6 +59,8 @@ class FiniteOperator final : public Operator {
   double share_ = 0;      // Of each pair under a uniform policy, if all states have as many.
   bool joined_ = false;   // A state's rows, where adjacent, are multiplied as one.
   Array<double> future_;  // The product of each row with v, where enough of them are shared.
+  // For each chunk of states whose rows are joined, where those begin and end. Else it is empty.
+  std::vector<Array<uint32_t>> joined_rows_;
   Array<int32_t> choice_;
   std::optional<Screen> screen_;
   // From the last Linearize, with the choice that they are of.

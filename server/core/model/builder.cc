@@ -142,7 +142,14 @@ absl::Status ModelBuilder::AddSuccessors(View<int32_t> next_state, View<double> 
     probability = waiting_probability_;
   }
   size_t used = 0;
-  for (size_t pair = rows_.pairs(); pair < successors_.size(); ++pair) {
+  const bool plain = !rates_ && !normalizes_ && termination_.empty();
+  for (;;) {
+    if (plain) {
+      used += rows_.AddWhilePlain(View<int32_t>(successors_).subspan(rows_.pairs()),
+                                  next_state.subspan(used), probability.subspan(used), states_);
+    }
+    const size_t pair = rows_.pairs();
+    if (pair == successors_.size()) break;
     const size_t size = successors_[pair];
     if (size > next_state.size() - used) break;
     const View<int32_t> columns = next_state.subspan(used, size);

@@ -13,6 +13,11 @@ namespace {
 constexpr int32_t kFreeRows = 1 << 16;
 constexpr size_t kWideRow = 24;
 
+// A sum that is 1 but for rounding is left alone; the error bounds allow for it.
+bool IsWhole(double total) {
+  return std::abs(total - 1) <= 2 * std::numeric_limits<double>::epsilon();
+}
+
 template <typename T>
 void Trim(Array<T>& array, size_t size) {
   array.resize(size);
@@ -25,17 +30,53 @@ void RowStore::Reserve(size_t pairs, size_t entries) {
   SparseRows& rows = dynamics_.rows;
   dynamics_.row_of_pair.reserve(pairs);
   rows.begin.reserve(pairs + 1);
+  row_by_hash_.reserve(std::min<size_t>(pairs, kFreeRows));
   rows.column.resize(std::max(entries, rows.column.size()));
   rows.value.resize(rows.column.size());
 }
 
 void RowStore::Add(const RawRow& row) {
   dynamics_.terms = std::max(dynamics_.terms, static_cast<int32_t>(row.columns.size()));
-  // A sum that is 1 but for rounding is left alone; the error bounds allow for it.
-  const bool ready =
-      row.clean && std::abs(row.total - 1) <= 2 * std::numeric_limits<double>::epsilon();
-  if (ready) return Store(row);
+  if (row.clean && IsWhole(row.total)) return Store(row);
   Store(Cleaned(row));
+}
+
+bool RowStore::LooksUp() const {
+  return dynamics_.rows.size() < kFreeRows || 5 * repeats_ >= 2 * entries_;
+}
+
+// Each entry is checked as it is copied. Those of a row that fails are later written over.
+size_t RowStore::AddWhilePlain(View<int32_t> sizes, View<int32_t> columns, View<double> weights,
+                               int32_t states) {
+  if (LooksUp() || !dynamics_.termination.empty()) return 0;
+  SparseRows& rows = dynamics_.rows;
+  const size_t used = rows.begin.back();
+  if (used + columns.size() > rows.column.size()) Reserve(0, 2 * (used + columns.size()));
+  int32_t* const column = rows.column.data() + used;
+  double* const value = rows.value.data() + used;
+  size_t taken = 0;
+  for (const size_t size : sizes) {
+    if (size >= kWideRow || size > columns.size() - taken) break;
+    int32_t previous = -1;
+    double total = 0;
+    double least = 1;
+    bool rising = true;
+    for (size_t i = taken; i < taken + size; ++i) {
+      const int32_t next = column[i] = columns[i];
+      const double weight = value[i] = weights[i];
+      rising &= std::exchange(previous, next) < next;
+      least = std::min(least, weight);
+      total += weight;
+    }
+    if (!(rising && previous < states && least > 0 && IsWhole(total))) break;
+    taken += size;
+    dynamics_.terms = std::max(dynamics_.terms, static_cast<int32_t>(size));
+    dynamics_.row_of_pair.push_back(rows.size());
+    rows.begin.push_back(used + taken);
+  }
+  entries_ += static_cast<int64_t>(taken);
+  if (taken > 0) expected_ = UINT32_MAX;
+  return taken;
 }
 
 RawRow RowStore::Cleaned(const RawRow& row) {
@@ -82,7 +123,7 @@ void RowStore::Store(const RawRow& row) {
   const size_t used = rows.begin.back();
   entries_ += static_cast<int64_t>(size);
   const bool wide = size >= kWideRow;
-  if (fresh < kFreeRows || wide || 5 * repeats_ >= 2 * entries_) {
+  if (wide || LooksUp()) {
     const uint32_t known = row_by_hash_.try_emplace(row.hash, fresh).first->second;
     if (known != fresh && Equal(known, row.columns, row.weights, row.termination)) {
       repeats_ += static_cast<int64_t>(size);

@@ -59,6 +59,12 @@ class RowStore {
     return true;
   }
 
+  // Gives the next pairs some rows of these `sizes`, whose entries follow each other and whose
+  // episodes go on. It stops at a row that is not all there, is worth looking up, needs cleaning or
+  // leads beyond so many `states`. Returns the entries that it took.
+  size_t AddWhilePlain(View<int32_t> sizes, View<int32_t> columns, View<double> weights,
+                       int32_t states);
+
   size_t pairs() const { return dynamics_.row_of_pair.size(); }
   // Entries over all pairs, as if no row were shared.
   int64_t entries() const { return entries_; }
@@ -72,6 +78,8 @@ class RowStore {
   RawRow Cleaned(const RawRow& row);
   // Adds up the entries of `unsorted_`, in order, into the clean columns and weights.
   void Merge();
+  // Whether rows are worth looking up, however narrow.
+  bool LooksUp() const;
   void Store(const RawRow& row);
   bool Equal(uint32_t stored, View<int32_t> columns, View<double> weights,
              double termination) const {
@@ -96,7 +104,9 @@ class RowStore {
   int64_t entries_ = 0;
   int64_t repeats_ = 0;  // Those that were found to be in an earlier row.
   uint32_t expected_ = UINT32_MAX;
-  absl::flat_hash_map<uint64_t, uint32_t> row_by_hash_;
+  absl::flat_hash_map<uint64_t, uint32_t, absl::Hash<uint64_t>, std::equal_to<>,
+                      BulkAllocator<std::pair<const uint64_t, uint32_t>>>
+      row_by_hash_;
   std::vector<std::pair<int32_t, double>> unsorted_;
   Array<int32_t> clean_columns_;
   Array<double> clean_weights_;
