@@ -124,10 +124,10 @@ void RowStore::Store(const RawRow& row) {
   entries_ += static_cast<int64_t>(size);
   const bool wide = size >= kWideRow;
   if (wide || LooksUp()) {
-    const uint32_t known = row_by_hash_.try_emplace(row.hash, fresh).first->second;
-    if (known != fresh && Equal(known, row.columns, row.weights, row.termination)) {
+    const auto [known, is_new] = row_by_hash_.try_emplace(row.hash, fresh);
+    if (!is_new && Equal(known->second, row.columns, row.weights, row.termination)) {
       repeats_ += static_cast<int64_t>(size);
-      if (wide || 4 * repeats_ >= entries_) return Share(known);
+      if (wide || 4 * repeats_ >= entries_) return Share(known->second);
     }
   }
   expected_ = UINT32_MAX;
