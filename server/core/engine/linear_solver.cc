@@ -58,30 +58,53 @@ bool LinearSolver::Diffuses() {
 const numeric::LuFactors::Plan& LinearSolver::LuPlan() {
   if (lu_plan_) return *lu_plan_;
   lu_plan_ = numeric::LuFactors::OfBand(transitions_.Read());
-  const auto& other = memory_.dissected;
-  if (other && other->order->rows.size() == size() && other->work < lu_plan_->work)
+  const auto& other = memory_.proven;
+  if (other && (!other->order || other->order->rows.size() == size()) &&
+      other->work < lu_plan_->work)
     lu_plan_ = other;
   return *lu_plan_;
 }
 
 double LinearSolver::BandWork() { return transitions_.readable() ? LuPlan().work : HUGE_VAL; }
 
+bool LinearSolver::Try(numeric::LuFactors::Plan plan) {
+  double spent = 0;
+  lu_ = numeric::LuFactors::Of(transitions_.Read(), gamma_, plan, spent, job_);
+  Spend(Method::kElimination, spent, 0);
+  if (!lu_) return false;
+  memory_.lu_work = plan.work = spent;
+  plan.entries = static_cast<double>(lu_->entries());
+  plan.hopeful = false;
+  lu_plan_ = memory_.proven = std::move(plan);
+  return true;
+}
+
+// Each row then follows most of those that it leads to.
+numeric::LuFactors::Plan LinearSolver::HopefulPlan() const {
+  return numeric::LuFactors::OfLittleFill(static_cast<double>(size()),
+                                          static_cast<double>(transitions_.entries()),
+                                          /*reversed=*/memory_.upward_share > 0.5);
+}
+
+void LinearSolver::TryLittleFill() {
+  memory_.work_at_last_hope = memory_.scheduler.work();
+  numeric::LuFactors::Plan plan = HopefulPlan();
+  if (Try(plan) || std::abs(memory_.upward_share - 0.5) > Tuning::kLeastTrend) return;
+  plan.reversed = !plan.reversed;
+  Try(plan);
+}
+
 bool LinearSolver::BeExact(double work) {
   if (memory_.only) return false;
-  memory_.dissected.reset();
+  memory_.proven.reset();
   lu_plan_.reset();
-  if (LuPlan().work > work) {
-    auto plan = numeric::LuFactors::OfDissection(transitions_.Read(), work, job_);
-    double spent = 0;
-    if (plan) lu_ = numeric::LuFactors::Of(transitions_.Read(), gamma_, *plan, spent, job_);
-    Spend(Method::kElimination, spent + Tuning::kProductsToSeekAnOrder * product_work(), 0);
-    if (!plan || !lu_) return false;
-    plan->work = spent;
-    plan->entries = static_cast<double>(lu_->entries());
-    lu_plan_ = memory_.dissected = std::move(plan);
+  if (LuPlan().work <= work) {
+    memory_.lu_work = lu_plan_->work;
+    return true;
   }
-  memory_.lu_work = lu_plan_->work;
-  return true;
+  const auto plan = numeric::LuFactors::OfDissection(transitions_.Read(), work, job_);
+  Spend(Method::kElimination, Tuning::kProductsToSeekAnOrder * product_work(), 0);
+  return plan && Try(*plan);
 }
 
 bool LinearSolver::BeExactAfter(double lost) {
@@ -282,6 +305,19 @@ class LinearSolver::Run final : public LinearRun {
     return pays(solver_.LuPlan().work);
   }
 
+  // The hope is mostly false, so it waits until the other methods have proved slow.
+  bool HopesForLittleFill() const {
+    const Memory& memory = solver_.memory_;
+    if (memory.only || b_.size() <= Tuning::kSmall || !memory.survey || !memory.survey->local ||
+        solver_.exact() ||
+        scheduler_.work() < Tuning::kStaleAfterAFalseHope * memory.work_at_last_hope || Done())
+      return false;
+    const Scheduler::Task task = Task();
+    return Scheduler::WorthTrying(
+        solver_.HopefulPlan().work * std::min(task.systems, Tuning::kExactPolicies),
+        scheduler_.LeastForecast(offers_, task), scheduler_.work(), Tuning::kLittleFillRisk);
+  }
+
   void SolveByLu() {
     Memory& memory = solver_.memory_;
     std::optional<numeric::LuFactors>& lu = solver_.lu_;
@@ -303,7 +339,7 @@ class LinearSolver::Run final : public LinearRun {
     solver_.Spend(Method::kElimination, work + 2 * bellman::ProductWork(x_.size(), lu->entries()),
                   1);
     if (size_ <= std::max(Target(), before / 2))
-      memory.lu_work = std::max(plan.work, memory.dissected ? memory.dissected->work : 0);
+      memory.lu_work = std::max(plan.work, memory.proven ? memory.proven->work : 0);
   }
 
   Method Choose() {
@@ -327,6 +363,11 @@ class LinearSolver::Run final : public LinearRun {
     Record(method, before, after);
     if (goal_.budget == HUGE_VAL && !solver_.exact())
       solver_.BeExactAfter(monitor_.work() - marked_);
+    if (HopesForLittleFill()) {
+      const double began = monitor_.work();
+      solver_.TryLittleFill();
+      marked_ += monitor_.work() - began;
+    }
     return !Done() && !WantsLu() && Choose() == method;
   }
 

@@ -36,8 +36,9 @@ class LinearSolver final : public Equations {
     // The work of the last LU factors, if they solved their system, and otherwise infinite. A
     // failure is forgotten ever more seldom.
     std::optional<double> lu_work;
-    std::optional<numeric::LuFactors::Plan> dissected;  // From BeExact, while it serves.
+    std::optional<numeric::LuFactors::Plan> proven;  // By a trial, while it serves.
     double lost_at_last_try = 0;
+    double work_at_last_hope = 0;                 // Of little fill.
     std::optional<numeric::Multigrid> multigrid;  // While that is the latest method.
     std::optional<Method> only;                   // The one method to use, for tests.
   };
@@ -59,6 +60,10 @@ class LinearSolver final : public Equations {
 
   void Look();
   const numeric::LuFactors::Plan& LuPlan();
+  // Factorises by a plan whose work is not known, and keeps it if that succeeds.
+  bool Try(numeric::LuFactors::Plan plan);
+  numeric::LuFactors::Plan HopefulPlan() const;
+  void TryLittleFill();
   Scheduler::Offers Offers() const;
   // Sets up a method, in place of the one before.
   void Prepare(Method method);

@@ -28,6 +28,10 @@ struct Tuning {
   static constexpr double kLeastProductsOfABand = 10;
   // Their cost is predicted, and they then solve exactly, so a trial risks only this share of it.
   static constexpr double kBandRisk = 0.5;
+  // Factors that are only hoped to be small are tried as if they cost so many times as much, and
+  // again once all the work has grown by this factor.
+  static constexpr double kLittleFillRisk = 1.5;
+  static constexpr double kStaleAfterAFalseHope = 8;
   // About how many policies it takes where each is evaluated exactly.
   static constexpr double kExactPolicies = 5;
 

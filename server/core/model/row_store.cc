@@ -30,7 +30,6 @@ void RowStore::Reserve(size_t pairs, size_t entries) {
   SparseRows& rows = dynamics_.rows;
   dynamics_.row_of_pair.reserve(pairs);
   rows.begin.reserve(pairs + 1);
-  row_by_hash_.reserve(std::min<size_t>(pairs, kFreeRows));
   rows.column.resize(std::max(entries, rows.column.size()));
   rows.value.resize(rows.column.size());
 }

@@ -106,6 +106,13 @@ LuFactors::Plan LuFactors::OfBand(const RowMix& matrix) {
       &Plan::work);
 }
 
+LuFactors::Plan LuFactors::OfLittleFill(double rows, double entries, bool reversed) {
+  constexpr double kFill = 2;  // Entries to a row of U.
+  const double factors = entries + kFill * rows;
+  const double work = Work(rows, entries + factors, kFill * kListed * entries);
+  return {reversed, work, factors, nullptr, /*hopeful=*/true};
+}
+
 std::optional<LuFactors::Plan> LuFactors::OfDissection(const RowMix& matrix, double most,
                                                        Job& job) {
   // A grid with a first separator of k rows takes about so many times k^2 entries, and k^3 updates.
@@ -223,7 +230,9 @@ class LuFactors::Row {
 
 bool LuFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan, double& work,
                           Job& job) {
-  constexpr double kHeadStart = 0.1;  // Of all, so that a few dear rows do not end the attempt.
+  // Shares of all the work, so that a few dear rows do not end the attempt.
+  constexpr double kHeadStart = 0.1;
+  constexpr double kMostSavedByAHope = 0.02;
   const size_t size = last_ + 1;
   Row row(size, plan);
   Array<double> stopping;  // Each earlier row's sum, over its pivot.
@@ -242,6 +251,7 @@ bool LuFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan, 
   };
   const double pace = kOverrun * plan.work / static_cast<double>(size);
   const double most_entries = std::max(MostEntries(matrix), kOverrun * plan.entries);
+  double allowed = kHeadStart * plan.work;
   bool narrow = true;
   for (int32_t i = 0; narrow && std::cmp_less(i, size); ++i) {
     job.PollAt(i);
@@ -267,8 +277,9 @@ bool LuFactors::Factorize(const RowMix& matrix, double gamma, const Plan& plan, 
     const double inverse = inverse_pivot_.emplace_back(1 / pivot);
     stopping.push_back(sum * inverse);
     for (double& value : later) value *= inverse;
-    narrow = pivot > 0 && spent() <= pace * i + kHeadStart * plan.work &&
-             static_cast<double>(entries()) <= most_entries;
+    narrow = pivot > 0 && spent() <= allowed && static_cast<double>(entries()) <= most_entries;
+    allowed += pace;
+    if (plan.hopeful) allowed = std::min(allowed, spent() + pace + kMostSavedByAHope * plan.work);
   }
   work += spent();
   return narrow;

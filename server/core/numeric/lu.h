@@ -19,11 +19,16 @@ class LuFactors {
     double work;
     double entries;
     std::shared_ptr<const Ordering> order;  // Null for the rows' own, or its reverse.
+    bool hopeful = false;  // Nothing speaks for it, so it ends at the first run of dear rows.
   };
   // The cheaper of those two, as a sample of rows predicts it. They suit a chain along one axis,
   // whose entries lie in a narrow band and a few full columns. The work is infinite if the factors
   // would take much memory.
   static Plan OfBand(const RowMix& matrix);
+  // One of those two again, in the hope that the factors are hardly larger than the matrix. That is
+  // so where all cycles pass through a few states near at hand, as when a round can start again. No
+  // sample shows it, but a false hope is soon given up.
+  static Plan OfLittleFill(double rows, double entries, bool reversed);
   // Nested dissection, for any other matrix. Its work is not predicted, and is given as `most`.
   // Returns nothing if the factors would surely take more than that, or much memory.
   static std::optional<Plan> OfDissection(const RowMix& matrix, double most, Job& job);
