@@ -8,93 +8,102 @@ from __future__ import annotations
 import numpy as np
 from families import Mdp, from_outcomes
 from more_families import tauchen
-from scipy import stats
 
 
-def menu_costs(scale: float = 1, seed: int = 0) -> Mdp:
-    """Keep a price that inflation erodes, or pay to reset it (Golosov and Lucas, 2007)."""
-    prices, levels, resets = int(1200 * scale), 21, 8
-    logs, chain = tauchen(levels, 0.95, 0.03 + 0.01 * np.random.default_rng(seed).random())
-    held, z = (x.reshape(-1, 1) for x in np.indices((prices, levels)))
-    posted = np.hstack([held, np.linspace(0.2, 0.8, resets) * prices + 0 * held]).astype(int)
-    price = np.exp(np.linspace(-0.6, 0.9, prices))[posted]
-    profit = price**-5 * (price - np.exp(-logs[z])) - 0.01 * (np.arange(resets + 1) > 0)
-    eroded = np.maximum(posted - max(prices // 600, 1), 0)
-    return from_outcomes(eroded[..., None] * levels + np.arange(levels), chain[z], profit, 0.996)
+def flights(scale: float = 1, seed: int = 0) -> Mdp:
+    """Open or close fares on two legs and the trip over both (Talluri and van Ryzin, 1998)."""
+    seats, periods = int(30 * scale ** (1 / 3)), int(120 * scale ** (1 / 3))
+    shape = (periods, seats, seats)
+    left, first, second = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    opened = np.c_[np.indices((2, 2, 2)).reshape(3, -1).T, np.zeros(8, int)]
+    uses = np.array([[1, 0, 1, 0], [0, 1, 1, 0]])
+    sold = opened * (first >= uses[0]) * (second >= uses[1]) * (left > 0)
+    after = (np.maximum(left - 1, 0), first - sold * uses[0], second - sold * uses[1])
+    asks = np.random.default_rng(seed).dirichlet([25, 25, 20, 30])
+    rewards = sold @ (asks * [1, 1.2, 1.7, 0])
+    return from_outcomes(np.ravel_multi_index(after, shape), asks, rewards, 0.999)
 
 
-def bookings(scale: float = 1, seed: int = 0) -> Mdp:
-    """Book waiting patients into the coming days, or work overtime (Patrick et al., 2008)."""
-    slots, waits = round(9 * scale**0.2), round(20 * scale**0.2)
-    shape = (slots, slots, slots, waits)
-    first, second, third, waiting = (x.reshape(-1, 1) for x in np.indices(shape))
-    soon, late, extra = np.indices((3, 3, 2)).reshape(3, -1) * np.array([[2], [slots // 3], [3]])
-    soon = np.minimum(soon, np.minimum(slots - 1 - second, waiting))
-    late = np.minimum(late, waiting - soon)
-    extra = np.minimum(extra, waiting - soon - late)
-    left, arrivals = waiting - soon - late - extra, np.arange(12)
-    chance = stats.poisson.pmf(arrivals, 5 + np.random.default_rng(seed).random())
-    booked = ((second + soon) * slots + third) * slots + np.minimum(late, slots - 1)
-    successors = booked[..., None] * waits + np.minimum(left[..., None] + arrivals, waits - 1)
-    cost = 2 * left + late + 6 * extra + 0.5 * (slots - 1 - first)
-    return from_outcomes(successors, chance / chance.sum(), -cost, 0.99)
+def windy(scale: float = 1, seed: int = 0) -> Mdp:
+    """Cross a grid by king's moves in gusts of wind, again and again (Sutton and Barto, 2018)."""
+    side = int(300 * scale**0.5)
+    x, y = (a.reshape(-1, 1, 1) for a in np.indices((side, side)))
+    dx, dy = np.delete(np.indices((3, 3)).reshape(2, -1) - 1, 4, axis=1)[..., None]
+    wind = np.random.default_rng(seed).choice(3, side, p=[0.5, 0.4, 0.1])[x]
+    blown = np.clip(y + dy + wind + (wind > 0) * np.arange(-1, 2), 0, side - 1)
+    there = (x >= 0.9 * side) & (abs(y - 0.7 * side) < 0.05 * side)
+    successors = np.where(there, side // 3, np.clip(x + dx, 0, side - 1) * side + blown)
+    rewards = np.broadcast_to(np.where(there, 300.0, -np.hypot(dx, dy)), (side * side, 8, 1))
+    return from_outcomes(successors, np.full(3, 1 / 3), rewards, 0.998)
 
 
-def assembly(scale: float = 1, seed: int = 0) -> Mdp:
-    """Make three parts to stock, and assemble one of each to order (Benjaafar, ElHafsi 2006)."""
-    side = int(36 * scale ** (1 / 3))
-    stock, stride = np.indices([side] * 3).reshape(3, -1).T, side ** np.arange(2, -1, -1)
-    here, making = stock @ stride, np.indices((2, 2, 2)).reshape(3, -1).T
-    made = here[:, None, None] + making * (stock < side - 1)[:, None] * stride
-    ready = stock.min(axis=1) > 0
-    sold = np.broadcast_to((here - ready * stride.sum())[:, None, None], (len(here), 8, 1))
-    rates = np.r_[1 + 0.2 * np.random.default_rng(seed).random(3), 1]
-    rewards = np.repeat((3.0 * ready - stock @ [0.02, 0.03, 0.01])[:, None], 8, axis=1)
-    return from_outcomes(np.concatenate([made, sold], 2), rates / rates.sum(), rewards, 0.999)
+def storage(scale: float = 1, seed: int = 0) -> Mdp:
+    """Eat or store a crop whose harvests are persistent (Deaton and Laroque, 1996)."""
+    size, levels = int(2000 * scale), 9
+    logs, chain = tauchen(levels, 0.6, 0.1 + 0.03 * np.random.default_rng(seed).random())
+    held, z = (x.reshape(-1, 1) for x in np.indices((size, levels)))
+    at_hand = 2 * held / size + np.exp(logs[z])
+    stored = at_hand * np.linspace(0, 0.7, 24)
+    place = np.minimum(0.97 * stored * size / 2, size - 1.001)[..., None, None]
+    upper = np.arange(2)[:, None]
+    successors = (place.astype(int) + upper) * levels + np.arange(levels)
+    chance = np.where(upper, place % 1, 1 - place % 1) * chain[z][:, :, None]
+    rows = (*stored.shape, -1)
+    rewards = -((at_hand - stored) ** -2) / 2
+    return from_outcomes(successors.reshape(rows), chance.reshape(rows), rewards, 0.98)
 
 
-def pig(scale: float = 1, seed: int = 0) -> Mdp:
-    """Roll a die again, or bank the turn's points, in games without end (Neller, Presser 2004)."""
-    goal = int(500 * scale**0.5)
-    score, turn = np.nonzero(np.add.outer(np.arange(goal), np.arange(goal)) < goal)
-    number = np.zeros((2 * goal, goal + 6), int)  # A win starts a new game.
-    number[score, turn] = np.arange(len(score))
-    rolled = number[score[:, None], (turn[:, None] + np.arange(1, 7)) * (np.arange(6) > 0)]
-    banked = np.repeat(number[score + turn, 0][:, None], 6, axis=1)
-    die = np.random.default_rng(seed).dirichlet([100] * 6)
-    wins = ((score + turn)[:, None] + np.arange(2, 7) >= goal) @ die[1:]
-    rewards = np.column_stack([30 * wins - 0.1 * die[0], np.full(len(score), -0.1)])
-    return from_outcomes(np.stack([rolled, banked], axis=1), die, rewards, 0.999)
+def dairy(scale: float = 1, seed: int = 0) -> Mdp:
+    """Keep, inseminate or replace a cow, week by week (Kristensen, 1987)."""
+    yields = int(15 * scale)
+    shape = (10, 36, 41, yields)
+    parity, empty, carrying, level = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    act, (drift, takes) = np.arange(3)[:, None], np.indices((3, 2)).reshape(2, -1)
+    conceives = (act == 1) * takes * (empty > 6)
+    calves, weeks = carrying == 40, np.where(carrying > 0, carrying + 1, conceives)
+    after = (parity + calves, (empty + (weeks == 0)) * ~calves, weeks * ~calves, level + drift - 1)
+    goes = (act == 2) | (after[0] == shape[0]) | (after[1] == shape[1])
+    successors = np.where(goes, yields // 2, np.ravel_multi_index(after, shape, mode="clip"))
+    chance = np.outer(np.random.default_rng(seed).dirichlet([5, 90, 5]), [0.87, 0.13]).ravel()
+    milk = (0.7 + 0.6 * level / yields) * np.exp(-(empty + carrying) / 60 - (parity - 3) ** 2 / 90)
+    rewards = milk - 0.4 - np.array([[0], [0.05], [9]])
+    return from_outcomes(successors, chance, rewards[..., 0], 0.998)
 
 
-def borrowing(scale: float = 1, seed: int = 0) -> Mdp:
-    """Roll a country's debt over, or default and be shut out for a while (Arellano, 2008)."""
-    debts, levels = int(400 * scale), 25
-    logs, chain = tauchen(levels, 0.945, 0.02 + 0.01 * np.random.default_rng(seed).random())
-    owed, z = (x.reshape(-1, 1) for x in np.indices((debts + 1, levels)))  # The last is shut out.
-    sold = np.clip(owed + np.arange(-15, 16) * max(debts // 200, 1), 0, debts - 1)
-    debt, income = np.linspace(0, 0.5, debts + 1), np.exp(logs[z])
-    eaten = income - debt[owed] + debt[sold] * (0.985 - 0.3 * (debt[sold] / income) ** 3)
-    out = (owed == debts) | (np.arange(sold.shape[1]) == sold.shape[1] - 1)
-    after = np.stack([np.where(out, debts, sold), np.where(out, 0, sold)], axis=-1)
-    successors = (after[..., None] * levels + np.arange(levels)).reshape(*sold.shape, -1)
-    chance = np.concatenate([0.72 * chain[z], 0.28 * chain[z]], axis=-1)
-    rewards = -1 / np.where(out, np.minimum(income, 0.9), np.maximum(eaten, 0.01))
-    return from_outcomes(successors, chance, rewards, 0.98)
+def servers(scale: float = 1, seed: int = 0) -> Mdp:
+    """Turn servers on, which takes a while, or off to save power (Maccio and Down, 2015)."""
+    most = int(40 * scale**0.5)
+    shape = (5 * most, most + 1, 6)
+    jobs, on, warming = (x.reshape(-1, 1) for x in np.indices(shape))
+    on = np.maximum(on - np.array([0, 0, 1]), 0)
+    warming = np.minimum(warming + np.array([0, 1, 0]), np.minimum(5, most - on))
+    moves = np.array([(1, -1, 0, 0), (0, 0, 1, 0), (0, 0, -1, 0)])
+    after = [x[..., None] + move for x, move in zip((jobs, on, warming), moves, strict=True)]
+    arrive = most * (0.5 + 0.1 * np.random.default_rng(seed).random()) + 0 * on
+    rates = np.stack([arrive, np.minimum(jobs, on), 0.2 * warming], axis=-1) / (1.6 * most + 1)
+    chance = np.concatenate([rates, 1 - rates.sum(axis=-1, keepdims=True)], axis=-1)
+    successors = np.ravel_multi_index(after, shape, mode="clip")
+    return from_outcomes(successors, chance, -(jobs + 2.0 * (on + warming)) / most, 0.9995)
 
 
-def patches(scale: float = 1, seed: int = 0) -> Mdp:
-    """Guard one of a species' patches, which die out and are resettled (Possingham, 1996)."""
-    count, rng = round(14 + np.log2(scale)), np.random.default_rng(seed)
-    here, bit = np.arange(2**count), 2 ** np.arange(count)
-    lived = (here[:, None] & bit > 0).astype(float)
-    settling = 0.01 + lived @ rng.uniform(0, 1.5 / count, (count, count))
-    dying = rng.uniform(0.3, 0.8, count) * (1 - 0.9 * np.eye(count))
-    rates = np.where(lived[:, None], dying, settling[:, None]) / (1.6 * count)
-    chance = np.concatenate([rates, 1 - rates.sum(axis=2, keepdims=True)], axis=2)
-    successors = np.repeat((here[:, None] ^ np.r_[bit, 0])[:, None], count, axis=1)
-    rewards = np.sqrt(lived.sum(axis=1, keepdims=True)) - rng.uniform(0, 0.1, count)
-    return from_outcomes(successors, chance, rewards, 0.999)
+def paging(scale: float = 1, seed: int = 0) -> Mdp:
+    """Report a wandering phone's place, or pay to search for it (Madhow et al., 1995)."""
+    reach = int(200 * scale**0.5)
+    shape, moves = (
+        (2 * reach + 1,) * 2,
+        np.array([(1, -1, 0, 0, 1, -1, 0), (0, 0, 1, -1, -1, 1, 0)]),
+    )
+    x, y = (a.reshape(-1, 1, 1) for a in np.indices(shape) - reach)
+    kept = np.array([[1], [0]]) * np.ones(7, int)
+    kept[0, 6] = 0  # A call finds it.
+    after = (kept * (x + moves[0]) + reach, kept * (y + moves[1]) + reach)
+    calls = 1e-4 * (1 + np.random.default_rng(seed).random())
+    chance = np.r_[np.full(6, (1 - calls) / 6), calls]
+    rings = (abs(x) + abs(y) + abs(x + y)) / 2
+    cost = np.hstack([calls * rings**2, np.full(rings.shape, reach**2 / 20)])[..., 0]
+    return from_outcomes(
+        np.ravel_multi_index(after, shape, mode="clip"), chance, -cost / 100, 0.999
+    )
 
 
-UNSEEN = {f.__name__: f for f in (menu_costs, bookings, assembly, pig, borrowing, patches)}
+UNSEEN = {f.__name__: f for f in (flights, windy, storage, dairy, servers, paging)}
