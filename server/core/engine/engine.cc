@@ -142,12 +142,19 @@ class Engine::Search {
     EvaluatePolicy();
     if (problem_ == nullptr || !bellman_.chooses()) return;
     // A backup passes an improvement on by one step, and a sweep along a whole path.
-    for (int i = 0; engine_.options_.swept && i < Tuning::kSweepsToAPolicy; ++i)
-      SweepOnce(*problem_, gamma_, next_, monitor_);
+    const auto sweep = [&](bool falling) {
+      SweepOnce(*problem_, gamma_, next_, monitor_, falling);
+    };
     const double upward = engine_.memory_.upward_share - 0.5;
-    if (crawls && !engine_.options_.swept && std::abs(upward) > Tuning::kLeastTrend &&
-        evaluation_products_ * solver_->product_work() > SweepWork(*problem_))
-      SweepOnce(*problem_, gamma_, next_, monitor_, /*falling=*/upward > 0);
+    if (engine_.options_.swept) {
+      for (int i = 0; i < Tuning::kSweepsToAPolicy; ++i) sweep(false);
+    } else if (std::abs(upward) > Tuning::kLeastTrend) {
+      if (crawls && evaluation_products_ * solver_->product_work() > SweepWork(*problem_))
+        sweep(upward > 0);
+    } else if (steady && stalls_.idle() >= Tuning::kPoliciesToSweepBothWays) {
+      sweep(policies_ % 2 == 1);
+      sweep(policies_ % 2 == 0);
+    }
   }
 
   // Rough evaluations can mislead each policy into a worse one, where exact ones never do.
@@ -244,9 +251,11 @@ class Engine::Search {
     left_ = engine_.sweeps_lost_ ? HUGE_VAL : 0;
   }
 
-  // Policy iteration is getting nowhere. Value iteration cannot fail, only be slow.
+  // Policy iteration is getting nowhere. Value iteration cannot fail, only be slow. It starts from
+  // the values of least residual, unless evaluations have been exact: those values only ever rise.
   void Retreat() {
-    const bool exact = solver_ && solver_->exact();
+    const bool exact =
+        solver_ && (solver_->exact() || -residual_.low < Tuning::kAsGoodAsExact * radius_);
     if (!exact && best_radius_ < radius_ && !best_.empty()) next_ = best_;
     const int setbacks = stalls_.SetBack();
     const int patience = Tuning::kSweepPatience << 2 * setbacks;

@@ -92,6 +92,10 @@ struct Tuning {
   static constexpr double kSteady = 0.3;
   // A sweep then helps if the share of moves that go to later states is so far from a half.
   static constexpr double kLeastTrend = 0.2;
+  // With no such trend it takes a sweep each way, which waits for so many policies.
+  static constexpr int kPoliciesToSweepBothWays = 6;
+  // An evaluation is as good as exact if no backup lowers a value by this share of the residual.
+  static constexpr double kAsGoodAsExact = 0.01;
 
   // Steps in a row that may fail to halve the residual. Policy iteration can need many.
   static constexpr int kPolicyPatience = 40;

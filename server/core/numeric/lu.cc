@@ -163,8 +163,15 @@ class LuFactors::Row {
       const int32_t k = earlier_.back();
       earlier_.pop_back();
       if (rate_[k] == 0) continue;
-      // The rows of a supernode are summed densely, and then spread once (Demmel et al. 1999).
       const View<int32_t> column = upper.columns(k);
+      if (k + 1 >= first_ || !factors.continues_[k + 1]) {
+        const double own = std::exchange(rate_[k], 0);
+        visit(k, own);
+        for (const uint32_t e : upper.entries(k)) Add(upper.column[e], own * upper.value[e]);
+        updates += (kListed + 1) * column.size();
+        continue;
+      }
+      // The rows of a supernode are summed densely, and then spread once (Demmel et al. 1999).
       sum_.assign(column.size(), 0);
       size_t taken = 0;
       for (int32_t j = k;; ++j, ++taken) {
