@@ -8,102 +8,104 @@ from __future__ import annotations
 import numpy as np
 from families import Mdp, from_outcomes
 from more_families import tauchen
+from scipy import stats
 
 
-def flights(scale: float = 1, seed: int = 0) -> Mdp:
-    """Open or close fares on two legs and the trip over both (Talluri and van Ryzin, 1998)."""
-    seats, periods = int(30 * scale ** (1 / 3)), int(120 * scale ** (1 / 3))
-    shape = (periods, seats, seats)
-    left, first, second = (x.reshape(-1, 1, 1) for x in np.indices(shape))
-    opened = np.c_[np.indices((2, 2, 2)).reshape(3, -1).T, np.zeros(8, int)]
-    uses = np.array([[1, 0, 1, 0], [0, 1, 1, 0]])
-    sold = opened * (first >= uses[0]) * (second >= uses[1]) * (left > 0)
-    after = (np.maximum(left - 1, 0), first - sold * uses[0], second - sold * uses[1])
-    asks = np.random.default_rng(seed).dirichlet([25, 25, 20, 30])
-    rewards = sold @ (asks * [1, 1.2, 1.7, 0])
-    return from_outcomes(np.ravel_multi_index(after, shape), asks, rewards, 0.999)
+def retirement(scale: float = 1, seed: int = 0) -> Mdp:
+    """Work or retire, and save, as age and health change (Rust and Phelan, 1997)."""
+    wealths = int(600 * scale)
+    shape = (45, 3, 2, wealths)
+    age, health, retired, wealth = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    stops, spent = np.indices((2, 10)).reshape(2, -1)[..., None]
+    retired = np.maximum(retired, stops)
+    cash = 1.02 * 20 * wealth / wealths + np.where(retired, 0.3 + age / 100, 1)
+    eaten = cash * 0.04 * 1.4**spent
+    place = np.minimum((cash - eaten) * wealths / 20, wealths - 1).round().astype(int)
+    after = (np.minimum(age + 1, 44), np.arange(3), retired, place)
+    chain = np.random.default_rng(seed).dirichlet([3, 3, 3], 3) / 4 + 0.75 * np.eye(3)
+    utility = (np.log(eaten) - (1 - retired) * 0.3 * (1 + health)) * (age < 44)
+    successors = np.where(age < 44, np.ravel_multi_index(after, shape), np.prod(shape) - 1)
+    return from_outcomes(successors, chain[health[..., 0]], utility[..., 0], 0.97)
 
 
-def windy(scale: float = 1, seed: int = 0) -> Mdp:
-    """Cross a grid by king's moves in gusts of wind, again and again (Sutton and Barto, 2018)."""
+def signals(scale: float = 1, seed: int = 0) -> Mdp:
+    """Hold or change the lights of a crossing with three approaches (Haijema, van der Wal 2008)."""
+    side = int(24 * scale ** (1 / 3))
+    shape = (side, side, side, 3, 2)
+    *cars, green, amber = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    change, comes = np.arange(2)[:, None], np.indices((2, 2, 2)).reshape(3, -1)
+    queues = [cars[k] + comes[k] - (green == k) * (1 - amber) for k in range(3)]
+    after = (*queues, (green + amber) % 3, change * (1 - amber))
+    rates = 0.2 + 0.06 * np.random.default_rng(seed).random((3, 1))
+    chance = np.where(comes, rates, 1 - rates).prod(axis=0)
+    rewards = np.repeat(-sum(cars)[..., 0] / side, 2, axis=1)
+    return from_outcomes(np.ravel_multi_index(after, shape, mode="clip"), chance, rewards, 0.995)
+
+
+def streaming(scale: float = 1, seed: int = 0) -> Mdp:
+    """Choose each video segment's quality, as the bandwidth wanders (Xing, Xiang and Cai, 2014)."""
+    lengths, levels, qualities = int(500 * scale), 15, 8
+    logs, chain = tauchen(levels, 0.8, 0.25 + 0.05 * np.random.default_rng(seed).random())
+    shape = (lengths, qualities, levels)
+    buffered, last, z = (x.reshape(-1, 1) for x in np.indices(shape))
+    quality, segment = np.arange(qualities), lengths / 15
+    left = buffered - segment * 0.3 * 1.35**quality / np.exp(logs[z])
+    held = np.minimum(np.maximum(left, 0) + segment, lengths - 1).astype(int)
+    successors = (held * qualities + quality)[..., None] * levels + np.arange(levels)
+    rewards = 0.3 * quality - 0.2 * abs(quality - last) + 4 * np.minimum(left, 0) / segment
+    return from_outcomes(successors, chain[z], rewards, 0.99)
+
+
+def mailings(scale: float = 1, seed: int = 0) -> Mdp:
+    """Send catalogues by how lately, often and much a customer buys (Bitran, Mondschein 1996)."""
+    shape = (60, 30, int(100 * scale))
+    since, bought, spent = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    sent, size = np.arange(3)[:, None], np.arange(5)
+    keen = (0.1 + 0.03 * np.random.default_rng(seed).random()) * np.sqrt(1 + sent)
+    buys = keen * (1 + bought / 20) * np.exp(-since / 25)
+    chance = np.where(size > 0, buys / 4, 1 - buys)
+    mean = np.where(size > 0, np.rint(0.8 * spent + 0.2 * size * shape[2] / 4.1), spent).astype(int)
+    after = (
+        (since + 1) * (size == 0),
+        bought + (size > 0) - (size == 0) * (since % 12 == 11),
+        mean,
+    )
+    rewards = (chance * size * (1 + spent / shape[2])).sum(axis=2) - 0.08 * sent[:, 0]
+    successors = np.repeat(np.ravel_multi_index(after, shape, mode="clip"), len(sent), axis=1)
+    return from_outcomes(successors, chance, rewards, 0.995)
+
+
+def remanufacturing(scale: float = 1, seed: int = 0) -> Mdp:
+    """Make goods anew, or mend those that come back (van der Laan and Salomon, 1997)."""
+    side = int(120 * scale**0.5)
+    good, returned = (x.reshape(-1, 1, 1) for x in np.indices((side, side)))
+    made, mended = np.indices((3, 4)).reshape(2, -1)[..., None] * (side // 12)
+    mended = np.minimum(mended, returned)
+    demand, returns = np.indices((9, 4)).reshape(2, -1)
+    mean = 4 + np.random.default_rng(seed).random()
+    chance = stats.poisson.pmf(demand, mean) * stats.poisson.pmf(returns, 2)
+    chance /= chance.sum()
+    left = good + made + mended - demand
+    cost = np.maximum(0.05 * left, -6 * left) @ chance
+    cost += (made + 0.4 * mended + 10 * (made > 0) + 4 * (mended > 0) + 0.02 * returned)[..., 0]
+    after = np.ravel_multi_index((left, returned - mended + returns), (side, side), mode="clip")
+    return from_outcomes(after, chance, -cost, 0.99)
+
+
+def cart(scale: float = 1, seed: int = 0) -> Mdp:
+    """Steer a noisy cart to the origin in the least time (Kushner and Dupuis, 2001)."""
     side = int(300 * scale**0.5)
-    x, y = (a.reshape(-1, 1, 1) for a in np.indices((side, side)))
-    dx, dy = np.delete(np.indices((3, 3)).reshape(2, -1) - 1, 4, axis=1)[..., None]
-    wind = np.random.default_rng(seed).choice(3, side, p=[0.5, 0.4, 0.1])[x]
-    blown = np.clip(y + dy + wind + (wind > 0) * np.arange(-1, 2), 0, side - 1)
-    there = (x >= 0.9 * side) & (abs(y - 0.7 * side) < 0.05 * side)
-    successors = np.where(there, side // 3, np.clip(x + dx, 0, side - 1) * side + blown)
-    rewards = np.broadcast_to(np.where(there, 300.0, -np.hypot(dx, dy)), (side * side, 8, 1))
-    return from_outcomes(successors, np.full(3, 1 / 3), rewards, 0.998)
+    i, j = (a.reshape(-1, 1) for a in np.indices((side, side)))
+    place, speed, push = 4 * i / side - 2, 4 * j / side - 2, np.array([-1, 0, 1])
+    noise = (0.02 + 0.01 * np.random.default_rng(seed).random()) * side / 4
+    flows = (speed + 0 * push, -speed + 0 * push, push + 0 * speed, -push + 0 * speed)
+    rates = np.maximum(np.stack(flows, axis=-1), 0) + noise * np.array([0, 0, 1, 1])
+    after = (i[..., None] + [1, -1, 0, 0], j[..., None] + [0, 0, 1, -1])
+    successors = np.repeat(np.ravel_multi_index(after, (side, side), mode="clip"), 3, axis=1)
+    there = np.hypot(place, speed)[:, 0] < 0.1
+    successors[there] = np.flatnonzero(there)[:, None, None]
+    total = rates.sum(axis=-1, keepdims=True)
+    return from_outcomes(successors, rates / total, -1.0 * ~there[:, None] / total[..., 0], 0.999)
 
 
-def storage(scale: float = 1, seed: int = 0) -> Mdp:
-    """Eat or store a crop whose harvests are persistent (Deaton and Laroque, 1996)."""
-    size, levels = int(2000 * scale), 9
-    logs, chain = tauchen(levels, 0.6, 0.1 + 0.03 * np.random.default_rng(seed).random())
-    held, z = (x.reshape(-1, 1) for x in np.indices((size, levels)))
-    at_hand = 2 * held / size + np.exp(logs[z])
-    stored = at_hand * np.linspace(0, 0.7, 24)
-    place = np.minimum(0.97 * stored * size / 2, size - 1.001)[..., None, None]
-    upper = np.arange(2)[:, None]
-    successors = (place.astype(int) + upper) * levels + np.arange(levels)
-    chance = np.where(upper, place % 1, 1 - place % 1) * chain[z][:, :, None]
-    rows = (*stored.shape, -1)
-    rewards = -((at_hand - stored) ** -2) / 2
-    return from_outcomes(successors.reshape(rows), chance.reshape(rows), rewards, 0.98)
-
-
-def dairy(scale: float = 1, seed: int = 0) -> Mdp:
-    """Keep, inseminate or replace a cow, week by week (Kristensen, 1987)."""
-    yields = int(15 * scale)
-    shape = (10, 36, 41, yields)
-    parity, empty, carrying, level = (x.reshape(-1, 1, 1) for x in np.indices(shape))
-    act, (drift, takes) = np.arange(3)[:, None], np.indices((3, 2)).reshape(2, -1)
-    conceives = (act == 1) * takes * (empty > 6)
-    calves, weeks = carrying == 40, np.where(carrying > 0, carrying + 1, conceives)
-    after = (parity + calves, (empty + (weeks == 0)) * ~calves, weeks * ~calves, level + drift - 1)
-    goes = (act == 2) | (after[0] == shape[0]) | (after[1] == shape[1])
-    successors = np.where(goes, yields // 2, np.ravel_multi_index(after, shape, mode="clip"))
-    chance = np.outer(np.random.default_rng(seed).dirichlet([5, 90, 5]), [0.87, 0.13]).ravel()
-    milk = (0.7 + 0.6 * level / yields) * np.exp(-(empty + carrying) / 60 - (parity - 3) ** 2 / 90)
-    rewards = milk - 0.4 - np.array([[0], [0.05], [9]])
-    return from_outcomes(successors, chance, rewards[..., 0], 0.998)
-
-
-def servers(scale: float = 1, seed: int = 0) -> Mdp:
-    """Turn servers on, which takes a while, or off to save power (Maccio and Down, 2015)."""
-    most = int(40 * scale**0.5)
-    shape = (5 * most, most + 1, 6)
-    jobs, on, warming = (x.reshape(-1, 1) for x in np.indices(shape))
-    on = np.maximum(on - np.array([0, 0, 1]), 0)
-    warming = np.minimum(warming + np.array([0, 1, 0]), np.minimum(5, most - on))
-    moves = np.array([(1, -1, 0, 0), (0, 0, 1, 0), (0, 0, -1, 0)])
-    after = [x[..., None] + move for x, move in zip((jobs, on, warming), moves, strict=True)]
-    arrive = most * (0.5 + 0.1 * np.random.default_rng(seed).random()) + 0 * on
-    rates = np.stack([arrive, np.minimum(jobs, on), 0.2 * warming], axis=-1) / (1.6 * most + 1)
-    chance = np.concatenate([rates, 1 - rates.sum(axis=-1, keepdims=True)], axis=-1)
-    successors = np.ravel_multi_index(after, shape, mode="clip")
-    return from_outcomes(successors, chance, -(jobs + 2.0 * (on + warming)) / most, 0.9995)
-
-
-def paging(scale: float = 1, seed: int = 0) -> Mdp:
-    """Report a wandering phone's place, or pay to search for it (Madhow et al., 1995)."""
-    reach = int(200 * scale**0.5)
-    shape, moves = (
-        (2 * reach + 1,) * 2,
-        np.array([(1, -1, 0, 0, 1, -1, 0), (0, 0, 1, -1, -1, 1, 0)]),
-    )
-    x, y = (a.reshape(-1, 1, 1) for a in np.indices(shape) - reach)
-    kept = np.array([[1], [0]]) * np.ones(7, int)
-    kept[0, 6] = 0  # A call finds it.
-    after = (kept * (x + moves[0]) + reach, kept * (y + moves[1]) + reach)
-    calls = 1e-4 * (1 + np.random.default_rng(seed).random())
-    chance = np.r_[np.full(6, (1 - calls) / 6), calls]
-    rings = (abs(x) + abs(y) + abs(x + y)) / 2
-    cost = np.hstack([calls * rings**2, np.full(rings.shape, reach**2 / 20)])[..., 0]
-    return from_outcomes(
-        np.ravel_multi_index(after, shape, mode="clip"), chance, -cost / 100, 0.999
-    )
-
-
-UNSEEN = {f.__name__: f for f in (flights, windy, storage, dairy, servers, paging)}
+UNSEEN = {f.__name__: f for f in (retirement, signals, streaming, mailings, remanufacturing, cart)}
