@@ -151,11 +151,16 @@ Scheduler::Offers LinearSolver::Offers() const {
         Tuning::kLongTrial);
   offer(Method::kModifiedIlu, split, step,
         diffuses ? Tuning::kIluHopeInADiffusion : Tuning::kIluHope, Tuning::kLongTrial);
-  const bool flows = survey.dominance > Tuning::kNearlyCertain && !memory_.in_flow_order;
+  // If as many moves go one way as are their rows' likeliest, the rows are in flow order already.
+  const bool ordered = memory_.in_flow_order || (std::abs(memory_.upward_share - 0.5) + 0.5 >
+                                                 survey.dominance - Tuning::kSampledShare);
+  const bool flows = survey.dominance > Tuning::kNearlyCertain && !ordered;
   offer(Method::kFlowOrder, split + 10 * entries + 100 * n, serial_sweeps + vectors,
         flows ? Tuning::kFlowHopeIfCertain : Tuning::kFlowHope, Tuning::kFlowTrial);
   offer(Method::kMultigrid, 4 * split, cycle + vectors, Tuning::kMultigridHope, Tuning::kTrial);
-  offer(Method::kElimination, assembly + 300 * entries * (entries > 3 * n ? 20 : 2),
+  // Elimination makes little fill in a graph that is nearly a set of paths, and very much beyond.
+  const double fill = std::clamp(std::pow(entries / n / 1.5, 3), 1.0, 10.0);
+  offer(Method::kElimination, assembly + 600 * entries * fill,
         10 * factors + 40 * n + product + vectors, Tuning::kEliminationHope, Tuning::kShortTrial);
   const Scheduler::Offer& krylov = offers[static_cast<size_t>(Method::kKrylov)];
   const bool slow = memory_.scheduler.StepsToADigit(Method::kKrylov, krylov) > Tuning::kSlowKrylov;

@@ -119,6 +119,7 @@ struct Tuning {
   static constexpr double kWidestDiffusion =
       30;  // Entries to a row. With more, errors spread fast.
   static constexpr double kNearlyCertain = 0.85;  // The mean chance of a row's likeliest move.
+  static constexpr double kSampledShare = 0.03;   // The error of such a share, from a sample.
   // Moves go one way if the share that goes up is this far from a half.
   static constexpr double kOneWay = 0.4;
   // The steps of a first trial. A Krylov method gains in bursts, so it needs more.
