@@ -11,116 +11,90 @@ from more_families import tauchen
 from scipy import stats
 
 
-def hedging(scale: float = 1, seed: int = 0) -> Mdp:
-    """Set the pace of two products on a machine that breaks down (Kimemia and Gershwin, 1983)."""
-    side = int(200 * scale**0.5)
-    shape = (2, side, side)
-    up, first, second = (x.reshape(-1, 1, 1) for x in np.indices(shape))
-    made = np.arange(3)[:, None]
-    event = np.arange(4)  # Two demands, a part made, and a failure or a repair.
-    after = (
-        up ^ (event == 3) * (1 + 0 * made),
-        first - (event == 0) + (event == 2) * (made == 1) * up,
-        second - (event == 1) + (event == 2) * (made == 2) * up,
-    )
-    demand = 0.17 + 0.02 * np.random.default_rng(seed).random(2)
-    rates = np.where(up, np.r_[demand, 0.55, 0.005], np.r_[demand, 0.55, 0.04])
-    surplus = np.stack([first, second])[..., 0] - 0.6 * side
-    cost = np.repeat(np.maximum(surplus, -4 * surplus).sum(axis=0) / side, 3, axis=1)
+def layoffs(scale: float = 1, seed: int = 0) -> Mdp:
+    """Hire, fire or close a firm, when firing is taxed (Hopenhayn and Rogerson, 1993)."""
+    sizes, levels = int(800 * scale), 20
+    logs, chain = tauchen(levels, 0.93, 0.08 + 0.02 * np.random.default_rng(seed).random())
+    staff, z = (x.reshape(-1, 1) for x in np.indices((sizes, levels)))
+    steps = np.r_[-sizes, -(2 ** np.arange(8)), 0, 2 ** np.arange(8)]
+    kept = np.clip(staff + steps, 0, sizes - 1)
+    work = 8 * kept / sizes
+    profit = 2 * np.exp(logs[z]) * work**0.64 - work - 0.5 * (kept > 0)
+    rewards = profit - 8 * np.maximum(staff - kept, 0) / sizes
+    return from_outcomes(kept[..., None] * levels + np.arange(levels), chain[z], rewards, 0.985)
+
+
+def batches(scale: float = 1, seed: int = 0) -> Mdp:
+    """Send a shuttle between two stops now, or wait for more riders (Deb, 1978)."""
+    side, trip = int(110 * scale**0.5), 4
+    shape = (side, side, 2 * trip)
+    first, second, place = (x.reshape(-1, 1, 1) for x in np.indices(shape))
+    goes, comes = np.arange(2)[:, None] | (place % trip > 0), np.indices((3, 3)).reshape(2, -1)
+    waiting = [
+        np.maximum(x - 20 * goes * (place == k * trip), 0) for k, x in enumerate((first, second))
+    ]
+    after = (waiting[0] + comes[0], waiting[1] + comes[1], (place + goes) % (2 * trip))
+    chance = stats.binom.pmf(comes, 2, 0.3 + 0.2 * np.random.default_rng(seed).random((2, 1)))
+    cost = 0.02 * sum(waiting) + 3 * goes * (place % trip == 0)
     successors = np.ravel_multi_index(after, shape, mode="clip")
-    return from_outcomes(successors, rates / rates.sum(axis=2, keepdims=True), -cost, 0.999)
+    return from_outcomes(successors, chance.prod(axis=0), -cost[..., 0], 0.997)
 
 
-def housing(scale: float = 1, seed: int = 0) -> Mdp:
-    """Save, and now and then pay to move house (Grossman and Laroque, 1990)."""
-    wealths, sizes, levels = int(300 * scale), 12, 5
-    logs, chain = tauchen(levels, 0.9, 0.15 + 0.05 * np.random.default_rng(seed).random())
-    wealth, size, z = (x.reshape(-1, 1) for x in np.indices((wealths, sizes, levels)))
-    move, saved = np.indices((3, 15)).reshape(2, -1) - np.array([[1], [7]])
-    home, unit = np.clip(size + move, 0, sizes - 1), 15 / wealths
-    cost = 0.8 * (home - size) + 0.2 * (home != size)
-    kept = np.clip(wealth + saved * max(wealths // 300, 1) - cost / unit, 0, wealths - 1).astype(
-        int
-    )
-    eaten = np.exp(logs[z]) + (1.02 * wealth - kept) * unit - cost - 0.02 * home
-    rewards = (
-        0.8 * np.log(np.maximum(eaten, 1e-3)) + 0.2 * np.log(1 + home) + 9 * np.minimum(eaten, 0)
-    )
-    successors = (kept * sizes + home)[..., None] * levels + np.arange(levels)
-    return from_outcomes(successors, chain[z], rewards, 0.97)
-
-
-def ambulances(scale: float = 1, seed: int = 0) -> Mdp:
-    """Choose which of several ambulances answers each call (McLay and Mayorga, 2013)."""
-    count, rng = round(8 + np.log(scale) / np.log(3.5)), np.random.default_rng(seed)
-    here, unit, zones = np.arange(3**count), 3 ** np.arange(count), 6
-    phase = here[:, None] // unit % 3  # Free, at the scene, or going back.
-    sent = here[:, None] + (phase == 0) * unit
-    onward = here[:, None] + np.choose(phase, [0, 1, -2]) * unit
-    idle, calls = np.arange(zones + 1) == zones, rng.dirichlet([5] * zones) * 0.35
-    successors = np.empty((len(here), zones + 1, count, zones + 1 + count), int)
-    base = np.where(idle[:, None], here[:, None, None], sent[:, None])
-    successors[..., : zones + 1] = base[..., None] * (zones + 1) + np.arange(zones + 1)
-    later = onward[:, None, None] + (base - here[:, None, None])[..., None]
-    successors[..., zones + 1 :] = later * (zones + 1) + zones
-    chance = np.r_[calls, 0.05, np.full(count, 0.6 / count)]
-    rewards = (phase == 0)[:, None] * rng.random((zones + 1, count)) * ~idle[:, None]
-    rows = (-1, count, len(chance))
-    return from_outcomes(successors.reshape(rows), chance, rewards.reshape(-1, count), 0.999)
-
-
-def glider(scale: float = 1, seed: int = 0) -> Mdp:
-    """Steer an underwater glider through eddies to a buoy (Lolla et al., 2014)."""
+def lake(scale: float = 1, seed: int = 0) -> Mdp:
+    """Let phosphorus into a lake that can turn murky for good (Carpenter, Ludwig, Brock 1999)."""
     side = int(200 * scale**0.5)
-    i, j = (a.reshape(-1, 1, 1) for a in np.indices((side, side)))
-    x, y, heading = 3 * np.pi * i / side, 3 * np.pi * j / side, np.arange(8)[:, None] * np.pi / 4
-    current = 2 + np.random.default_rng(seed).random()
-    east = i + 1.5 * np.cos(heading) - current * np.sin(x) * np.cos(y)
-    north = j + 1.5 * np.sin(heading) + current * np.cos(x) * np.sin(y)
-    right, above = np.indices((2, 2)).reshape(2, -1)
-    after = (np.floor(east).astype(int) + right, np.floor(north).astype(int) + above)
-    chance = np.where(right, east % 1, 1 - east % 1) * np.where(above, north % 1, 1 - north % 1)
-    there = np.hypot(i - 0.8 * side, j - 0.9 * side) < 0.03 * side
-    successors = np.where(
-        there, i * side + j, np.ravel_multi_index(after, (side, side), mode="clip")
-    )
-    return from_outcomes(successors, chance, np.repeat(-1.0 * ~there[..., 0], 8, axis=1), 0.998)
+    water, mud = (x.reshape(-1, 1, 1) for x in np.indices((side, side)))
+    load, (rain, settles) = np.linspace(0, 0.2, 8)[:, None], np.indices((3, 2)).reshape(2, -1)
+    level = 2.5 * water / side
+    recycled = (0.7 + 0.5 * mud / side) * level**2 / (1 + level**2)
+    rains = 1 + (0.3 + 0.1 * np.random.default_rng(seed).random()) * (rain - 1)
+    clouded = np.rint((0.45 * level + recycled + load * rains) * side / 2.5).astype(int)
+    after = (clouded, mud + settles * np.where(water > mud, 1, -1))
+    successors = np.ravel_multi_index(after, (side, side), mode="clip")
+    chance = np.outer([0.25, 0.5, 0.25], [0.7, 0.3]).ravel()
+    return from_outcomes(successors, chance, (4 * load - level**2)[..., 0], 0.99)
 
 
-def pests(scale: float = 1, seed: int = 0) -> Mdp:
-    """Spray a pest, which spares its predator no more and breeds resistance (Shoemaker, 1973)."""
-    side = int(60 * scale**0.5)
-    shape = (side, side, 12)
-    pest, predator, resistant = (x.reshape(-1, 1, 1) for x in np.indices(shape))
-    dose, (weather, breeds) = np.arange(4)[:, None] / 4, np.indices((5, 2)).reshape(2, -1)
-    p, q = (pest + 0.5) / side, (predator + 0.5) / side
-    growth = 0.9 + 0.2 * np.random.default_rng(seed).random() + 0.15 * (weather - 2)
-    grown = p * np.exp(growth * (1 - p) - 1.5 * q) * (1 - dose * (1 - resistant / 14))
-    fed = q * np.exp(1.2 * p - 0.4) * (1 - dose / 2) + 0.01 + 0 * weather
-    after = (
-        (grown * side).astype(int),
-        (fed * side).astype(int),
-        resistant + breeds * np.where(dose, 1, -1),
-    )
-    chance = stats.binom.pmf(weather, 4, 0.5) * np.where(breeds, 0.05 + dose / 5, 0.95 - dose / 5)
-    successors = np.ravel_multi_index(after, shape, mode="clip")
-    return from_outcomes(successors, chance, -(p**2 + 0.1 * dose)[..., 0], 0.98)
+def caching(scale: float = 1, seed: int = 0) -> Mdp:
+    """Choose which page to evict, when requests follow a chain (Karlin et al., 1992)."""
+    pages, rng = round(14 + np.log2(scale)), np.random.default_rng(seed)
+    bit = 2 ** np.arange(pages)
+    held = np.flatnonzero((np.arange(2**pages)[:, None] & bit > 0).sum(axis=1) == 6)
+    members = np.nonzero(held[:, None] & bit)[1].reshape(len(held), 1, 6)
+    asked, links = np.arange(pages)[:, None], rng.integers(pages, size=(pages, 5))
+    hit = held[:, None, None] & bit[asked] > 0
+    kept = np.where(hit, held[:, None, None], held[:, None, None] - bit[members] + bit[asked])
+    successors = np.searchsorted(held, kept)[..., None] * pages + links[:, None]
+    chance = np.tile(rng.dirichlet([2] * 5, pages), (len(held), 1))[:, None]
+    rewards = np.broadcast_to(hit - 1.0, kept.shape).reshape(-1, 6)
+    return from_outcomes(successors.reshape(-1, 6, 5), chance, rewards, 0.995)
 
 
-def detection(scale: float = 1, seed: int = 0) -> Mdp:
-    """Choose which of two lines to watch for a change, or raise an alarm (Shiryaev, 1963)."""
-    side = int(300 * scale**0.5)
-    first, second = (x.reshape(-1, 1, 1) / (side - 1) for x in np.indices((side, side)))
-    onset = 0.01 + 0.005 * np.random.default_rng(seed).random()
-    before, since = stats.binom.pmf(np.arange(5), 4, 0.4), stats.binom.pmf(np.arange(5), 4, 0.6)
-    act, beliefs = np.arange(4)[:, None], [x + (1 - x) * onset for x in (first, second)]
-    watched = np.where(act % 2, *beliefs[::-1])
-    chance = watched * since + (1 - watched) * before
-    seen = np.where(act < 2, watched * since / chance, 0)
-    after = [np.where(act % 2 == k, seen, beliefs[k]) * (side - 1) for k in range(2)]
-    successors = np.ravel_multi_index([np.rint(x).astype(int) for x in after], (side, side))
-    cost = 0.05 * (first + second) + (act >= 2) * (1.05 - watched)
-    return from_outcomes(successors, chance, -cost[..., 0], 0.998)
+def dividends(scale: float = 1, seed: int = 0) -> Mdp:
+    """Pay out an insurer's surplus and reinsure its claims, until ruin (Schmidli, 2008)."""
+    size, claims = int(20_000 * scale), np.arange(20)
+    surplus = np.arange(size)[:, None, None]
+    paid, ceded = np.indices((3, 4)).reshape(2, -1)[..., None]
+    paid, unit = np.minimum(paid**2 * size // 200, surplus), size / 500
+    chance = stats.geom.pmf(claims + 1, 0.25 + 0.02 * np.random.default_rng(seed).random())
+    gain = unit * (3.3 - 0.9 * ceded - (1 - ceded / 4) * claims)
+    successors = np.clip(surplus - paid + np.rint(gain).astype(int), 0, size - 1) * (surplus > 0)
+    return from_outcomes(successors, chance / chance.sum(), paid[..., 0] / unit, 0.998)
 
 
-UNSEEN = {f.__name__: f for f in (hedging, housing, ambulances, glider, pests, detection)}
+def wildfire(scale: float = 1, seed: int = 0) -> Mdp:
+    """Send a crew to one stand of a burning forest that regrows (Bertsimas et al., 2017)."""
+    count, rng = round(10 + np.log(scale) / np.log(3.5)), np.random.default_rng(seed)
+    here, unit = np.arange(3**count), 3 ** np.arange(count)
+    phase = here[:, None] // unit % 3  # Green, burning, or bare.
+    near = 1.0 * (np.roll(phase, 1, axis=1) == 1) + (np.roll(phase, -1, axis=1) == 1)
+    crew = np.eye(count)[::2] + np.eye(count, k=1)[::2]
+    lit = (rng.uniform(0.005, 0.02, count) + 0.4 * near)[:, None] * (1 - 0.8 * crew)
+    rates = np.choose(phase[:, None], [lit, 0.2 + 0.6 * crew, 0.05]) / count
+    chance = np.concatenate([rates, 1 - rates.sum(axis=2, keepdims=True)], axis=2)
+    after = np.column_stack([here[:, None] + np.choose(phase, [1, 1, -2]) * unit, here])
+    rewards = np.repeat(((phase == 0) @ rng.random(count))[:, None] / count, len(crew), axis=1)
+    return from_outcomes(np.repeat(after[:, None], len(crew), axis=1), chance, rewards, 0.999)
+
+
+UNSEEN = {f.__name__: f for f in (layoffs, batches, lake, caching, dividends, wildfire)}

@@ -177,7 +177,10 @@ void LinearSolver::Spend(Method method, double work, int64_t steps) {
 
 numeric::Ordering LinearSolver::LocalOrder() {
   const numeric::RowMix rows = transitions_.Read();
-  if (memory_.survey->local) return numeric::Dissect(rows, {}, job_);
+  // Another order helps a diffusion, but a flow only if it makes the reads less scattered.
+  const bool flows = memory_.survey->reversibility <= 0.5;
+  if (memory_.survey->local || (flows && numeric::NumberedSmoothly(rows)))
+    return numeric::Dissect(rows, {}, job_);
   if (memory_.local_order.rows.size() != transitions_.size())
     memory_.local_order = numeric::BreadthFirst(rows, job_);
   return numeric::Dissect(rows, memory_.local_order, job_);

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
+
 namespace markval::numeric {
 namespace {
 
@@ -53,6 +55,24 @@ bool NumberedLocally(const RowMix& matrix) {
     near += std::abs(column - row) <= matrix.size() / 16 ? 1 : 0;
   });
   return 3 * near >= all;  // One in eight would be near by chance.
+}
+
+bool NumberedSmoothly(const RowMix& matrix) {
+  constexpr int32_t kSampled = 61;
+  constexpr int32_t kLine = 8;  // Of the cache, in values.
+  const int32_t step = 1 + matrix.size() / kSampled;
+  int64_t again = 0;
+  int64_t all = 0;
+  absl::flat_hash_set<int32_t> lines;
+  for (int32_t row = step / 2; row + 1 < matrix.size(); row += step) {
+    lines.clear();
+    matrix.ForEachColumn(row, [&](int32_t column) { lines.insert(column / kLine); });
+    matrix.ForEachColumn(row + 1, [&](int32_t column) {
+      ++all;
+      again += lines.contains(column / kLine) ? 1 : 0;
+    });
+  }
+  return 3 * again >= all;
 }
 
 bool Scattered(const RowMix& matrix) {

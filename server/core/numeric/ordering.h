@@ -24,6 +24,9 @@ struct Ordering {
 // Whether most entries are near the diagonal, from a sample.
 bool NumberedLocally(const RowMix& matrix);
 
+// Whether a row often reads the cache lines that the one before did, from a sample.
+bool NumberedSmoothly(const RowMix& matrix);
+
 // Whether a product reads all over its vector from any run of rows, from a sample.
 bool Scattered(const RowMix& matrix);
 
