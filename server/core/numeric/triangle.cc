@@ -94,12 +94,12 @@ struct ManyRows {
   Vector last;  // In every lane.
 };
 
-// Asks for what a sweep reads well after `entry`. A falling one goes down the slices but up within
-// each, which the hardware cannot follow.
+// Asks for what a sweep reads well after `entry`, in a slice with so many. A falling one goes down
+// the slices but up within each, which the hardware cannot follow.
 template <bool kLower, typename T>
-HWY_INLINE void FetchAhead(const T* entry) {
+HWY_INLINE void FetchAhead(const T* entry, ptrdiff_t entries = 0) {
   constexpr ptrdiff_t kEntriesAhead = 512;
-  Prefetch(entry, kLower ? kEntriesAhead : -kEntriesAhead);
+  Prefetch(entry, kLower ? kEntriesAhead : -kEntriesAhead - entries);
 }
 
 // A row times x, in several sums that do not wait for each other.
@@ -130,9 +130,9 @@ HWY_INLINE double WalkDiagonals(TriangleRows& rows, const double* x, double last
       const int32_t* const column = triangle.columns + slice.column;
       const Rate* const value = triangle.values + slice.value + row;
       auto far = hn::Zero(Rows::kD);
-      FetchAhead<kLower>(column);
       for (size_t k = 0; k < slice.width; ++k) {
-        FetchAhead<kLower>(value + k * kRows);
+        FetchAhead<kLower>(column + k);
+        FetchAhead<kLower>(value + k * kRows, slice.width * kRows);
         far = hn::MulAdd(Rows::Load(value + k * kRows), Rows::Load(x + column[k] + row), far);
       }
       rule(many, first + row, far, Rows::Load(triangle.near + first + row));
@@ -160,8 +160,11 @@ HWY_INLINE double WalkRows(TriangleRows& rows, const double* x, double last, con
       const size_t row = i - first;
       double far = 0;
       if constexpr (kRagged) {
-        FetchAhead<kLower>(column + column[row]);
-        FetchAhead<kLower>(value + column[row]);
+        constexpr int32_t kLine = 16;
+        for (int32_t e = column[row]; e < column[row + 1]; e += kLine) {
+          FetchAhead<kLower>(column + e);
+          FetchAhead<kLower>(value + e);
+        }
         far = WideTimes(column + kRows + 1 + column[row], value + column[row],
                         column[row + 1] - column[row], x);
       } else if constexpr (kWidth > 0) {
