@@ -133,7 +133,9 @@ class Engine::Search {
         engine_.sweeps_lost_ = SpreadsFast(problem_->dynamics);
         if (!engine_.sweeps_lost_ && !ExactComesFirst()) {
           engine_.sweeps_lost_ = Order().depth <= Tuning::kShortWay;
-          if (!engine_.sweeps_lost_) return Sweep({Tuning::kSweepPatience, ShareOfSweeps()});
+          const double hope =
+              Tuning::kSweepsHope * static_cast<double>(problem_->dynamics.transitions);
+          if (!engine_.sweeps_lost_) return Sweep({Tuning::kSweepPatience, ShareOfSweeps(), hope});
         }
       }
     }

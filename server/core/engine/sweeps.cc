@@ -231,9 +231,19 @@ bool SweepInOrder(const bellman::Problem& problem, double gamma, const Order& or
   Sweeper::Result now = sweep();
   Sweeper::Result mark = now;
   double peak = now.change;
+  // Once the change dies at a steady rate, the work that is left can be forecast.
+  constexpr double kSteady = 0.8;
+  double halved_at = monitor.work();
+  double last_halving = HUGE_VAL;  // Its work.
+  const auto too_slow = [&] {
+    const double work = monitor.work() - std::exchange(halved_at, monitor.work());
+    const double left = std::log2(now.change / threshold / static_cast<double>(v.size()));
+    return work > kSteady * std::exchange(last_halving, work) && work * left > patience.forecast;
+  };
   monitor.Interruptibly([&] {
     for (int idle = 0; now.change > 0 && idle < most_idle && monitor.work() < end; ++idle) {
       now = sweep();
+      if (now.change < mark.change / 2 && too_slow()) return;
       if (now.change > kGrowing * peak || now.change < mark.change / 2 ||
           now.settled > mark.settled + more_ground) {
         mark = {.change = now.change, .settled = std::max(mark.settled, now.settled)};

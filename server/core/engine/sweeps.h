@@ -6,10 +6,12 @@
 
 namespace markval::engine {
 
-// When to give up: after so many sweeps in a row that make little progress, or so much work.
+// When to give up: after so many sweeps in a row that make little progress, after so much work, or
+// when steady progress shows that so much more is needed.
 struct Patience {
   int sweeps;
   double work = HUGE_VAL;
+  double forecast = HUGE_VAL;
 };
 
 // Gauss-Seidel value iteration in `order`, which revisits only the states whose successors have
