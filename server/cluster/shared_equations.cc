@@ -48,26 +48,6 @@ double CopiesThatFit(const bellman::Transitions& own) {
   return (static_cast<double>(limits().memory) - ResidentMemory()) / bytes;
 }
 
-// From a sample of the rows, whose diagonal starts in column `first`. A half if they are not at
-// hand.
-double UpwardShare(bellman::Transitions& own, int32_t first) {
-  constexpr int32_t kSampled = 127;
-  if (!own.readable()) return 0.5;
-  const numeric::RowMix mix = own.Read();
-  double up = 0;
-  double all = 0;
-  for (int32_t i = 0; i < mix.size(); i += mix.size() / kSampled + 1) {
-    mix.ForEachTerm(i, [&](size_t row, double weight) {
-      for (const uint32_t entry : mix.stored().entries(row)) {
-        const int32_t step = mix.stored().column[entry] - first - i;
-        up += step > 0 ? weight * mix.stored().value[entry] : 0;
-        all += step != 0 ? weight * mix.stored().value[entry] : 0;
-      }
-    });
-  }
-  return all > 0 ? up / all : 0.5;
-}
-
 }  // namespace
 
 SharedEquations::SharedEquations(bellman::Transitions own, double gamma, Team& team,
@@ -80,7 +60,8 @@ SharedEquations::SharedEquations(bellman::Transitions own, double gamma, Team& t
       entries_(team.Mean(static_cast<double>(own_.entries()))),
       product_work_(team.Mean(own_.product_work()) + team.ExchangeWork()),
       copies_(team.Join({.low = CopiesThatFit(own_)}).low),
-      upward_share_(team.Mean(UpwardShare(own_, team.halo().first_own()))) {}
+      upward_share_(team.Mean(
+          own_.readable() ? numeric::UpwardShare(own_.Read(), team.halo().first_own()) : 0.5)) {}
 
 // The multiples of rows and entries in these costs are rough. The scheduler measures the gains.
 Scheduler::Offers SharedEquations::Offers() const {
@@ -168,8 +149,9 @@ void SharedEquations::WriteOut() {
 }
 
 void SharedEquations::Prepare(Method method) {
+  if (prepared_ == method) return;
   const double work = Offers()[static_cast<size_t>(method)].setup;
-  if (std::exchange(prepared_, method) == method) return;
+  prepared_ = method;
   krylov_.Reset();
   if (method == Method::kIteration) return;
   if (*shell_ == nullptr) {

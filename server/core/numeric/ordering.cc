@@ -11,18 +11,25 @@
 namespace markval::numeric {
 namespace {
 
-// Calls `visit(row, column, value)` for the entries off the diagonal in some evenly spread rows.
+// Calls `visit(row)` for some evenly spread rows.
 template <typename Visit>
-void Sample(const RowMix& matrix, const Visit& visit) {
+void ForSampledRows(const RowMix& matrix, const Visit& visit) {
   constexpr size_t kEntries = 1021;  // A prime, so that the rows do not line up on a grid.
   const auto step = static_cast<int32_t>(1 + matrix.entries() / kEntries);
-  for (int32_t row = std::min(step, matrix.size()) / 2; row < matrix.size(); row += step) {
+  for (int32_t row = std::min(step, matrix.size()) / 2; row < matrix.size(); row += step)
+    visit(row);
+}
+
+// Calls `visit(row, column, value)` for their entries off the diagonal.
+template <typename Visit>
+void Sample(const RowMix& matrix, const Visit& visit) {
+  ForSampledRows(matrix, [&](int32_t row) {
     const SparseRows& one = DraftRows(row, row + 1, matrix.size(),
                                       [&](size_t i, RowSum& sum) { matrix.Merge(i, sum); });
     for (const uint32_t entry : one.entries(0)) {
       if (one.column[entry] != row) visit(row, one.column[entry], one.value[entry]);
     }
-  }
+  });
 }
 
 // Whether nearly every row has its entries on one side, as where the rows go by the time of day.
@@ -123,12 +130,18 @@ double Reversibility(const RowMix& matrix) {
   return all > 0 ? back / all : 0;
 }
 
-double UpwardShare(const RowMix& matrix) {
+double UpwardShare(const RowMix& matrix, int32_t first) {
+  const SparseRows& stored = matrix.stored();
   double up = 0;
   double all = 0;
-  Sample(matrix, [&](int32_t row, int32_t column, double value) {
-    up += column > row ? value : 0;
-    all += value;
+  ForSampledRows(matrix, [&](int32_t row) {
+    matrix.ForEachTerm(row, [&](size_t term, double weight) {
+      for (const uint32_t entry : stored.entries(term)) {
+        const int32_t step = stored.column[entry] - first - row;
+        up += step > 0 ? weight * stored.value[entry] : 0;
+        all += step != 0 ? weight * stored.value[entry] : 0;
+      }
+    });
   });
   return all > 0 ? up / all : 0;
 }

@@ -37,8 +37,9 @@ bool Separable(const RowMix& matrix);
 // is near 1 for a diffusion and near 0 for a flow.
 double Reversibility(const RowMix& matrix);
 
-// The share of the mass off the diagonal that is above it, from a sample.
-double UpwardShare(const RowMix& matrix);
+// The share of the mass off the diagonal that is above it, from a sample. The diagonal starts
+// in column `first`, and the matrix need not be square.
+double UpwardShare(const RowMix& matrix, int32_t first = 0);
 
 // The share of the mass off the diagonal that is in each row's largest entry, from a sample.
 double Dominance(const RowMix& matrix);

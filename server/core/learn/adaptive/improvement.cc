@@ -16,7 +16,8 @@ constexpr int kRounds = 7;
 constexpr int kValueTrees = 4;  // In each round.
 constexpr int kAdvantageTrees = 5;
 constexpr float kRate = 0.25;
-constexpr Tree::Shape kShape{.depth = 4, .least_leaf = 20, .least_z = 2.5, .shrinkage = 200};
+// Each tree sees half of one action's rows, in which deeper ones find mostly noise.
+constexpr Tree::Shape kShape{.depth = 3, .least_leaf = 20, .least_z = 2.5, .shrinkage = 200};
 // An advantage that is fitted on few rows is off by about this share of one row's deviation.
 constexpr float kNoise = 0.25;
 
