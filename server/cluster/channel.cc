@@ -52,6 +52,8 @@ std::optional<std::string> Channel::ReadLine() {
   for (;;) {
     if (const auto line = input_.Take()) return std::string(*line);
     if (!input_.Read()) return std::nullopt;
+    for (; receipts_ < input_.bytes_read() / link::kBytesOfAReceipt; ++receipts_)
+      Send({.kind = link::Reply::Kind::kReceipt});
   }
 }
 

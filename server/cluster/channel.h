@@ -31,6 +31,7 @@ class Channel {
 
   const int output_;
   link::LineReader input_;
+  size_t receipts_ = 0;
   std::chrono::steady_clock::time_point next_look_;
   bool interrupted_ = false;
 };

@@ -115,7 +115,9 @@ void Cluster::Stop() {
 }
 
 absl::Status Cluster::Send(std::string_view lines, const Caller& caller) {
-  const absl::Status status = launch_->Send(lines, [&] { return Cancelled(caller); });
+  const auto cancelled = [&] { return Cancelled(caller); };
+  absl::Status status = launch_->AwaitRoom(cancelled);
+  if (status.ok()) status = launch_->Send(lines, cancelled);
   if (!status.ok()) Stop();
   return status;
 }

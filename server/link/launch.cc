@@ -144,7 +144,14 @@ bool Launch::Check() {
   return output_open_;
 }
 
+absl::Status Launch::AwaitRoom(GiveUp give_up) {
+  constexpr size_t kMostUnread = 4 * kBytesOfAReceipt;
+  while (unread_ > kMostUnread) RETURN_IF_ERROR(Receive(give_up).status());
+  return absl::OkStatus();
+}
+
 absl::Status Launch::Send(std::string_view lines, GiveUp give_up) {
+  unread_ += lines.size();
   while (!lines.empty()) {
     const ssize_t sent = send(input_, lines.data(), lines.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (!output_open_ || (sent < 0 && errno != EAGAIN)) return Failure();
@@ -173,6 +180,7 @@ absl::StatusOr<Reply> Launch::Receive(GiveUp give_up) {
                      "the launcher's processes are not one MPI job; is {} built for another MPI?",
                      kProgram);
       }
+      if (reply->kind == Reply::Kind::kReceipt) unread_ -= std::min(unread_, kBytesOfAReceipt);
       idle_ = reply->kind == Reply::Kind::kReady || reply->kind == Reply::Kind::kDone;
       answered_ = reply->kind != Reply::Kind::kReady;
       printed_.clear();

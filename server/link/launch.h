@@ -26,7 +26,10 @@ class Launch {
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
 
-  // These two fail with kRanksFailed once the ranks have ended.
+  // These three fail with kRanksFailed once the ranks have ended.
+  // Waits until they have read most of what was sent, since a launcher takes in any amount that
+  // they have not. REQUIRES: no answer is due.
+  absl::Status AwaitRoom(GiveUp give_up);
   absl::Status Send(std::string_view lines, GiveUp give_up);
   absl::StatusOr<Reply> Receive(GiveUp give_up);
   // Takes in what the launcher has printed, and says whether it is still running.
@@ -46,6 +49,7 @@ class Launch {
   const int input_;
   LineReader output_;
   LineReader errors_;
+  size_t unread_ = 0;  // Bytes that were sent, and have no receipt.
   bool output_open_ = true;
   bool errors_open_ = true;
   bool ready_ = false;

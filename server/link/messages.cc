@@ -123,6 +123,7 @@ bool LineReader::Read() {
   std::array<char, 1 << 16> block;
   const ssize_t count = read(file_, block.data(), block.size());
   if (count > 0) text_.append(block.data(), count);
+  bytes_read_ += std::max<ssize_t>(count, 0);
   return count > 0 || (count < 0 && errno == EINTR);
 }
 

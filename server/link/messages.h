@@ -67,9 +67,10 @@ struct Sizes {
   int64_t actions, pairs, transitions, stored_rows, terminal_states, has_start;
 };
 
-// The answer to kEnd is some reports, for a question its summary and columns, and then kDone.
+// The answer to kEnd is some reports, for a question its summary and columns, and then kDone. A
+// kReceipt comes each time that the first rank has read kBytesOfAReceipt more.
 struct Reply {
-  enum class Kind : uint8_t { kReady, kBuilding, kProgress, kSummary, kColumns, kDone };
+  enum class Kind : uint8_t { kReady, kBuilding, kProgress, kSummary, kColumns, kDone, kReceipt };
 
   void Exchange(Archive& archive);
 
@@ -84,6 +85,7 @@ struct Reply {
 
 // The number of a piece's entries, or of an answer's states, that make a message of the usual size.
 inline constexpr size_t kNumbersOfAMessage = 1 << 16;
+inline constexpr size_t kBytesOfAReceipt = 1 << 21;
 
 std::string LineOf(Snapshot snapshot);
 // Other lines are the launcher's own.
@@ -115,12 +117,14 @@ class LineReader {
   // The next whole line, without its end. It lasts until the next call.
   std::optional<std::string_view> Take();
   bool empty() const { return taken_ == text_.size(); }
+  size_t bytes_read() const { return bytes_read_; }
 
  private:
   const int file_;
   std::string text_;
   size_t taken_ = 0;
   size_t searched_ = 0;
+  size_t bytes_read_ = 0;
 };
 
 }  // namespace markval::link

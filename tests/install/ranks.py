@@ -4,9 +4,11 @@ import os
 import re
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 import markval
 
@@ -52,6 +54,46 @@ def children():
     ]
 
 
+def counts_past_32_bits(client):
+    size, moves = 3_000_000, 200
+    model = client.define_model(
+        lambda s, a, e, p: ({"x": np.minimum(s.x + a.push + e.move, size - 1)}, s.x),
+        states={"x": range(size)},
+        actions={"push": range(4)},
+        events={"move": np.full(moves, 1 / moves)},
+        cluster=True,
+    )
+    print(f"{model.info().transitions:,} transitions are counted")
+    assert model.info().transitions > 2**31
+    places = np.array([0, size // 2, size - 1000])
+    answer = model.solve(horizon=2, at=[{"x": int(x)} for x in places])
+    assert abs(answer.values - (2 * places + 3 + (moves - 1) / 2)).max() <= answer.error_bound
+
+
+def passes_on_in_pieces(launcher):
+    """The server holds little of a model that comes as arrays, or as a UMB file."""
+    size, width = 2_000_000, 20
+    columns = np.sort(np.random.default_rng(0).integers(size // width, size=(size, width)))
+    columns += np.arange(width) * (size // width)
+    entries = (np.full(columns.size, 1 / width), columns.ravel(), np.arange(size + 1) * width)
+    model = sparse.csr_matrix(entries), np.ones(size)
+    pairs = {"states": np.arange(size), "actions": np.zeros(size, int)}
+    with markval.connect("") as client:
+        client.create_model(*model, **pairs).export("large.umb")
+    with markval.connect(cluster=launcher) as client:
+        for load in (
+            partial(client.create_model, *model, **pairs),
+            partial(client.load_model, "large.umb"),
+        ):
+            shared = load(cluster=True)
+            assert np.allclose(shared.solve(gamma=0.5, at=["7"]).values, 2)
+            shared.delete()
+        (held,) = peaks("markval", children())
+    megabytes = 12 * columns.size >> 20
+    print(f"the server held {held} MB of a model of {megabytes}")
+    assert held < megabytes / 4
+
+
 launcher, groups = sys.argv[1], Path(sys.argv[2])
 with markval.connect("") as client:
     whole = solve(client, cluster=False)
@@ -66,6 +108,9 @@ assert max(held) <= MOST_SHARE * needed
 expected = whole.values.reshape((SIZE,) * 3)[tuple(np.transpose(CHOSEN))]
 assert abs(shared.values - expected).max() <= shared.error_bound + whole.error_bound
 del whole
+with markval.connect(cluster=launcher) as client:
+    counts_past_32_bits(client)
+passes_on_in_pieces(launcher)
 
 Path(f"{groups}-alone/cgroup.procs").write_text(str(os.getpid()))
 with markval.connect("") as client:
