@@ -141,6 +141,36 @@ def test_a_bad_question_is_named(client, options, message):
         client.create_model(P, R).solve(**options)
 
 
+@pytest.mark.parametrize(
+    ("columns", "chances", "message"),
+    [
+        ([9, 3], [0.25, 0.75], None),
+        ([3, 3], [0.25, 0.75], None),
+        ([3, 9], [0.25, 0.75 + 1e-10], None),
+        ([3, 9], [0, 1], None),
+        ([3, 9], [0.25, 0.5], "sum to 0.75"),
+        ([3, 9], [-0.25, 1.25], "probability is -0.25"),
+        ([3, 9], [np.nan, 1], "probability is nan"),
+    ],
+)
+def test_an_odd_row_after_many_plain_ones(client, columns, chances, message):
+    size, odd = 100_000, 90_000
+    rng = np.random.default_rng(0)
+    successors = rng.integers(size // 2, size=(size, 2)) + np.array([0, size // 2])
+    weights, rewards = rng.dirichlet([1, 1], size), rng.random(size)
+    successors[odd], weights[odd] = columns, chances
+    matrix = sparse.csr_matrix(
+        (weights.ravel(), successors.ravel(), 2 * np.arange(size + 1)), (size, size)
+    )
+    pairs = {"states": np.arange(size), "actions": np.zeros(size, int)}
+    if message:
+        with pytest.raises(markval.InputError, match=f"state .?{odd}.*{message}"):
+            client.create_model(matrix, rewards, **pairs)
+    else:
+        found = client.create_model(matrix, rewards, **pairs).solve(horizon=2)
+        assert_allclose(found.values, rewards + matrix @ rewards)
+
+
 def test_names(client):
     client.create_model(P, R, name="forest")
     with pytest.raises(markval.MarkvalError, match="already has a model") as taken:

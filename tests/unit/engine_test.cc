@@ -136,6 +136,27 @@ TEST_F(EngineTest, AChainAlongOneAxisTakesFewProducts) {
   }
 }
 
+// Each round is a path, from which a step can lead back to its start or on to a later round. The
+// last leads to the first.
+TEST_F(EngineTest, RoundsThatStartAgainAreFactorisedInTheirOwnOrder) {
+  constexpr int32_t kRounds = 60;
+  constexpr int32_t kSteps = 400;
+  Instance rounds{kRounds * kSteps};
+  for (int32_t s = 0; s < rounds.states; ++s) {
+    const int32_t start = s / kSteps * kSteps;
+    const int32_t later = (start + (1 + s % 3) * kSteps) % rounds.states;
+    const auto step = [&](int32_t by) { return std::min(s + by, start + kSteps - 1); };
+    rounds.pairs.push_back(
+        {s, 0, std::sin(s), {{step(2), 0.45}, {step(3), 0.45}, {start, 0.08}, {later, 0.02}}});
+  }
+  Take(rounds);
+  const Solution found = Solved(model_, {.gamma = 0.9999}).value();
+  EXPECT_LE(Distance(found.values, Optimum(0.9999)), found.error_bound);
+  double work = 0;
+  for (const Phase& phase : found.phases) work += phase.work;
+  EXPECT_LT(work, 200 * static_cast<double>(model_.dynamics.transitions));
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, LinearMethod,
                          testing::Values(Method::kIteration, Method::kKrylov, Method::kGaussSeidel,
                                          Method::kModifiedIlu, Method::kFlowOrder,
