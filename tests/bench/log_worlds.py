@@ -283,6 +283,45 @@ class Batteries:
         return np.select([s.price > 0.021, s.price < 0.012], ["sell", "buy"], "idle")
 
 
+class Kilns:
+    """Each day a kiln is fired gently or hard, or is relined. Sums are in hundreds of pounds."""
+
+    gamma, episodes, watched = 0.95, 2500, 40
+    actions = np.array(["gentle", "hard", "reline"])
+
+    def start(self, n, rng):
+        return {
+            "lining_mm": rng.uniform(120, 230, n),
+            "orders": rng.poisson(6, n),
+            "fuel": rng.choice(["gas", "coal", "wood"], n),
+            "damp": rng.random(n) < 0.3,
+            "gas_price": rng.lognormal(0, 0.2, n),
+        }
+
+    def step(self, s, action, rng):
+        n, hard, relined = len(s), action == "hard", action == "reline"
+        fired = np.minimum(s.orders, np.where(hard, 7, 4) * ~relined)
+        sound = rng.binomial(fired, expit((s.lining_mm - 70) / 25 - 0.7 * s.damp))
+        cost = np.where(s.fuel == "gas", s.gas_price, 0.9) * fired + 30 * relined
+        wear = np.where(hard, 9, 3) * (1 + 0.5 * (s.fuel == "coal")) * rng.gamma(4, 1 / 4, n)
+        after = s.assign(
+            lining_mm=np.where(relined, 230, np.maximum(s.lining_mm - wear, 0)),
+            orders=rng.binomial(s.orders - sound, 0.8) + rng.poisson(4.5, n),
+            damp=rng.random(n) < np.where(s.damp, 0.6, 0.2),
+            gas_price=s.gas_price**0.9 * rng.lognormal(0, 0.08, n),
+        )
+        return after, 4 * sound - cost, rng.random(n) < 0.1 * expit((40 - s.lining_mm) / 10)
+
+    def logged(self, s, rng):
+        firing = np.where(rng.random(len(s)) < np.where(s.orders > 6, 0.65, 0.3), "hard", "gentle")
+        due = 0.04 + 0.4 * expit((90 - s.lining_mm) / 15)
+        return np.where(rng.random(len(s)) < due, "reline", firing)
+
+    def proposed(self, s):
+        return np.select([s.lining_mm < 105, s.orders > 5], ["reline", "hard"], "gentle")
+
+
 WORLDS = {
-    it.__name__: it() for it in (Orchards, Pupils, Batteries, Pumps, Wards, Kiosks, Loans, Ponds)
+    it.__name__: it()
+    for it in (Orchards, Pupils, Batteries, Kilns, Pumps, Wards, Kiosks, Loans, Ponds)
 }

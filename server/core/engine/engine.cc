@@ -148,12 +148,12 @@ class Engine::Search {
       SweepOnce(*problem_, gamma_, next_, monitor_, falling);
     };
     const double upward = engine_.memory_.upward_share - 0.5;
+    const double affordable = evaluation_products_ * solver_->product_work() / SweepWork(*problem_);
     if (engine_.options_.swept) {
       for (int i = 0; i < Tuning::kSweepsToAPolicy; ++i) sweep(false);
     } else if (std::abs(upward) > Tuning::kLeastTrend) {
-      if (crawls && evaluation_products_ * solver_->product_work() > SweepWork(*problem_))
-        sweep(upward > 0);
-    } else if (steady && stalls_.idle() >= Tuning::kPoliciesToSweepBothWays) {
+      if (crawls && affordable > 1) sweep(upward > 0);
+    } else if (steady && affordable > 2 && stalls_.idle() >= Tuning::kPoliciesToSweepBothWays) {
       sweep(policies_ % 2 == 1);
       sweep(policies_ % 2 == 0);
     }

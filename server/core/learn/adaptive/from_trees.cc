@@ -22,6 +22,9 @@ constexpr size_t kMostGapsNamed = 3;
 // held-out rows correct only most of that. In simulations, what is left reaches this share of the
 // margin.
 constexpr double kFlattery = 0.6;
+// The policy itself is learned from more rows than the folds' are. In simulations, it is better by
+// up to this share of the margin.
+constexpr double kMoreRows = 0.4;
 // Pairing cancels much of the noise of two values, but not what their fits leave out. In
 // simulations, that reaches this share of the margin of their difference.
 constexpr double kUnpaired = 0.3;
@@ -108,9 +111,9 @@ class FromTrees final : public Estimate {
         std::abs(log_.unit) * std::hypot(paired, own.OneMoreRow(), other ? other->OneMoreRow() : 0);
     // The remainder is too noisy to correct the value by, but the interval allows for it.
     const double remainder = log_.unit * ShrunkMean(remainders);
-    const double flattery = rule_ ? std::copysign(kFlattery * margin, log_.unit) : 0;
-    mean.interval = {mean.value - margin + std::min({remainder, -flattery, 0.0}),
-                     mean.value + margin + std::max({remainder, -flattery, 0.0})};
+    const double better = rule_ ? std::copysign(margin, log_.unit) : 0;
+    const auto [down, up] = std::minmax({remainder, -kFlattery * better, kMoreRows * better, 0.0});
+    mean.interval = {mean.value - margin + down, mean.value + margin + up};
     AllowForGaps(own, 1, mean);
     if (other) AllowForGaps(*other, -1, mean);
     if (rule_ && !against) mean.fitted = Estimate::Mean(start, {}, job)->value;
