@@ -323,5 +323,5 @@ class Kilns:
 
 WORLDS = {
     it.__name__: it()
-    for it in (Orchards, Pupils, Batteries, Kilns, Pumps, Wards, Kiosks, Loans, Ponds)
+    for it in (Orchards, Kilns, Pupils, Batteries, Pumps, Wards, Kiosks, Loans, Ponds)
 }

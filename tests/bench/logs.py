@@ -29,7 +29,7 @@ def steps(world, policy, episodes, most, rng):
 
 
 def worth(world, policy, episodes, seed=1):
-    most = int(np.log(1e-3) / np.log(world.gamma))
+    most = int(np.log(1e-4) / np.log(world.gamma))
     rows = steps(world, policy, episodes, most, np.random.default_rng(seed))
     return sum(world.gamma**t * part.reward.sum() for t, part in enumerate(rows)) / episodes
 
